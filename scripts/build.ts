@@ -1,4 +1,30 @@
-import { build } from "esbuild";
+import { build, type Plugin } from "esbuild";
+
+/**
+ * client-node's KubeConfig imports everything that any of its methods needs, which would take most of the start-up
+ * time. These imports serve only its generated API client, its fetch adapter and token refreshes that we never call.
+ */
+const UNUSED = /^(\.\/gen\/index\.js|node-fetch|openid-client|jsonpath-plus)$/;
+
+/** Still in the bundle, but evaluated only when a SOCKS proxy is used. */
+const LAZY_SOCKS = `export function SocksProxyAgent(...args) {
+  return new (require("socks-proxy-agent").SocksProxyAgent)(...args);
+}`;
+
+const slimClientNode: Plugin = {
+  name: "slim-client-node",
+  setup(bundler) {
+    bundler.onResolve(
+      { filter: new RegExp(`${UNUSED.source}|^socks-proxy-agent$`) },
+      ({ path, importer, resolveDir }) =>
+        /client-node[\\/]dist/.test(importer) ? { path, namespace: "slim", pluginData: resolveDir } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: "slim" }, ({ path, pluginData }) => ({
+      contents: UNUSED.test(path) ? "module.exports = {};" : LAZY_SOCKS,
+      resolveDir: pluginData,
+    }));
+  },
+};
 
 await build({
   entryPoints: ["src/main.ts"],
@@ -8,4 +34,5 @@ await build({
   target: "node20",
   format: "cjs",
   logLevel: "warning",
+  plugins: [slimClientNode],
 });

@@ -1,0 +1,118 @@
+import http from "node:http";
+import https from "node:https";
+import { pipeline, type Readable } from "node:stream";
+import zlib from "node:zlib";
+import { ConnectionError, type Reply, type Request } from "../transport.ts";
+import { readBody, readEvents } from "./body.ts";
+import type { Headers } from "./headers.ts";
+import { causeOf, codeOf } from "./messages.ts";
+import type { Route } from "./route.ts";
+
+/** Everything that one request and its reply need. */
+export interface Exchange {
+  server: URL;
+  route: Route;
+  request: Request;
+  headers: Headers;
+  /** For the whole reply, or for the start of a watch. */
+  timeoutMs: number;
+  /** Any of these drops the request. */
+  signals: AbortSignal[];
+  watch?: { onEvent: (event: unknown) => void; timeoutMs: number };
+}
+
+export interface Answer {
+  reply: Reply;
+  retryAfter: string | undefined;
+}
+
+/** The connection broke before anything was handed to the caller, so a read can be repeated. */
+export class ConnectionReset extends ConnectionError {}
+
+/** Sends one request, once. */
+export function exchange(parts: Exchange): Promise<Answer> {
+  const { route, signals, watch } = parts;
+  const outgoing = send(parts);
+  let timer: NodeJS.Timeout | undefined;
+  let drop: () => void;
+
+  // The promise is settled here and not by the request's own error: a request that is still waiting for a proxy's
+  // tunnel reports nothing when it is destroyed.
+  return new Promise<Answer>((resolve, reject) => {
+    let isOver = false;
+    let isWatching = false;
+    const abandon = (error: unknown) => {
+      isOver = true;
+      reject(error);
+      outgoing.destroy();
+    };
+    const fail = (error: unknown) => {
+      const isReset = !isWatching && ["ECONNRESET", "EPIPE"].includes(codeOf(error));
+      const Failure = isReset ? ConnectionReset : ConnectionError;
+      abandon(new Failure(`the request to the server at ${route.description} failed: ${describe(error)}`));
+    };
+    const allow = (ms: number, what: string) => {
+      clearTimeout(timer);
+      timer = setTimeout(() => fail(new Error(`timed out after ${Math.round(ms / 1000)}s ${what}`)), ms);
+    };
+    const read = async (incoming: http.IncomingMessage): Promise<Answer> => {
+      const status = incoming.statusCode ?? 0;
+      const serverTimeMs = Date.parse(incoming.headers.date ?? "") || undefined;
+      let body: unknown;
+      if (watch && status === 200) {
+        isWatching = true;
+        allow(watch.timeoutMs, "in a watch that the server should have ended");
+        for await (const event of readEvents(decompressed(incoming))) {
+          if (isOver) break;
+          try {
+            watch.onEvent(event);
+          } catch (callersError) {
+            abandon(callersError);
+          }
+        }
+      } else {
+        body = await readBody(decompressed(incoming), status);
+      }
+      return { reply: { status, body, serverTimeMs }, retryAfter: incoming.headers["retry-after"] };
+    };
+
+    drop = () => fail(new Error("it was cancelled"));
+    for (const signal of signals) signal.addEventListener("abort", drop);
+    allow(parts.timeoutMs, "waiting for the reply");
+    outgoing.on("error", fail);
+    outgoing.on("response", (incoming) => void read(incoming).then(resolve, fail));
+  }).finally(() => {
+    clearTimeout(timer);
+    for (const signal of signals) signal.removeEventListener("abort", drop);
+  });
+}
+
+function send({ server, route, request, headers }: Exchange): http.ClientRequest {
+  const query = new URLSearchParams();
+  for (const [name, value] of Object.entries(request.query ?? {})) if (value !== undefined) query.set(name, value);
+  const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
+  return (server.protocol === "https:" ? https : http)
+    .request(server, {
+      agent: route.agent,
+      method: request.method,
+      path: `${server.pathname.replace(/\/$/, "")}${request.path}${query.size > 0 ? `?${query}` : ""}`,
+      headers: {
+        ...headers,
+        accept: request.accept ?? "application/json",
+        // Without a length, Node would send the body of a DELETE unframed, and its preconditions would be lost.
+        ...(body && { "content-type": request.contentType ?? "application/json", "content-length": body.length }),
+      },
+    })
+    .end(body);
+}
+
+function decompressed(incoming: http.IncomingMessage): Readable {
+  if (incoming.headers["content-encoding"] !== "gzip") return incoming;
+  // A failure of either stream reaches whoever reads the last one.
+  return pipeline(incoming, zlib.createGunzip({ chunkSize: 256 * 1024 }), () => {});
+}
+
+function describe(error: unknown): string {
+  const isUntrusted = /SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)|CERT_SIGNATURE/.test(codeOf(error));
+  return isUntrusted ? "its certificate is signed by an unknown authority" : causeOf(error);
+}
