@@ -1,0 +1,39 @@
+import { mkdtempSync, symlinkSync } from "node:fs";
+import { delimiter, dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { Cluster } from "./control-plane.ts";
+import { Process } from "./process.ts";
+
+const LAUNCHER = fileURLToPath(new URL("../../bin/kubectl-leader", import.meta.url));
+
+export interface PluginOptions {
+  /** The value of KUBECONFIG. */
+  kubeconfig: string;
+  /** Added to the clean environment; undefined removes a variable. */
+  env?: NodeJS.ProcessEnv;
+  cwd?: string;
+  /** Runs it on a pseudo-terminal: both streams arrive as stdout, and `type` answers prompts. Linux only. */
+  terminal?: boolean;
+}
+
+/** Starts `kubectl leader ARGS` as a user would, with nothing of the developer's environment or home in reach. */
+export function spawnPlugin(cluster: Cluster, args: string[], options: PluginOptions): Process {
+  const home = mkdtempSync(join(cluster.dir, "home-"));
+  symlinkSync(resolve(process.env.KUBECTL_LEADER_TEST_PLUGIN || LAUNCHER), join(home, "kubectl-leader"));
+  const env = {
+    HOME: home,
+    PATH: [home, cluster.bin, dirname(process.execPath), "/usr/bin", "/bin"].join(delimiter),
+    KUBECONFIG: options.kubeconfig,
+    TERM: "xterm-256color",
+    ...options.env,
+  };
+  const argv = [join(cluster.bin, "kubectl"), "leader", ...args];
+  const plugin = new Process(options.terminal ? onTerminal(argv) : argv, { env, cwd: options.cwd ?? home });
+  if (!options.terminal) plugin.closeInput();
+  return plugin;
+}
+
+function onTerminal(argv: string[]): string[] {
+  const quoted = argv.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ");
+  return ["script", "--quiet", "--return", "--command", `stty cols 120 rows 40; exec ${quoted}`, "/dev/null"];
+}

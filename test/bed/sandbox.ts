@@ -1,0 +1,85 @@
+import { type Account, createAccount, type Right, writeKubeconfig } from "./access.ts";
+import { Api, type Json } from "./api.ts";
+import type { Cluster } from "./control-plane.ts";
+import { CAMPAIGNING, CLIENT_GO, type ElectorOptions, spawnElector } from "./elector.ts";
+import { Judge } from "./judge.ts";
+import { Locks } from "./locks.ts";
+import { unique } from "./names.ts";
+import { type PluginOptions, spawnPlugin } from "./plugin.ts";
+import type { Ending, Process } from "./process.ts";
+import { Workloads } from "./workloads.ts";
+
+export type SandboxElectorOptions = Partial<Omit<ElectorOptions, "lock">> & {
+  /** Runs it under this Pod's name. */
+  pod?: Json;
+};
+
+/** A namespace with its own builders, electors and judge. `close` ends every process that it started. */
+export class Sandbox {
+  readonly api: Api;
+  readonly workloads: Workloads;
+  readonly locks: Locks;
+  readonly judge = new Judge();
+  /** An administrator's, with this namespace as its default. */
+  readonly kubeconfig: string;
+  readonly #processes: Process[] = [];
+
+  static async create(cluster: Cluster, namespace = unique("test")): Promise<Sandbox> {
+    const sandbox = new Sandbox(cluster, namespace);
+    await sandbox.api.create({ kind: "Namespace", metadata: { name: namespace } });
+    return sandbox;
+  }
+
+  /** For a namespace that exists already. */
+  constructor(
+    readonly cluster: Cluster,
+    readonly namespace: string,
+  ) {
+    this.api = new Api(cluster);
+    this.workloads = new Workloads(this.api, namespace);
+    this.locks = new Locks(this.api, namespace);
+    this.kubeconfig = writeKubeconfig(cluster, { namespace });
+  }
+
+  account(...rights: Right[]): Promise<Account> {
+    return createAccount(this.cluster, this.api, this.namespace, rights);
+  }
+
+  /** Starts an elector, which the judge knows as `who`, and returns once it is campaigning. */
+  async elector(who: string, lock: string, { pod, ...options }: SandboxElectorOptions = {}): Promise<Process> {
+    const defaults = { kubeconfig: this.kubeconfig, namespace: this.namespace, hostname: pod?.metadata.name };
+    const elector = this.adopt(await spawnElector({ ...defaults, ...options, lock }));
+    this.judge.follow(who, elector, CLIENT_GO);
+    await elector.printed(CAMPAIGNING);
+    return elector;
+  }
+
+  /** Starts an elector and returns once it leads. */
+  async leader(who: string, lock: string, options?: SandboxElectorOptions): Promise<Process> {
+    const elector = await this.elector(who, lock, options);
+    await elector.printed(CLIENT_GO.starts);
+    return elector;
+  }
+
+  /** Starts `kubectl leader ARGS`. A string is split at spaces. */
+  spawn(args: string | string[], options: Partial<PluginOptions> = {}): Process {
+    const words = typeof args === "string" ? args.split(" ").filter(Boolean) : args;
+    return this.adopt(spawnPlugin(this.cluster, words, { kubeconfig: this.kubeconfig, ...options }));
+  }
+
+  /** Runs `kubectl leader ARGS` to its end. */
+  run(args: string | string[], options?: Partial<PluginOptions>): Promise<Ending> {
+    return this.spawn(args, options).finished();
+  }
+
+  /** Ends this process with the sandbox. */
+  adopt(process: Process): Process {
+    this.#processes.push(process);
+    return process;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#processes.map((process) => process.kill()));
+    this.api.close();
+  }
+}

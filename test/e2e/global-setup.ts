@@ -1,0 +1,17 @@
+import type { TestProject } from "vitest/node";
+import { binaries, OLD_VERSION } from "../bed/binaries.ts";
+import { type Cluster, startControlPlane } from "../bed/control-plane.ts";
+
+declare module "vitest" {
+  interface ProvidedContext {
+    cluster: Cluster;
+  }
+}
+
+export default async function setup(project: TestProject) {
+  // Installed now, so that no test spends its own time on it.
+  await binaries(OLD_VERSION);
+  const plane = await startControlPlane({ version: process.env.KUBECTL_LEADER_TEST_VERSION || undefined });
+  project.provide("cluster", plane.cluster);
+  return () => plane.stop();
+}
