@@ -114,5 +114,6 @@ function decompressed(incoming: http.IncomingMessage): Readable {
 
 function describe(error: unknown): string {
   const isUntrusted = /SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)|CERT_SIGNATURE/.test(codeOf(error));
-  return isUntrusted ? "its certificate is signed by an unknown authority" : causeOf(error);
+  if (isUntrusted) return "its certificate is signed by an unknown authority";
+  return causeOf(error).replace(/^Bad response: /, "the proxy refused with status ");
 }

@@ -32,7 +32,9 @@ export class Fields {
       return new Fields(yaml.loadAll(text, null, { schema: KUBECTL_SCHEMA, json: true })[0], "");
     } catch (error) {
       if (!(error instanceof yaml.YAMLException)) throw error;
-      throw new Error(`it is not valid YAML${error.mark ? ` at line ${error.mark.line + 1}` : ""}: ${error.reason}`);
+      // An unquoted password that starts with * or ! is taken for an alias or a tag, which the reason would repeat.
+      const reason = error.reason.replace(/(?<=alias|tag)\b.*/s, "");
+      throw new Error(`it is not valid YAML${error.mark ? ` at line ${error.mark.line + 1}` : ""}: ${reason}`);
     }
   }
 

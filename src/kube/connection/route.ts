@@ -37,6 +37,8 @@ export async function openRoute(choice: Choice, keyPair: Credential["keyPair"], 
     const trust = { ca, rejectUnauthorized, allowPartialTrustChain: true };
     // Go reaches an https:// proxy with the cluster's TLS settings. The signal drops a tunnel still being opened.
     Object.assign(agent, { keepAlive: true, proxyRequestOptions: { ...trust, cert, key, signal: closed } });
+    // Set only now, because the SOCKS agent would apply its own copy to a quiet watch as well.
+    agent.options.timeout = IDLE_CONNECTION_MS;
     if (server.startsWith("https:")) {
       if (ca && !ca.includes("-----BEGIN CERTIFICATE-----")) throw new Error("the certificate authority is not PEM");
       const name = cluster.tlsServerName || bareHost(new URL(server).hostname);
@@ -72,7 +74,7 @@ async function clientNodeOptions({ cluster, user }: Choice, keyPair: Credential[
     { name: "user", ...(certFile || certData ? { certFile, certData, keyFile, keyData } : keyPair) },
   );
   // Left unset, `rejectUnauthorized` would follow NODE_TLS_REJECT_UNAUTHORIZED.
-  const options: https.RequestOptions & { ca?: Buffer } = { rejectUnauthorized: true, timeout: IDLE_CONNECTION_MS };
+  const options: https.RequestOptions & { ca?: Buffer } = { rejectUnauthorized: true };
   await config.applyToHTTPSOptions(options);
   return options;
 }

@@ -1,0 +1,117 @@
+import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterEach, beforeEach, describe, expect, inject, test, vi } from "vitest";
+import { choose } from "../../src/kube/connection/choose.ts";
+import { connect } from "../../src/kube/connection/connect.ts";
+import { HttpTransport } from "../../src/kube/connection/http-transport.ts";
+import { inClusterAccount } from "../../src/kube/connection/in-cluster.ts";
+import { loadKubeconfig } from "../../src/kube/connection/kubeconfig.ts";
+import type { Transport } from "../../src/kube/transport.ts";
+
+const { server, ca, token, dir } = inject("cluster");
+const EXEC_VERSION = "client.authentication.k8s.io/v1beta1";
+const EXEC = `exec: {apiVersion: ${EXEC_VERSION}, command: ./plugin, interactiveMode: Never}`;
+
+async function whoAmI(transport: Transport) {
+  const path = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+  const reply = await transport.send({ method: "POST", path, body: {} });
+  expect(reply.status).toBe(201);
+  return (reply.body as { status: { userInfo: object } }).status.userInfo;
+}
+
+describe("who the server sees", { concurrent: false }, () => {
+  let folder: string;
+  let transport: Transport | undefined;
+  const save = (name: string, text: string) => writeFileSync(join(folder, name), text, { mode: 0o700 });
+
+  async function connectAs(user: string) {
+    save(
+      "config",
+      `current-context: c
+contexts: [{name: c, context: {cluster: c, user: u}}]
+clusters: [{name: c, cluster: {server: "${server}", certificate-authority: ca.crt}}]
+users: [{name: u, user: {${user}}}]`,
+    );
+    ({ transport } = await connect({ kubeconfig: join(folder, "config") }));
+    return transport;
+  }
+
+  function savePlugin(status: object) {
+    const credential = JSON.stringify({ kind: "ExecCredential", apiVersion: EXEC_VERSION, status });
+    save("plugin", `#!/bin/sh\ncat\necho "$KUBERNETES_EXEC_INFO" >> "$0.runs"\necho '${credential}'\n`);
+  }
+  const pluginRuns = () => readFileSync(join(folder, "plugin.runs"), "utf8").trim().split("\n");
+
+  beforeEach(() => {
+    folder = mkdtempSync(join(dir, "with space-"));
+    save("ca.crt", ca);
+    save("token", `${token}\r\n`);
+  });
+  afterEach(() => {
+    transport?.close();
+    vi.unstubAllEnvs();
+  });
+
+  test.for(["tokenFile: token", "token: stale, tokenFile: token", `tokenFile: token, ${EXEC}`])(
+    "the token file's user, given %s",
+    async (user) => {
+      expect(await whoAmI(await connectAs(user))).toMatchObject({ username: "admin" });
+    },
+  );
+
+  test("the impersonated user, with every field", async () => {
+    const user = "tokenFile: token, as: josé, as-uid: u1, as-groups: [a, 'b,c'], as-user-extra: {x.io/k: [v, w]}";
+    expect(await whoAmI(await connectAs(user))).toEqual({
+      username: "josé",
+      uid: "u1",
+      groups: ["a", "b,c", "system:authenticated"],
+      extra: { "x.io/k": ["v", "w"] },
+    });
+  });
+
+  test("an exec plugin's user, after one run", async () => {
+    savePlugin({ token });
+    const connected = await connectAs(EXEC);
+    expect(await Promise.all([whoAmI(connected), whoAmI(connected)])).toMatchObject([
+      { uid: "admin" },
+      { uid: "admin" },
+    ]);
+    expect(pluginRuns().map((info) => JSON.parse(info).spec)).toEqual([{ interactive: false }]);
+  });
+
+  test.for([{ token: "revoked" }, { token: "old", expirationTimestamp: "2020-01-01T00:00:00Z" }])(
+    "an exec plugin's user, after renewing %j",
+    async (first) => {
+      savePlugin(first);
+      const connected = await connectAs(EXEC);
+      savePlugin({ token });
+      expect((await connected.send({ method: "GET", path: "/api/v1/namespaces/default" })).status).toBe(200);
+      expect(pluginRuns()).toHaveLength(2);
+    },
+  );
+
+  test("a Pod's service account, when there is no kubeconfig", async () => {
+    save("namespace", "shop\n");
+    save("empty", "");
+    vi.stubEnv("KUBERNETES_SERVICE_HOST", new URL(server).hostname);
+    vi.stubEnv("KUBERNETES_SERVICE_PORT", new URL(server).port);
+    vi.stubEnv("POD_NAMESPACE", undefined);
+    const choice = choose(loadKubeconfig(join(folder, "empty")), {}, inClusterAccount(folder));
+    transport = await HttpTransport.open(choice);
+    expect(choice.namespace).toBe("shop");
+    expect(await whoAmI(transport)).toMatchObject({ username: "admin" });
+  });
+
+  test.for([
+    ["tokenFile: token, as-groups: [a]", "without as"],
+    ["token: s3cret, username: me", "both a token and a password"],
+    ["username: me, password: *s3cret", "not valid YAML at line 4"],
+    ["auth-provider: {name: gcp}", "use an exec plugin"],
+    ["auth-provider: {name: oidc, config: {id-token: s3cret}}", "no valid OIDC id-token"],
+    [`exec: {apiVersion: ${EXEC_VERSION}, command: ./absent, installHint: "Get it\\nhere"}`, "Get it here"],
+  ] as const)("nobody, given %s", async ([user, cause]) => {
+    const message = await connectAs(user).catch((error) => error.message);
+    expect(message).toContain(cause);
+    expect(message).not.toMatch(/s3cret|\n/);
+  });
+});
