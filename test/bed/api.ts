@@ -76,7 +76,7 @@ export class Api {
     });
   }
 
-  create(object: Ref & Record<string, unknown>): Promise<Json> {
+  create(object: Json): Promise<Json> {
     const collection = pathOf({ kind: object.kind, metadata: { namespace: object.metadata.namespace } });
     return this.request("POST", collection, { apiVersion: apiVersionOf(object.kind), ...object });
   }

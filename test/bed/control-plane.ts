@@ -5,6 +5,7 @@ import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Api } from "./api.ts";
+import { auditFlags } from "./audit.ts";
 import { binaries, DEFAULT_VERSION, minorOf } from "./binaries.ts";
 import { Process } from "./process.ts";
 import { scratchFolder } from "./scratch.ts";
@@ -120,6 +121,7 @@ function flagsFor({ version, server, dir }: Cluster, etcdUrl: string): string[] 
     "--endpoint-reconciler-type=none",
     // Both wait for controllers that do not run here: one for default accounts, one to untaint new Nodes.
     "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+    ...auditFlags(dir),
     ...(minorOf(version) < 24 ? ["--insecure-port=0"] : []),
   ];
 }

@@ -1,5 +1,6 @@
 import { type Account, createAccount, type Right, writeKubeconfig } from "./access.ts";
 import { Api, type Json } from "./api.ts";
+import { writesIn } from "./audit.ts";
 import type { Cluster } from "./control-plane.ts";
 import { CAMPAIGNING, CLIENT_GO, type ElectorOptions, spawnElector } from "./elector.ts";
 import { Judge } from "./judge.ts";
@@ -70,6 +71,11 @@ export class Sandbox {
   /** Runs `kubectl leader ARGS` to its end. */
   run(args: string | string[], options?: Partial<PluginOptions>): Promise<Ending> {
     return this.spawn(args, options).finished();
+  }
+
+  /** Every write that the plugin has tried in this namespace, by the API server's own account. */
+  async writes(): Promise<string[]> {
+    return (await writesIn(this.cluster.dir, this.namespace)).filter((write) => !write.endsWith("(dry run)"));
   }
 
   /** Ends this process with the sandbox. */

@@ -41,10 +41,11 @@ describe.concurrent("the judge", () => {
     // Whoever looks first creates the lock anew. The slow leader and eager standby make that the standby, nearly always.
     const leader = await bed.leader("old", "op", { timings: { leaseSeconds: 8, renewSeconds: 5, retrySeconds: 2 } });
     await bed.elector("new", "op", { timings: { leaseSeconds: 8, renewSeconds: 5, retrySeconds: 0.1 } });
+    const { holderIdentity } = await bed.locks.record("Lease", "op");
     await until("the standby to win the race", async () => {
       await bed.api.delete(await bed.locks.get("Lease", "op"));
       const lease = await until("the lock to come back", () => bed.locks.get("Lease", "op"));
-      return lease && (await until("", () => bed.judge.terms[1], 1000).catch(() => undefined));
+      return lease.spec.holderIdentity !== holderIdentity;
     });
     await leader.finished();
     expect(bed.judge.verdict().twoLeadersSeconds).toBeGreaterThan(1);
@@ -73,6 +74,15 @@ describe.concurrent("the test bed", () => {
     expect(await api.list("Lease", bed.namespace)).toEqual([]);
     await expect(api.list("Pod", bed.namespace)).rejects.toMatchObject({ status: 403 });
     api.close();
+  });
+
+  test("records the writes of anyone but itself", async ({ bed }) => {
+    await bed.locks.lease("op", { holder: "" });
+    for (const flag of ["--dry-run=server", "--dry-run=none"]) {
+      const argv = [`${bed.cluster.bin}/kubectl`, "label", "lease/op", "a=b", flag];
+      await new Process(argv, { env: { KUBECONFIG: bed.kubeconfig, HOME: bed.cluster.dir } }).finished();
+    }
+    expect(await bed.writes()).toEqual(["patch leases/op"]);
   });
 
   test("keeps address, credentials and data over a restart of the API server", async ({ onTestFinished }) => {
