@@ -1,0 +1,142 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { describe, expect } from "vitest";
+import { FAST } from "../bed/elector.ts";
+import { exits, expectHandover, fenced, refused, row } from "./checks.ts";
+import { test } from "./fixture.ts";
+
+/** Long enough for a campaigning elector to take any lock that does not hold it back. */
+const giveElectorsTheirChance = () => sleep(2 * FAST.leaseSeconds * 1000);
+
+async function renameInTwoSteps(bed, target, flags = "") {
+  await bed.leader("old", "old");
+  await bed.elector("old standby", "old");
+  exits(0, await bed.run(`migrate old new --reserve-only ${flags}`));
+  expect((await row(target, "new")).state).toBe("Reserved");
+
+  const pods = [await target.workloads.pod(), await target.workloads.pod()];
+  for (const pod of pods) await bed.elector("new", "new", { namespace: target.namespace, pod });
+  await giveElectorsTheirChance();
+  await expectHandover(bed, "old");
+
+  const handover = await bed.run(`migrate old new --now ${flags}`);
+  exits(0, handover);
+  await expectHandover(bed, "old", "new");
+  const { state, holder } = await row(target, "new");
+  expect(state).toBe("Held");
+  expect(handover.stdout).toContain(holder.pod.name);
+  expect((await row(bed, "old")).state).toBe("Sealed");
+
+  const straggler = await bed.elector("straggler", "old");
+  await giveElectorsTheirChance();
+  expect(straggler.running).toBe(true);
+  await expectHandover(bed, "old", "new");
+}
+
+async function reserved(bed) {
+  await bed.leader("old", "old");
+  exits(0, await bed.run("migrate old new --reserve-only"));
+  await bed.elector("new", "new");
+}
+
+describe.concurrent("renaming a Lease", () => {
+  test("holds the new electors back, hands over, and keeps a straggler out", async ({ bed }) => {
+    await renameInTwoSteps(bed, bed);
+  });
+
+  test("does the same across namespaces", async ({ bed, elsewhere }) => {
+    await renameInTwoSteps(bed, elsewhere, `--to-namespace ${elsewhere.namespace}`);
+  });
+
+  test("stays closed when killed, and is finished by the same command", async ({ bed }) => {
+    await reserved(bed);
+    const first = bed.spawn("migrate old new --now");
+    await fenced(bed, first, "Lease", "old");
+    await first.kill();
+    await giveElectorsTheirChance();
+    expect(bed.judge.verdict().leaders).toEqual(["old"]);
+    expect([(await row(bed, "old")).state, (await row(bed, "new")).state]).toEqual(["Fenced", "Reserved"]);
+
+    exits(0, await bed.run("migrate old new --now"));
+    await expectHandover(bed, "old", "new");
+  });
+
+  test("a second time leaves the new leader alone", async ({ bed }) => {
+    await reserved(bed);
+    exits(0, await bed.run("migrate old new --reserve-only"));
+    expect(JSON.parse((await bed.run("migrate old new --now -o json")).stdout)).toBeTypeOf("object");
+    exits(0, await bed.run("migrate old new --now"));
+    await giveElectorsTheirChance();
+    await expectHandover(bed, "old", "new");
+  });
+
+  test("with --wait=false ends at the open target, and keeps labels and transitions", async ({ bed }) => {
+    const metadata = { labels: { team: "shop" }, annotations: { note: "keep" } };
+    await bed.locks.lease("old", { holder: "vm", durationSeconds: 2, transitions: 7, metadata });
+    exits(0, await bed.run("migrate old new --now --wait=false"));
+    expect((await row(bed, "new")).state).toBe("Free");
+    const old = await bed.locks.get("Lease", "old");
+    expect(old).toMatchObject({ metadata, spec: { leaseDurationSeconds: 2147483647 } });
+    expect(old.spec.leaseTransitions).toBeGreaterThanOrEqual(7);
+  });
+
+  test("after both names have found a leader, --now deposes the old one only", async ({ bed }) => {
+    await bed.leader("old", "old");
+    await bed.leader("new", "new");
+    expect(await refused(bed, "migrate old new --reserve-only")).toMatch(/two leaders/i);
+    exits(0, await bed.run("migrate old new --now"));
+    expect(bed.judge.leaders).toEqual(["new"]);
+    expect((await row(bed, "old")).state).toBe("Sealed");
+  });
+
+  test("keeps release away from both locks", async ({ bed }) => {
+    await reserved(bed);
+    const refusal = async (name) => exits(3, await bed.run(`release ${name} --force --assume-stopped`));
+    expect(await refusal("new")).toMatch(/kubectl leader migrate \S*old \S*new/);
+    exits(0, await bed.run("migrate old new --now"));
+    expect(await refusal("old")).toContain("kubectl leader migrate");
+    await expectHandover(bed, "old", "new");
+  });
+});
+
+describe.concurrent("before a migration writes", () => {
+  test.for(["client", "server"])("a %s dry run shows the plan and changes nothing", async (mode, { bed }) => {
+    await bed.leader("old", "old");
+    expect(exits(0, await bed.run(`migrate old new --now --dry-run=${mode}`))).toMatch(/reserve.*seal.*open/is);
+    expect(await bed.locks.get("Lease", "new")).toBeUndefined();
+    expect(await bed.locks.marker("Lease", "old")).toBeUndefined();
+    await expectHandover(bed, "old");
+  });
+
+  test("with no workload to follow it asks for --now", async ({ bed }) => {
+    await bed.leader("old", "old");
+    expect(await refused(bed, "migrate old new")).toContain("--now");
+  });
+
+  test("a missing source is an error, since a typo would leave the real one open", async ({ bed }) => {
+    expect(exits(1, await bed.run("migrate odl new --now"))).toContain("odl");
+    expect(await bed.writes()).toEqual([]);
+  });
+
+  test.for(["missing", "terminating"])("a %s target namespace is refused", async (state, { bed, elsewhere }) => {
+    await bed.locks.lease("old", { holder: "vm" });
+    const namespace = state === "missing" ? "no-such-namespace" : elsewhere.namespace;
+    await bed.api.delete({ kind: "Namespace", metadata: { name: elsewhere.namespace } });
+    expect(await refused(bed, `migrate old new --now --to-namespace ${namespace}`)).toContain(namespace);
+    expect(await elsewhere.writes()).toEqual([]);
+  });
+
+  test("a target that is reserved for another source is refused", async ({ bed }) => {
+    for (const name of ["old", "other"]) await bed.locks.lease(name, { holder: "vm" });
+    exits(0, await bed.run("migrate other new --reserve-only"));
+    const before = await bed.writes();
+    expect(exits(3, await bed.run("migrate old new --now"))).toContain("other");
+    expect(await bed.writes()).toEqual(before);
+  });
+
+  test("rights that would run out halfway are an error", async ({ bed }) => {
+    await bed.locks.lease("old", { holder: "vm" });
+    const { kubeconfig } = await bed.account({ verbs: ["get", "list", "watch", "create"], resources: ["leases"] });
+    expect(exits(1, await bed.run("migrate lease/old lease/new --now", { kubeconfig }))).toMatch(/update|patch/);
+    expect(await bed.writes()).toEqual([]);
+  });
+});

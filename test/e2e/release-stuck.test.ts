@@ -1,0 +1,163 @@
+import { randomUUID } from "node:crypto";
+import { describe, expect } from "vitest";
+import { writesIn } from "../bed/audit.ts";
+import { identityOf, KINDS, microTime } from "../bed/locks.ts";
+import { unique } from "../bed/names.ts";
+import { Sandbox } from "../bed/sandbox.ts";
+import { exits, expectHandover, expectOpen, refused, row, STYLES } from "./checks.ts";
+import { test } from "./fixture.ts";
+
+const HOUR = { durationSeconds: 3600, renewedSecondsAgo: 60 };
+const CONTENT = {
+  ConfigMap: { data: { "job-graph": "s3://jobs/1" }, binaryData: { blob: "AAEC" } },
+  Endpoints: { subsets: [{ addresses: [{ ip: "10.1.2.3" }], ports: [{ port: 80, protocol: "TCP" }] }] },
+};
+
+async function failedHolder(bed) {
+  return identityOf(await bed.workloads.endPod(await bed.workloads.pod()));
+}
+
+describe.concurrent.for(STYLES)("releasing a %s", (style) => {
+  test("that is free does nothing", async ({ bed }) => {
+    await bed.locks.timed(style, "op", { holder: "" });
+    expect(exits(0, await bed.run("release op"))).toMatch(/free/i);
+    expect(await bed.writes()).toEqual([]);
+  });
+
+  test("that a Failed Pod holds for an hour opens it at once, and touches nothing else", async ({ bed }) => {
+    const metadata = {
+      labels: { team: "shop" },
+      annotations: { "example.com/note": "keep" },
+      finalizers: ["example.com/keep"],
+    };
+    const content = CONTENT[KINDS[style][0]];
+    await bed.locks.timed(style, "op", { holder: await failedHolder(bed), ...HOUR, transitions: 7, metadata, content });
+    const before = await Promise.all(KINDS[style].map((kind) => bed.locks.get(kind, "op")));
+    expect((await row(bed, "op")).state).toBe("Stuck");
+
+    exits(0, await bed.run("release op --wait=false"));
+    await expectOpen(bed, style, "op");
+    expect(await bed.api.get(before[0])).toMatchObject(content ?? {});
+    for (const object of before) {
+      const after = await bed.api.get(object);
+      expect(after.metadata).toMatchObject({ ...metadata, uid: object.metadata.uid });
+      expect(after.metadata.labels).toEqual(metadata.labels);
+      expect(after.metadata.managedFields.map((entry) => entry.manager)).toContain("kubectl-leader");
+    }
+    expect((await row(bed, "op")).transitions).toBeGreaterThanOrEqual(7);
+  });
+});
+
+describe.concurrent("releasing a timed lock that nobody renews", () => {
+  test("frees the Lease of a Deployment's vanished Pod early, and its replacement leads", async ({ bed }) => {
+    const owner = await bed.workloads.replicaSet();
+    const holder = `${unique(owner.metadata.name)}_${randomUUID()}`;
+    await bed.locks.lease("op", { holder, durationSeconds: 137, renewedSecondsAgo: 15 });
+    const replacement = await bed.workloads.pod({ owner });
+    await bed.elector("replacement", "op", { pod: replacement });
+    expect(await row(bed, "op")).toMatchObject({
+      state: "Stuck",
+      reason: expect.stringMatching(/\b(in|for|another) \d+[ms]/),
+    });
+
+    expect(exits(0, await bed.run("release op --timeout 60s"))).toContain(replacement.metadata.name);
+    await expectHandover(bed, "replacement");
+  });
+
+  test("waits out the silence of a holder that it cannot identify", async ({ bed }) => {
+    await bed.locks.lease("op", { holder: unique("vm"), durationSeconds: 4 });
+    const startMs = performance.now();
+    exits(0, await bed.run("release op --wait=false"));
+    expect(performance.now() - startMs).toBeGreaterThan(5000);
+    await expectOpen(bed, "lease", "op");
+  });
+
+  test("does not take an old renewTime for silence", async ({ bed }) => {
+    await bed.locks.lease("op", { holder: unique("vm"), durationSeconds: 3600, renewedSecondsAgo: 7200 });
+    expect(await refused(bed, "release op")).toContain("--assume-stopped");
+  });
+
+  test("refuses when silence cannot come within --timeout, and goes on with --assume-stopped", async ({ bed }) => {
+    await bed.locks.lease("op", { holder: unique("vm"), ...HOUR });
+    expect(await refused(bed, "release op")).toMatch(/kubectl leader release .*--assume-stopped/);
+    exits(0, await bed.run("release op --assume-stopped --wait=false"));
+    await expectOpen(bed, "lease", "op");
+  });
+
+  test("refuses a holder on an unreachable node", async ({ bed }) => {
+    const pod = await bed.workloads.pod({ node: await bed.workloads.node({ ready: false }) });
+    await bed.api.delete(pod, 30);
+    await bed.locks.lease("op", { holder: identityOf(pod), ...HOUR });
+    expect((await row(bed, "op")).state).toBe("Unknown");
+    expect(await refused(bed, "release op")).toContain("--assume-stopped");
+  });
+
+  test("takes a Pod that it may not see for alive", async ({ bed }) => {
+    await bed.locks.lease("op", { holder: await failedHolder(bed), ...HOUR });
+    const { kubeconfig } = await bed.account({
+      verbs: ["get", "list", "watch", "update", "patch"],
+      resources: ["leases"],
+    });
+    expect(await refused(bed, "release op", { kubeconfig })).toContain("--assume-stopped");
+  });
+
+  test("adds --grace after the proof", async ({ bed }) => {
+    await bed.locks.lease("op", { holder: await failedHolder(bed), ...HOUR });
+    const startMs = performance.now();
+    exits(0, await bed.run("release op --grace 6s --wait=false"));
+    expect(performance.now() - startMs).toBeGreaterThan(6000);
+    await expectOpen(bed, "lease", "op");
+  });
+
+  test("sends a server dry run to the server, and a client one nowhere", async ({ bed }) => {
+    const before = await bed.locks.lease("op", { holder: await failedHolder(bed), ...HOUR });
+    exits(0, await bed.run("release op --dry-run=client"));
+    expect(await writesIn(bed.cluster.dir, bed.namespace)).toEqual([]);
+    exits(0, await bed.run("release op --dry-run=server"));
+    expect(await writesIn(bed.cluster.dir, bed.namespace)).toContainEqual(
+      expect.stringMatching(/leases\/op \(dry run\)/),
+    );
+    expect(await bed.api.get(before)).toEqual(before);
+  });
+
+  test("takes kubectl's spellings of a kind", async ({ bed }) => {
+    for (const style of ["lease", "configmap", "endpoints"]) await bed.locks.timed(style, `a-${style}`, { holder: "" });
+    const references = [
+      "leases/a-lease",
+      "Lease/a-lease",
+      "cm/a-configmap",
+      "ConfigMaps/a-configmap",
+      "ep/a-endpoints",
+    ];
+    for (const reference of references) exits(0, await bed.run(["release", reference]));
+  });
+});
+
+describe.concurrent("what is not an election is refused, whatever the flags", () => {
+  const FLAGS = "--force --assume-stopped";
+
+  test("a node's heartbeat", async ({ bed }) => {
+    const heartbeats = new Sandbox(bed.cluster, "kube-node-lease");
+    const { name } = (await bed.workloads.node()).metadata;
+    await heartbeats.locks.lease(name, { holder: name, durationSeconds: 40 });
+    expect(await refused(heartbeats, `release lease/${name} ${FLAGS}`)).toMatch(/heartbeat/i);
+    await heartbeats.close();
+  });
+
+  test("an API server's identity", async ({ bed }) => {
+    const system = new Sandbox(bed.cluster, "kube-system");
+    const name = unique("apiserver");
+    await bed.api.create({
+      kind: "Lease",
+      metadata: { namespace: "kube-system", name, labels: { "apiserver.kubernetes.io/identity": "kube-apiserver" } },
+      spec: { holderIdentity: `${name}_${randomUUID()}`, leaseDurationSeconds: 3600, renewTime: microTime(new Date()) },
+    });
+    expect(await refused(system, `release lease/${name} ${FLAGS}`)).toMatch(/API.server/i);
+    await system.close();
+  });
+
+  test("Patroni's leader key, which has its own switchover", async ({ bed }) => {
+    await bed.locks.patroni("Endpoints", "pg", "pg-0");
+    expect(await refused(bed, `release pg ${FLAGS}`)).toMatch(/switchover/);
+  });
+});
