@@ -5,7 +5,8 @@ import { until } from "./wait.ts";
 
 // The shell leaves a watcher on descriptor 3 and becomes the program. The kernel closes our end of that pipe
 // however we die, SIGKILL included, and the watcher then kills the program's whole process group.
-const TETHER = '(read _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-';
+// The watcher is forked twice, because some programs wait for every child that they have.
+const TETHER = '( (read _ <&3; kill -KILL 0) & ) >/dev/null 2>&1; exec "$@" 3<&-';
 
 export interface Ending {
   /** Null when a signal ended the process. */
