@@ -1,0 +1,47 @@
+import { type Lock, readLock } from "./lock.ts";
+import { readMarker } from "./marker.ts";
+import { keyOf, type LockObject, refOf } from "./object.ts";
+import { pairedStyle, recognise, STYLES, type Style } from "./style.ts";
+import { SECOND_MS } from "./time.ts";
+
+/** The least that a pair's halves may drift apart before the older one counts as a leftover. */
+const PAIR_DRIFT_MS = 10 * SECOND_MS;
+
+/** The style of `object`, or undefined if it is no lock. A marker knows best, as a fence hides what was there. */
+export function styleOf(object: LockObject): Style | undefined {
+  const marked = readMarker(object).marker?.style;
+  return marked && STYLES[marked].on.includes(object.kind) ? marked : recognise(object);
+}
+
+/** The locks among `objects`, each pair as one, sorted as kubectl sorts. */
+export function assembleLocks(objects: LockObject[]): Lock[] {
+  const singles = objects.flatMap((object) => {
+    const style = styleOf(object);
+    return style ? [readLock({ ...refOf(object), style }, [object])] : [];
+  });
+  const leases = new Map(singles.filter((lock) => lock.kind === "lease").map((lock) => [keyOf(lock), lock]));
+  const others = singles
+    .filter((lock) => lock.kind !== "lease")
+    .map((lock) => {
+      const style = pairedStyle(lock.style);
+      const half = leases.get(keyOf(lock));
+      if (!style || !half || !arePair(lock, half)) return lock;
+      leases.delete(keyOf(lock));
+      return readLock({ ...refOf(lock), style }, [lock.parts[0].object, half.parts[0].object]);
+    });
+  const order = (a: string, b: string) => Number(a > b) - Number(a < b);
+  return [...leases.values(), ...others].sort((a, b) => order(a.namespace, b.namespace) || order(a.name, b.name));
+}
+
+/** Halves with different holders are two locks: each may have a leader of its own. */
+function arePair(annotated: Lock, lease: Lock): boolean {
+  // A release's marker stays behind when its fence runs out, and then says nothing about today's electors.
+  const standing = [annotated, lease].flatMap(({ parts: [{ marker, fenced }] }) =>
+    marker && (fenced || marker.role !== "releasing") ? [marker] : [],
+  );
+  if (standing.length > 0) return standing.every((marker) => STYLES[marker.style].pair);
+
+  const [[a], [b]] = [annotated.parts, lease.parts];
+  if (a.holder !== b.holder || a.renewedAtMs === undefined || b.renewedAtMs === undefined) return false;
+  return Math.abs(a.renewedAtMs - b.renewedAtMs) <= Math.max(PAIR_DRIFT_MS, (a.record.durationS ?? 0) * SECOND_MS);
+}

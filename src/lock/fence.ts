@@ -1,0 +1,90 @@
+/** The two changes that we ever make to a lock: fence it, and open it. */
+
+import type { Part } from "./lock.ts";
+import { fenceHolder, MARKER_ANNOTATION, type Marker } from "./marker.ts";
+import type { Change, Edit } from "./object.ts";
+import { SECOND_MS } from "./time.ts";
+
+/** Selects a migration's fences for the admission policy. */
+export const GUARDED_LABEL = "kubectl-leader/guarded";
+/** The lease duration that we assume of a lock that was only ever seen empty: client-go's usual one. */
+export const DEFAULT_DURATION_S = 15;
+
+const MAX_DURATION_S = 2 ** 31 - 1;
+/** Holds back electors that add their own duration to `renewTime`, and still leaves room for ours in any date library. */
+const FAR_FUTURE_MS = Date.UTC(2099, 0, 1);
+/** A release's fence outlasts the lease by this much, so that one left behind is no weaker than a failover. */
+const RELEASE_MARGIN_S = 2;
+
+export interface Fence {
+  marker: Marker;
+  serverNowMs: number;
+  /** Labels and annotations for an object that the fence has to create. */
+  whenCreated?: Edit;
+}
+
+/** Whether the fence that `marker` describes is barred. Over a live leader it may not be: that one could wipe it. */
+export function isBarred(part: Part, marker: Marker): boolean {
+  const resting = marker.role === "reserved" || marker.role === "sealed";
+  return part.format.bar !== undefined && resting && marker.displaced.length === 0;
+}
+
+/** Whether some electors would break into that fence if we stopped refreshing it. */
+export function needsRefresh(part: Part, marker: Marker): boolean {
+  return part.format.timed && !isBarred(part, marker);
+}
+
+export function templateOf({ object, format, marker }: Part): string | undefined {
+  return (object && format.template?.(object)) ?? marker?.record;
+}
+
+/** The marker as `part` would store it. */
+export function markerText(part: Part, marker: Marker): string {
+  return JSON.stringify({
+    ...marker,
+    record: isBarred(part, marker) ? (templateOf(part) ?? marker.record) : undefined,
+  });
+}
+
+/** Places, changes or refreshes a fence. Record and marker go in one write, so neither is ever there alone. */
+export function fenceChange(part: Part, { marker, serverNowMs, whenCreated }: Fence): Change {
+  const { ref, object, format } = part;
+  const migrating = marker.role !== "releasing";
+  const holder = fenceHolder(marker.id);
+  const ours = part.record.holder === holder ? part.record : undefined;
+  const releaseS = (marker.durationSeconds ?? DEFAULT_DURATION_S) + RELEASE_MARGIN_S;
+
+  const record = isBarred(part, marker)
+    ? format.bar?.(holder)
+    : format.write?.(object, {
+        holder,
+        durationS: migrating ? MAX_DURATION_S : Math.min(releaseS, MAX_DURATION_S),
+        acquireMs: ours?.acquireMs ?? serverNowMs,
+        // client-go compares records by whole seconds, so a smaller step would not count as a refresh.
+        renewMs: Math.max(migrating ? FAR_FUTURE_MS : serverNowMs, (ours?.renewMs ?? 0) + SECOND_MS),
+        template: templateOf(part) ?? marker.record,
+      });
+  const extra = object ? undefined : whenCreated;
+  // The garbage collector would take a migration's fence away with the old Pod that owns it.
+  const podOwned = migrating && object?.ownerReferences.some((owner) => owner.kind === "Pod");
+  const edit: Edit = {
+    ...(podOwned && { ownerReferences: object?.ownerReferences.filter((owner) => owner.kind !== "Pod") }),
+    ...record,
+    labels: { ...extra?.labels, ...(migrating && { [GUARDED_LABEL]: "true" }) },
+    annotations: { ...extra?.annotations, ...record?.annotations, [MARKER_ANNOTATION]: markerText(part, marker) },
+  };
+  return object ? { verb: "patch", ref, resourceVersion: object.resourceVersion, edit } : { verb: "create", ref, edit };
+}
+
+/** Lets the electors in, and removes all trace of a fence in the same write. A missing object is open already. */
+export function openChange(part: Part, serverNowMs: number): Change | undefined {
+  const { ref, object, format } = part;
+  if (!object) return undefined;
+  const { resourceVersion, uid } = object;
+  if (!format.timed && !object.holdsData) return { verb: "delete", ref, resourceVersion, uid };
+
+  const values = { holder: "", durationS: 1, acquireMs: serverNowMs, renewMs: serverNowMs, template: templateOf(part) };
+  const record = format.write?.(object, values);
+  const annotations = { ...record?.annotations, [MARKER_ANNOTATION]: null };
+  return { verb: "patch", ref, resourceVersion, edit: { ...record, labels: { [GUARDED_LABEL]: null }, annotations } };
+}

@@ -1,0 +1,89 @@
+import { fitsWorkload, hostOf, namesNode } from "./identity.ts";
+import type { Lock } from "./lock.ts";
+import type { Named } from "./object.ts";
+import type { Node, Pod, Workload } from "./pod.ts";
+
+/** What we could not see has a case of its own, so that it cannot pass for "gone". */
+export type HolderPod =
+  | { kind: "found"; pod: Pod }
+  /** It was a Pod, by an owner reference or because we saw it, and no Pod has that name now. */
+  | { kind: "absent"; place: Named }
+  /** No Pod has that name, and it is one that an existing workload would give. */
+  | { kind: "fits"; place: Named; workload: Workload }
+  | { kind: "unseen"; why: "forbidden" | "ambiguous" | "not-a-pod" };
+
+export interface Holder {
+  identity: string;
+  pod: HolderPod;
+  node: string | undefined;
+  /** Undefined where we did not see the Node. */
+  nodeReady: boolean | undefined;
+}
+
+/** What the cluster showed us about some host names. */
+export interface Surroundings {
+  podsNamed(name: string): Pod[];
+  /** Whether the search for Pods covered `namespace`; without one, the whole cluster. */
+  searched(namespace?: string): boolean;
+  nodes: Node[];
+  workloads: Workload[];
+}
+
+/** The name to look for among Pods and Nodes. A for-life holder is a Pod's name as it stands. */
+export function hostToFind(lock: Lock, identity: string): string | undefined {
+  return lock.timed ? hostOf(identity) : identity;
+}
+
+export function locateHolder(lock: Lock, identity: string, around: Surroundings): Holder {
+  const host = hostToFind(lock, identity);
+  if (host === undefined) return holderAt(identity, { kind: "unseen", why: "not-a-pod" });
+
+  const pod = locatePod(lock, host, around);
+  const node = around.nodes.find(({ name }) => (pod.kind === "found" ? name === pod.pod.node : namesNode(host, name)));
+  const holder = holderAt(identity, node && pod.kind === "fits" ? { kind: "unseen", why: "not-a-pod" } : pod);
+  return { ...holder, node: holder.node ?? node?.name, nodeReady: node?.ready };
+}
+
+export function holderAt(identity: string, pod: HolderPod): Holder {
+  return { identity, pod, node: pod.kind === "found" ? pod.pod.node : undefined, nodeReady: undefined };
+}
+
+function locatePod({ namespace, timed }: Lock, name: string, around: Surroundings): HolderPod {
+  const namesakes = around.podsNamed(name);
+  const local = namesakes.find((pod) => pod.namespace === namespace);
+  if (local) return { kind: "found", pod: local };
+  if (!around.searched(namespace)) return { kind: "unseen", why: "forbidden" };
+  if (!timed) return { kind: "absent", place: { namespace, name } };
+
+  const fitting = around.workloads.filter((workload) => fitsWorkload(name, workload));
+  const localFit = fitting.find((workload) => workload.namespace === namespace);
+  const [remote] = namesakes;
+  // Two tenants can each run a `db-0`. The other tenant's must not be taken, or evicted, for this one's.
+  if (remote)
+    return namesakes.length > 1 || localFit ? { kind: "unseen", why: "ambiguous" } : { kind: "found", pod: remote };
+
+  const workload = localFit ?? (around.searched() && fitting.length === 1 ? fitting[0] : undefined);
+  if (workload) return { kind: "fits", place: { namespace: workload.namespace, name }, workload };
+  return { kind: "unseen", why: around.searched() ? "not-a-pod" : "forbidden" };
+}
+
+export function podOf(holder: Holder | undefined): Pod | undefined {
+  return holder?.pod.kind === "found" ? holder.pod.pod : undefined;
+}
+
+/** Where the holder's Pod is, or would be. */
+export function placeOf({ pod }: Holder): Named | undefined {
+  if (pod.kind === "unseen") return undefined;
+  return pod.kind === "found" ? { namespace: pod.pod.namespace, name: pod.pod.name } : pod.place;
+}
+
+export function workloadOf({ pod }: Holder): Workload | undefined {
+  if (pod.kind === "found") return pod.pod.workload;
+  return pod.kind === "fits" ? pod.workload : undefined;
+}
+
+/** The holder, as a sentence would name it. */
+export function describeHolder(holder: Holder): string {
+  const place = placeOf(holder);
+  return place ? `pod ${place.name}` : holder.identity;
+}

@@ -1,0 +1,56 @@
+/** From the name that an elector gives itself to the names of Pods and Nodes. */
+
+import type { Workload } from "./pod.ts";
+
+const UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}";
+
+/** Each identity format captures the host name. The first that matches counts. */
+const IDENTITY_FORMATS = [
+  /^([^_]+)_/, // client-go's convention, <hostname>_<uuid>
+  new RegExp(`^(.+)-${UUID}$`),
+  /^(.+)-external-cert-manager-controller$/,
+  /^(.+)$/,
+];
+
+const ENDS_IN_UUID = new RegExp(`[_-]${UUID}$`);
+const OBJECT_NAME = /^[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?$/;
+const MAX_IDENTITY_LENGTH = 512;
+
+/** The host that `identity` names, if that could be a Pod or a Node. */
+export function hostOf(identity: string): string | undefined {
+  if (identity.length > MAX_IDENTITY_LENGTH) return undefined;
+  const host = IDENTITY_FORMATS.map((format) => format.exec(identity)?.[1]).find(Boolean);
+  return host !== undefined && OBJECT_NAME.test(host) ? host : undefined;
+}
+
+/** Whether a restarted process would take another identity. Otherwise it carries on as the same holder. */
+export function isPerProcess(identity: string): boolean {
+  return ENDS_IN_UUID.test(identity);
+}
+
+/** CSI sidecars replace the dots of a host name. */
+export function namesNode(host: string, node: string): boolean {
+  return host === node || host === node.replaceAll(".", "-");
+}
+
+/** Generated suffixes have no vowels and no 0, 1 or 3, which keeps most machine names from passing for Pods. */
+const GENERATED = /^(.+)[bcdfghjklmnpqrstvwxz2456789]{5}$/;
+const MAX_GENERATED_PREFIX = 58;
+
+export function looksLikePodName(host: string): boolean {
+  return GENERATED.test(host) || /-\d+$/.test(host);
+}
+
+/** Whether `workload` would give a Pod the name `host`. */
+export function fitsWorkload(host: string, { kind, name }: Workload): boolean {
+  const start = `${name}-`;
+  if (kind === "statefulset") return host.startsWith(start) && /^\d+$/.test(host.slice(start.length));
+
+  const prefix = GENERATED.exec(host)?.[1];
+  if (prefix === undefined) return false;
+  const wasCut = prefix.length === MAX_GENERATED_PREFIX;
+  if (wasCut && start.startsWith(prefix)) return true;
+  if (kind !== "deployment") return prefix === start;
+  const templateHash = wasCut ? /^[a-z0-9]{1,10}-?$/ : /^[a-z0-9]{5,10}-$/;
+  return prefix.startsWith(start) && templateHash.test(prefix.slice(start.length));
+}

@@ -1,0 +1,80 @@
+/**
+ * The annotation that goes with every fence. It is all the state that a run keeps, and it outlives the release
+ * that wrote it: a change to these schemas must still read everything that they read today.
+ */
+
+import * as v from "valibot";
+import { parseJsonObject } from "./json.ts";
+import { type LockObject, OBJECT_KINDS } from "./object.ts";
+import { STYLE_NAMES } from "./style.ts";
+
+export const MARKER_ANNOTATION = "kubectl-leader/fence";
+export const MARKER_VERSION = 1;
+
+const named = { namespace: v.string(), name: v.string() };
+const seconds = v.optional(v.pipe(v.number(), v.minValue(1)));
+
+const displaced = v.object({
+  /** Empty for the unknown author of a record that names nobody. */
+  identity: v.string(),
+  /** Server time after which a process that starts cannot be this one. */
+  since: v.optional(v.string()),
+  /** Present only if it is known to be this one Pod. `containers` are those that ran then, as `name#restarts`. */
+  pod: v.optional(v.object({ ...named, uid: v.optional(v.string()), containers: v.optional(v.array(v.string())) })),
+});
+
+const rollout = v.object({
+  workload: v.object({ kind: v.string(), ...named }),
+  oldRevisions: v.array(v.string()),
+  /** Some old Pods that we saw, so that a later run knows these names for Pods when they have gone. */
+  oldPods: v.array(v.string()),
+  toWorkload: v.optional(v.object({ kind: v.string(), name: v.string(), namespaces: v.array(v.string()) })),
+  /** On the way back, the Pods that the fields above call old are the new ones. */
+  reversed: v.boolean(),
+});
+
+const schema = v.object({
+  version: v.literal(MARKER_VERSION),
+  id: v.string(),
+  role: v.picklist(["releasing", "reserved", "fenced", "sealed"]),
+  style: v.picklist(STYLE_NAMES),
+  durationSeconds: seconds,
+  displaced: v.array(displaced),
+  partner: v.optional(
+    v.object({
+      kind: v.picklist(OBJECT_KINDS),
+      ...named,
+      style: v.picklist(STYLE_NAMES),
+      durationSeconds: seconds,
+      holder: v.optional(displaced),
+    }),
+  ),
+  rollout: v.optional(rollout),
+  /** The election annotation that a barred record replaced, with its holder blanked. */
+  record: v.optional(v.string()),
+});
+
+export type Marker = v.InferOutput<typeof schema>;
+export type Role = Marker["role"];
+export type Displaced = v.InferOutput<typeof displaced>;
+export type Rollout = v.InferOutput<typeof rollout>;
+
+/** An unreadable marker is not an absent one: it may list leaders that still run. */
+export function readMarker(object: LockObject | undefined): { marker?: Marker; unreadable?: string } {
+  const text = object?.annotations[MARKER_ANNOTATION];
+  if (text === undefined) return {};
+  const fields = parseJsonObject(text);
+  const parsed = v.safeParse(schema, fields);
+  if (parsed.success) return { marker: parsed.output };
+  const isNewer = typeof fields?.version === "number" && fields.version > MARKER_VERSION;
+  return {
+    unreadable: isNewer
+      ? "its marker was written by a newer kubectl-leader"
+      : `its ${MARKER_ANNOTATION} annotation is damaged`,
+  };
+}
+
+/** The holder that a run's fences name. It never quotes a real holder: Flink searches the record for its own name. */
+export function fenceHolder(runId: string): string {
+  return `kubectl-leader/${runId}`;
+}

@@ -1,0 +1,140 @@
+/** The state of a lock at one glance, from stored times. Every command that names a state gets it here. */
+
+import { describeHolder, type Holder, placeOf, podOf, workloadOf } from "./holder.ts";
+import { type Lock, migrationMarker } from "./lock.ts";
+import type { Marker } from "./marker.ts";
+import { nameOf } from "./object.ts";
+import { hasEnded } from "./pod.ts";
+import { FIT_SILENCE_MS, proveStopped } from "./proof.ts";
+import { DAY_MS, formatSpan, SECOND_MS } from "./time.ts";
+
+export const STATES = [
+  "Held",
+  "Free",
+  "Expired",
+  "Abandoned",
+  "Stuck",
+  "Unknown",
+  "Fenced",
+  "Reserved",
+  "Sealed",
+] as const;
+export type State = (typeof STATES)[number];
+
+export interface Verdict {
+  state: State;
+  reason: string;
+}
+
+/** The server's clock and its record of a write are both rounded down to seconds. */
+const ROUNDING_MS = SECOND_MS;
+
+/** How long ago the lock was last renewed. */
+export function renewalAgeMs(lock: Lock, serverNowMs: number): number | undefined {
+  const times = lock.parts.flatMap((part) => part.renewedAtMs ?? []);
+  return times.length > 0 ? Math.max(0, serverNowMs - Math.max(...times)) : undefined;
+}
+
+/** `holder` is whoever the lock names, located; undefined if it names nobody. */
+export function judge(lock: Lock, holder: Holder | undefined, serverNowMs: number): Verdict {
+  const unreadable = lock.parts.map((part) => part.markerProblem ?? part.record.unreadable).find(Boolean);
+  if (unreadable) return { state: "Unknown", reason: unreadable };
+
+  const ageMs = renewalAgeMs(lock, serverNowMs);
+  const fence = lock.parts.find((part) => part.fenced);
+  if (fence?.marker) {
+    const ranOut = fence.marker.role === "releasing" && isOverdue(ageMs, fence.record.durationS);
+    if (ranOut) return { state: "Expired", reason: "the fence of an interrupted release ran out, and nobody took it" };
+    return judgeFence(lock, fence.marker);
+  }
+
+  const verdict = lock.timed ? judgeTimed(lock, holder, ageMs) : judgeForLife(holder);
+  const breached = migrationMarker(lock);
+  if (!breached) return verdict;
+  const what = breached.role === "reserved" ? "reservation" : "seal";
+  return { ...verdict, reason: `${verdict.reason}; a migration's ${what} on it was broken` };
+}
+
+function judgeFence(lock: Lock, { role, partner, displaced }: Marker): Verdict {
+  const elsewhere = partner && partner.namespace !== lock.namespace ? ` in ${partner.namespace}` : "";
+  const other = partner ? `${nameOf(partner)}${elsewhere}` : "another lock";
+  if (role === "reserved") return { state: "Reserved", reason: `the target of an unfinished migration from ${other}` };
+  if (role === "sealed") return { state: "Sealed", reason: `closed by a migration to ${other}` };
+  const deposed = displaced.map(({ pod, identity }) => pod?.name ?? identity).filter(Boolean);
+  const by = role === "releasing" ? "a release" : `a migration to ${other}`;
+  return { state: "Fenced", reason: `${by} is deposing ${deposed.join(", ") || "its last holder"}` };
+}
+
+function isOverdue(ageMs: number | undefined, durationS: number | undefined): boolean {
+  return ageMs !== undefined && durationS !== undefined && ageMs > durationS * SECOND_MS + ROUNDING_MS;
+}
+
+function judgeTimed(lock: Lock, holder: Holder | undefined, ageMs: number | undefined): Verdict {
+  if (!holder) return { state: "Free", reason: "it has no holder" };
+  const durationS = lock.parts.find((part) => part.holder)?.record.durationS;
+  if (ageMs === undefined || durationS === undefined) {
+    return { state: "Unknown", reason: "its record names a holder, but lacks a renewal time or a duration" };
+  }
+
+  const ago = `${formatSpan(ageMs)} ago`;
+  const stopped = whyStopped(holder, true, ageMs);
+  const pod = podOf(holder);
+  if (isOverdue(ageMs, durationS)) {
+    const mayRun = pod ? !stopped : holder.pod.kind === "unseen" && holder.pod.why !== "not-a-pod";
+    const aboutHolder = stopped ?? (pod ? `${describeHolder(holder)} still runs` : whyUnidentified(holder));
+    const state = ageMs > DAY_MS && !mayRun ? "Abandoned" : "Expired";
+    return { state, reason: `last renewed ${ago}, so nobody is competing; ${aboutHolder}` };
+  }
+  if (stopped) {
+    return {
+      state: "Stuck",
+      reason: `${stopped}; a standby can take over in ${formatSpan(durationS * SECOND_MS - ageMs)}`,
+    };
+  }
+  if (holder.nodeReady === false && ageMs >= FIT_SILENCE_MS) {
+    return { state: "Unknown", reason: `last renewed ${ago}; ${whyUnreachable(holder)}` };
+  }
+  if (!pod) return { state: "Held", reason: `renewed ${ago}; ${whyUnidentified(holder)}` };
+  return { state: "Held", reason: `renewed ${ago} by a ${pod.terminating ? "terminating" : "running"} pod` };
+}
+
+function judgeForLife(holder: Holder | undefined): Verdict {
+  if (!holder) {
+    return {
+      state: "Unknown",
+      reason: "a probable orphan, as after a restore: it has no owner, so nothing will free it",
+    };
+  }
+  const stopped = whyStopped(holder, false, 0);
+  if (stopped) return { state: "Stuck", reason: `${stopped}; standbys wait for as long as the lock exists` };
+  const pod = podOf(holder);
+  if (!pod) return { state: "Unknown", reason: `we may not look up its owner, pod ${holder.identity}` };
+  if (holder.nodeReady === false) return { state: "Unknown", reason: whyUnreachable(holder) };
+  return { state: "Held", reason: `owned by a ${pod.terminating ? "terminating" : "running"} pod` };
+}
+
+function whyStopped(holder: Holder, timed: boolean, ageMs: number): string | undefined {
+  const place = holder.pod.kind === "fits" && ageMs < FIT_SILENCE_MS ? undefined : placeOf(holder);
+  const pod = podOf(holder);
+  const pods = { current: pod, departed: [] };
+  if (!proveStopped({ identity: holder.identity, pod: place }, { timed, pods })) return undefined;
+  if (pod && hasEnded(pod)) return `${describeHolder(holder)} has ended (${pod.reason ?? pod.phase})`;
+  const workload = workloadOf(holder);
+  return `${describeHolder(holder)}${workload ? ` of ${nameOf(workload)}` : ""} is gone`;
+}
+
+function whyUnreachable(holder: Holder): string {
+  const who = podOf(holder) ? describeHolder(holder) : "its holder";
+  return `${who} is on node ${holder.node}, which is not Ready, and may still run`;
+}
+
+function whyUnidentified({ pod, node }: Holder): string {
+  if (node) return `its holder runs on node ${node}`;
+  if (pod.kind !== "unseen") return "no Pod has its holder's name";
+  const why = {
+    forbidden: "we may not look for its Pod everywhere",
+    ambiguous: "more than one Pod could have that name",
+    "not-a-pod": "it matches no Pod and no Node",
+  };
+  return `holder not identified: ${why[pod.why]}`;
+}
