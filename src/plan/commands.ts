@@ -1,0 +1,55 @@
+/** The commands that advice names. */
+
+import type { Lock } from "../lock/lock.ts";
+import type { Marker } from "../lock/marker.ts";
+import { nameOf, type ObjectRef } from "../lock/object.ts";
+import type { Advice } from "./outcome.ts";
+
+export interface Route {
+  source: ObjectRef;
+  target: ObjectRef;
+}
+
+export function releaseCommand(lock: ObjectRef, ...flags: string[]): string[] {
+  return ["leader", "release", nameOf(lock), "-n", lock.namespace, ...flags];
+}
+
+/** All `routes` share one source namespace and one target namespace. */
+export function migrateCommand(routes: Route[], ...flags: string[]): string[] {
+  const names = routes.map(({ source, target }) => [nameOf(source), nameOf(target)]);
+  const [from, to] = [routes[0]?.source.namespace ?? "", routes[0]?.target.namespace ?? ""];
+  const locks = names.length === 1 ? names.flat() : names.map((pair) => pair.join("="));
+  return ["leader", "migrate", ...locks, "-n", from, ...(to === from ? [] : ["--to-namespace", to]), ...flags];
+}
+
+export function swap({ source, target }: Route): Route {
+  return { source: target, target: source };
+}
+
+/** The migration that put `marker` on `lock`. */
+export function routeOf(lock: ObjectRef, { role, partner }: Marker): Route | undefined {
+  if (!partner) return undefined;
+  return role === "reserved" ? { source: partner, target: lock } : { source: lock, target: partner };
+}
+
+/** The ways out of the migration that `lock` is part of. */
+export function migrationAdvice(lock: Lock, marker: Marker): Advice[] {
+  const route = routeOf(lock, marker);
+  if (!route) return [];
+  if (marker.role === "sealed") {
+    return [
+      { purpose: "to lead under this lock again", command: migrateCommand([swap(route)], "--now") },
+      { purpose: "to lift the seal for another use", command: migrateCommand([route], "--unseal") },
+    ];
+  }
+  const needsNow = marker.role === "reserved" && !marker.rollout;
+  return [
+    { purpose: "to finish the migration", command: migrateCommand([route], ...(needsNow ? ["--now"] : [])) },
+    { purpose: "to undo it", command: migrateCommand([route], "--abort") },
+  ];
+}
+
+/** A `--timeout` in which a wait of `ms` fits. */
+export function timeoutFlag(ms: number): string[] {
+  return ["--timeout", `${Math.ceil(ms / 60_000) + 1}m`];
+}

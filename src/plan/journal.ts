@@ -1,0 +1,317 @@
+/**
+ * What one run has seen of one lock: for how long it has been silent, and who may still be leading under it.
+ *
+ * The rule that everything rests on: once a fence has been near the lock, nobody leaves `suspects` without a proof.
+ */
+
+import { DEFAULT_DURATION_S } from "../lock/fence.ts";
+import { type Holder, placeOf } from "../lock/holder.ts";
+import { holderOf, type Lock, type Part } from "../lock/lock.ts";
+import type { Displaced } from "../lock/marker.ts";
+import type { Named } from "../lock/object.ts";
+import type { Pod } from "../lock/pod.ts";
+import { FIT_SILENCE_MS, type Proof, proveStopped } from "../lock/proof.ts";
+import { SECOND_MS } from "../lock/time.ts";
+import { renewalAgeMs } from "../lock/verdict.ts";
+import { OwnWrites } from "./own-writes.ts";
+import type { Sight, Write } from "./step.ts";
+import { asDisplaced, type Lookup, livePodOf, pinAtFence, pinAtWrite, type Suspect } from "./suspect.ts";
+
+/** Between two reads further apart than this we were paused or cut off, and observed nothing. */
+const MAX_GAP_MS = 5 * SECOND_MS;
+/** A Pod that we first see stopped may not be the holder. A live holder renews within this, at the usual 2 s. */
+const SETTLE_MS = 2.5 * SECOND_MS;
+
+export interface ProofRules {
+  runId: string;
+  silenceMs(durationS: number): number;
+  /** Whether a name that fits a workload's Pods counts as having been a Pod. */
+  acceptsFit: boolean;
+  assumeStopped: boolean;
+  /** How long to look for a renewal before we refuse, or take the user's word. */
+  shortWatchMs: number;
+  graceMs: number;
+}
+
+export interface Reading {
+  lock: Lock;
+  startedMs: number;
+  endedMs: number;
+  serverNowMs: number;
+}
+
+export interface Claim {
+  suspect: Suspect;
+  kind: Proof | "assumed";
+  /** The Pod name that the claim rests on. The driver reads it afresh before it accepts the claim. */
+  place?: Named;
+}
+
+export class Journal {
+  lock: Lock;
+  readonly rules: ProofRules;
+  suspects: Suspect[] = [];
+  /** Those who were proved stopped when we opened the lock. */
+  deposed: Suspect[] = [];
+  /** The largest lease duration that any holder has stored. */
+  durationS: number | undefined;
+  silentMs = 0;
+  readAtMs = Number.NEGATIVE_INFINITY;
+  /** The last sign of a leader. */
+  ledUntilMs = 0;
+  /** Our own fence has stood here, and we have not opened the lock since. */
+  claimed = false;
+  /** The electors that wrote over our fence. */
+  intruders: string[] = [];
+  openedAtMs: number | undefined;
+  /** Nobody has written since we opened it. */
+  untouched = false;
+  /** Pods that cannot hold this lock, whatever their name. */
+  excludes: (pod: Pod) => boolean = () => false;
+
+  private readonly own: OwnWrites[];
+  private silenceCountedToMs = 0;
+  /** The record last changed, by anyone's hand, no earlier than this. */
+  private changedAfterMs = Number.NEGATIVE_INFINITY;
+  private storedAgeMs = 0;
+
+  constructor(lock: Lock, rules: ProofRules) {
+    this.lock = lock;
+    this.rules = rules;
+    this.own = lock.parts.map(() => new OwnWrites());
+  }
+
+  get silenceNeededMs(): number {
+    return this.rules.silenceMs(this.durationS ?? DEFAULT_DURATION_S);
+  }
+
+  /** A fence, of this run or another, stands on every object. */
+  get isFenced(): boolean {
+    return this.lock.parts.every((part) => part.fenced);
+  }
+
+  /** The suspect that the record names. */
+  get current(): Suspect | undefined {
+    const holder = holderOf(this.lock);
+    return holder ? this.suspects.find(({ identity }) => identity === holder) : undefined;
+  }
+
+  ownWrites(part: Part): OwnWrites {
+    return this.own[this.lock.parts.findIndex(({ ref }) => ref.kind === part.ref.kind)] ?? new OwnWrites();
+  }
+
+  /** Those who are not yet proved stopped, or whose grace is still running. */
+  unproved(nowMs: number): Suspect[] {
+    return this.suspects.filter(({ proof }) => !proof || nowMs < proof.atMs + this.rules.graceMs);
+  }
+
+  /** When the last of them will be proved, if the lock stays silent. Undefined if only a Pod's end can do it. */
+  provedByMs(nowMs: number): number | undefined {
+    const silenceAtMs = this.lock.timed ? this.silenceCountedToMs + this.silenceNeededMs - this.silentMs : Number.NaN;
+    const times = this.unproved(nowMs).map(({ proof }) => (proof?.atMs ?? silenceAtMs) + this.rules.graceMs);
+    return times.length === 0 || times.some(Number.isNaN) ? undefined : Math.max(...times);
+  }
+
+  /** Adds someone whom a marker lists. What we have seen of them ourselves is at least as recent. */
+  inherit(displaced: Displaced): void {
+    const known = this.suspects.some(({ identity }) => identity === displaced.identity);
+    if (!known) this.suspects.push(asDisplaced(displaced));
+  }
+
+  note({ lock, startedMs, endedMs, serverNowMs }: Reading, sight: Sight): void {
+    const isFirst = this.readAtMs === Number.NEGATIVE_INFINITY;
+    const before = this.lock;
+    const previous = (index: number) => (isFirst ? undefined : before.parts[index]);
+    const written = lock.parts.map((part, index) => {
+      const last = previous(index);
+      return !last || this.ownWrites(part).settle(last, part);
+    });
+    this.lock = lock;
+    this.storedAgeMs = renewalAgeMs(lock, serverNowMs) ?? Number.POSITIVE_INFINITY;
+    const justOpened = this.noteOpening(endedMs);
+
+    for (const [index, part] of lock.parts.entries()) {
+      if (written[index]) this.inheritFrom(part);
+      if (part.holder && (written[index] || justOpened)) this.noteHolder(part, !isFirst, sight, serverNowMs);
+      else if (written[index] && this.hidesSomeone(part, previous(index), endedMs)) this.noteUnknown(!isFirst);
+    }
+    this.dropSucceeded();
+    this.claimed ||= lock.parts.some((part) => part.fenced && part.marker?.id === this.rules.runId);
+    if (!lock.timed && this.isFenced) this.pinOwners(sight, serverNowMs);
+
+    if (lock.parts.some((part, index) => part.record.fingerprint !== previous(index)?.record.fingerprint)) {
+      this.changedAfterMs = this.readAtMs;
+    }
+    this.readAtMs = startedMs;
+    if (written.some(Boolean)) this.restartSilence(endedMs);
+    else this.countSilence(startedMs);
+  }
+
+  /** The proofs that the latest reading supports. */
+  claims(sight: Sight): Claim[] {
+    return this.suspects.flatMap((suspect): Claim[] => {
+      if (suspect.proof) return [];
+      const silence = { observedMs: this.silentMs, neededMs: this.silenceNeededMs };
+      const pod = this.isSettling(suspect) ? undefined : (suspect.pod ?? this.fittingPlace(suspect, sight));
+      const pods = pod && this.history(sight)(pod);
+      const kind = proveStopped({ ...suspect, pod }, { timed: this.lock.timed, silence, pods });
+      if (kind) return [{ suspect, kind, place: kind === "silence" ? undefined : pod }];
+      return this.takesUsersWord(suspect, sight) ? [{ suspect, kind: "assumed" }] : [];
+    });
+  }
+
+  accept({ suspect, kind }: Claim, nowMs: number): void {
+    suspect.proof = { kind, atMs: nowMs };
+    if (kind === "termination" && suspect.seenRunning) this.ledUntilMs = nowMs;
+  }
+
+  /** Whether to look for a renewal for a little longer. Under a fence we could no longer see one. */
+  isWorthWatching(sight: Sight): boolean {
+    const { current } = this;
+    if (!this.lock.timed || !current || current.wrote || current.proof) return false;
+    const looksStopped = current.pod !== undefined && !livePodOf(current, this.history(sight));
+    return this.rules.assumeStopped || (looksStopped && this.isSettling(current));
+  }
+
+  history(sight: Sight): Lookup {
+    return (place) => {
+      const pods = sight.history(place);
+      return pods?.current && this.excludes(pods.current) ? { ...pods, current: undefined } : pods;
+    };
+  }
+
+  holder(suspect: Displaced, sight: Sight): Holder {
+    return sight.holder(this.lock, suspect.identity);
+  }
+
+  sending(write: Write, nowMs: number): void {
+    const part = this.lock.parts.find(({ ref }) => ref.kind === write.change.ref.kind);
+    if (part) this.ownWrites(part).sending(part, write, nowMs);
+  }
+
+  applied(write: Write): void {
+    const part = this.lock.parts.find(({ ref }) => ref.kind === write.change.ref.kind);
+    if (part) this.ownWrites(part).applied(write);
+  }
+
+  /** Once we have opened the lock, its story begins anew. */
+  private noteOpening(nowMs: number): boolean {
+    const opened = this.own.some((own) => own.opened);
+    const isOpen = opened && this.lock.parts.every((part) => this.ownWrites(part).opened || !part.object);
+    if (!isOpen) this.openedAtMs = undefined;
+    if (!isOpen || this.openedAtMs !== undefined) return false;
+    this.openedAtMs = nowMs;
+    this.deposed = this.suspects.filter(({ proof }) => proof);
+    this.suspects = [];
+    this.claimed = false;
+    this.untouched = true;
+    return true;
+  }
+
+  private inheritFrom({ marker }: Part): void {
+    if (!marker || marker.id === this.rules.runId) return;
+    this.noteDuration(marker.durationSeconds);
+    for (const displaced of marker.displaced) this.inherit(displaced);
+  }
+
+  noteDuration(durationS: number | undefined): void {
+    if (durationS !== undefined && durationS >= 1) this.durationS = Math.max(durationS, this.durationS ?? 0);
+  }
+
+  private noteHolder(part: Part, sawWrite: boolean, sight: Sight, serverNowMs: number): void {
+    const suspect = this.suspect(part.holder, sawWrite);
+    const holder = this.holder(suspect, sight);
+    const history = this.history(sight);
+    const hadStopped = suspect.proof?.kind === "termination" || suspect.proof?.kind === "absence";
+    suspect.proof = undefined;
+    this.noteDuration(part.record.durationS);
+    if (this.claimed && !this.intruders.includes(part.holder)) this.intruders.push(part.holder);
+
+    if (!this.lock.timed) {
+      const uid = part.object?.ownerReferences[0]?.uid;
+      Object.assign(suspect, { pod: { namespace: this.lock.namespace, name: part.holder, uid }, since: undefined });
+    } else if (!suspect.outlivedPod) {
+      Object.assign(suspect, pinAtWrite(suspect, holder, history, serverNowMs));
+    }
+    const isRunning = livePodOf(suspect, history) !== undefined;
+    suspect.seenRunning ||= isRunning;
+    if (this.lock.timed && sawWrite && suspect.pod && !isRunning && (hadStopped || !suspect.seenRunning)) {
+      Object.assign(suspect, { outlivedPod: true, pod: undefined });
+    }
+  }
+
+  /** Whether a record that names nobody may have an author who still works, and whom we do not know already. */
+  private hidesSomeone(part: Part, before: Part | undefined, nowMs: number): boolean {
+    if (part.fenced) return part.marker?.id === this.rules.runId; // Ours, but someone has changed its times.
+    if (!part.format.timed) return part.object !== undefined;
+    if (part.record.unreadable) return true;
+    if (part.writtenByUs) return false;
+    if (!before) return part.record.renewMs !== undefined || part.record.acquireMs !== undefined;
+
+    // Whoever takes a lock raises its count, and nobody can take one that changed a moment ago. So if neither
+    // happened, this is a release or a late wipe by someone whom we have seen.
+    const recentMs = ((this.durationS ?? DEFAULT_DURATION_S) * SECOND_MS * 2) / 3;
+    const nobodyTookIt = nowMs - this.changedAfterMs < recentMs && (before.fenced || before.holder !== "");
+    if (!part.object) return !nobodyTookIt;
+    for (const suspect of this.suspects) if (suspect.proof?.kind === "silence") suspect.proof = undefined;
+    const sameCount = part.record.transitions !== undefined && part.record.transitions === before.record.transitions;
+    return !(nobodyTookIt && sameCount && part.object.uid === before.object?.uid);
+  }
+
+  private noteUnknown(sawWrite: boolean): void {
+    this.suspect("", sawWrite).proof = undefined;
+  }
+
+  private suspect(identity: string, sawWrite: boolean): Suspect {
+    const suspect = this.suspects.find((known) => known.identity === identity) ?? { identity };
+    if (!this.suspects.includes(suspect)) this.suspects.push(suspect);
+    suspect.wrote ||= sawWrite;
+    return suspect;
+  }
+
+  /** With no fence involved, a change of holder is the election's own failover, and as safe as that is. */
+  private dropSucceeded(): void {
+    const { parts, marker } = this.lock;
+    if (this.claimed || marker || !parts.every((part) => part.holder)) return;
+    this.suspects = this.suspects.filter(({ identity }) => parts.some((part) => part.holder === identity));
+  }
+
+  private pinOwners(sight: Sight, serverNowMs: number): void {
+    for (const suspect of this.suspects.filter(({ pod, since }) => pod && since === undefined)) {
+      Object.assign(suspect, pinAtFence(suspect, this.history(sight), serverNowMs), { proof: undefined });
+    }
+  }
+
+  private restartSilence(nowMs: number): void {
+    this.silentMs = 0;
+    this.silenceCountedToMs = nowMs;
+    this.untouched = false;
+    if (this.openedAtMs === undefined) this.ledUntilMs = nowMs;
+  }
+
+  /** From the end of the read that first showed this record to the start of the latest one. */
+  private countSilence(nowMs: number): void {
+    const gapMs = nowMs - this.silenceCountedToMs;
+    if (gapMs <= 0) return;
+    if (gapMs <= MAX_GAP_MS) this.silentMs += gapMs;
+    this.silenceCountedToMs = nowMs;
+  }
+
+  private isSettling(suspect: Suspect): boolean {
+    const couldRenew = this.lock.timed && suspect === this.current && !suspect.seenRunning;
+    return couldRenew && this.silentMs < SETTLE_MS && this.storedAgeMs < SETTLE_MS + SECOND_MS;
+  }
+
+  private fittingPlace(suspect: Suspect, sight: Sight): Named | undefined {
+    if (!this.rules.acceptsFit || suspect !== this.current || suspect.wrote) return undefined;
+    return this.silentMs >= FIT_SILENCE_MS ? placeOf(this.holder(suspect, sight)) : undefined;
+  }
+
+  private takesUsersWord(suspect: Suspect, sight: Sight): boolean {
+    if (!this.rules.assumeStopped) return false;
+    if (this.lock.timed) return !suspect.wrote && (this.isFenced || this.silentMs >= this.rules.shortWatchMs);
+    // A for-life owner has no renewal to show. A Ready node that reports it running stands in for one.
+    const pod = livePodOf(suspect, this.history(sight));
+    return !pod || pod.terminating || this.holder(suspect, sight).nodeReady !== true;
+  }
+}

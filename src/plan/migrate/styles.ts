@@ -1,0 +1,19 @@
+import { type Lock, type LockId, migrationMarker } from "../../lock/lock.ts";
+import { type ObjectRef, sameRef } from "../../lock/object.ts";
+import { STYLES, type Style } from "../../lock/style.ts";
+
+/** What the marker on `lock` remembers of `other`, if the two are partners in a migration. */
+export function partnerNote(lock: Lock | undefined, other: ObjectRef) {
+  const partner = lock && migrationMarker(lock)?.partner;
+  return partner && sameRef(partner, other) ? partner : undefined;
+}
+
+/** A target has the style that it has or had; else the source's, if its kind can have that; else its kind's own. */
+export function targetId(ref: ObjectRef, found: Lock | undefined, source: Lock): LockId {
+  // An empty ConfigMap without an owner is only probably a for-life lock, which is too little to go by.
+  const isGuess = found && !found.timed && !found.marker && !found.parts[0].holder;
+  if (found && !isGuess) return found;
+  const inherited = STYLES[source.style].on.includes(ref.kind) ? source.style : undefined;
+  const style: Style = partnerNote(source, ref)?.style ?? inherited ?? ref.kind;
+  return { ...ref, style };
+}

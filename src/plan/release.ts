@@ -1,0 +1,243 @@
+/** Frees one lock: fence it if its holder may be alive, prove that holder stopped, open it. */
+
+import { exists, holderOf, type Lock, migrationMarker } from "../lock/lock.ts";
+import { nameOf } from "../lock/object.ts";
+import type { Pod } from "../lock/pod.ts";
+import { formatSpan, SECOND_MS } from "../lock/time.ts";
+import { migrationAdvice, releaseCommand } from "./commands.ts";
+import type { Journal } from "./journal.ts";
+import { type Ending, ending, type Finding, finding, type Succession } from "./outcome.ts";
+import { noTimeForSilence, offLimits, ownerMayRun, silenceTooLongMs, unreadableRecord } from "./refusals.ts";
+import { done, type Planner, type Step, type View, waitFor } from "./step.ts";
+import { Succeeding, tellSuccession } from "./succession.ts";
+import { describeSuspect, livePodOf, type Suspect } from "./suspect.ts";
+import { markerFor, openWrite, proofWait, upkeep } from "./writes.ts";
+
+export interface ReleaseOptions {
+  force: boolean;
+  evict: boolean;
+  /** How long to wait for a successor; 0 for not at all. */
+  successorWaitMs: number;
+}
+
+/** One second more than a standby would wait. */
+export function releaseSilenceMs(durationS: number): number {
+  return (durationS + 1) * SECOND_MS;
+}
+
+export class Release implements Planner {
+  private readonly journal: Journal;
+  private readonly options: ReleaseOptions;
+  private readonly succeeding: Succeeding;
+  /** The lock as the user saw it. We never depose a holder that came after. */
+  private readonly first: Lock;
+  private evicted: Pod | undefined;
+  private freeSinceMs: number | undefined;
+
+  constructor(journal: Journal, options: ReleaseOptions) {
+    this.journal = journal;
+    this.options = options;
+    this.succeeding = new Succeeding(journal, journal);
+    this.first = journal.lock;
+  }
+
+  next(view: View): Step {
+    const { journal } = this;
+    if (journal.openedAtMs !== undefined || this.freeSinceMs !== undefined) return this.confirm(view);
+    const stop = this.reasonToStop();
+    if (stop) return done(stop);
+
+    if (!journal.claimed && (isFree(journal.lock) || this.changedHands())) {
+      if (isFree(this.first)) return done(ending("unchanged", `${this.name} is free already`));
+      return this.confirm(view);
+    }
+    this.succeeding.notePrevious();
+
+    const isProved = journal.unproved(view.nowMs).length === 0;
+    const open =
+      isProved && (journal.lock.timed || journal.isFenced) ? openWrite(journal, view.serverNowMs) : undefined;
+    if (open) return { kind: "write", writes: [open] };
+    if (!journal.lock.timed) return this.releaseForLife(view);
+    return journal.claimed || journal.lock.parts.some((part) => part.fenced) ? this.resume(view) : this.watch(view);
+  }
+
+  succession(view: View): Succession {
+    return this.succeeding.report(view);
+  }
+
+  /** The steps from `step` on, for a dry run and for the question before a disruptive release. */
+  outline(step: Step, { nowMs }: View): string[] {
+    const { journal, name, options } = this;
+    const who = journal.suspects.map(describeSuspect).join(" and ");
+    const evicts = step.kind === "evict";
+    const fences =
+      step.kind === "write" ? step.writes[0]?.intent === "fence" : evicts && (options.force || !journal.lock.timed);
+    const silence = journal.lock.timed ? `, or for ${formatSpan(journal.silenceNeededMs)} without a renewal` : "";
+    const proofs = journal.suspects.flatMap(({ proof }) => proof?.kind ?? []);
+    const how = proofs.includes("assumed") ? "on your word" : `proved by ${proofs[0]}`;
+    return [
+      evicts && `evict pod ${step.pod.name}`,
+      fences && `fence ${name}`,
+      who &&
+        (journal.unproved(nowMs).length > 0 ? `wait for ${who} to end${silence}` : `take ${who} as stopped, ${how}`),
+      `${journal.lock.timed ? "open" : "delete"} ${name}`,
+      options.successorWaitMs > 0 && "wait for a successor",
+    ].filter((line) => typeof line === "string" && line !== "") as string[];
+  }
+
+  /** How things stand if the run ends now, and how to go on. */
+  standing(view: View): Finding {
+    const { journal, name } = this;
+    if (journal.openedAtMs !== undefined) return finding(`${name} is open, and we have not seen a successor yet`);
+    const goOn = { purpose: "to go on", command: this.again() };
+    const who = journal.unproved(view.nowMs).map(describeSuspect).join(" and ");
+    const unproved = who ? `, and we have no proof yet that ${who} stopped` : "";
+    if (!journal.claimed) return finding(`${name} is not released${unproved}`, goOn);
+    const after = journal.lock.timed
+      ? `Left alone, the fence runs out in ${formatSpan((journal.lock.parts[0].record.durationS ?? 0) * SECOND_MS)}`
+      : "It stays closed until you go on";
+    return finding(`${name} is fenced${unproved}. ${after}`, goOn);
+  }
+
+  private get name(): string {
+    return nameOf(this.journal.lock);
+  }
+
+  private readonly again = (...flags: string[]): string[] => {
+    const { force, evict } = this.options;
+    const given = [force && "--force", evict && "--evict", this.journal.rules.assumeStopped && "--assume-stopped"];
+    return releaseCommand(this.journal.lock, ...new Set([...given.filter((flag) => flag !== false), ...flags]));
+  };
+
+  private reasonToStop(): Ending | undefined {
+    const { lock, rules, claimed } = this.journal;
+    const marker = migrationMarker(lock);
+    const refusal = marker
+      ? finding(
+          `${this.name} is ${marker.role} by a migration; a release could give two leaders`,
+          ...migrationAdvice(lock, marker),
+        )
+      : (offLimits(lock) ?? (claimed ? undefined : unreadableRecord(this.journal, this.again)));
+    if (refusal) return { status: "refused", findings: [refusal] };
+
+    const known = [rules.runId, ...this.first.parts.map((part) => part.marker?.id)];
+    const isReplaced = lock.parts.some((part) => part.marker && !known.includes(part.marker.id));
+    return isReplaced ? ending("failed", `another run has taken over the release of ${this.name}`) : undefined;
+  }
+
+  private changedHands(): boolean {
+    const { lock, current } = this.journal;
+    if (!current) return false;
+    if (!lock.timed) return lock.parts[0].record.fingerprint !== this.first.parts[0].record.fingerprint;
+    // An evicted StatefulSet Pod comes back under the same name, and perhaps the same identity.
+    const cameBack = this.evicted !== undefined && current.pod !== undefined && current.pod.uid !== this.evicted.uid;
+    return cameBack || !this.first.parts.some((part) => part.holder === current.identity);
+  }
+
+  /** A timed lock with no fence on it. */
+  private watch(view: View): Step {
+    const { journal, options } = this;
+    const holder = journal.current;
+    const eviction = holder && !holder.proof && this.evictionStep(holder, view);
+    if (eviction) return eviction;
+    // An evicted leader steps down by itself. A fence would only make the time without a leader longer.
+    if (this.evicted) return options.force ? this.fence(view) : proofWait(journal, view);
+
+    const tooLongMs = silenceTooLongMs(journal, view);
+    if (holder?.wrote && !holder.proof) {
+      if (!options.force) return refuse(this.isRenewing(holder));
+      return tooLongMs && !holder.pod
+        ? refuse(noTimeForSilence(journal, tooLongMs, view, this.again))
+        : this.fence(view);
+    }
+    const hasWatched = journal.silentMs >= journal.rules.shortWatchMs;
+    if (tooLongMs && hasWatched) return refuse(noTimeForSilence(journal, tooLongMs, view, this.again));
+    const wait = proofWait(journal, view);
+    const isBrief = tooLongMs !== undefined || journal.isWorthWatching(view.sight);
+    return isBrief ? { ...waitFor(`a renewal of ${this.name}, if one comes`), untilMs: view.nowMs + 250 } : wait;
+  }
+
+  /** A timed lock under our own fence, or one that an earlier release left. */
+  private resume(view: View): Step {
+    const { journal } = this;
+    const tooLongMs = silenceTooLongMs(journal, view);
+    if (tooLongMs && !journal.claimed && !journal.unproved(view.nowMs).every(({ pod }) => pod)) {
+      return refuse(noTimeForSilence(journal, tooLongMs, view, this.again));
+    }
+    const [deposed] = journal.unproved(view.nowMs);
+    return (deposed && !deposed.proof && this.evictionStep(deposed, view)) || this.fence(view);
+  }
+
+  private releaseForLife(view: View): Step {
+    const { journal } = this;
+    for (const owner of journal.unproved(view.nowMs)) {
+      const refusal = ownerMayRun(journal, owner, this.options.evict, view, this.again);
+      if (refusal && !journal.claimed) return refuse(refusal);
+      const eviction = !owner.proof && this.evictionStep(owner, view);
+      if (eviction) return eviction;
+    }
+    return this.fence(view);
+  }
+
+  /** The eviction comes before any fence, so that one which a disruption budget refuses leaves nothing behind. */
+  private evictionStep(suspect: Suspect, view: View): Step | undefined {
+    const { journal } = this;
+    const pod = this.options.evict ? livePodOf(suspect, journal.history(view.sight)) : undefined;
+    if (!pod || (journal.lock.timed && this.evicted)) return undefined;
+    const attempt = view.evictions.get(pod.uid);
+    if (!attempt && !pod.terminating) return { kind: "evict", pod };
+    if (attempt?.blocked)
+      return refuse(finding(`pod ${pod.name} was not evicted: ${attempt.blocked}`, ...this.forceAdvice()));
+    this.evicted = pod;
+    return undefined;
+  }
+
+  private fence(view: View): Step {
+    const { journal } = this;
+    const fence = { marker: markerFor(journal, "releasing", view.nowMs), serverNowMs: view.serverNowMs };
+    const { writes, dueAtMs } = upkeep(journal, fence, view.nowMs);
+    if (writes.length > 0) return { kind: "write", writes };
+    const wait = proofWait(journal, view);
+    return { ...wait, untilMs: Math.min(wait.untilMs, dueAtMs) };
+  }
+
+  private isRenewing(holder: Suspect): Finding {
+    const evidence = `${this.name} is not stuck: ${describeSuspect(holder)} renewed it just now`;
+    if (this.options.evict)
+      return finding(`${evidence}, and we found no Pod of that holder to evict`, ...this.forceAdvice());
+    const stepDown = { purpose: "to make its Pod step down", command: releaseCommand(this.journal.lock, "--evict") };
+    return finding(evidence, ...this.forceAdvice(), ...(holder.pod ? [stepDown] : []));
+  }
+
+  private forceAdvice() {
+    const { lock, silenceNeededMs } = this.journal;
+    const purpose = `to depose it safely (about ${formatSpan(silenceNeededMs + SECOND_MS)})`;
+    return lock.timed ? [{ purpose, command: releaseCommand(lock, "--force") }] : [];
+  }
+
+  private confirm(view: View): Step {
+    const { journal, name, options } = this;
+    this.freeSinceMs ??= view.nowMs;
+    const byItself = journal.openedAtMs === undefined && view.evictions.size === 0;
+    const [status, what] = byItself
+      ? (["unchanged", "needed no release"] as const)
+      : (["released", "released"] as const);
+    if (this.succeeding.noteSuccessor(view)) {
+      return done(ending(status, `${name} ${what}: ${tellSuccession(this.succession(view))}`));
+    }
+    if (options.successorWaitMs === 0) return done(ending(status, `${name} ${what}`));
+    const endsAtMs = Math.min(this.freeSinceMs + options.successorWaitMs, view.deadlineMs);
+    if (view.nowMs < endsAtMs) return waitFor("a successor", endsAtMs);
+    const waited = formatSpan(view.nowMs - this.freeSinceMs);
+    return done(ending(status, `${name} ${what}, but nobody is competing for it: no successor in ${waited}`));
+  }
+}
+
+function isFree(lock: Lock): boolean {
+  if (!lock.timed) return !exists(lock);
+  return holderOf(lock) === "" && lock.parts.every((part) => !part.fenced && !part.record.unreadable);
+}
+
+function refuse(refusal: Finding): Step {
+  return done({ status: "refused", findings: [refusal] });
+}

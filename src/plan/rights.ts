@@ -1,0 +1,45 @@
+import type { Lock } from "../lock/lock.ts";
+import type { ObjectKind } from "../lock/object.ts";
+
+export interface Right {
+  verb: string;
+  kind: ObjectKind | "pod";
+  subresource?: string;
+  namespace: string;
+  name?: string;
+}
+
+/** What it takes to fence `lock`, and to open it if `opens`. Stopping halfway for want of a right would leave it closed. */
+export function rightsToWrite(lock: Lock, opens: boolean): Right[] {
+  return lock.parts.flatMap(({ ref, object }) => [
+    { verb: "patch", ...ref },
+    ...(object && (lock.timed || opens) ? [] : [{ verb: "create", kind: ref.kind, namespace: ref.namespace }]),
+    ...(opens && !lock.timed ? [{ verb: "delete", ...ref }] : []),
+  ]);
+}
+
+export function rightToEvict(namespace: string): Right {
+  return { verb: "create", kind: "pod", subresource: "eviction", namespace };
+}
+
+/** What an elector needs in order to compete for `lock`. */
+export function rightsToLead({ parts, timed }: Lock): Right[] {
+  return parts.flatMap(({ ref }) => [
+    { verb: "get", ...ref },
+    timed ? { verb: "update", ...ref } : { verb: "create", kind: ref.kind, namespace: ref.namespace },
+  ]);
+}
+
+export function pluralOf(kind: string): string {
+  return kind.endsWith("s") ? kind : `${kind}s`;
+}
+
+/** Such as "patch, create leases in shop". */
+export function describeRights(rights: Right[]): string {
+  const verbs = new Map<string, Set<string>>();
+  for (const { verb, kind, subresource, namespace } of rights) {
+    const what = `${pluralOf(kind)}${subresource ? `/${subresource}` : ""} in ${namespace}`;
+    verbs.set(what, (verbs.get(what) ?? new Set<string>()).add(verb));
+  }
+  return [...verbs].map(([what, some]) => `${[...some].join(", ")} ${what}`).join("; ");
+}
