@@ -7,7 +7,7 @@ import type { Node, Pod, Workload } from "./pod.ts";
 export type HolderPod =
   | { kind: "found"; pod: Pod }
   /** It was a Pod, by an owner reference or because we saw it, and no Pod has that name now. */
-  | { kind: "absent"; place: Named }
+  | { kind: "absent"; place: Named; workload?: Workload }
   /** No Pod has that name, and it is one that an existing workload would give. */
   | { kind: "fits"; place: Named; workload: Workload }
   | { kind: "unseen"; why: "forbidden" | "ambiguous" | "not-a-pod" };
@@ -79,7 +79,7 @@ export function placeOf({ pod }: Holder): Named | undefined {
 
 export function workloadOf({ pod }: Holder): Workload | undefined {
   if (pod.kind === "found") return pod.pod.workload;
-  return pod.kind === "fits" ? pod.workload : undefined;
+  return pod.kind === "unseen" ? undefined : pod.workload;
 }
 
 /** The holder, as a sentence would name it. */

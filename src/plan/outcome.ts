@@ -27,6 +27,9 @@ export class Failure extends Error {
   }
 }
 
+/** A failure that is a refusal to do something unsafe. Nothing was written. */
+export class Refusal extends Failure {}
+
 /** How a release or a migration ended. */
 export type Status =
   | "released"

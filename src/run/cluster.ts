@@ -1,0 +1,105 @@
+/** All that the loops ask of an API server. `kube/` answers over HTTP, and the simulation from memory. */
+
+import type { Change, LockObject, Named, ObjectKind, ObjectRef } from "../lock/object.ts";
+import type { Node, Pod, Workload } from "../lock/pod.ts";
+import type { Right } from "../plan/rights.ts";
+
+export const WORKLOAD_KINDS = ["deployment", "statefulset", "daemonset"] as const;
+export type WorkloadKind = (typeof WORKLOAD_KINDS)[number];
+
+export interface WorkloadDetails extends Workload {
+  annotations: Record<string, string>;
+  serviceAccount: string;
+}
+
+/** What `get` returns for each kind. */
+export interface Got extends Record<ObjectKind, LockObject>, Record<WorkloadKind, WorkloadDetails> {
+  pod: Pod;
+  node: Node;
+  namespace: { terminating: boolean };
+}
+
+/** What `list` returns for each kind. */
+export interface Listed extends Record<ObjectKind, LockObject>, Record<WorkloadKind, Workload> {
+  pod: Pod;
+  node: Node;
+}
+
+export type WatchedKind = ObjectKind | "pod";
+
+/** Without a namespace it covers the cluster, apart from the nodes' heartbeats. */
+export interface Query {
+  namespace?: string;
+  name?: string;
+  labelSelector?: string;
+}
+
+export interface Listing<Item> {
+  items: Item[];
+  resourceVersion: string;
+  /** When the server took the snapshot. */
+  serverTimeMs: number;
+}
+
+export interface WatchEvent<Item> {
+  deleted: boolean;
+  item: Item;
+}
+
+export interface Watch<Item> {
+  resourceVersion: string;
+  onEvent(event: WatchEvent<Item>): void;
+  signal: AbortSignal;
+}
+
+export interface Cluster {
+  /** Undefined if there is no such object. The namespace of a cluster-wide kind is "". */
+  get<Kind extends keyof Got>(kind: Kind, place: Named): Promise<Got[Kind] | undefined>;
+  list<Kind extends keyof Listed>(kind: Kind, query: Query): Promise<Listing<Listed[Kind]>>;
+  /** Ends within a few minutes, with the version to go on from. */
+  watch<Kind extends WatchedKind>(kind: Kind, query: Query, watch: Watch<Listed[Kind]>): Promise<string>;
+  /** Sent once. After an `unavailable` error it may or may not have been applied, or may yet be. */
+  write(change: Change, dryRun?: boolean): Promise<void>;
+  /** Resolves to the server's reason if it will not evict the Pod. */
+  evict(pod: Pod, dryRun?: boolean): Promise<string | undefined>;
+  /** Whether the admission policy would stop an elector from writing this object. Undefined if we cannot tell. */
+  isGuarded(ref: ObjectRef): Promise<boolean | undefined>;
+  /** Whether we, or the given service account, have `right`. Undefined if the server will not say. */
+  can(right: Right, account?: Named): Promise<boolean | undefined>;
+  recordEvent(on: LockObject, event: { reason: string; message: string; isWarning: boolean }): Promise<void>;
+  /** The server's clock, as of its last reply. It may trail by a second. */
+  serverNowMs(): number;
+}
+
+export type Trouble =
+  | "forbidden"
+  /** The object is not the one that the write was decided on. */
+  | "conflict"
+  /** The server no longer has the version that a watch or a page was to go on from. */
+  | "expired"
+  /** No answer, or one that says to try again. */
+  | "unavailable"
+  | "rejected";
+
+export class ClusterError extends Error {
+  readonly trouble: Trouble;
+
+  constructor(trouble: Trouble, message: string) {
+    super(message);
+    this.trouble = trouble;
+  }
+}
+
+export function isTrouble(error: unknown, ...troubles: Trouble[]): error is ClusterError {
+  return error instanceof ClusterError && (troubles.length === 0 || troubles.includes(error.trouble));
+}
+
+export const FORBIDDEN = Symbol("forbidden");
+
+/** For a lookup that we can do without. */
+export function unlessForbidden<T>(lookup: Promise<T>): Promise<T | typeof FORBIDDEN> {
+  return lookup.catch((error) => {
+    if (isTrouble(error, "forbidden")) return FORBIDDEN;
+    throw error;
+  });
+}

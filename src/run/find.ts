@@ -1,0 +1,73 @@
+/** From a name that the user typed to a lock. */
+
+import { distance } from "fastest-levenshtein";
+import { assembleLocks } from "../lock/assemble.ts";
+import { heartbeatOf } from "../lock/formats/lease.ts";
+import { type Lock, type LockId, objectRefsOf, readLock } from "../lock/lock.ts";
+import { type LockObject, type Named, nameOf, OBJECT_KINDS, type ObjectKind } from "../lock/object.ts";
+import { Failure, Refusal } from "../plan/outcome.ts";
+import { type Cluster, isTrouble } from "./cluster.ts";
+import { snapshotLocks } from "./list.ts";
+
+const MAX_SUGGESTIONS = 3;
+
+/** A bare name has no kind. */
+export interface Reference extends Named {
+  kind: ObjectKind | undefined;
+}
+
+export interface Lookup {
+  lock: Lock | undefined;
+  /** What has that name, lock or not. */
+  objects: LockObject[];
+}
+
+export async function fetchLock(cluster: Cluster, id: LockId): Promise<Lock> {
+  return readLock(id, await Promise.all(objectRefsOf(id).map((ref) => cluster.get(ref.kind, ref))));
+}
+
+/** Either half of a pair names the pair. */
+export async function lookUp(cluster: Cluster, reference: Reference): Promise<Lookup> {
+  const { kind: wanted, name } = reference;
+  const results = await Promise.allSettled(OBJECT_KINDS.map((kind) => cluster.get(kind, reference)));
+  const all = results.flatMap((result) => (result.status === "fulfilled" && result.value ? [result.value] : []));
+  const objects = all.filter(({ kind }) => kind === (wanted ?? kind));
+  const locks = assembleLocks(all).filter(({ parts }) => parts.some(({ ref }) => ref.kind === (wanted ?? ref.kind)));
+
+  for (const [index, result] of results.entries()) {
+    const isNeeded = OBJECT_KINDS[index] === (wanted ?? "lease") && locks.length === 0;
+    if (result.status === "rejected" && (isNeeded || !isTrouble(result.reason, "forbidden"))) throw result.reason;
+  }
+  if (locks.length > 1) throw new Failure(`${name} fits ${locks.map(nameOf).join(" and ")}: say which`);
+  const [heartbeat] = objects.flatMap((object) => heartbeatOf(object) ?? []);
+  if (heartbeat && locks.length === 0) {
+    throw new Refusal(`lease/${name} is the heartbeat of ${heartbeat}, not a leader-election lock`);
+  }
+  return { lock: locks[0], objects };
+}
+
+export async function findLock(cluster: Cluster, reference: Reference): Promise<Lock> {
+  const lookup = await lookUp(cluster, reference);
+  if (!lookup.lock) throw await notFound(cluster, reference, lookup);
+  return lookup.lock;
+}
+
+export async function notFound(cluster: Cluster, reference: Reference, { objects: [object] }: Lookup) {
+  const { kind, namespace, name } = reference;
+  const what = object
+    ? `${nameOf(object)} in namespace ${namespace} is not a leader-election lock`
+    : `no lock ${kind ? nameOf({ kind, name }) : `named ${name}`} in namespace ${namespace}`;
+  const others = await snapshotLocks(cluster, { namespace }).catch(() => undefined);
+  const near = nearest(name, others?.locks ?? []).map(nameOf);
+  if (near.length > 0) return new Failure(`${what}; did you mean ${near.join(" or ")}?`);
+  return new Failure(what, { purpose: "to list the locks of every namespace", command: ["leader", "ls", "-A"] });
+}
+
+function nearest(name: string, locks: Lock[]): Lock[] {
+  return locks
+    .map((lock) => ({ lock, edits: distance(name, lock.name) }))
+    .filter(({ lock, edits }) => edits <= Math.max(2, name.length / 4) || lock.name.includes(name))
+    .sort((a, b) => a.edits - b.edits)
+    .slice(0, MAX_SUGGESTIONS)
+    .map(({ lock }) => lock);
+}

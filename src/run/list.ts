@@ -1,0 +1,67 @@
+import { assembleLocks } from "../lock/assemble.ts";
+import { locateHolder } from "../lock/holder.ts";
+import { holderOf, type Lock } from "../lock/lock.ts";
+import { type LockObject, OBJECT_KINDS, type ObjectKind } from "../lock/object.ts";
+import { judge } from "../lock/verdict.ts";
+import type { LockReport } from "../plan/report.ts";
+import { pluralOf } from "../plan/rights.ts";
+import { type Cluster, isTrouble, type Listing, type Query } from "./cluster.ts";
+import { survey } from "./surroundings.ts";
+
+export interface Snapshot {
+  listings: Map<ObjectKind, Listing<LockObject>>;
+  locks: Lock[];
+  /** The earliest listing's time, so that a slow one does not make the others' locks look expired. */
+  serverNowMs: number;
+  unseen: string[];
+}
+
+export interface Inventory {
+  reports: LockReport[];
+  serverNowMs: number;
+  /** The resources that we were not allowed to read. */
+  unseen: string[];
+}
+
+/** The locks of every kind that we may list. Being allowed none is an error. */
+export async function snapshotLocks(cluster: Cluster, query: Query): Promise<Snapshot> {
+  const listings = new Map<ObjectKind, Listing<LockObject>>();
+  const refusals = new Map<ObjectKind, Error>();
+  const list = async (kind: ObjectKind) => {
+    try {
+      listings.set(kind, await cluster.list(kind, query));
+    } catch (error) {
+      if (!isTrouble(error, "forbidden")) throw error;
+      refusals.set(kind, error);
+    }
+  };
+  await Promise.all(OBJECT_KINDS.map(list));
+  if (listings.size === 0) throw refusals.get("lease");
+  const all = [...listings.values()];
+  return {
+    listings,
+    locks: assembleLocks(all.flatMap(({ items }) => items)),
+    serverNowMs: Math.min(...all.map(({ serverTimeMs }) => serverTimeMs)),
+    unseen: OBJECT_KINDS.filter((kind) => refusals.has(kind)).map(pluralOf),
+  };
+}
+
+/** Locates each lock's holder, and judges the lock as of `serverNowMs`. */
+export async function reportOn(cluster: Cluster, locks: Lock[], serverNowMs: number): Promise<Inventory> {
+  const held = locks.map((lock) => ({ lock, identity: holderOf(lock) }));
+  const around = await survey(
+    cluster,
+    held.filter(({ identity }) => identity),
+  );
+  const reports = held.map(({ lock, identity }) => {
+    const holder = identity ? locateHolder(lock, identity, around) : undefined;
+    return { lock, holder, ...judge(lock, holder, serverNowMs) };
+  });
+  return { reports, serverNowMs, unseen: [...around.unseen].sort() };
+}
+
+export async function listLocks(cluster: Cluster, query: Query): Promise<Inventory> {
+  const { locks, serverNowMs, unseen } = await snapshotLocks(cluster, query);
+  const inventory = await reportOn(cluster, locks, serverNowMs);
+  return { ...inventory, unseen: [...unseen, ...inventory.unseen] };
+}
