@@ -34,7 +34,11 @@ export function namesNode(host: string, node: string): boolean {
 }
 
 /** Generated suffixes have no vowels and no 0, 1 or 3, which keeps most machine names from passing for Pods. */
-const GENERATED = /^(.+)[bcdfghjklmnpqrstvwxz2456789]{5}$/;
+const GENERATED_CHARACTER = "[bcdfghjklmnpqrstvwxz2456789]";
+const GENERATED = new RegExp(`^(.+)${GENERATED_CHARACTER}{5}$`);
+/** The same alphabet, so that a Pod of the DaemonSet `web-agent` does not pass for one of the Deployment `web`. */
+const TEMPLATE_HASH = new RegExp(`^${GENERATED_CHARACTER}{5,10}-$`);
+const CUT_TEMPLATE_HASH = new RegExp(`^${GENERATED_CHARACTER}{1,10}-?$`);
 const MAX_GENERATED_PREFIX = 58;
 
 export function looksLikePodName(host: string): boolean {
@@ -51,6 +55,6 @@ export function fitsWorkload(host: string, { kind, name }: Workload): boolean {
   const wasCut = prefix.length === MAX_GENERATED_PREFIX;
   if (wasCut && start.startsWith(prefix)) return true;
   if (kind !== "deployment") return prefix === start;
-  const templateHash = wasCut ? /^[a-z0-9]{1,10}-?$/ : /^[a-z0-9]{5,10}-$/;
+  const templateHash = wasCut ? CUT_TEMPLATE_HASH : TEMPLATE_HASH;
   return prefix.startsWith(start) && templateHash.test(prefix.slice(start.length));
 }

@@ -66,6 +66,11 @@ function readDurationS(value: unknown): number | undefined {
 function inDialectOf(found: JsonObject, { holder, durationS, acquireMs, renewMs }: RecordValues): JsonObject {
   const record = (time: (ms: number) => string, rest: JsonObject) => ({
     ...found,
+    // A record with both spellings of the duration must not keep a stale one.
+    ...("leaseDurationSeconds" in found && { leaseDurationSeconds: durationS }),
+    ...("leaseDuration" in found && {
+      leaseDuration: typeof found.leaseDuration === "string" ? `PT${durationS}S` : durationS,
+    }),
     holderIdentity: holder,
     acquireTime: time(acquireMs),
     renewTime: time(renewMs),
@@ -75,10 +80,7 @@ function inDialectOf(found: JsonObject, { holder, durationS, acquireMs, renewMs 
     return record((ms) => formatTime(ms, 6).replace("T", " ").slice(0, -1), { leaseDurationSeconds: `${durationS}` });
   }
   const leaderTransitions = found.leaderTransitions ?? 0;
-  if ("leaseDuration" in found) {
-    const leaseDuration = typeof found.leaseDuration === "string" ? `PT${durationS}S` : durationS;
-    return record((ms) => formatTime(ms, 6), { leaseDuration, leaderTransitions });
-  }
+  if ("leaseDuration" in found) return record((ms) => formatTime(ms, 6), { leaderTransitions });
   const digits = typeof found.renewTime === "string" ? (/\.(\d{1,9})/.exec(found.renewTime)?.[1]?.length ?? 0) : 0;
   return record((ms) => formatTime(ms, digits), { leaseDurationSeconds: durationS, leaderTransitions });
 }
