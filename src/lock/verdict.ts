@@ -81,7 +81,9 @@ function judgeTimed(lock: Lock, holder: Holder | undefined, ageMs: number | unde
   const pod = podOf(holder);
   if (isOverdue(ageMs, durationS)) {
     const mayRun = pod ? !stopped : holder.pod.kind === "unseen" && holder.pod.why !== "not-a-pod";
-    const aboutHolder = stopped ?? (pod ? `${describeHolder(holder)} still runs` : whyUnidentified(holder));
+    const aboutHolder =
+      stopped ??
+      (pod ? `${describeHolder(holder)} still runs: restart it, a release will not help` : whyUnidentified(holder));
     const state = ageMs > DAY_MS && !mayRun ? "Abandoned" : "Expired";
     return { state, reason: `last renewed ${ago}, so nobody is competing; ${aboutHolder}` };
   }

@@ -61,7 +61,7 @@ export class Journal {
   ledUntilMs = 0;
   /** Our own fence has stood here, and we have not opened the lock since. */
   claimed = false;
-  /** The electors that wrote over our fence. */
+  /** Who wrote over our fence, once for each breach. */
   intruders: string[] = [];
   openedAtMs: number | undefined;
   /** Nobody has written since we opened it. */
@@ -225,7 +225,7 @@ export class Journal {
     const hadStopped = suspect.proof?.kind === "termination" || suspect.proof?.kind === "absence";
     suspect.proof = undefined;
     this.noteDuration(part.record.durationS);
-    if (this.claimed && !this.intruders.includes(part.holder)) this.intruders.push(part.holder);
+    if (this.claimed) this.intruders.push(part.holder);
 
     if (!this.lock.timed) {
       const uid = part.object?.ownerReferences[0]?.uid;

@@ -1,5 +1,5 @@
 import type { Lock } from "../lock/lock.ts";
-import type { ObjectKind } from "../lock/object.ts";
+import type { Named, ObjectKind } from "../lock/object.ts";
 
 export interface Right {
   verb: string;
@@ -18,8 +18,8 @@ export function rightsToWrite(lock: Lock, opens: boolean): Right[] {
   ]);
 }
 
-export function rightToEvict(namespace: string): Right {
-  return { verb: "create", kind: "pod", subresource: "eviction", namespace };
+export function rightToEvict({ namespace, name }: Named): Right {
+  return { verb: "create", kind: "pod", subresource: "eviction", namespace, name };
 }
 
 /** What an elector needs in order to compete for `lock`. */

@@ -52,6 +52,12 @@ export interface Watch<Item> {
   signal: AbortSignal;
 }
 
+export interface EventNote {
+  reason: string;
+  message: string;
+  isWarning: boolean;
+}
+
 export interface Cluster {
   /** Undefined if there is no such object. The namespace of a cluster-wide kind is "". */
   get<Kind extends keyof Got>(kind: Kind, place: Named): Promise<Got[Kind] | undefined>;
@@ -66,7 +72,7 @@ export interface Cluster {
   isGuarded(ref: ObjectRef): Promise<boolean | undefined>;
   /** Whether we, or the given service account, have `right`. Undefined if the server will not say. */
   can(right: Right, account?: Named): Promise<boolean | undefined>;
-  recordEvent(on: LockObject, event: { reason: string; message: string; isWarning: boolean }): Promise<void>;
+  recordEvent(on: LockObject, event: EventNote): Promise<void>;
   /** The server's clock, as of its last reply. It may trail by a second. */
   serverNowMs(): number;
 }

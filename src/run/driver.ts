@@ -2,6 +2,7 @@
 
 import type { Pod } from "../lock/pod.ts";
 import { SECOND_MS } from "../lock/time.ts";
+import { type Ending, ending, type Finding } from "../plan/outcome.ts";
 import type { Planner, Step, Upgrade, View, Wait, Write } from "../plan/step.ts";
 import { isTrouble } from "./cluster.ts";
 import type { Env, UpgradeCommand } from "./env.ts";
@@ -26,6 +27,11 @@ export class Halt {
   constructor(cause: Halt["cause"], why: string) {
     this.cause = cause;
     this.why = why;
+  }
+
+  /** `standing` says how things stand, and how to go on. */
+  ending({ message, advice }: Finding): Ending {
+    return ending(this.cause === "error" ? "failed" : "unfinished", `${this.why}: ${message}`, ...advice);
   }
 }
 
@@ -103,18 +109,40 @@ export class Driver {
     return isAgreed;
   }
 
+  /** Has the server check `step` without performing it. Resolves to its reason against an eviction. */
+  async rehearse(step: Step<unknown>): Promise<string | undefined> {
+    const { cluster } = this.env;
+    if (step.kind === "evict") return cluster.evict(step.pod, true);
+    for (const { change } of step.kind === "write" ? step.writes : []) {
+      await cluster.write(change, true).catch((error) => {
+        if (!isTrouble(error, "conflict")) throw error;
+      });
+    }
+    return undefined;
+  }
+
   startUpgrade(): void {
     if (!this.command || this.upgrade.state !== "pending") return;
     this.upgrade = { state: "running" };
     this.env.progress.step("started the upgrade command");
     void this.command.start().then((how) => {
+      if (this.upgrade.state !== "running") return;
       this.upgrade = how === undefined ? { state: "succeeded" } : { state: "failed", how };
       this.env.progress.step(`the upgrade command ${how ?? "succeeded"}`);
       this.observer.bell.ring();
     });
   }
 
+  /** Stops the upgrade command, and goes on as if there were none. Returns how it stood. */
+  dismissUpgrade(): Upgrade {
+    const { upgrade } = this;
+    this.upgrade = { state: "none" };
+    if (upgrade.state === "running") this.command?.stop();
+    return upgrade;
+  }
+
   close(): void {
+    this.dismissUpgrade();
     this.env.interrupt.removeEventListener("abort", this.observer.bell.ring);
     this.observer.close();
   }

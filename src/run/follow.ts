@@ -1,6 +1,13 @@
 import { SECOND_MS } from "../lock/time.ts";
-import type { WatchedKind } from "./cluster.ts";
-import { type ClusterError, isTrouble, type Listed, type Listing, type Query, type WatchEvent } from "./cluster.ts";
+import {
+  type ClusterError,
+  isTrouble,
+  type Listed,
+  type Listing,
+  type Query,
+  type WatchEvent,
+  type WatchedKind,
+} from "./cluster.ts";
 import type { Env } from "./env.ts";
 
 const FIRST_PAUSE_MS = 250;

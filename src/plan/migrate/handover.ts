@@ -45,6 +45,8 @@ export class Handover {
   private confirmingSinceMs: number | undefined;
   private sentOpen = false;
   private sentUnseal = false;
+  /** How many breaches the source had seen when it was sealed. */
+  private earlierBreaches: number | undefined;
 
   constructor(move: Move, options: LegOptions, targetIsLive: boolean) {
     this.move = move;
@@ -64,6 +66,11 @@ export class Handover {
   get isTargetOpen(): boolean {
     const { target } = this.move;
     return !this.opensTarget || (this.sentOpen && target.openedAtMs !== undefined);
+  }
+
+  /** Those who broke the seal while the target was open. */
+  get intruders(): string[] {
+    return [...new Set(this.move.source.intruders.slice(this.earlierBreaches ?? Number.POSITIVE_INFINITY))];
   }
 
   /** Whether the seal keeps every elector out once we have gone. */
@@ -94,6 +101,7 @@ export class Handover {
     const open = isProved && fence.standing ? openWrite(target, view.serverNowMs) : undefined;
     if (!open) return { ...turn("prove", [reservation, fence]), ...this.proving(view) };
     this.sentOpen = true;
+    this.earlierBreaches = source.intruders.length;
     return { ...turn("open", [fence]), writes: [...fence.writes, open] };
   }
 
@@ -180,6 +188,7 @@ export class Handover {
       (part) => (part.fenced && part.marker?.role === "sealed") || isHalfLifted(part),
     );
     if (!isProved || !isSealed) return { ...turn("prove", [seal]), ...this.proving(view) };
+    this.earlierBreaches ??= source.intruders.length;
     if (this.options.successorWaitMs === 0 && !this.options.unseal) return turn("done");
 
     if (!successor && this.awaitsSuccessor()) {

@@ -1,7 +1,7 @@
 /** All the moves of one upgrade, in one direction. */
 
 import { isBarred } from "../../lock/fence.ts";
-import { migrationMarker } from "../../lock/lock.ts";
+import { holderOf, migrationMarker } from "../../lock/lock.ts";
 import type { Journal } from "../journal.ts";
 import { done, type Planner, type Step, type View, type Wait, waitFor } from "../step.ts";
 import { Handover, type Stage, type Turn } from "./handover.ts";
@@ -32,13 +32,16 @@ export class Leg implements Planner<LegEnd> {
     this.earlierIds = new Set(this.journals.flatMap(({ lock }) => lock.parts.map((part) => part.marker?.id)));
   }
 
+  get moves(): Move[] {
+    return this.handovers.map(({ move }) => move);
+  }
+
   get journals(): Journal[] {
-    return this.handovers.flatMap(({ move }) => [move.source, move.target]);
+    return this.moves.flatMap(({ source, target }) => [source, target]);
   }
 
   next(view: View): Step<LegEnd> {
     if (this.journals.some((journal) => this.isReplaced(journal))) return done("replaced");
-    const isLate = ({ hasBegun, opensTarget, move }: Handover) => opensTarget && !hasBegun && !move.source.untouched;
     if (this.options.givesWay && this.handovers.some(isLate)) return done("gave-way");
 
     const { state } = view.upgrade;
@@ -61,6 +64,13 @@ export class Leg implements Planner<LegEnd> {
     if (probe) return probe;
     const end = this.end(isUpgrading);
     return end ? done(end) : soonest(turns);
+  }
+
+  /** Whether all that is left is to guard seals that hold by themselves. */
+  needsNoGuard(view: View): boolean {
+    const isSafe = (handover: Handover, index: number) =>
+      this.stages[index] === "done" || (this.stages[index] === "guard" && handover.sealHolds(view));
+    return !this.options.unseal && view.upgrade.state !== "running" && this.handovers.every(isSafe);
   }
 
   private briefly({ nowMs }: View): Wait {
@@ -95,6 +105,12 @@ export class Leg implements Planner<LegEnd> {
     if (stages.some((stage) => undecided.includes(stage))) return undefined;
     return hasSuccessor ? "split" : "no-successor";
   }
+}
+
+/** Someone has written the source since it was opened, and before we could close it again. */
+function isLate({ hasBegun, opensTarget, move: { source } }: Handover): boolean {
+  const isTaken = source.openedAtMs === undefined ? holderOf(source.lock) !== "" : !source.untouched;
+  return opensTarget && !hasBegun && isTaken;
 }
 
 function soonest(turns: Turn[]): Wait {

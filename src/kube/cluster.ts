@@ -1,0 +1,21 @@
+import type { Cluster } from "../run/cluster.ts";
+import { can } from "./access.ts";
+import { Api } from "./api.ts";
+import { get, list, watch } from "./reads.ts";
+import type { Transport } from "./transport.ts";
+import { evict, isGuarded, recordEvent, write } from "./writes.ts";
+
+export function clusterOver(transport: Transport): Cluster {
+  const api = new Api(transport);
+  return {
+    get: (kind, place) => get(api, kind, place),
+    list: (kind, query) => list(api, kind, query),
+    watch: (kind, query, on) => watch(api, kind, query, on),
+    write: (change, dryRun) => write(api, change, dryRun),
+    evict: (pod, dryRun) => evict(api, pod, dryRun),
+    isGuarded: (ref) => isGuarded(api, ref),
+    can: (right, account) => can(api, right, account),
+    recordEvent: (on, event) => recordEvent(api, on, event),
+    serverNowMs: () => api.serverNowMs(),
+  };
+}

@@ -1,0 +1,127 @@
+/** From the API's objects to the little that we keep of them. The server has validated their shape. */
+
+import type {
+  V1ContainerStatus,
+  V1Deployment,
+  V1Namespace,
+  V1Node,
+  V1ObjectMeta,
+  V1Pod,
+} from "@kubernetes/client-node";
+import type { LeaseSpec, LockObject, ManagedFields, ObjectKind } from "../lock/object.ts";
+import type { Container, Node, Pod, Workload } from "../lock/pod.ts";
+import { parseTime } from "../lock/time.ts";
+import type { WorkloadDetails } from "../run/cluster.ts";
+
+/** client-node's model, with times as they are sent. */
+export type Wire<Model> = Model extends Date
+  ? string
+  : Model extends object
+    ? { [Key in keyof Model]: Wire<Model[Key]> }
+    : Model;
+
+export interface WireObject {
+  metadata?: Wire<V1ObjectMeta>;
+}
+
+interface WireLock extends WireObject {
+  spec?: LeaseSpec;
+  data?: object;
+  binaryData?: object;
+  subsets?: unknown[];
+}
+
+/** A Table's row: what `kubectl get` would print, and the object's metadata. */
+export interface Row {
+  cells: unknown[];
+  object?: WireObject;
+}
+
+export function decodeLock(kind: ObjectKind, { metadata = {}, spec = {}, ...content }: WireLock): LockObject {
+  return {
+    kind,
+    ...placeOf(metadata),
+    uid: metadata.uid ?? "",
+    resourceVersion: metadata.resourceVersion ?? "",
+    creationTimestamp: metadata.creationTimestamp ?? "",
+    labels: metadata.labels ?? {},
+    annotations: metadata.annotations ?? {},
+    ownerReferences: metadata.ownerReferences ?? [],
+    managedFields: (metadata.managedFields ?? []) as ManagedFields[],
+    spec,
+    holdsData: [content.data, content.binaryData, content.subsets].some((some) => Object.keys(some ?? {}).length > 0),
+  };
+}
+
+/** The second column counts a ConfigMap's keys, and lists an Endpoints' addresses. */
+export function decodeLockRow(kind: ObjectKind, { cells: [, content], object = {} }: Row): LockObject {
+  return { ...decodeLock(kind, object), holdsData: content !== 0 && content !== "<none>" };
+}
+
+export function decodePod({ metadata = {}, spec, status = {} }: Wire<V1Pod>): Pod {
+  const labels = metadata.labels ?? {};
+  return {
+    ...placeOf(metadata),
+    uid: metadata.uid ?? "",
+    resourceVersion: metadata.resourceVersion ?? "",
+    createdMs: parseTime(metadata.creationTimestamp) ?? 0,
+    phase: status.phase ?? "Pending",
+    reason: status.reason,
+    terminating: metadata.deletionTimestamp !== undefined,
+    ready: isReady(status.conditions),
+    node: spec?.nodeName || undefined,
+    serviceAccount: spec?.serviceAccountName || "default",
+    workload: controllerOf(metadata),
+    revision: labels["pod-template-hash"] ?? labels["controller-revision-hash"] ?? "",
+    containers: (status.containerStatuses ?? []).map(decodeContainer),
+    initContainers: (status.initContainerStatuses ?? []).map(decodeContainer),
+  };
+}
+
+function decodeContainer({ name, restartCount, state }: Wire<V1ContainerStatus>): Container {
+  const phase = state?.running ? "running" : state?.terminated ? "terminated" : "waiting";
+  return { name, restarts: restartCount, state: phase, startedMs: parseTime(state?.running?.startedAt) };
+}
+
+/** A Deployment names its ReplicaSets after itself and the template's hash, which saves us looking them up. */
+function controllerOf({ namespace = "", labels, ownerReferences }: Wire<V1ObjectMeta>): Workload | undefined {
+  const owner = ownerReferences?.find(({ controller }) => controller);
+  if (!owner || owner.kind === "Node") return undefined;
+  const suffix = `-${labels?.["pod-template-hash"]}`;
+  return owner.kind === "ReplicaSet" && owner.name.endsWith(suffix)
+    ? { kind: "deployment", namespace, name: owner.name.slice(0, -suffix.length) }
+    : { kind: owner.kind.toLowerCase(), namespace, name: owner.name };
+}
+
+export function decodeNode({ metadata, status }: Wire<V1Node>): Node {
+  return { name: metadata?.name ?? "", ready: isReady(status?.conditions) };
+}
+
+export function decodeNodeRow({ cells: [name, status] }: Row): Node {
+  return { name: String(name), ready: String(status).split(",").includes("Ready") };
+}
+
+export function decodeNamespace({ metadata }: Wire<V1Namespace>): { terminating: boolean } {
+  return { terminating: metadata?.deletionTimestamp !== undefined };
+}
+
+export function decodeWorkload(kind: string, { metadata = {} }: WireObject): Workload {
+  return { kind, ...placeOf(metadata) };
+}
+
+/** The fields that we read are the same in every kind of workload. */
+export function decodeWorkloadDetails(kind: string, workload: Wire<V1Deployment>): WorkloadDetails {
+  return {
+    ...decodeWorkload(kind, workload),
+    annotations: workload.metadata?.annotations ?? {},
+    serviceAccount: workload.spec?.template.spec?.serviceAccountName || "default",
+  };
+}
+
+function placeOf({ namespace = "", name = "" }: Wire<V1ObjectMeta>) {
+  return { namespace, name };
+}
+
+function isReady(conditions: { type: string; status: string }[] = []): boolean {
+  return conditions.some(({ type, status }) => type === "Ready" && status === "True");
+}

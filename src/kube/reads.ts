@@ -1,0 +1,139 @@
+/** Gets, lists and watches, each in the cheapest form that has what we need. */
+
+import { NODE_LEASE_NAMESPACE } from "../lock/formats/lease.ts";
+import { type LockObject, type Named, OBJECT_KINDS } from "../lock/object.ts";
+import {
+  ClusterError,
+  type Got,
+  isTrouble,
+  type Listed,
+  type Listing,
+  type Query,
+  type Watch,
+  type WatchedKind,
+} from "../run/cluster.ts";
+import { type Api, bodyOf, errorOf, isNotFound } from "./api.ts";
+import * as decode from "./decode.ts";
+import { fieldSelector, pathOf } from "./resources.ts";
+
+const PAGE_SIZE = 500;
+const MAX_PAGES = 2000;
+const LIST_ATTEMPTS = 3;
+const WATCH_SECONDS = 120;
+/** Before this version a renewal does not advance its time in `managedFields`. */
+const RENEWAL_TIMES_SINCE = 25;
+
+const AS_TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io";
+const AS_METADATA = "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io";
+
+/** The wire form differs by kind, and only the decoder knows it. */
+type Decoder<Item> = (wire: never) => Item;
+
+const OBJECTS: { [Kind in keyof Got]: Decoder<Got[Kind]> } = {
+  lease: (wire) => decode.decodeLock("lease", wire),
+  configmap: (wire) => decode.decodeLock("configmap", wire),
+  endpoints: (wire) => decode.decodeLock("endpoints", wire),
+  pod: decode.decodePod,
+  node: decode.decodeNode,
+  namespace: decode.decodeNamespace,
+  deployment: (wire) => decode.decodeWorkloadDetails("deployment", wire),
+  statefulset: (wire) => decode.decodeWorkloadDetails("statefulset", wire),
+  daemonset: (wire) => decode.decodeWorkloadDetails("daemonset", wire),
+};
+
+const LISTS: { [Kind in keyof Listed]: { accept?: string; item: Decoder<Listed[Kind]> } } = {
+  lease: { item: OBJECTS.lease },
+  configmap: { accept: AS_TABLE, item: (row) => decode.decodeLockRow("configmap", row) },
+  endpoints: { accept: AS_TABLE, item: (row) => decode.decodeLockRow("endpoints", row) },
+  pod: { item: OBJECTS.pod },
+  node: { accept: AS_TABLE, item: decode.decodeNodeRow },
+  deployment: { accept: AS_METADATA, item: (wire) => decode.decodeWorkload("deployment", wire) },
+  statefulset: { accept: AS_METADATA, item: (wire) => decode.decodeWorkload("statefulset", wire) },
+  daemonset: { accept: AS_METADATA, item: (wire) => decode.decodeWorkload("daemonset", wire) },
+};
+
+interface Page {
+  metadata?: { resourceVersion?: string; continue?: string };
+  items?: never[] | null;
+  rows?: never[] | null;
+}
+
+export async function get<Kind extends keyof Got>(api: Api, kind: Kind, { namespace, name }: Named) {
+  const adapt = adapterFor(api, kind);
+  const reply = await api.send({ method: "GET", path: pathOf(kind, namespace, name) });
+  return isNotFound(reply) ? undefined : (await adapt)(OBJECTS[kind](bodyOf<never>(reply)));
+}
+
+export async function list<Kind extends keyof Listed>(api: Api, kind: Kind, query: Query) {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await listPages(api, kind, query);
+    } catch (error) {
+      if (!isTrouble(error, "expired") || attempt === LIST_ATTEMPTS) throw error;
+    }
+  }
+}
+
+async function listPages<Kind extends keyof Listed>(api: Api, kind: Kind, query: Query) {
+  const { accept, item } = LISTS[kind];
+  const adapter = adapterFor(api, kind);
+  const common = {
+    ...selectors(kind, query),
+    limit: `${PAGE_SIZE}`,
+    includeObject: kind === "node" ? "None" : undefined,
+  };
+  const path = pathOf(kind, query.namespace);
+  let listing: Listing<Listed[Kind]> | undefined;
+  let next: string | undefined;
+  for (let pages = 0; pages < MAX_PAGES; pages++) {
+    const reply = await api.send({ method: "GET", path, accept, query: { ...common, continue: next } });
+    const { metadata, items, rows } = bodyOf<Page>(reply);
+    // A reply that is no list must not pass for an empty one: an absent Pod is a proof.
+    if (metadata?.resourceVersion === undefined) throw new ClusterError("unavailable", "the server's reply is no list");
+    const serverTimeMs = reply.serverTimeMs ?? api.serverNowMs();
+    listing ??= { items: [], resourceVersion: metadata.resourceVersion, serverTimeMs };
+    const adapt = await adapter;
+    for (const wire of rows ?? items ?? []) listing.items.push(adapt(item(wire)));
+    next = metadata.continue;
+    if (!next) return listing;
+  }
+  throw new ClusterError("rejected", `the list of ${kind} objects has more than ${MAX_PAGES} pages`);
+}
+
+export async function watch<Kind extends WatchedKind>(api: Api, kind: Kind, query: Query, on: Watch<Listed[Kind]>) {
+  const adapt = await adapterFor(api, kind);
+  const item = OBJECTS[kind] as Decoder<Listed[Kind]>;
+  let { resourceVersion } = on;
+  let failure: ClusterError | undefined;
+  const onEvent = (event: unknown) => {
+    const { type, object } = event as { type?: string; object?: decode.WireObject & { code?: number } };
+    if (type === "ERROR" || !object) failure ??= errorOf({ status: object?.code ?? 500, body: object });
+    if (failure) return;
+    resourceVersion = object?.metadata?.resourceVersion ?? resourceVersion;
+    if (type !== "BOOKMARK") on.onEvent({ deleted: type === "DELETED", item: adapt(item(object as never)) });
+  };
+  const options = { watch: "true", allowWatchBookmarks: "true", timeoutSeconds: `${WATCH_SECONDS}`, resourceVersion };
+  const request = { path: pathOf(kind, query.namespace), query: { ...selectors(kind, query), ...options } };
+  await api.stream({ method: "GET", ...request }, onEvent, on.signal);
+  if (failure) throw failure;
+  return resourceVersion;
+}
+
+function selectors(kind: keyof Listed, { namespace, name, labelSelector }: Query) {
+  const heartbeats = kind === "lease" && !namespace ? NODE_LEASE_NAMESPACE : undefined;
+  const fields = fieldSelector([
+    ["metadata.name", "=", name],
+    ["metadata.namespace", "!=", heartbeats],
+  ]);
+  return { fieldSelector: fields, labelSelector };
+}
+
+/** Drops from lock objects the times that an old server lets go stale. */
+async function adapterFor(api: Api, kind: string): Promise<<Item>(item: Item) => Item> {
+  const isStale =
+    OBJECT_KINDS.some((lockKind) => lockKind === kind) && ((await api.minorVersion()) ?? 0) < RENEWAL_TIMES_SINCE;
+  return (item) => {
+    if (isStale) for (const entry of (item as LockObject).managedFields) entry.time = undefined;
+    return item;
+  };
+}

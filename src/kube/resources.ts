@@ -1,0 +1,43 @@
+/** Where each kind lives in the API. */
+
+const RESOURCES = {
+  lease: { group: "coordination.k8s.io", plural: "leases", kind: "Lease" },
+  configmap: { group: "", plural: "configmaps", kind: "ConfigMap" },
+  endpoints: { group: "", plural: "endpoints", kind: "Endpoints" },
+  pod: { group: "", plural: "pods", kind: "Pod" },
+  node: { group: "", plural: "nodes", kind: "Node" },
+  namespace: { group: "", plural: "namespaces", kind: "Namespace" },
+  event: { group: "", plural: "events", kind: "Event" },
+  deployment: { group: "apps", plural: "deployments", kind: "Deployment" },
+  statefulset: { group: "apps", plural: "statefulsets", kind: "StatefulSet" },
+  daemonset: { group: "apps", plural: "daemonsets", kind: "DaemonSet" },
+};
+
+export type ResourceKind = keyof typeof RESOURCES;
+
+export function resourceOf(kind: ResourceKind): { group: string; resource: string } {
+  return { group: RESOURCES[kind].group, resource: RESOURCES[kind].plural };
+}
+
+export function typeOf(kind: ResourceKind): { apiVersion: string; kind: string } {
+  const { group } = RESOURCES[kind];
+  return { apiVersion: group ? `${group}/v1` : "v1", kind: RESOURCES[kind].kind };
+}
+
+export function pathOf(kind: ResourceKind, namespace?: string, name?: string): string {
+  const { group, plural } = RESOURCES[kind];
+  const segments = [...(namespace ? ["namespaces", namespace] : []), plural, ...(name === undefined ? [] : [name])];
+  return `${group ? `/apis/${group}/v1` : "/api/v1"}/${segments.map(encodeSegment).join("/")}`;
+}
+
+/** Encoding leaves dots alone, and a server or proxy would take `..` for a step up. Names can come from the cluster. */
+function encodeSegment(segment: string): string {
+  return /^\.{0,2}$/.test(segment) ? "%20" : encodeURIComponent(segment);
+}
+
+export function fieldSelector(terms: [field: string, operator: "=" | "!=", value: string | undefined][]) {
+  const given = terms.flatMap(([field, operator, value]) =>
+    value === undefined ? [] : [`${field}${operator}${value.replace(/[\\,=]/g, "\\$&")}`],
+  );
+  return given.join(",") || undefined;
+}

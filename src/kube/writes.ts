@@ -1,0 +1,95 @@
+/** Every request that changes the cluster. None is ever repeated here. */
+
+import { ELECTION_ANNOTATION } from "../lock/formats/annotation.ts";
+import { isJsonObject } from "../lock/json.ts";
+import { applyChange, type Change, FIELD_MANAGER, type LockObject, type ObjectRef } from "../lock/object.ts";
+import type { Pod } from "../lock/pod.ts";
+import { formatTime } from "../lock/time.ts";
+import { ClusterError, type EventNote } from "../run/cluster.ts";
+import { type Api, bodyOf, errorOf, isNotFound } from "./api.ts";
+import { pathOf, typeOf } from "./resources.ts";
+import type { Request } from "./transport.ts";
+
+const MERGE_PATCH = "application/merge-patch+json";
+const EVICTION_V1_SINCE = 22;
+const MAX_EVENT_MESSAGE_LENGTH = 1024;
+
+export async function write(api: Api, change: Change, dryRun = false): Promise<void> {
+  const reply = await api.send(requestFor(change, dryRun ? "All" : undefined));
+  if (change.verb !== "create" && isNotFound(reply)) throw new ClusterError("conflict", errorOf(reply).message);
+  bodyOf(reply);
+}
+
+function requestFor(change: Change, dryRun: "All" | undefined): Request {
+  const { kind, namespace, name } = change.ref;
+  const path = pathOf(kind, namespace, name);
+  if (change.verb === "delete") {
+    const preconditions = { uid: change.uid, resourceVersion: change.resourceVersion };
+    return { method: "DELETE", path, query: { dryRun }, body: { preconditions, dryRun: dryRun && [dryRun] } };
+  }
+  const query = { fieldManager: FIELD_MANAGER, dryRun };
+  const { spec, ...edited } = change.edit;
+  if (change.verb === "patch") {
+    const metadata = { ...edited, resourceVersion: change.resourceVersion };
+    return { method: "PATCH", path, query, contentType: MERGE_PATCH, body: { metadata, spec } };
+  }
+  const created = applyChange(undefined, change);
+  const metadata = { namespace, name, labels: created?.labels, annotations: created?.annotations };
+  return { method: "POST", path: pathOf(kind, namespace), query, body: { ...typeOf(kind), metadata, spec } };
+}
+
+export async function evict(api: Api, { namespace, name, uid }: Pod, dryRun = false): Promise<string | undefined> {
+  const isOld = ((await api.minorVersion()) ?? EVICTION_V1_SINCE) < EVICTION_V1_SINCE;
+  const reply = await api.send({
+    method: "POST",
+    path: `${pathOf("pod", namespace, name)}/eviction`,
+    query: { dryRun: dryRun ? "All" : undefined },
+    body: {
+      apiVersion: isOld ? "policy/v1beta1" : "policy/v1",
+      kind: "Eviction",
+      metadata: { namespace, name },
+      deleteOptions: { preconditions: { uid }, dryRun: dryRun ? ["All"] : undefined },
+    },
+  });
+  // That Pod has gone, or given its name to another.
+  if (reply.status < 300 || isNotFound(reply) || (reply.status === 409 && /UID/.test(errorOf(reply).message))) {
+    return undefined;
+  }
+  const error = errorOf(reply);
+  if (/disruption ?budget/i.test(error.message)) return error.message;
+  throw reply.status === 409 ? new ClusterError("unavailable", error.message) : error;
+}
+
+/** Tries, as a dry run under another field manager, the write that an elector would make. */
+export async function isGuarded(api: Api, { kind, namespace, name }: ObjectRef): Promise<boolean | undefined> {
+  const manager = `${FIELD_MANAGER}-probe`;
+  const { status, body } = await api.send({
+    method: "PATCH",
+    path: pathOf(kind, namespace, name),
+    query: { fieldManager: manager, dryRun: "All" },
+    contentType: MERGE_PATCH,
+    body:
+      kind === "lease"
+        ? { spec: { holderIdentity: manager } }
+        : { metadata: { annotations: { [ELECTION_ANNOTATION]: "{}" } } },
+  });
+  if (status < 300) return false;
+  return isJsonObject(body) && String(body.message).includes("ValidatingAdmissionPolicy") ? true : undefined;
+}
+
+export async function recordEvent(api: Api, on: LockObject, { reason, message, isWarning }: EventNote): Promise<void> {
+  const { kind, namespace, name, uid } = on;
+  const now = formatTime(api.serverNowMs());
+  const body = {
+    metadata: { namespace, generateName: `${name.slice(0, 200).replace(/[.-]+$/, "")}-` },
+    involvedObject: { ...typeOf(kind), namespace, name, uid },
+    type: isWarning ? "Warning" : "Normal",
+    reason,
+    message: message.slice(0, MAX_EVENT_MESSAGE_LENGTH),
+    source: { component: FIELD_MANAGER },
+    firstTimestamp: now,
+    lastTimestamp: now,
+    count: 1,
+  };
+  await api.json({ method: "POST", path: pathOf("event", namespace), query: { fieldManager: FIELD_MANAGER }, body });
+}

@@ -1,0 +1,62 @@
+/** From the names that the user typed to the locks of each move. */
+
+import { type Lock, type LockId, migrationMarker, objectRefsOf } from "../../lock/lock.ts";
+import { nameOf, sameName, sameRef } from "../../lock/object.ts";
+import { targetId } from "../../plan/migrate/styles.ts";
+import { Failure, type Finding, finding } from "../../plan/outcome.ts";
+import type { Cluster } from "../cluster.ts";
+import { fetchLock, lookUp, notFound, type Reference } from "../find.ts";
+
+export interface References {
+  source: Reference;
+  target: Reference;
+}
+
+export interface LockPair {
+  source: Lock;
+  target: Lock;
+}
+
+export interface Resolution {
+  pairs: LockPair[];
+  /** Why the others need no move. */
+  skipped: Finding[];
+}
+
+export async function resolveLocks(cluster: Cluster, all: References[], ignoreNotFound: boolean): Promise<Resolution> {
+  const results = await Promise.all(all.map((references) => resolve(cluster, references, ignoreNotFound)));
+  const pairs = results.filter((result) => "source" in result);
+  const refs = pairs.flatMap(({ source, target }) => [source, target].flatMap(objectRefsOf));
+  const repeated = refs.find((ref, index) => refs.findIndex((other) => sameRef(ref, other)) < index);
+  if (repeated) throw new Failure(`${nameOf(repeated)} is named twice: each lock can be in only one move`);
+  return { pairs, skipped: results.filter((result) => "message" in result) };
+}
+
+async function resolve(cluster: Cluster, given: References, ignoreNotFound: boolean): Promise<LockPair | Finding> {
+  const ref = { ...given.target, kind: given.target.kind ?? "lease" };
+  const [from, to] = await Promise.all([lookUp(cluster, given.source), lookUp(cluster, ref)]);
+  const remembered = rememberedSource(to.lock, given.source);
+  const source = from.lock ?? (remembered && (await fetchLock(cluster, remembered)));
+  if (!source) {
+    if (!ignoreNotFound) throw await notFound(cluster, given.source, from);
+    return finding(`there is no lock ${given.source.name} in ${given.source.namespace}: nothing to migrate`);
+  }
+  if (!given.target.kind && source.kind !== "lease") {
+    const { name } = ref;
+    throw new Failure(`the source is no Lease, so say what the target is: lease/${name} or ${source.kind}/${name}`);
+  }
+
+  if (objectRefsOf(source).some((half) => sameRef(half, ref))) {
+    if (source.parts.length === 1 || (given.source.kind ?? source.kind) === ref.kind) {
+      throw new Failure(`the source and the target are the same lock, ${nameOf(ref)}`);
+    }
+    return finding(`${nameOf(ref)} is half of the pair that the electors hold already: it needs no migration`);
+  }
+  return { source, target: await fetchLock(cluster, targetId(ref, to.lock, source)) };
+}
+
+/** A for-life lock goes with its Pod. The target's marker shows that a missing source is no typo. */
+function rememberedSource(target: Lock | undefined, source: Reference): LockId | undefined {
+  const partner = target && migrationMarker(target)?.partner;
+  return partner && sameName(partner, source) && partner.kind === (source.kind ?? partner.kind) ? partner : undefined;
+}
