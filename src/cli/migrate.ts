@@ -1,0 +1,69 @@
+import { Command, Option } from "commander";
+import { Failure } from "../plan/outcome.ts";
+import { type MigrateOptions, migrate } from "../run/migrate/migrate.ts";
+import { flag } from "./flags.ts";
+import { WrappedCommand } from "./upgrade.ts";
+import { parseLock, parseNamespace, parseWorkload } from "./values.ts";
+import { type HandoverFlags, handoverOptions, handoverSettings, perform, writingOptions } from "./writing.ts";
+
+const MAX_MOVES = 16;
+
+type Switch = "reserveOnly" | "now" | "abort" | "evict" | "unseal" | "ignoreNotFound";
+
+interface Flags extends HandoverFlags, Partial<Pick<MigrateOptions, Switch | "workload" | "toWorkload">> {
+  toNamespace?: string;
+}
+
+/** `upgradeArgv` is what came after `--`. */
+export function migrateCommand(upgradeArgv: string[] | undefined): Command {
+  const command = new Command("migrate")
+    .description("move a lock to a new name, kind or namespace during an upgrade")
+    .usage("[options] (SOURCE TARGET | SOURCE=TARGET...) [-- COMMAND...]")
+    .argument("[locks...]", "the old version's lock and the new version's; COMMAND is the upgrade to run")
+    .addOption(flag("--to-namespace <name>", "the target's namespace, if it is not the source's", parseNamespace))
+    .addOption(new Option("--reserve-only", "stop once the target is reserved").conflicts(["now", "abort", "unseal"]))
+    .addOption(new Option("--now", "hand over without waiting for a rollout").conflicts("abort"))
+    .option("--abort", "undo an unfinished migration")
+    .addOption(flag("--workload <kind/name>", "the workload to follow, if not the holder's", parseWorkload))
+    .addOption(flag("--to-workload <kind/name>", "the workload that replaces it in the upgrade", parseWorkload))
+    .option("--evict", "evict the old leader's Pod; a live for-life leader needs this")
+    .option("--assume-stopped", "take your word that the old leader has stopped; the only unsafe flag")
+    .option("--unseal", "lift the seal once no Pod that would use the source remains")
+    .option("--ignore-not-found", "succeed if there is no source, as on a first install")
+    .option("-y, --yes", "do not ask on a terminal");
+  for (const option of [...handoverOptions(), ...writingOptions("10m")]) command.addOption(option);
+
+  return command.action((words: string[], flags: Flags) => {
+    const moves = parseMoves(words);
+    if (upgradeArgv && !upgradeArgv[0]) throw new Failure("name the upgrade command after --");
+    return perform(command, {
+      kind: "MigrationResult",
+      sharesTerminal: upgradeArgv !== undefined,
+      async run(env, namespace) {
+        const references = moves.map(({ source, target }) => ({
+          source: { ...source, namespace },
+          target: { ...target, namespace: flags.toNamespace ?? namespace },
+        }));
+        const upgrade = upgradeArgv && new WrappedCommand(upgradeArgv, env.interrupt, !flags.output);
+        return migrate(env, references, { ...settings(flags), upgrade }).finally(() => upgrade?.ended);
+      },
+    });
+  });
+}
+
+export function parseMoves(words: string[]) {
+  const pairs = words.some((word) => word.includes("=")) ? words.map((word) => word.split("=")) : [words];
+  if (pairs.length > MAX_MOVES) throw new Failure(`one migration moves at most ${MAX_MOVES} locks`);
+  return pairs.map(([source, target, ...rest]) => {
+    if (source !== undefined && target !== undefined && rest.length === 0) {
+      return { source: parseLock(source), target: parseLock(target) };
+    }
+    throw new Failure("name one source and its target as SOURCE TARGET, or several as SOURCE=TARGET SOURCE=TARGET");
+  });
+}
+
+function settings(flags: Flags): MigrateOptions {
+  const { reserveOnly = false, now = false, abort = false, evict = false, unseal = false } = flags;
+  const { workload, toWorkload, ignoreNotFound = false } = flags;
+  return { ...handoverSettings(flags), reserveOnly, now, abort, evict, unseal, workload, toWorkload, ignoreNotFound };
+}

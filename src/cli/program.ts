@@ -1,0 +1,61 @@
+import { Command, CommanderError } from "commander";
+import { Failure } from "../plan/outcome.ts";
+import { outcomeLines } from "../render/outcome.ts";
+import { note } from "../render/streams.ts";
+import { EXIT_OF } from "./exit-codes.ts";
+import { asCommanderReads } from "./flags.ts";
+import { lsCommand } from "./ls.ts";
+import { migrateCommand } from "./migrate.ts";
+import { releaseCommand } from "./release.ts";
+import { adviserFor, connectionOptions } from "./session.ts";
+import { VERSION, versionCommand } from "./version.ts";
+import { outcomeOf } from "./writing.ts";
+
+/** `wrapped` is what came after `--`. */
+export function buildProgram(wrapped?: string[]): Command {
+  const program = new Command("kubectl leader")
+    .description("List, release and migrate leader-election locks without two leaders.")
+    .version(`kubectl-leader ${VERSION}`, "--version", "print the plugin's version")
+    .exitOverride()
+    .configureOutput({
+      outputError: (text) =>
+        note(
+          ...withoutValues(text)
+            .trimEnd()
+            .split(/\n(?=\(Did you)/),
+        ),
+    })
+    .configureHelp({
+      showGlobalOptions: true,
+      optionTerm: ({ flags }) => flags.replace(" [", "[="),
+      optionDescription: ({ description, defaultValueDescription: fallback }) =>
+        fallback ? `${description} (default ${fallback})` : description,
+    })
+    .hook("preAction", (_, command) => {
+      if (wrapped && command.name() !== "migrate") throw new Failure("only migrate takes a command after --");
+    });
+  for (const option of connectionOptions()) program.addOption(option);
+  for (const command of [lsCommand(), releaseCommand(), migrateCommand(wrapped), versionCommand()]) {
+    program.addCommand(command.copyInheritedSettings(program));
+  }
+  return program;
+}
+
+/** The value of a misspelt flag may be a credential. */
+function withoutValues(message: string): string {
+  return message.replace(/^(error: unknown option '[^=]*)=.*'/s, "$1'");
+}
+
+/** Runs one command line, and leaves its result in `process.exitCode`. */
+export async function runProgram(args: string[]): Promise<void> {
+  const dashes = args.indexOf("--");
+  const program = buildProgram(dashes < 0 ? undefined : args.slice(dashes + 1));
+  try {
+    const own = dashes < 0 ? args : args.slice(0, dashes);
+    await program.parseAsync(args.length === 0 ? ["--help"] : asCommanderReads(own, program), { from: "user" });
+  } catch (error) {
+    const outcome = outcomeOf(error);
+    if (!(error instanceof CommanderError)) note(...outcomeLines(outcome, adviserFor(program), "error: "));
+    process.exitCode = error instanceof CommanderError ? error.exitCode : EXIT_OF[outcome.status];
+  }
+}

@@ -1,0 +1,11 @@
+import { Command } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { print } from "../render/streams.ts";
+
+export const VERSION = `v${manifest.version}`;
+
+export function versionCommand(): Command {
+  return new Command("version")
+    .description("print the plugin's version")
+    .action(() => print(`kubectl-leader ${VERSION}`));
+}

@@ -1,0 +1,105 @@
+/** What the commands that write have in common: flags, progress, signals and the result. */
+
+import { randomUUID } from "node:crypto";
+import type { Command, Option } from "commander";
+import { Failure, finding, type Outcome, Refusal } from "../plan/outcome.ts";
+import { outcomeJson, outcomeLines } from "../render/outcome.ts";
+import { TerminalProgress } from "../render/progress.ts";
+import { note, print, printLines } from "../render/streams.ts";
+import { asJson } from "../render/text.ts";
+import type { Env } from "../run/env.ts";
+import type { DryRun, RunOptions } from "../run/options.ts";
+import { clock } from "./clock.ts";
+import { EXIT, EXIT_OF } from "./exit-codes.ts";
+import { flag, timeLimit } from "./flags.ts";
+import { interruption } from "./interrupt.ts";
+import { adviserFor, openSession } from "./session.ts";
+import { oneOf, parseBoolean, parseDurationMs } from "./values.ts";
+
+/** How long an interrupted run may wait for the replies that would tell it how things stand. */
+const LAST_REPLIES_MS = 2000;
+
+export interface WritingFlags {
+  dryRun?: DryRun;
+  timeout: number;
+  grace: number;
+  yes?: boolean;
+  output?: "json";
+}
+
+export interface HandoverFlags extends WritingFlags {
+  assumeStopped?: boolean;
+  wait: boolean;
+  successorTimeout: number;
+}
+
+export function writingOptions(timeout: string, grace = "extra time to wait after each proof"): Option[] {
+  const modes = oneOf(["none", "client", "server"]);
+  return [
+    flag("--dry-run [mode]", 'write nothing; with "server", the server checks the first write', modes).preset("client"),
+    timeLimit("--timeout <duration>", "give up after this long", timeout),
+    flag("--grace <duration>", grace, parseDurationMs, "0s"),
+    flag("-o, --output <format>", "json, for the result as JSON", oneOf(["json"])),
+  ];
+}
+
+export function handoverOptions(): Option[] {
+  return [
+    flag("--wait [boolean]", "wait for a successor once the lock is open", parseBoolean, "true").preset("true"),
+    timeLimit("--successor-timeout <duration>", "how long to wait for a successor", "30s"),
+  ];
+}
+
+export function handoverSettings(flags: HandoverFlags): RunOptions & { successorWaitMs: number } {
+  return {
+    runId: randomUUID(),
+    timeoutMs: flags.timeout,
+    graceMs: flags.grace,
+    assumeStopped: flags.assumeStopped ?? false,
+    dryRun: flags.dryRun ?? "none",
+    successorWaitMs: flags.wait ? flags.successorTimeout : 0,
+  };
+}
+
+export interface Job {
+  /** The `kind` of its JSON result. */
+  kind: string;
+  sharesTerminal?: boolean;
+  run(env: Env, namespace: string): Promise<Outcome>;
+}
+
+/** Runs `job`, and reports however it ends: a pipeline gets a JSON result for a failure too. */
+export async function perform(command: Command, job: Job): Promise<void> {
+  const { yes, output } = command.opts<WritingFlags>();
+  const adviser = adviserFor(command);
+  const interrupt = interruption();
+  const progress = await TerminalProgress.open({
+    clock,
+    adviser,
+    interrupt,
+    maySpin: !job.sharesTerminal,
+    mayAsk: !yes,
+  });
+  const outcome = await openSession(command)
+    .then(({ cluster, namespace, disconnect }) => {
+      interrupt.addEventListener("abort", () => setTimeout(disconnect, LAST_REPLIES_MS));
+      return job.run({ cluster, clock, progress, interrupt }, namespace);
+    })
+    .catch(outcomeOf);
+  progress.close();
+
+  const exitCode = EXIT_OF[outcome.status];
+  if (exitCode !== EXIT.done) note(...outcomeLines(outcome, adviser, "error: "));
+  if (output) print(asJson({ kind: job.kind, exitCode, ...outcomeJson(outcome, progress.warnings, adviser) }));
+  else if (exitCode === EXIT.done) printLines(outcomeLines(outcome, adviser, ""));
+  process.exitCode = exitCode;
+}
+
+export function outcomeOf(error: unknown): Outcome {
+  const message = error instanceof Error ? error.message : String(error);
+  return {
+    status: error instanceof Refusal ? "refused" : "failed",
+    findings: [finding(message, ...(error instanceof Failure ? error.advice : []))],
+    successions: [],
+  };
+}

@@ -1,0 +1,18 @@
+import { EXIT } from "./cli/exit-codes.ts";
+import { runProgram } from "./cli/program.ts";
+import { flush, note } from "./render/streams.ts";
+
+/** The one place where the process exits. It does not wait for connections and timers to wind down. */
+async function exit(): Promise<never> {
+  const lost = await flush();
+  return process.exit(lost ? process.exitCode || EXIT.error : undefined);
+}
+
+// A run can be killed anywhere, so ending at once is safe.
+process.on("uncaughtException", (error) => {
+  note(`error: ${error.message}`);
+  process.exitCode = EXIT.error;
+  void exit();
+});
+
+void runProgram(process.argv.slice(2)).then(exit);

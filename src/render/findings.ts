@@ -1,0 +1,30 @@
+import type { Advice, Finding } from "../plan/outcome.ts";
+import { asCommandLine } from "./text.ts";
+
+/** Words findings for one invocation, so that a pasted command reaches the cluster that this one did. */
+export class Adviser {
+  private readonly connectionFlags: string[];
+
+  constructor(connectionFlags: string[] = []) {
+    this.connectionFlags = connectionFlags;
+  }
+
+  lines({ message, advice }: Finding, prefix = ""): string[] {
+    return [`${prefix}${message}`, ...this.adviceLines(advice)];
+  }
+
+  adviceLines(advice: Advice[]): string[] {
+    return this.adviceJson(advice).map(({ purpose, command }) => `  ${purpose}${command ? `:  ${command}` : ""}`);
+  }
+
+  json({ message, advice }: Finding) {
+    return { message, advice: this.adviceJson(advice) };
+  }
+
+  adviceJson(advice: Advice[]) {
+    return advice.map(({ purpose, command }) => {
+      const argv = command ? ["kubectl", ...command, ...this.connectionFlags] : null;
+      return { purpose, command: argv && asCommandLine(argv), argv };
+    });
+  }
+}

@@ -1,0 +1,48 @@
+/** Results go to stdout, and everything else to stderr. A stream that breaks never interrupts a handover. */
+
+import { printable } from "./text.ts";
+
+const FLUSH_MS = 60_000;
+
+let failure: NodeJS.ErrnoException | undefined;
+const broken = new AbortController();
+
+process.stdout.on("error", (error) => {
+  failure ??= error;
+  broken.abort();
+});
+process.stderr.on("error", () => {});
+
+/** Aborts when stdout takes no more. */
+export const stdoutBroken = broken.signal;
+
+/** For text whose parts are escaped already. */
+export function print(text: string): void {
+  if (!failure) process.stdout.write(`${text}\n`);
+}
+
+export function printLines(lines: string[]): void {
+  if (lines.length > 0) print(lines.map(printable).join("\n"));
+}
+
+export function note(...lines: string[]): void {
+  process.stderr.write(lines.map((line) => `${printable(line)}\n`).join(""));
+}
+
+/** Resolves to the reason why the results were lost, unless they arrived or their reader wanted no more. */
+export async function flush(): Promise<string | undefined> {
+  await drained(process.stdout);
+  const isStalled = !failure && process.stdout.writableLength > 0;
+  const lost = isStalled ? "nothing reads them" : failure?.code === "EPIPE" ? undefined : failure?.message;
+  if (lost) note(`error: could not write the results: ${lost}`);
+  await drained(process.stderr);
+  return lost;
+}
+
+/** A pager may hold a stream for as long as its user reads, but only a terminal has a user. */
+function drained(stream: NodeJS.WriteStream): Promise<void> {
+  return new Promise((resolve) => {
+    if (!process.stderr.isTTY) setTimeout(resolve, FLUSH_MS);
+    stream.write("", () => setImmediate(resolve));
+  });
+}

@@ -1,0 +1,27 @@
+/** Text from the cluster or the user is never trusted to move a cursor, start a line or reorder one. */
+
+import { dump } from "js-yaml";
+
+const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+
+function unicodeEscape(character: string): string {
+  return character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+export function printable(text: string): string {
+  return text.replace(UNPRINTABLE, unicodeEscape);
+}
+
+/** `indent` 0 gives one line. */
+export function asJson(value: unknown, indent = 2): string {
+  return JSON.stringify(value, null, indent).split("\n").map(printable).join("\n");
+}
+
+export function asYaml(value: unknown): string {
+  return dump(value, { lineWidth: -1, noRefs: true, skipInvalid: true }).trimEnd();
+}
+
+/** A command line that a POSIX shell reads back as these words. */
+export function asCommandLine(words: string[]): string {
+  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
+}
