@@ -5,7 +5,7 @@ import { flush, note } from "./render/streams.ts";
 /** The one place where the process exits. It does not wait for connections and timers to wind down. */
 async function exit(): Promise<never> {
   const lost = await flush();
-  return process.exit(lost ? process.exitCode || EXIT.error : undefined);
+  return process.exit(process.exitCode || (lost ? EXIT.error : EXIT.done));
 }
 
 // A run can be killed anywhere, so ending at once is safe.

@@ -40,9 +40,14 @@ export function asCommanderReads(args: string[], program: Command): string[] {
   const words: string[] = [];
   let isValue = false;
   for (const arg of args) {
-    const [, name = "", value]: (string | undefined)[] = (!isValue && /^(--?[^=]+)(?:=(.*))?$/s.exec(arg)) || [];
+    const [, name = "", value] = /^(--?[^=]+)(?:=(.*))?$/s.exec(arg) ?? [];
+    if (isValue) {
+      words.push(arg);
+      isValue = false;
+      continue;
+    }
     const option = options.find(({ short, long }) => short === name || long === name.replaceAll("_", "-"));
-    const command = isValue ? undefined : program.commands.find((sub) => [sub.name(), ...sub.aliases()].includes(arg));
+    const command = program.commands.find((sub) => [sub.name(), ...sub.aliases()].includes(arg));
     if (command && options.length === program.options.length) options.push(...command.options);
     isValue = option?.required === true && value === undefined;
 

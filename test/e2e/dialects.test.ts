@@ -49,7 +49,7 @@ describe.concurrent.for(DIALECTS)("the annotation of $library on $kind", ({ kind
       leaseDurationSeconds: 3600,
     });
 
-    const release = bed.spawn("release op --evict --wait=false");
+    const release = bed.spawn("release op --evict --force --wait=false");
     await fenced(bed, release, kind, "op");
     expect(typesOf(await bed.locks.record(kind, "op"))).toMatchObject(typesOf(record));
     // Flink takes itself for the leader if its identity is anywhere in the annotation.

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect } from "vitest";
 import { identityOf, KINDS } from "../bed/locks.ts";
 import { until } from "../bed/wait.ts";
@@ -129,7 +130,7 @@ describe.concurrent("the proof behind a fence", () => {
   async function evicting(bed, podOptions = {}, flags = "") {
     const pod = await bed.workloads.pod(podOptions);
     await bed.locks.lease("op", { holder: identityOf(pod), durationSeconds: 3600 });
-    const release = bed.spawn(`release op --evict --wait=false ${flags}`);
+    const release = bed.spawn(`release op --evict --force --wait=false ${flags}`);
     await evicted(bed, release, pod);
     await fenced(bed, release, "Lease", "op");
     return { pod, release };
@@ -137,6 +138,7 @@ describe.concurrent("the proof behind a fence", () => {
 
   test("one sidecar's restart is none, and the wait ends with exit 4", async ({ bed }) => {
     const { pod, release } = await evicting(bed, { containers: ["main", "sidecar"] }, "--timeout 15s");
+    await sleep(2500);
     await bed.workloads.restartContainer(pod, "sidecar");
     expect(exits(4, await release.finished())).toContain("kubectl leader release");
     expect((await bed.locks.record("Lease", "op")).holderIdentity).not.toBe("");
@@ -144,6 +146,8 @@ describe.concurrent("the proof behind a fence", () => {
 
   test("the end of every container is one", async ({ bed }) => {
     const { pod, release } = await evicting(bed, { containers: ["main", "sidecar"] });
+    // A container that started within a second or two of the fence could be the holder, reported late.
+    await sleep(2500);
     await bed.workloads.restartContainer(pod, "sidecar");
     await bed.workloads.restartContainer(pod, "main");
     exits(0, await release.finished());
