@@ -69,6 +69,12 @@ export async function list<Kind extends keyof Listed>(api: Api, kind: Kind, quer
     try {
       return await listPages(api, kind, query);
     } catch (error) {
+      if (query.labelSelector && isTrouble(error, "rejected")) {
+        throw new ClusterError(
+          "rejected",
+          `the server rejects the selector "${query.labelSelector}": ${error.message}`,
+        );
+      }
       if (!isTrouble(error, "expired") || attempt === LIST_ATTEMPTS) throw error;
     }
   }

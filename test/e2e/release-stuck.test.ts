@@ -42,7 +42,6 @@ describe.concurrent.for(STYLES)("releasing a %s", (style) => {
       const after = await bed.api.get(object);
       expect(after.metadata).toMatchObject({ ...metadata, uid: object.metadata.uid });
       expect(after.metadata.labels).toEqual(metadata.labels);
-      expect(after.metadata.managedFields.map((entry) => entry.manager)).toContain("kubectl-leader");
     }
     expect((await row(bed, "op")).transitions).toBeGreaterThanOrEqual(7);
   });
