@@ -17,21 +17,24 @@ async function show(bed: Sandbox, args: string, expectedCode = 0): Promise<void>
   if (code !== expectedCode) throw new Error(`expected exit ${expectedCode}, got ${code}`);
 }
 
-/** Starts a Pod of this revision with a real elector in it. */
-async function replica(bed: Sandbox, owner: unknown, lock: string): Promise<void> {
+/** Starts a Pod of this revision with a real elector in it, and returns the way to remove both. */
+async function replica(bed: Sandbox, owner: unknown, lock: string) {
   const pod = await bed.workloads.pod({ owner });
   // Only Linux can give a process its Pod's hostname.
-  await bed.elector(pod.metadata.name, lock, { pod: process.platform === "linux" ? pod : undefined });
+  const elector = await bed.elector(pod.metadata.name, lock, { pod: process.platform === "linux" ? pod : undefined });
+  return async () => {
+    await elector.kill();
+    await bed.api.delete(await bed.workloads.endPod(pod));
+  };
 }
 
 /** A Deployment of two replicas, one of which leads. */
-async function operator(bed: Sandbox): Promise<unknown> {
+async function operator(bed: Sandbox) {
   const deployment = await bed.workloads.deployment("orders");
   const revision = await bed.workloads.replicaSet(deployment);
-  await replica(bed, revision, "orders");
+  const first = await replica(bed, revision, "orders");
   await bed.judge.term(1);
-  await replica(bed, revision, "orders");
-  return deployment;
+  return { deployment, removals: [first, await replica(bed, revision, "orders")] };
 }
 
 async function release(bed: Sandbox): Promise<void> {
@@ -51,13 +54,15 @@ async function release(bed: Sandbox): Promise<void> {
 
 async function migrate(bed: Sandbox): Promise<void> {
   say("The next version uses another lock name. Reserve it, start the new version, hand over.");
-  const deployment = await operator(bed);
+  const { deployment, removals } = await operator(bed);
+  await bed.grant("default", { verbs: ["get", "create", "update"], resources: ["leases"] });
   await show(bed, "migrate orders orders-v2 --reserve-only");
   await replica(bed, await bed.workloads.replicaSet(deployment, 2), "orders-v2");
   await show(bed, "ls");
-  await show(bed, "migrate orders orders-v2 --now");
+  // The command guards the old lock until a rollout, played here by us, has removed the old Pods.
+  const rollout = bed.judge.term(2).then(() => Promise.all(removals.map((remove) => remove())));
+  await Promise.all([show(bed, "migrate orders orders-v2 --now"), rollout]);
   await show(bed, "ls");
-  await bed.judge.term(2);
 }
 
 async function deleteByHand(bed: Sandbox): Promise<void> {

@@ -154,7 +154,8 @@ export class Release implements Planner {
     if (tooLongMs && hasWatched) return refuse(noTimeForSilence(journal, tooLongMs, view, this.again));
     const wait = proofWait(journal, view);
     const isBrief = tooLongMs !== undefined || journal.isWorthWatching(view.sight);
-    return isBrief ? { ...waitFor(`a renewal of ${this.name}, if one comes`), untilMs: view.nowMs + 250 } : wait;
+    if (isBrief) return { ...waitFor(`a renewal of ${this.name}, if one comes`), untilMs: view.nowMs + 250 };
+    return holder?.proof ? wait : { ...wait, reason: `a renewal of ${this.name}, or ${wait.reason}` };
   }
 
   /** A timed lock under our own fence, or one that an earlier release left. */

@@ -41,8 +41,12 @@ const groupOf = (resource: string): string => {
 };
 
 /** A service account with exactly these rights, in force by the time it is returned. */
-export async function createAccount(cluster: Cluster, api: Api, namespace: string, rights: Right[]): Promise<Account> {
-  const name = unique("account");
+export async function createAccount(
+  cluster: Cluster,
+  api: Api,
+  { namespace, name }: { namespace: string; name: string },
+  rights: Right[],
+): Promise<Account> {
   const username = `system:serviceaccount:${namespace}:${name}`;
   const account = await api.create({ kind: "ServiceAccount", metadata: { namespace, name } });
   const { status } = await api.request("POST", `${pathOf(account)}/token`, { spec: {} });

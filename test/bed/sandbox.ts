@@ -43,7 +43,12 @@ export class Sandbox {
   }
 
   account(...rights: Right[]): Promise<Account> {
-    return createAccount(this.cluster, this.api, this.namespace, rights);
+    return this.grant(unique("account"), ...rights);
+  }
+
+  /** Like `account`, under a name of the caller's choice. */
+  grant(name: string, ...rights: Right[]): Promise<Account> {
+    return createAccount(this.cluster, this.api, { namespace: this.namespace, name }, rights);
   }
 
   /** Starts an elector, which the judge knows as `who`, and returns once it is campaigning. */
