@@ -1,5 +1,9 @@
 import { defineConfig } from "vitest/config";
 
+const END_TO_END = { testTimeout: 180_000, hookTimeout: 120_000 };
+/** Real controllers would disturb the tests that write Pods by hand, so these have a control plane of their own. */
+const ROLLOUT_TESTS = "test/e2e/rollout-*.test.ts";
+
 export default defineConfig({
   test: {
     // End-to-end tests mostly wait, so several run at once; but an elector that is starved of the processor
@@ -16,10 +20,14 @@ export default defineConfig({
         test: {
           name: "e2e",
           include: ["test/e2e/**/*.test.ts"],
+          exclude: [ROLLOUT_TESTS],
           globalSetup: "test/e2e/global-setup.ts",
-          testTimeout: 180_000,
-          hookTimeout: 120_000,
+          ...END_TO_END,
         },
+      },
+      {
+        extends: true,
+        test: { name: "rollouts", include: [ROLLOUT_TESTS], globalSetup: "test/e2e/rollout-setup.ts", ...END_TO_END },
       },
     ],
   },

@@ -1,4 +1,6 @@
+import { once } from "node:events";
 import { Agent, request } from "node:https";
+import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -92,6 +94,15 @@ export class Api {
   async list(kind: string, namespace?: string): Promise<Json[]> {
     const { items } = await this.request("GET", pathOf({ kind, metadata: { namespace } }));
     return items.map((item: Json) => ({ kind, ...item }));
+  }
+
+  /** Every object of a kind and then each change to one, until the server or `signal` ends the watch. */
+  async *watch(kind: string, namespace: string, signal: AbortSignal): AsyncGenerator<{ type: string; object: Json }> {
+    const url = `${this.#server}${pathOf({ kind, metadata: { namespace } })}?watch=true`;
+    const headers = { authorization: `Bearer ${this.#token}`, "user-agent": "test-bed" };
+    const [reply] = await once(request(url, { headers, agent: this.#agent, signal }).end(), "response");
+    if (reply.statusCode !== 200) throw new ApiError(reply.statusCode, `watching ${kind}: ${await text(reply)}`);
+    for await (const line of createInterface({ input: reply })) yield JSON.parse(line);
   }
 
   patch(ref: Ref, mergePatch: unknown): Promise<Json> {

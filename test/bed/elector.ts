@@ -41,11 +41,14 @@ export const CLIENT_GO: Signs = { starts: /successfully acquired lease/i };
 export const CAMPAIGNING = /attempting to acquire leader lease/i;
 
 /** A real client-go elector: kube-controller-manager with one idle controller. It exits when it loses the lock. */
-export async function spawnElector(options: ElectorOptions): Promise<Process> {
-  const { kubeconfig, namespace, lock, style = "lease", timings = FAST, hostname } = options;
+export async function spawnElector({ hostname, ...options }: ElectorOptions): Promise<Process> {
+  return new Process([...(hostname ? withHostname(hostname) : []), ...(await electorCommand(options))]);
+}
+
+export async function electorCommand(options: Omit<ElectorOptions, "hostname">): Promise<string[]> {
+  const { kubeconfig, namespace, lock, style = "lease", timings = FAST } = options;
   const version = options.version ?? (style === "lease" ? DEFAULT_VERSION : OLD_VERSION);
-  return new Process([
-    ...(hostname ? withHostname(hostname) : []),
+  return [
     join(await binaries(version), "kube-controller-manager"),
     `--kubeconfig=${kubeconfig}`,
     "--controllers=ttl",
@@ -57,7 +60,7 @@ export async function spawnElector(options: ElectorOptions): Promise<Process> {
     `--leader-elect-lease-duration=${timings.leaseSeconds}s`,
     `--leader-elect-renew-deadline=${timings.renewSeconds}s`,
     `--leader-elect-retry-period=${timings.retrySeconds}s`,
-  ]);
+  ];
 }
 
 /** The words to put before a command so that it runs under a hostname of its own. */

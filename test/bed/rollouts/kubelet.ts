@@ -1,0 +1,138 @@
+import { ApiError, type Json, pathOf } from "../api.ts";
+import type { Judge } from "../judge.ts";
+import type { Sandbox } from "../sandbox.ts";
+import { Container, environmentOf } from "./container.ts";
+import { NODES } from "./plane.ts";
+import { type Command, PROGRAMS, type Program } from "./programs.ts";
+
+/** On a Pod: how long its images take to pull. */
+export const START_DELAY_ANNOTATION = "test-bed/start-delay-seconds";
+
+interface RunningPod {
+  name: string;
+  containers: Container[];
+  /** Settles once the Pod has been stopped and removed. */
+  gone: Promise<unknown>;
+  isStopping: boolean;
+}
+
+/** Stands in for the scheduler and the kubelets of one namespace. It runs no init containers. */
+export class Kubelet {
+  /** A test adds its own before it creates their Pods. */
+  readonly programs: Record<string, Program> = { ...PROGRAMS };
+  readonly #pods = new Map<string, RunningPod>();
+  readonly #closing = new AbortController();
+  readonly #failures: unknown[] = [];
+  #bindings = 0;
+
+  constructor(
+    private readonly bed: Sandbox,
+    private readonly judgeOf: (container: string) => Judge,
+  ) {
+    void this.#attend(this.#watch());
+  }
+
+  /** The latest run of a container in the latest Pod of that name. */
+  container(pod: string, name = "main"): Container | undefined {
+    const found = [...this.#pods.values()].findLast((running) => running.name === pod);
+    return found?.containers.find(({ spec }) => spec.name === name);
+  }
+
+  /** Kills every container, and throws if the kubelet itself has failed at anything. */
+  async close(): Promise<void> {
+    this.#closing.abort();
+    const pods = [...this.#pods.values()];
+    for (const container of pods.flatMap(({ containers }) => containers)) container.stop(0);
+    await Promise.all(pods.map(({ gone }) => gone));
+    if (this.#failures.length > 0) throw new AggregateError(this.#failures, "the stand-in kubelet failed");
+  }
+
+  async #watch(): Promise<void> {
+    const { api, namespace } = this.bed;
+    const { signal } = this.#closing;
+    while (!signal.aborted) {
+      for await (const { type, object: pod } of api.watch("Pod", namespace, signal)) {
+        if (type === "ERROR" || signal.aborted) break;
+        const isLeaving = type === "DELETED" || pod.metadata.deletionTimestamp !== undefined;
+        if (pod.spec.nodeName) this.#sync(pod, isLeaving);
+        else if (type === "ADDED" && !isLeaving) void this.#attend(this.#bind(pod));
+      }
+    }
+  }
+
+  #bind(pod: Json): Promise<unknown> {
+    const { name, uid } = pod.metadata;
+    // This is how the DaemonSet controller asks for a Node.
+    const required = pod.spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
+    const node = required?.nodeSelectorTerms[0].matchFields?.[0].values[0] ?? NODES[this.#bindings++ % NODES.length];
+    const binding = { metadata: { name, uid }, target: { kind: "Node", name: node } };
+    return this.#write("POST", `${pathOf(pod)}/binding`, binding);
+  }
+
+  #sync(pod: Json, isLeaving: boolean): void {
+    const running = this.#pods.get(pod.metadata.uid) ?? this.#start(pod);
+    if (!isLeaving || running.isStopping) return;
+    running.isStopping = true;
+    for (const container of running.containers) container.stop(pod.metadata.deletionGracePeriodSeconds ?? 0);
+  }
+
+  #start(pod: Json): RunningPod {
+    const { name, uid, annotations } = pod.metadata;
+    const startTime = new Date().toISOString();
+    let reported: Promise<unknown> = Promise.resolve();
+    const report = (phase?: string) => {
+      const status = { startTime, ...statusOf(containers, phase) };
+      // The UID keeps a late report off a StatefulSet's next Pod of this name.
+      const send = () => this.#write("PATCH", `${pathOf(pod)}/status`, { metadata: { uid }, status });
+      reported = this.#attend(reported.then(send));
+      return reported;
+    };
+    const containers: Container[] = pod.spec.containers.map((spec: Json) => new Container(pod, spec, report));
+    const delayMs = Number(annotations?.[START_DELAY_ANNOTATION] ?? 0) * 1000;
+    const run = async (container: Container) =>
+      container.run(await this.#command(pod, container.spec), this.judgeOf(container.spec.name), delayMs);
+
+    const live = async () => {
+      void report();
+      await Promise.all(containers.map(run));
+      await report(containers.every(({ status }) => status.state.terminated?.exitCode === 0) ? "Succeeded" : "Failed");
+      await this.#write("DELETE", pathOf(pod), { gracePeriodSeconds: 0, preconditions: { uid } });
+    };
+    const running = { name, containers, gone: this.#attend(live()), isStopping: false };
+    this.#pods.set(uid, running);
+    return running;
+  }
+
+  async #command(pod: Json, container: Json): Promise<Command> {
+    const { cluster, kubeconfig, namespace } = this.bed;
+    const program = this.programs[container.image.split(":")[0]];
+    if (!program) throw new Error(`no program for the image ${container.image}`);
+    const command = await program({ cluster, kubeconfig, namespace, args: container.args ?? [] });
+    const env = { PATH: process.env.PATH, KUBECONFIG: kubeconfig, ...command.env, ...environmentOf(pod, container) };
+    return { ...command, env };
+  }
+
+  /** A Pod can go, or give its name to another, at any time. */
+  async #write(method: string, path: string, body: Json): Promise<void> {
+    if (this.#closing.signal.aborted) return;
+    const type = method === "PATCH" ? "application/merge-patch+json" : undefined;
+    await this.bed.api.request(method, path, body, type).catch((error) => {
+      const isGone = error instanceof ApiError && ([404, 409].includes(error.status) || /\buid\b/i.test(error.message));
+      if (!isGone) throw error;
+    });
+  }
+
+  #attend(work: Promise<unknown>): Promise<unknown> {
+    return work.catch((error) => this.#closing.signal.aborted || this.#failures.push(error));
+  }
+}
+
+function statusOf(containers: Container[], finalPhase: string | undefined) {
+  const containerStatuses = containers.map(({ status }) => structuredClone(status));
+  const ready = containerStatuses.every((status) => status.ready) ? "True" : "False";
+  return {
+    phase: finalPhase ?? (containerStatuses.some(({ state }) => state.waiting) ? "Pending" : "Running"),
+    conditions: [{ type: "Ready", status: ready, lastTransitionTime: new Date().toISOString() }],
+    containerStatuses,
+  };
+}

@@ -1,0 +1,12 @@
+import type { TestProject } from "vitest/node";
+import { binaries, helmBinary, OLD_VERSION } from "../bed/binaries.ts";
+import { startRolloutPlane } from "../bed/rollouts/plane.ts";
+
+export default async function setup(project: TestProject) {
+  // Installed now, so that no test spends its own time on them.
+  await binaries(OLD_VERSION);
+  await helmBinary();
+  const plane = await startRolloutPlane({ version: process.env.KUBECTL_LEADER_TEST_VERSION || undefined });
+  project.provide("cluster", plane.cluster);
+  return () => plane.stop();
+}
