@@ -38,6 +38,7 @@ function naming<Value>({ long }: Option, parse: () => Value): Value {
 export function asCommanderReads(args: string[], program: Command): string[] {
   const options = [...program.options];
   const words: string[] = [];
+  let command = program;
   let isValue = false;
   for (const arg of args) {
     const [, name = "", value] = /^(--?[^=]+)(?:=(.*))?$/s.exec(arg) ?? [];
@@ -47,8 +48,9 @@ export function asCommanderReads(args: string[], program: Command): string[] {
       continue;
     }
     const option = options.find(({ short, long }) => short === name || long === name.replaceAll("_", "-"));
-    const command = program.commands.find((sub) => [sub.name(), ...sub.aliases()].includes(arg));
-    if (command && options.length === program.options.length) options.push(...command.options);
+    const child = command.commands.find((known) => [known.name(), ...known.aliases()].includes(arg));
+    options.push(...(child?.options ?? []));
+    command = child ?? command;
     isValue = option?.required === true && value === undefined;
 
     if (!option?.long) words.push(arg);

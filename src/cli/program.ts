@@ -5,6 +5,7 @@ import { note } from "../render/streams.ts";
 import { EXIT_OF } from "./exit-codes.ts";
 import { asCommanderReads } from "./flags.ts";
 import { lsCommand } from "./ls.ts";
+import { manifestsCommand } from "./manifests.ts";
 import { migrateCommand } from "./migrate.ts";
 import { releaseCommand } from "./release.ts";
 import { adviserFor, connectionOptions } from "./session.ts";
@@ -35,10 +36,15 @@ export function buildProgram(wrapped?: string[]): Command {
       if (wrapped && command.name() !== "migrate") throw new Failure("only migrate takes a command after --");
     });
   for (const option of connectionOptions()) program.addOption(option);
-  for (const command of [lsCommand(), releaseCommand(), migrateCommand(wrapped), versionCommand()]) {
-    program.addCommand(command.copyInheritedSettings(program));
-  }
+  const commands = [lsCommand(), releaseCommand(), migrateCommand(wrapped), manifestsCommand(), versionCommand()];
+  for (const command of commands) program.addCommand(inherit(command, program));
   return program;
+}
+
+function inherit(command: Command, parent: Command): Command {
+  command.copyInheritedSettings(parent);
+  for (const child of command.commands) inherit(child, command);
+  return command;
 }
 
 /** The value of a misspelt flag may be a credential. */

@@ -48,12 +48,14 @@ export class Succeeding {
 }
 
 /** Who leads now, and how that came about, as a clause. */
-export function tellSuccession({ previous, successor, leaderlessMs }: Succession): string {
+export function tellSuccession({ previous, proof, successor, leaderlessMs }: Succession): string {
   if (!successor) return "nobody has taken it";
   const [before, after] = [previous && placeOf(previous), placeOf(successor)];
   const isSame = previous?.identity === successor.identity || (before && after && sameName(before, after));
   const who = isSame
     ? `the same ${after ? "" : "holder "}${describeHolder(successor)} leads again`
     : `${describeHolder(successor)} leads${previous ? ` in place of ${describeHolder(previous)}` : ""}`;
-  return leaderlessMs === undefined ? who : `${who} (no leader for about ${(leaderlessMs / 1000).toFixed(1)}s)`;
+  // Without seeing the old leader end, we cannot tell for how much of the silence it worked on.
+  const roughly = proof === "termination" ? "about" : "up to";
+  return leaderlessMs === undefined ? who : `${who} (no leader for ${roughly} ${(leaderlessMs / 1000).toFixed(1)}s)`;
 }

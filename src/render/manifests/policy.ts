@@ -1,0 +1,49 @@
+/** The admission policy. It guards a migration's fences against accidents, and is no access control. */
+
+import { GUARDED_LABEL } from "../../lock/fence.ts";
+import { ELECTION_ANNOTATION } from "../../lock/formats/annotation.ts";
+import { FIELD_MANAGER } from "../../lock/object.ts";
+
+const NAME = "kubectl-leader-fences";
+const API_VERSION = "admissionregistration.k8s.io/v1";
+
+function recordOf(object: string): string {
+  const annotation = `${object}.metadata.?annotations[?'${ELECTION_ANNOTATION}'].orValue('')`;
+  return `request.resource.resource == 'leases' ? dyn(${object}.?spec.orValue({})) : dyn(${annotation})`;
+}
+
+export function policyManifests(): object[] {
+  const updates = (group: string, ...resources: string[]) => ({
+    apiGroups: [group],
+    apiVersions: ["v1"],
+    operations: ["UPDATE"],
+    resources,
+  });
+  const spec = {
+    failurePolicy: "Fail",
+    matchConstraints: {
+      objectSelector: { matchExpressions: [{ key: GUARDED_LABEL, operator: "Exists" }] },
+      resourceRules: [updates("coordination.k8s.io", "leases"), updates("", "configmaps", "endpoints")],
+    },
+    variables: [
+      { name: "before", expression: recordOf("oldObject") },
+      { name: "after", expression: recordOf("object") },
+    ],
+    validations: [
+      {
+        expression: `variables.before == variables.after || request.?options.?fieldManager.orValue('') == '${FIELD_MANAGER}'`,
+        message: "this lock is fenced by a migration; `kubectl leader ls` shows its state",
+        reason: "Forbidden",
+      },
+    ],
+  };
+  return [
+    { apiVersion: API_VERSION, kind: "ValidatingAdmissionPolicy", metadata: { name: NAME }, spec },
+    {
+      apiVersion: API_VERSION,
+      kind: "ValidatingAdmissionPolicyBinding",
+      metadata: { name: NAME },
+      spec: { policyName: NAME, validationActions: ["Deny"] },
+    },
+  ];
+}

@@ -1,0 +1,117 @@
+import { describe, expect } from "vitest";
+import { exits, expectHandover, fenced, refused, row } from "./checks.ts";
+import { test } from "./fixture.ts";
+
+const statesOf = async (bed) => [(await row(bed, "old")).state, (await row(bed, "new")).state];
+
+async function migrated(bed) {
+  await bed.leader("old", "old");
+  exits(0, await bed.run("migrate old new --reserve-only"));
+  await bed.elector("new", "new");
+  const run = await bed.run("migrate old new --now -o json");
+  exits(0, run);
+  await expectHandover(bed, "old", "new");
+  return JSON.parse(run.stdout);
+}
+
+describe.concurrent("the ways back", () => {
+  test("swapping the locks rolls a finished migration back", async ({ bed }) => {
+    await migrated(bed);
+    await bed.elector("old again", "old");
+    exits(0, await bed.run("migrate new old --now"));
+    await expectHandover(bed, "old", "new", "old again");
+    expect(await statesOf(bed)).toEqual(["Held", "Sealed"]);
+  });
+
+  test("with no successor it goes back by itself", async ({ bed }) => {
+    await bed.leader("old", "old");
+    await bed.elector("old standby", "old");
+    expect(exits(1, await bed.run("migrate old new --now --successor-timeout 5s"))).toContain("went back");
+    await expectHandover(bed, "old", "old standby");
+    expect(await statesOf(bed)).toEqual(["Held", "Sealed"]);
+  });
+
+  test("with nobody left on either side it goes forward again", async ({ bed }) => {
+    await bed.leader("old", "old");
+    exits(4, await bed.run("migrate old new --now --successor-timeout 2s"));
+    expect(await statesOf(bed)).toEqual(["Sealed", "Free"]);
+    await bed.leader("new", "new");
+    await expectHandover(bed, "old", "new");
+  });
+
+  test("--unseal needs to know that nothing would use the lock", async ({ bed }) => {
+    await migrated(bed);
+    expect(exits(3, await bed.run("migrate old new --unseal"))).toContain("--assume-stopped");
+    expect(await statesOf(bed)).toEqual(["Sealed", "Held"]);
+    exits(0, await bed.run("migrate old new --unseal --assume-stopped"));
+    expect(await statesOf(bed)).toEqual(["Free", "Held"]);
+  });
+
+  test("Ctrl-C says how things stand, and its command goes on", async ({ bed }) => {
+    await bed.leader("old", "old");
+    const plugin = bed.spawn("migrate old new --now");
+    await fenced(bed, plugin, "Lease", "old");
+    const said = exits(4, await plugin.kill("SIGINT"));
+    expect(said).toContain("lease/old is fenced and lease/new is reserved, so nobody leads");
+    await bed.elector("new", "new");
+    exits(0, await bed.run(/to go on: +kubectl leader (.*)/.exec(said)[1]));
+    await expectHandover(bed, "old", "new");
+  });
+});
+
+describe.concurrent("what a migration reports", () => {
+  test("who led, who leads and the gap, in JSON and as an Event", async ({ bed }) => {
+    const result = await migrated(bed);
+    const { holderIdentity } = await bed.locks.record("Lease", "new");
+    expect(result).toMatchObject({
+      kind: "MigrationResult",
+      outcome: "migrated",
+      exitCode: 0,
+      handovers: [
+        { source: { name: "old" }, target: { name: "new" }, proof: "silence", successor: { identity: holderIdentity } },
+      ],
+    });
+    expect(result.handovers[0].previous.identity).not.toBe(holderIdentity);
+    expect(result.handovers[0].leaderlessSeconds).toBeGreaterThanOrEqual(8);
+    const events = (await bed.api.list("Event", bed.namespace)).filter(({ reason }) => reason === "Migrated");
+    expect(events.map(({ involvedObject }) => involvedObject.name).sort()).toEqual(["new", "old"]);
+  });
+
+  test("every finding of the preflight at once", async ({ bed }) => {
+    await bed.locks.lease("old", { holder: "vm" });
+    const said = await refused(bed, "migrate old new --to-namespace nowhere");
+    for (const finding of ["nowhere does not exist", "cannot tell when to hand over"]) expect(said).toContain(finding);
+  });
+
+  test("that a pair needs no migration to its own Lease", async ({ bed }) => {
+    await bed.locks.timed("configmap+lease", "op", { holder: "vm" });
+    expect(exits(0, await bed.run("migrate configmap/op lease/op"))).toContain("needs no migration");
+    expect(await bed.writes()).toEqual([]);
+  });
+});
+
+describe.concurrent("the wrapped command", () => {
+  test("gets its words with no shell, and runs even where there is nothing to migrate", async ({ bed }) => {
+    const run = await bed.run(["migrate", "old", "new", "--ignore-not-found", "--", "echo", "$HOME; *", "--now"]);
+    exits(0, run);
+    expect(run.stdout).toContain("$HOME; * --now\n");
+  });
+
+  test("is reported when it cannot start, and the old leader works on", async ({ bed }) => {
+    await bed.leader("old", "old");
+    expect(exits(1, await bed.run("migrate old new -- no-such-program"))).toContain("no-such-program");
+    expect(await statesOf(bed)).toEqual(["Held", "Reserved"]);
+    await expectHandover(bed, "old");
+  });
+
+  test("gets the signal that ends the plugin, and keeps out of the JSON", async ({ bed }) => {
+    await bed.leader("old", "old");
+    const script = "process.on('SIGHUP', (s) => { console.log('got', s); process.exit(); }); console.log('up');";
+    const command = [process.execPath, "-e", `${script} setTimeout(() => {}, 60000)`];
+    const plugin = bed.spawn(["migrate", "old", "new", "-o", "json", "--", ...command]);
+    await plugin.printed(/^up$/m);
+    const run = await plugin.kill("SIGHUP");
+    expect(exits(4, run)).toContain("got SIGHUP");
+    expect(JSON.parse(run.stdout).outcome).toBe("unfinished");
+  });
+});

@@ -1,0 +1,87 @@
+import { describe, expect } from "vitest";
+import { writeKubeconfig } from "../bed/access.ts";
+import { startProxy } from "../bed/proxy.ts";
+import { exits, expectHandover, fenced, row } from "./checks.ts";
+import { test } from "./fixture.ts";
+
+const MIGRATE = "migrate old lease/new --now";
+
+/** The write that begins each step, known by the marker that it carries or removes. */
+const STEPS = {
+  reserve: /role\\":\\"reserved/,
+  fence: /role\\":\\"fenced/,
+  seal: /role\\":\\"sealed/,
+  open: /"kubectl-leader\/fence":null/,
+};
+
+/** Kills a migration once the server has applied that write, and before the plugin hears of it. */
+async function killAt(bed, step) {
+  let plugin;
+  const proxy = await startProxy(bed.cluster, async ({ body, forward, relay }) => {
+    const reply = await forward();
+    await (STEPS[step].test(body) && reply.statusCode < 300 ? plugin.kill() : relay(reply));
+  });
+  plugin = bed.spawn(MIGRATE, { kubeconfig: writeKubeconfig(proxy.cluster, { namespace: bed.namespace }) });
+  expect((await plugin.finished()).signal, plugin.stderr).toBe("SIGKILL");
+  proxy.close();
+}
+
+/** The new version may start only once its lock is reserved, as an upgrade would. */
+async function upgradeKilledAt(bed, step, style) {
+  await bed.leader("old", "old", { style });
+  await bed.elector("old", "old", { style });
+  if (step !== "reserve") {
+    exits(0, await bed.run("migrate old lease/new --reserve-only"));
+    await bed.elector("new", "new");
+  }
+  await killAt(bed, step);
+  if (step === "reserve") await bed.elector("new", "new");
+}
+
+const cases = Object.keys(STEPS).flatMap((step) => ["lease", "configmap+lease"].map((style) => ({ step, style })));
+
+describe.concurrent.for(cases)("a migration of a $style that is killed at its $step", ({ step, style }) => {
+  test("is finished by the same command", async ({ bed }) => {
+    await upgradeKilledAt(bed, step, style);
+    exits(0, await bed.run(MIGRATE));
+    await expectHandover(bed, "old", "new");
+    expect([(await row(bed, "old")).state, (await row(bed, "new")).state]).toEqual(["Sealed", "Held"]);
+  });
+
+  test("is undone by --abort, or after its commit point by the command that the refusal names", async ({ bed }) => {
+    await upgradeKilledAt(bed, step, style);
+    const abort = await bed.run("migrate old lease/new --abort -o json");
+    exits(step === "open" ? 3 : 0, abort);
+    if (step === "open") exits(0, await bed.run(JSON.parse(abort.stdout).advice[0].argv.slice(2)));
+    expect(bed.judge.verdict().twoLeadersSeconds).toBe(0);
+    expect(await row(bed, "old")).toMatchObject({ state: "Held", style });
+    expect((await row(bed, "new")).state).toBe("Sealed");
+    await expect.poll(() => bed.judge.leaders, { timeout: 30_000 }).toEqual(["old"]);
+  });
+});
+
+describe.concurrent("two runs that race", () => {
+  async function bothVersions(bed) {
+    await bed.leader("old", "old");
+    await bed.elector("old", "old");
+    exits(0, await bed.run("migrate old new --reserve-only"));
+    await bed.elector("new", "new");
+  }
+
+  test("the same way end with one handover", async ({ bed }) => {
+    await bothVersions(bed);
+    const runs = await Promise.all([bed.run(MIGRATE), bed.run(MIGRATE)]);
+    for (const run of runs.filter(({ code }) => code !== 0)) expect(exits(1, run)).toContain("another run");
+    exits(0, await bed.run(MIGRATE));
+    await expectHandover(bed, "old", "new");
+  });
+
+  test("opposite ways end as the later one wants", async ({ bed }) => {
+    await bothVersions(bed);
+    const forward = bed.spawn(MIGRATE);
+    await fenced(bed, forward, "Lease", "old");
+    exits(0, await bed.run("migrate old new --abort"));
+    expect(exits(1, await forward.finished())).toContain("another run");
+    await expectHandover(bed, "old", "old");
+  });
+});
