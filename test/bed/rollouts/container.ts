@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Json } from "../api.ts";
 import { withHostname } from "../elector.ts";
-import type { Judge } from "../judge.ts";
+import type { Judge, Signs } from "../judge.ts";
 import { suffix } from "../names.ts";
 import { Process } from "../process.ts";
 import type { Command } from "./programs.ts";
 
 const BACK_OFF_MS = 1000;
-/** A readiness probe that passes once the program leads, and no other probe is run. */
+/** A readiness probe that passes while the program leads. Any other passes after its initial delay. */
 export const READY_WHEN_LEADING = { exec: { command: ["leading"] } };
 
 const now = () => new Date().toISOString();
@@ -53,18 +53,26 @@ export class Container {
     this.process = process;
     if (signs) judge.follow(`${spec.image.split(":")[1]}/${pod.metadata.name}`, process, signs);
 
-    const needsLock = spec.readinessProbe?.exec?.command[0] === READY_WHEN_LEADING.exec.command[0];
     const [containerID, startedAt] = [`containerd://${suffix(12)}`, now()];
-    this.#report({ ...restart, containerID, started: true, ready: !needsLock, state: { running: { startedAt } } });
-    process.on("line", (line) => {
-      if (!needsLock || !process.running) return;
-      if (signs?.stops?.test(line)) this.#report({ ready: false });
-      else if (signs?.starts.test(line)) this.#report({ ready: true });
-    });
+    this.#report({ ...restart, containerID, started: true, state: { running: { startedAt } } });
+    this.#probe(process, signs);
 
     const { code, signal } = await process.ended;
     const terminated = { exitCode: code ?? (signal === "SIGTERM" ? 143 : 137), containerID, startedAt };
     this.#report({ started: false, ready: false, state: { terminated: { ...terminated, finishedAt: now() } } });
+  }
+
+  #probe(process: Process, signs: Signs | undefined): void {
+    const { exec, initialDelaySeconds = 0 } = this.spec.readinessProbe ?? {};
+    const setReady = (ready: boolean) => process.running && this.#report({ ready });
+    if (exec?.command[0] !== READY_WHEN_LEADING.exec.command[0]) {
+      setTimeout(setReady, initialDelaySeconds * 1000, true).unref();
+      return;
+    }
+    process.on("line", (line) => {
+      if (signs?.stops?.test(line)) setReady(false);
+      else if (signs?.starts.test(line)) setReady(true);
+    });
   }
 
   #report(change: Json): void {

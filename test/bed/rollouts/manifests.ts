@@ -11,6 +11,7 @@ export interface App {
   runs: string | Record<string, string>;
   replicas?: number;
   readyWhenLeading?: boolean;
+  readyAfterSeconds?: number;
   startDelaySeconds?: number;
   /** How long the processes work on in a terminating Pod. */
   stopDelaySeconds?: number;
@@ -28,7 +29,9 @@ export function manifestOf(app: App): Json {
       image: `${program}:${version}`,
       args,
       env: [fromField("POD_NAME", "metadata.name"), fromField("POD_NAMESPACE", "metadata.namespace")],
-      readinessProbe: app.readyWhenLeading ? READY_WHEN_LEADING : undefined,
+      readinessProbe: app.readyWhenLeading
+        ? READY_WHEN_LEADING
+        : { exec: { command: ["true"] }, initialDelaySeconds: app.readyAfterSeconds },
       lifecycle: app.stopDelaySeconds ? { preStop: { sleep: { seconds: app.stopDelaySeconds } } } : undefined,
     };
   });

@@ -40,10 +40,7 @@ export class RolloutSandbox extends Sandbox {
 
   /** Creates or updates an app, and returns without waiting for its Pods. */
   async apply(app: App): Promise<void> {
-    const { kind, metadata, spec } = manifestOf(app);
-    const workload = { kind, metadata: { ...metadata, namespace: this.namespace } };
-    const existing = await this.api.get(workload);
-    await (existing ? this.api.patch(workload, { spec }) : this.api.create({ ...workload, spec }));
+    await this.exec(this.applying(app));
   }
 
   /** Creates an app, and returns once all its Pods run and one leads. */

@@ -1,0 +1,103 @@
+import { describe, expect } from "vitest";
+import { exits, fenced, row } from "./checks.ts";
+import { expectVersions, test } from "./rollout-fixture.ts";
+
+const OLD = { version: "v1", runs: "elector old" };
+const NEW = { version: "v2", runs: "elector new" };
+
+const wrapping = (bed, app, ...flags) => ["migrate", "old", "new", ...flags, "--", ...bed.applying(app)];
+
+describe.concurrent("migrate follows", () => {
+  test.for([
+    { kind: "StatefulSet", replicas: 2 },
+    { kind: "StatefulSet", replicas: 1 },
+    { kind: "DaemonSet", replicas: 2 },
+  ])("a $kind of $replicas", async (shape, { bed }) => {
+    await bed.deploy({ ...OLD, ...shape });
+    exits(0, await bed.run(wrapping(bed, { ...NEW, ...shape })));
+    await expectVersions(bed.judge, "v1", "v2");
+  });
+
+  test("an old leader that works on in its terminating Pod", async ({ bed }) => {
+    await bed.deploy({ ...OLD, stopDelaySeconds: 10 });
+    exits(0, await bed.run(wrapping(bed, NEW)));
+    await expectVersions(bed.judge, "v1", "v2");
+  });
+
+  test("a rollout that someone else starts", async ({ bed }) => {
+    await bed.deploy(OLD);
+    const plugin = bed.spawn("migrate old new");
+    await fenced(bed, plugin, "Lease", "new");
+    await bed.apply(NEW);
+    exits(0, await plugin.finished());
+    await expectVersions(bed.judge, "v1", "v2");
+  });
+
+  test("a rollout that ended between --reserve-only and the plain run", async ({ bed }) => {
+    await bed.deploy(OLD);
+    exits(0, await bed.run("migrate old new --reserve-only"));
+    await bed.apply(NEW);
+    await bed.rolledOut(NEW);
+    expect(bed.judge.leaders).toEqual([]);
+    exits(0, await bed.run("migrate old new"));
+    await expectVersions(bed.judge, "v1", "v2");
+  });
+
+  test("an upgrade that replaces the workload, with --to-workload", async ({ bed, elsewhere }) => {
+    await bed.deploy(OLD);
+    const plugin = bed.spawn(`migrate old new --to-workload statefulset/next --to-namespace ${elsewhere.namespace}`);
+    await fenced(elsewhere, plugin, "Lease", "new");
+    const next = { ...NEW, kind: "StatefulSet", name: "next" } as const;
+    await elsewhere.apply(next);
+    await elsewhere.rolledOut(next);
+    await plugin.printed(/the rollout to stop/);
+    expect((await row(bed, "old")).state).toBe("Held");
+
+    await bed.api.delete({ kind: "Deployment", metadata: { namespace: bed.namespace, name: "op" } });
+    exits(0, await plugin.finished());
+    await elsewhere.judge.term(1);
+    expect(elsewhere.judge.terms[0]?.fromMs).toBeGreaterThan(bed.judge.terms.at(-1)?.toMs ?? Number.NaN);
+  });
+});
+
+describe.concurrent("the old leader works on", () => {
+  test("while the new Pods are slow to start", async ({ bed }) => {
+    await bed.deploy(OLD);
+    const [leader] = bed.judge.leaders;
+    const plugin = bed.spawn(wrapping(bed, { ...NEW, startDelaySeconds: 10 }));
+    await plugin.until("the first new Pod to run", async () => {
+      const [leaders, marker] = [bed.judge.leaders, await bed.locks.marker("Lease", "old")];
+      const pods = await bed.api.list("Pod", bed.namespace);
+      if (pods.some(({ status }) => status.containerStatuses?.[0].image === "elector:v2" && status.phase === "Running"))
+        return true;
+      expect({ leaders, marker }).toEqual({ leaders: [leader], marker: undefined });
+      return false;
+    });
+    exits(0, await plugin.finished());
+    await expectVersions(bed.judge, "v1", "v2");
+  });
+
+  test("when the wrapped command fails, and a second try finishes", async ({ bed }) => {
+    await bed.deploy(OLD);
+    const { leaders } = bed.judge;
+    expect(exits(1, await bed.run("migrate old new -- kubectl apply -f no-such-file"))).toMatch(
+      /exited with 1.*--abort/s,
+    );
+    expect([(await row(bed, "old")).state, (await row(bed, "new")).state]).toEqual(["Held", "Reserved"]);
+    expect(bed.judge.leaders).toEqual(leaders);
+
+    exits(0, await bed.run(wrapping(bed, NEW)));
+    await expectVersions(bed.judge, "v1", "v2");
+  });
+
+  test("when the plugin is told to stop, which it passes on to the command", async ({ bed }) => {
+    await bed.deploy(OLD);
+    const script = 'trap "echo got TERM; exit 1" TERM; echo "waiting with $0"; while :; do sleep 0.1; done';
+    const plugin = bed.spawn(["migrate", "old", "new", "--", "sh", "-c", script, "$HOME; *"]);
+    await plugin.printed(/waiting with \$HOME; \*/);
+    plugin.signal("SIGTERM");
+    expect(exits(4, await plugin.finished())).toContain("got TERM");
+    expect((await row(bed, "old")).state).toBe("Held");
+    await expectVersions(bed.judge, "v1");
+  });
+});
