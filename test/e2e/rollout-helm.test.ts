@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { helmBinary } from "../bed/binaries.ts";
 import { exits, row } from "./checks.ts";
@@ -15,10 +16,12 @@ const lease = (name, rest = {}) => ({
   ...rest,
 });
 
-async function upgradeAndRollBack(bed, newChart, ...flags) {
-  await bed.exec([helm, "install", "op", bed.chart(OLD), "--wait"]);
+async function install(bed, chart = bed.chart(OLD)) {
+  await bed.exec([helm, "install", "op", chart, "--wait"]);
   await bed.judge.term(1);
+}
 
+async function upgradeAndRollBack(bed, newChart, ...flags) {
   exits(0, await bed.run(["migrate", "old", "new", "--", helm, "upgrade", "op", newChart, ...flags]));
   await expectVersions(bed.judge, "v1", "v2");
 
@@ -29,14 +32,33 @@ async function upgradeAndRollBack(bed, newChart, ...flags) {
 
 describe.concurrent("wrapping helm upgrade, and then helm rollback", () => {
   test("hands over both ways, though Helm returns before any Pod starts", async ({ bed }) => {
+    await install(bed);
     await upgradeAndRollBack(bed, bed.chart({ ...NEW, startDelaySeconds: 2 }));
   });
 
   test("does so while Helm waits for the rollout", async ({ bed }) => {
+    await install(bed);
     await upgradeAndRollBack(bed, bed.chart(NEW), "--wait");
   });
 
   test.for([{}, { spec: {} }])("does so with the target Lease in the chart, as %j", async (content, { bed }) => {
+    await install(bed);
     await upgradeAndRollBack(bed, bed.chart(NEW, lease("new", content)));
+  });
+
+  test("does so from a ConfigMap, which the old version takes again", async ({ bed }) => {
+    await install(bed, bed.chart({ ...OLD, runs: "elector old --style configmap" }));
+    exits(0, await bed.run(["migrate", "configmap/old", "lease/new", "--", helm, "upgrade", "op", bed.chart(NEW)]));
+    exits(0, await bed.run(["migrate", "lease/new", "configmap/old", "--", helm, "rollback", "op"]));
+    await expectVersions(bed.judge, "v1", "v2", "v1");
+  });
+
+  test("does so with each Lease in its own chart, once the advice to keep the source is taken", async ({ bed }) => {
+    await install(bed, bed.chart(OLD, lease("old")));
+    const [{ message, advice }] = JSON.parse((await bed.run("migrate old new --dry-run -o json")).stdout).warnings;
+    expect(message).toContain("Helm deletes lease/old");
+    const [, ...args] = advice[0].argv;
+    await bed.exec([join(bed.cluster.bin, "kubectl"), ...args]);
+    await upgradeAndRollBack(bed, bed.chart(NEW, lease("new")));
   });
 });

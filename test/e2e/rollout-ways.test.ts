@@ -43,6 +43,20 @@ describe.concurrent("migrate follows", () => {
     await expectVersions(bed.judge, "v1", "v2");
   });
 
+  test("kubectl apply from a ConfigMap, and kubectl rollout undo back to it", async ({ bed }) => {
+    await bed.deploy({ ...OLD, runs: "elector old --style configmap" });
+    exits(0, await bed.run(["migrate", "configmap/old", "lease/new", "--", ...bed.applying(NEW)]));
+    exits(0, await bed.run("migrate lease/new configmap/old -- kubectl rollout undo deployment/op"));
+    await expectVersions(bed.judge, "v1", "v2", "v1");
+  });
+
+  test("an upgrade that keeps the old lock after all, and gives that back", async ({ bed }) => {
+    await bed.deploy(OLD);
+    const run = await bed.run(wrapping(bed, { ...OLD, version: "v2" }, "--successor-timeout=10s"));
+    expect(exits(1, run)).toContain("went back");
+    await expectVersions(bed.judge, "v1", "v2");
+  });
+
   test("an upgrade that replaces the workload, with --to-workload", async ({ bed, elsewhere }) => {
     await bed.deploy(OLD);
     const plugin = bed.spawn(`migrate old new --to-workload statefulset/next --to-namespace ${elsewhere.namespace}`);
