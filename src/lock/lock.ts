@@ -38,8 +38,8 @@ export interface Lock extends LockId {
 
 const NO_RECORD: ElectionRecord = { holder: "", fingerprint: "no object" };
 
-export function idOf(lock: LockId): LockId {
-  return { ...refOf(lock), style: lock.style };
+export function idOf({ kind, namespace, name, style }: LockId): LockId {
+  return { kind, namespace, name, style };
 }
 
 export function objectRefsOf(id: LockId): ObjectRef[] {

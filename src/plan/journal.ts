@@ -5,7 +5,7 @@
  */
 
 import { DEFAULT_DURATION_S } from "../lock/fence.ts";
-import { type Holder, placeOf } from "../lock/holder.ts";
+import { type Holder, holderAt, placeOf, podOf } from "../lock/holder.ts";
 import { holderOf, type Lock, type Part } from "../lock/lock.ts";
 import type { Displaced } from "../lock/marker.ts";
 import type { Named } from "../lock/object.ts";
@@ -180,8 +180,14 @@ export class Journal {
     };
   }
 
-  holder(suspect: Displaced, sight: Sight): Holder {
-    return sight.holder(this.lock, suspect.identity);
+  /** A namesake that came after the holder's last renewal is not its Pod. Stored times say so, so no proof asks here. */
+  holder({ identity }: Displaced, sight: Sight): Holder {
+    const holder = sight.holder(this.lock, identity);
+    const pod = podOf(holder);
+    const renewedAtMs = this.lock.parts.find((part) => part.holder === identity)?.renewedAtMs;
+    if (!identity || !pod || renewedAtMs === undefined || pod.createdMs < renewedAtMs) return holder;
+    const { namespace, name, workload } = pod;
+    return holderAt(identity, { kind: "absent", place: { namespace, name }, workload });
   }
 
   sending(write: Write, nowMs: number): void {
@@ -220,7 +226,7 @@ export class Journal {
 
   private noteHolder(part: Part, sawWrite: boolean, sight: Sight, serverNowMs: number): void {
     const suspect = this.suspect(part.holder, sawWrite);
-    const holder = this.holder(suspect, sight);
+    const holder = sight.holder(this.lock, suspect.identity);
     const history = this.history(sight);
     const hadStopped = suspect.proof?.kind === "termination" || suspect.proof?.kind === "absence";
     suspect.proof = undefined;
@@ -231,7 +237,9 @@ export class Journal {
       const uid = part.object?.ownerReferences[0]?.uid;
       Object.assign(suspect, { pod: { namespace: this.lock.namespace, name: part.holder, uid }, since: undefined });
     } else if (!suspect.outlivedPod) {
-      Object.assign(suspect, pinAtWrite(suspect, holder, history, serverNowMs));
+      // Containers are dated by their node's clock, which may be ahead of the server's. So is the renewal.
+      const pin = pinAtWrite(suspect, holder, history, Math.max(serverNowMs, part.record.renewMs ?? 0));
+      Object.assign(suspect, pin, { renewsInPod: sawWrite && !!pin.pod?.uid && pin.pod.uid === suspect.pod?.uid });
     }
     const isRunning = livePodOf(suspect, history) !== undefined;
     suspect.seenRunning ||= isRunning;
@@ -304,7 +312,7 @@ export class Journal {
 
   private fittingPlace(suspect: Suspect, sight: Sight): Named | undefined {
     if (!this.rules.acceptsFit || suspect !== this.current || suspect.wrote) return undefined;
-    return this.silentMs >= FIT_SILENCE_MS ? placeOf(this.holder(suspect, sight)) : undefined;
+    return this.silentMs >= FIT_SILENCE_MS ? placeOf(sight.holder(this.lock, suspect.identity)) : undefined;
   }
 
   private takesUsersWord(suspect: Suspect, sight: Sight): boolean {

@@ -13,6 +13,8 @@ export interface Suspect extends Displaced {
   wrote?: boolean;
   /** We saw its Pod before that had ended. */
   seenRunning?: boolean;
+  /** It wrote again after we had seen its Pod. Otherwise that Pod may be a namesake which came after the last write. */
+  renewsInPod?: boolean;
   /** It wrote after its Pod had stopped, so it is not that Pod, and only silence will do. */
   outlivedPod?: boolean;
   proof?: { kind: Proof | "assumed"; atMs: number };
@@ -29,10 +31,10 @@ export function describeSuspect({ identity, pod }: Displaced): string {
 type Pin = Pick<Displaced, "pod" | "since">;
 
 /** Notes what is running as a timed lock's holder writes: the process that wrote is among that. */
-export function pinAtWrite(suspect: Displaced, holder: Holder, history: Lookup, serverNowMs: number): Pin {
+export function pinAtWrite(suspect: Displaced, holder: Holder, history: Lookup, writtenByMs: number): Pin {
   const place = suspect.pod ?? placeOf(holder);
   const current = place && history(place)?.current;
-  const now = formatTime(serverNowMs);
+  const now = formatTime(writtenByMs);
   if (!current) {
     const wasPod = place && holder.pod.kind !== "fits";
     return {

@@ -49,14 +49,15 @@ export function upkeep(journal: Journal, fence: Fence, nowMs: number): Upkeep {
     return { standing: false, writes: [write(lacking, summary)], dueAtMs: nowMs };
   }
   const dueAtMs = (part: Part) => {
-    const isOutdated = part.object?.annotations[MARKER_ANNOTATION] !== markerText(part, marker);
-    const wanted = needsRefresh(part, marker) || isOutdated;
+    const wanted =
+      needsRefresh(part, marker) || part.object?.annotations[MARKER_ANNOTATION] !== markerText(part, marker);
     return wanted ? journal.ownWrites(part).fencedAtMs + REFRESH_MS : Number.POSITIVE_INFINITY;
   };
+  const dueTimes = journal.lock.parts.map(dueAtMs);
   return {
     standing: true,
-    writes: journal.lock.parts.filter((part) => dueAtMs(part) <= nowMs).map((part) => write(part)),
-    dueAtMs: Math.min(...journal.lock.parts.map(dueAtMs)),
+    writes: journal.lock.parts.flatMap((part, index) => ((dueTimes[index] ?? 0) <= nowMs ? write(part) : [])),
+    dueAtMs: Math.min(...dueTimes),
   };
 }
 

@@ -4,7 +4,8 @@ import type { Clock } from "./env.ts";
 export class Bell {
   private rung = new AbortController();
 
-  readonly ring = (): void => this.rung.abort();
+  /** Without a reason, every ring would build an exception. */
+  readonly ring = (): void => this.rung.abort("rung");
 
   /** Whether the bell, rather than the time, ended the wait. */
   async wait(clock: Clock, ms: number): Promise<boolean> {

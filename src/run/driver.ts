@@ -60,8 +60,8 @@ export class Driver {
 
   get view(): View {
     const { deadlineMs, evictions, policyInForce, upgrade } = this;
-    const times = { nowMs: this.env.clock.nowMs(), serverNowMs: this.env.cluster.serverNowMs(), deadlineMs };
-    return { ...times, sight: this.observer.sight, evictions, policyInForce, upgrade };
+    const [nowMs, serverNowMs] = [this.env.clock.nowMs(), this.env.cluster.serverNowMs()];
+    return { nowMs, serverNowMs, deadlineMs, sight: this.observer.sight, evictions, policyInForce, upgrade };
   }
 
   async drive<End>(planner: Planner<End>, gate?: Gate<End>): Promise<End | Halt> {

@@ -17,6 +17,7 @@ import { type View, type Wait, type Write, waitFor } from "../step.ts";
 import { Succeeding } from "../succession.ts";
 import { asDisplaced, livePodOf } from "../suspect.ts";
 import { markerFor, openWrite, proofWait, type Upkeep, upkeep } from "../writes.ts";
+import { Idlers } from "./idlers.ts";
 import type { LegOptions, Move } from "./move.ts";
 import { podsOn, withLeaderAsOld } from "./sides.ts";
 import { Trigger } from "./trigger.ts";
@@ -42,6 +43,7 @@ export class Handover {
   readonly opensTarget: boolean;
   private readonly options: LegOptions;
   private readonly trigger = new Trigger();
+  private readonly idlers = new Idlers();
   private confirmingSinceMs: number | undefined;
   private sentOpen = false;
   private sentUnseal = false;
@@ -82,7 +84,7 @@ export class Handover {
   /** `held` keeps a move that has not begun at its reservation. */
   next(view: View, held: Wait | undefined): Turn {
     const { source, target } = this.move;
-    if (this.move.rollout && !this.hasBegun) this.move.rollout = withLeaderAsOld(this.move.rollout, source, view.sight);
+    if (!this.hasBegun) this.correctSides(view);
     if (this.isTargetOpen) return this.options.reserveOnly ? turn("done") : this.afterOpening(view, held);
     this.succeeding.notePrevious();
 
@@ -103,6 +105,15 @@ export class Handover {
     this.sentOpen = true;
     this.earlierBreaches = source.intruders.length;
     return { ...turn("open", [fence]), writes: [...fence.writes, open] };
+  }
+
+  /** What the Pods do with the source says more about their side than the revisions that we noted at the start. */
+  private correctSides(view: View): void {
+    const { source, rollout } = this.move;
+    if (!rollout) return;
+    const isLeaderKnown = !source.lock.timed || source.current?.renewsInPod;
+    const withLeader = isLeaderKnown ? withLeaderAsOld(rollout, source, view.sight) : rollout;
+    this.move.rollout = this.idlers.asNew(withLeader, source, view);
   }
 
   /** Between the two writes that open a pair, the open half is no breach. */

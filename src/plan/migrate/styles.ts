@@ -1,6 +1,6 @@
 import { type Lock, type LockId, migrationMarker } from "../../lock/lock.ts";
 import { type ObjectRef, sameRef } from "../../lock/object.ts";
-import { STYLES, type Style } from "../../lock/style.ts";
+import { pairedStyle, STYLES, type Style } from "../../lock/style.ts";
 
 /** What the marker on `lock` remembers of `other`, if the two are partners in a migration. */
 export function partnerNote(lock: Lock | undefined, other: ObjectRef) {
@@ -8,12 +8,18 @@ export function partnerNote(lock: Lock | undefined, other: ObjectRef) {
   return partner && sameRef(partner, other) ? partner : undefined;
 }
 
+/** Read between an elector's two writes, a pair passes for two locks. Its partner's marker knows better. */
+export function isHalfOf(found: Lock, remembered: LockId): boolean {
+  return !found.marker && sameRef(found, remembered) && pairedStyle(found.style) === remembered.style;
+}
+
 /** A target has the style that it has or had; else the source's, if its kind can have that; else its kind's own. */
 export function targetId(ref: ObjectRef, found: Lock | undefined, source: Lock): LockId {
   // An empty ConfigMap without an owner is only probably a for-life lock, which is too little to go by.
   const isGuess = found && !found.timed && !found.marker && !found.parts[0].holder;
-  if (found && !isGuess) return found;
+  const note = partnerNote(source, ref);
+  if (found && !isGuess && !(note && isHalfOf(found, note))) return found;
   const inherited = STYLES[source.style].on.includes(ref.kind) ? source.style : undefined;
-  const style: Style = partnerNote(source, ref)?.style ?? inherited ?? ref.kind;
+  const style: Style = note?.style ?? inherited ?? ref.kind;
   return { ...ref, style };
 }

@@ -2,7 +2,7 @@
 
 import { type Lock, type LockId, migrationMarker, objectRefsOf } from "../../lock/lock.ts";
 import { nameOf, sameName, sameRef } from "../../lock/object.ts";
-import { targetId } from "../../plan/migrate/styles.ts";
+import { isHalfOf, targetId } from "../../plan/migrate/styles.ts";
 import { Failure, type Finding, finding } from "../../plan/outcome.ts";
 import type { Cluster } from "../cluster.ts";
 import { fetchLock, lookUp, notFound, type Reference } from "../find.ts";
@@ -36,7 +36,8 @@ async function resolve(cluster: Cluster, given: References, ignoreNotFound: bool
   const ref = { ...given.target, kind: given.target.kind ?? "lease" };
   const [from, to] = await Promise.all([lookUp(cluster, given.source), lookUp(cluster, ref)]);
   const remembered = rememberedSource(to.lock, given.source);
-  const source = from.lock ?? (remembered && (await fetchLock(cluster, remembered)));
+  const isKnown = remembered && (!from.lock || isHalfOf(from.lock, remembered));
+  const source = isKnown ? await fetchLock(cluster, remembered) : from.lock;
   if (!source) {
     if (!ignoreNotFound) throw await notFound(cluster, given.source, from);
     return finding(`there is no lock ${given.source.name} in ${given.source.namespace}: nothing to migrate`);

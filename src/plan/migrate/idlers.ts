@@ -1,0 +1,35 @@
+import type { Rollout } from "../../lock/marker.ts";
+import { sameRef } from "../../lock/object.ts";
+import { isRunning } from "../../lock/pod.ts";
+import type { Journal } from "../journal.ts";
+import type { View } from "../step.ts";
+import { podsOn } from "./sides.ts";
+import { STALL_MS } from "./trigger.ts";
+
+/**
+ * Finds new Pods that were taken for old ones, as when a StatefulSet has given one the last holder's name. They came
+ * after the source's last renewal, and leave it lapsed although they run.
+ */
+export class Idlers {
+  private idleSinceMs = new Map<string, number>();
+
+  /** Call for as long as the source is not fenced. */
+  asNew(rollout: Rollout, source: Journal, { sight, nowMs }: View): Rollout {
+    const { renewedAtMs } = source.lock.parts[0];
+    if (renewedAtMs === undefined || source.silentMs < source.silenceNeededMs) {
+      this.idleSinceMs.clear();
+      return rollout;
+    }
+    const revisions = podsOn("old", rollout, sight)
+      .filter((pod) => isRunning(pod) && pod.createdMs >= renewedAtMs)
+      .flatMap(({ workload, revision }) => (workload && sameRef(workload, rollout.workload) ? revision : []));
+    this.idleSinceMs = new Map(revisions.map((revision) => [revision, this.idleSinceMs.get(revision) ?? nowMs]));
+    const [idle] = [...this.idleSinceMs].find(([, sinceMs]) => nowMs - sinceMs >= STALL_MS) ?? [];
+    if (idle === undefined) return rollout;
+    const { oldRevisions, reversed } = rollout;
+    return {
+      ...rollout,
+      oldRevisions: reversed ? [...oldRevisions, idle] : oldRevisions.filter((old) => old !== idle),
+    };
+  }
+}
