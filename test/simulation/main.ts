@@ -1,0 +1,37 @@
+/** `npm run simulate -- COUNT [FIRST]` plays many seeds, and `npm run simulate -- --seed N` tells the story of one. */
+
+import { parseArgs } from "node:util";
+import { replay, simulate } from "./simulate.ts";
+import type { Tally } from "./world.ts";
+
+const { values, positionals } = parseArgs({ options: { seed: { type: "string" } }, allowPositionals: true });
+const [count = 2000, first = 1] = positionals.map(wholeNumber);
+
+if (values.seed === undefined) {
+  const tally: Tally = new Map();
+  const failed: number[] = [];
+  const startedMs = performance.now();
+  // Barred records make JSON.parse throw all the time, and the stack traces are dear.
+  Error.stackTraceLimit = 0;
+  for (let seed = first; seed < first + count; seed++) {
+    const failure = await simulate(seed, tally);
+    if (failure) failed.push(seed);
+    if (failure) console.log(`seed ${seed}: ${failure}`);
+    if (seed % 10_000 === 0) console.log(`at seed ${seed}, ${failed.length} failed`);
+  }
+  Error.stackTraceLimit = 10;
+  for (const what of [...tally.keys()].sort()) console.log(`${String(tally.get(what)).padStart(9)}  ${what}`);
+  if (failed.length > 0) console.log((await replay(failed[0])).text);
+  console.log(`${failed.length} of ${count} seeds failed, in ${Math.round((performance.now() - startedMs) / 1000)}s`);
+  process.exitCode = Number(failed.length > 0);
+} else {
+  const { failure, text } = await replay(wholeNumber(values.seed));
+  console.log(text);
+  process.exitCode = Number(failure !== undefined);
+}
+
+function wholeNumber(text: string): number {
+  if (/^\d+$/.test(text)) return Number(text);
+  console.error(`"${text}" is not a whole number`);
+  process.exit(2);
+}

@@ -1,0 +1,49 @@
+/** Records as the electors read and write them. This shares no code with the product's formats, to check those. */
+
+import { ELECTION_ANNOTATION } from "../../src/lock/formats/annotation.ts";
+import type { LockId } from "../../src/lock/lock.ts";
+import type { LockObject, ObjectRef } from "../../src/lock/object.ts";
+
+export interface LeaderRecord {
+  holderIdentity: string;
+  leaseDurationSeconds: number;
+  acquireTime: string;
+  renewTime: string;
+  leaderTransitions: number;
+}
+
+/** Undefined if it cannot be parsed. */
+export function recordOf(object: LockObject): LeaderRecord | undefined {
+  if (object.kind === "lease") {
+    const { holderIdentity = "", leaseDurationSeconds = 0, acquireTime = "", renewTime = "" } = object.spec;
+    return {
+      holderIdentity,
+      leaseDurationSeconds,
+      acquireTime,
+      renewTime,
+      leaderTransitions: object.spec.leaseTransitions ?? 0,
+    };
+  }
+  const text = object.annotations[ELECTION_ANNOTATION];
+  return text?.endsWith("}") ? JSON.parse(text) : undefined;
+}
+
+export function withRecord(object: LockObject, record: LeaderRecord): LockObject {
+  if (object.kind !== "lease") {
+    return { ...object, annotations: { ...object.annotations, [ELECTION_ANNOTATION]: JSON.stringify(record) } };
+  }
+  const { holderIdentity, leaseDurationSeconds, acquireTime, renewTime, leaderTransitions } = record;
+  return {
+    ...object,
+    spec: { holderIdentity, leaseDurationSeconds, acquireTime, renewTime, leaseTransitions: leaderTransitions },
+  };
+}
+
+export function blankObject({ kind, namespace, name }: ObjectRef): LockObject {
+  const metadata = { uid: "", resourceVersion: "", creationTimestamp: "", labels: {}, annotations: {} };
+  return { kind, namespace, name, ...metadata, ownerReferences: [], managedFields: [], spec: {}, holdsData: false };
+}
+
+export function leaseHalfOf(lock: LockId): ObjectRef | undefined {
+  return lock.style.includes("+") ? { kind: "lease", namespace: lock.namespace, name: lock.name } : undefined;
+}

@@ -1,0 +1,110 @@
+/** The API server's storage: versions, conditional writes, watches and the admission policy. */
+
+import { GUARDED_LABEL } from "../../src/lock/fence.ts";
+import { ELECTION_ANNOTATION } from "../../src/lock/formats/annotation.ts";
+import { type LockObject, nameOf, type ObjectRef } from "../../src/lock/object.ts";
+import type { Pod } from "../../src/lock/pod.ts";
+import type { WatchEvent } from "../../src/run/cluster.ts";
+import { EPOCH_MS, type Timeline } from "./timeline.ts";
+
+export interface Happening extends WatchEvent<LockObject | Pod> {
+  kind: string;
+  version: number;
+}
+
+const RECORD_FIELDS = {
+  "f:spec": { "f:renewTime": {} },
+  "f:metadata": { "f:annotations": { [`f:${ELECTION_ANNOTATION}`]: {} } },
+};
+
+export class Server {
+  version = 0;
+  readonly pods = new Map<string, Pod>();
+  readonly history: Happening[] = [];
+  readonly watchers = new Set<(happening: Happening) => void>();
+  private readonly objects: Record<string, Record<string, LockObject | undefined>> = {
+    lease: {},
+    configmap: {},
+    endpoints: {},
+  };
+  private readonly time: Timeline;
+  private readonly hasPolicy: boolean;
+
+  constructor(time: Timeline, hasPolicy: boolean) {
+    this.time = time;
+    this.hasPolicy = hasPolicy;
+  }
+
+  /** In whole seconds, like every time that the server gives out. */
+  get dateMs(): number {
+    return EPOCH_MS + Math.floor(this.time.nowMs / 1000) * 1000;
+  }
+
+  get({ kind, name }: Pick<ObjectRef, "kind" | "name">): LockObject | undefined {
+    return this.objects[kind][name];
+  }
+
+  all(kind: string): LockObject[] {
+    return Object.values(this.objects[kind]).filter((object) => object !== undefined);
+  }
+
+  isGuarded(ref: ObjectRef): boolean {
+    return this.hasPolicy && this.get(ref)?.labels[GUARDED_LABEL] !== undefined;
+  }
+
+  /** `manager` wrote the record, and is left out of a write that leaves the record alone. */
+  put(object: LockObject, manager?: string): LockObject {
+    const time = timeText(this.dateMs);
+    const stored = { ...object, resourceVersion: String(++this.version) };
+    if (manager) stored.managedFields = [{ manager, time, fieldsV1: RECORD_FIELDS }];
+    if (!object.uid) Object.assign(stored, { uid: `uid-${this.version}`, creationTimestamp: time });
+    this.objects[object.kind][object.name] = stored;
+    this.announce(object.kind, stored, false);
+    if (manager) this.time.log?.(manager, `  ${describe(stored)}`);
+    return stored;
+  }
+
+  remove(object: LockObject, who: string): void {
+    this.objects[object.kind][object.name] = undefined;
+    this.announce(object.kind, { ...object, resourceVersion: String(++this.version) }, true);
+    this.time.log?.(who, `  deleted ${nameOf(object)}`);
+  }
+
+  putPod(pod: Pod, deleted = false): void {
+    const stored = { ...pod, resourceVersion: String(++this.version) };
+    if (deleted) this.pods.delete(pod.name);
+    else this.pods.set(pod.name, stored);
+    this.announce("pod", stored, deleted);
+    const containers = this.time.log && pod.containers.map(({ state, restarts }) => `${state}#${restarts}`);
+    this.time.log?.(
+      pod.name,
+      `  pod ${deleted ? "gone" : pod.phase}${pod.terminating ? ", terminating" : ""} ${containers}`,
+    );
+  }
+
+  private announce(kind: string, item: LockObject | Pod, deleted: boolean): void {
+    const happening = { kind, item, deleted, version: this.version };
+    this.history.push(happening);
+    for (const watcher of this.watchers) watcher(happening);
+  }
+}
+
+const secondTexts = new Map<number, string>();
+
+/** RFC 3339. Formatting dates would otherwise be much of a simulation's work. */
+export function timeText(ms: number, withFraction = false): string {
+  const second = Math.floor(ms / 1000);
+  const text = secondTexts.get(second) ?? new Date(second * 1000).toISOString().slice(0, 19);
+  secondTexts.set(second, text);
+  return withFraction ? `${text}.${String(Math.floor(ms % 1000)).padStart(3, "0")}000Z` : `${text}Z`;
+}
+
+function describe(object: LockObject): string {
+  const text = object.annotations[ELECTION_ANNOTATION];
+  const holder = object.spec.holderIdentity ?? /"(?:holderIdentity|barredBy)":"(.*?)"/.exec(text)?.[1];
+  const marker = JSON.parse(object.annotations["kubectl-leader/fence"] ?? "null");
+  const displaced = marker?.displaced.map(({ identity }: { identity: string }) => identity || "?");
+  const who = (holder ?? object.ownerReferences[0]?.name) || "nobody";
+  const barred = text?.includes("barredBy") ? " (barred)" : "";
+  return `${nameOf(object)} v${object.resourceVersion}: ${who}${barred}${marker ? ` [${marker.id} ${marker.role}: ${displaced}]` : ""}`;
+}

@@ -1,0 +1,25 @@
+import { Story } from "./story.ts";
+import { Violation } from "./timeline.ts";
+import { type Tally, World } from "./world.ts";
+
+const LONGEST_STORY_MS = 3_600_000;
+
+/** Resolves to what went wrong, if anything did. */
+export async function simulate(seed: number, tally: Tally, transcript?: string[]): Promise<string | undefined> {
+  const world = new World(seed, tally, transcript);
+  const { old, next, ...rest } = world.scenario;
+  transcript?.push(...[rest, old, next].map((part) => JSON.stringify(part)));
+  try {
+    await world.time.play(() => new Story(world).tell(), LONGEST_STORY_MS);
+    return undefined;
+  } catch (error) {
+    return error instanceof Violation ? error.message : String((error as Error).stack);
+  }
+}
+
+/** Plays `seed` again, this time with a transcript. */
+export async function replay(seed: number): Promise<{ failure: string | undefined; text: string }> {
+  const transcript: string[] = [];
+  const failure = await simulate(seed, new Map(), transcript);
+  return { failure, text: [...transcript, `seed ${seed}: ${failure ?? "passed"}`].join("\n") };
+}
