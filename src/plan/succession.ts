@@ -24,7 +24,8 @@ export class Succeeding {
     const { current, suspects, claimed, ledUntilMs } = this.source;
     const named = suspects.find(({ identity }) => identity);
     this.previous = (claimed ? undefined : current) ?? this.previous ?? named;
-    this.ledUntilMs = ledUntilMs;
+    // On the way back from a lock that nobody took, the last leader was under the other one.
+    this.ledUntilMs = this.previous ? ledUntilMs : Math.max(ledUntilMs, this.target.ledUntilMs);
   }
 
   /** Call once the target's holder is the new leader. */

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { type Account, createAccount, type Right, writeKubeconfig } from "./access.ts";
 import { Api, type Json } from "./api.ts";
 import { writesIn } from "./audit.ts";
@@ -7,13 +8,15 @@ import { Judge } from "./judge.ts";
 import { Locks } from "./locks.ts";
 import { unique } from "./names.ts";
 import { type PluginOptions, spawnPlugin } from "./plugin.ts";
-import type { Ending, Process } from "./process.ts";
+import { type Ending, Process } from "./process.ts";
 import { Workloads } from "./workloads.ts";
 
 export type SandboxElectorOptions = Partial<Omit<ElectorOptions, "lock">> & {
   /** Runs it under this Pod's name. */
   pod?: Json;
 };
+
+const wordsOf = (args: string | string[]) => (typeof args === "string" ? args.split(" ").filter(Boolean) : args);
 
 /** A namespace with its own builders, electors and judge. `close` ends every process that it started. */
 export class Sandbox {
@@ -69,13 +72,22 @@ export class Sandbox {
 
   /** Starts `kubectl leader ARGS`. A string is split at spaces. */
   spawn(args: string | string[], options: Partial<PluginOptions> = {}): Process {
-    const words = typeof args === "string" ? args.split(" ").filter(Boolean) : args;
-    return this.adopt(spawnPlugin(this.cluster, words, { kubeconfig: this.kubeconfig, ...options }));
+    return this.adopt(spawnPlugin(this.cluster, wordsOf(args), { kubeconfig: this.kubeconfig, ...options }));
   }
 
   /** Runs `kubectl leader ARGS` to its end. */
   run(args: string | string[], options?: Partial<PluginOptions>): Promise<Ending> {
     return this.spawn(args, options).finished();
+  }
+
+  /** Runs the server's own kubectl as the administrator. A string is split at spaces. */
+  kubectl(args: string | string[], input = ""): Promise<Ending> {
+    const { bin, dir } = this.cluster;
+    const argv = [join(bin, "kubectl"), ...wordsOf(args)];
+    const kubectl = this.adopt(new Process(argv, { env: { HOME: dir, KUBECONFIG: this.kubeconfig } }));
+    kubectl.type(input);
+    kubectl.closeInput();
+    return kubectl.finished();
   }
 
   /** Every write that the plugin has tried in this namespace, by the API server's own account. */

@@ -1,10 +1,8 @@
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, inject } from "vitest";
 import { minorOf, OLD_VERSION } from "../bed/binaries.ts";
 import { startControlPlane } from "../bed/control-plane.ts";
 import { FAST } from "../bed/elector.ts";
-import { Process } from "../bed/process.ts";
 import { Sandbox } from "../bed/sandbox.ts";
 import { until } from "../bed/wait.ts";
 import { exits, expectHandover } from "./checks.ts";
@@ -22,10 +20,7 @@ describe.concurrent.skipIf(minorOf(version) < 30)("with the admission policy", (
   beforeAll(async () => {
     plane = await startControlPlane({ version });
     const bed = await Sandbox.create(plane.cluster);
-    const apply = new Process([join(plane.cluster.bin, "kubectl"), `--kubeconfig=${bed.kubeconfig}`, "apply", "-f-"]);
-    apply.type(exits(0, await bed.run("manifests policy")));
-    apply.closeInput();
-    exits(0, await apply.finished());
+    exits(0, await bed.kubectl("apply -f -", exits(0, await bed.run("manifests policy"))));
     const metadata = { labels: { "kubectl-leader/guarded": "true" } };
     const lease = await bed.locks.lease("canary", { holder: "a", metadata });
     const take = () => bed.api.patch(lease, { spec: { holderIdentity: `${Math.random()}` } });
