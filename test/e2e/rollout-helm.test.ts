@@ -24,10 +24,12 @@ async function install(bed, chart = bed.chart(OLD)) {
 async function upgradeAndRollBack(bed, newChart, ...flags) {
   exits(0, await bed.run(["migrate", "old", "new", "--", helm, "upgrade", "op", newChart, ...flags]));
   await expectVersions(bed.judge, "v1", "v2");
+  const { uid } = (await bed.locks.get("Lease", "new")).metadata;
 
   exits(0, await bed.run(["migrate", "new", "old", "--", helm, "rollback", "op", ...flags]));
   await expectVersions(bed.judge, "v1", "v2", "v1");
   expect([(await row(bed, "old")).state, (await row(bed, "new")).state]).toEqual(["Held", "Sealed"]);
+  expect((await bed.locks.get("Lease", "new")).metadata.uid, "Helm deleted the Lease under its holder").toBe(uid);
 }
 
 describe.concurrent("wrapping helm upgrade, and then helm rollback", () => {

@@ -45,7 +45,10 @@ describe.concurrent("a rollout moves to a Lease", () => {
   test.for(["Deployment", "StatefulSet"])(
     "from a %s's for-life lock, once its owner has ended",
     async (kind, { bed }) => {
-      await bed.deploy({ kind, version: "v1", runs: "for-life old", stopDelaySeconds: 6 });
+      const old = { kind, version: "v1", runs: "for-life old", stopDelaySeconds: 6 };
+      // A StatefulSet replaces its first Pod last, so with that one leading, a new elector is waiting by then.
+      await bed.deploy({ ...old, replicas: 1 });
+      await bed.deploy(old);
       exits(0, await bed.run(["migrate", "configmap/old", "lease/new", "--", ...bed.applying({ ...NEW, kind })]));
       await expectVersions(bed.judge, "v1", "v2");
       expect((await row(bed, "old")).state).toBe("Sealed");
