@@ -6,9 +6,10 @@
  */
 
 import { type Fence, isBarred, templateOf } from "../../lock/fence.ts";
+import { podOf } from "../../lock/holder.ts";
 import { holderOf, idOf, migrationMarker, type Part } from "../../lock/lock.ts";
 import type { Role } from "../../lock/marker.ts";
-import { nameOf } from "../../lock/object.ts";
+import { nameOf, sameRef } from "../../lock/object.ts";
 import type { Pod } from "../../lock/pod.ts";
 import { sideOf } from "../../lock/rollout.ts";
 import { SECOND_MS } from "../../lock/time.ts";
@@ -19,7 +20,7 @@ import { asDisplaced, livePodOf } from "../suspect.ts";
 import { markerFor, openWrite, proofWait, type Upkeep, upkeep } from "../writes.ts";
 import { Idlers } from "./idlers.ts";
 import type { LegOptions, Move } from "./move.ts";
-import { podsOn, withLeaderAsOld } from "./sides.ts";
+import { podsOn, storedRollout, withLeaderAsOld } from "./sides.ts";
 import { Trigger } from "./trigger.ts";
 
 const EVICTION_RETRY_MS = 5 * SECOND_MS;
@@ -55,6 +56,11 @@ export class Handover {
     this.options = options;
     this.succeeding = new Succeeding(move.source, move.target);
     this.opensTarget = !!migrationMarker(move.target.lock) || (!migrationMarker(move.source.lock) && !targetIsLive);
+    // Another run may have noted the sides since we chose ours, and before the rollout replaced the Pods.
+    const stored = storedRollout(move);
+    if (move.rollout && stored?.wasThisWay && sameRef(stored.rollout.workload, move.rollout.workload)) {
+      move.rollout = { ...stored.rollout, toWorkload: move.rollout.toWorkload };
+    }
     // A StatefulSet gives a new Pod the name of the for-life owner, but that Pod wants the target.
     move.source.excludes = (pod) => !move.source.lock.timed && !!move.rollout && sideOf(pod, move.rollout) === "new";
     move.target.excludes = () => false;
@@ -114,6 +120,14 @@ export class Handover {
     const isLeaderKnown = !source.lock.timed || source.current?.renewsInPod;
     const withLeader = isLeaderKnown ? withLeaderAsOld(rollout, source, view.sight) : rollout;
     this.move.rollout = this.idlers.asNew(withLeader, source, view);
+  }
+
+  /** With the holder unidentified, every revision counted as old. One that leads under the target is not. */
+  private countAsNew(successor: Pod | undefined): void {
+    const { rollout } = this.move;
+    if (!rollout || !successor || rollout.reversed || sideOf(successor, rollout) !== "old") return;
+    const oldRevisions = rollout.oldRevisions.filter((revision) => revision !== successor.revision);
+    if (oldRevisions.length > 0) this.move.rollout = { ...rollout, oldRevisions };
   }
 
   /** Between the two writes that open a pair, the open half is no breach. */
@@ -191,6 +205,7 @@ export class Handover {
       if (before) return { ...turn("rollout"), ...before };
     }
     const successor = this.succeeding.noteSuccessor(view);
+    this.countAsNew(podOf(successor));
     const isProved = this.isProved(view);
     const seal = this.keep(source, isProved ? "sealed" : "fenced", view);
     // An earlier run's seal will do, so that running a finished migration again writes nothing.

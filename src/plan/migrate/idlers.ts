@@ -15,7 +15,9 @@ export class Idlers {
 
   /** Call for as long as the source is not fenced. */
   asNew(rollout: Rollout, source: Journal, { sight, nowMs }: View): Rollout {
-    const { renewedAtMs } = source.lock.parts[0];
+    const { timed, parts } = source.lock;
+    // A for-life lock has lapsed when it is missing.
+    const renewedAtMs = timed || parts[0].object ? parts[0].renewedAtMs : Number.NEGATIVE_INFINITY;
     if (renewedAtMs === undefined || source.silentMs < source.silenceNeededMs) {
       this.idleSinceMs.clear();
       return rollout;
