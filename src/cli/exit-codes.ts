@@ -8,6 +8,7 @@ export const EXIT_OF: Record<Status, number> = {
   migrated: EXIT.done,
   aborted: EXIT.done,
   unsealed: EXIT.done,
+  pruned: EXIT.done,
   unchanged: EXIT.done,
   "dry-run": EXIT.done,
   failed: EXIT.error,

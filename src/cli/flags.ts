@@ -2,7 +2,7 @@
 
 import { type Command, Option } from "commander";
 import { Failure } from "../plan/outcome.ts";
-import { parseBoolean, parseDurationMs } from "./values.ts";
+import { oneOf, parseBoolean, parseDurationMs } from "./values.ts";
 
 /** An option whose value is checked before any request. `fallback` is its default, as a user would type it. */
 export function flag<Value>(
@@ -14,6 +14,10 @@ export function flag<Value>(
   const option = new Option(flags, description);
   option.argParser((text, earlier: Value | undefined) => naming(option, () => parse(text, earlier)));
   return fallback === undefined ? option : option.default(parse(fallback, undefined), fallback);
+}
+
+export function jsonFlag(): Option {
+  return flag("-o, --output <format>", "json, for the result as JSON", oneOf(["json"]));
 }
 
 /** kubectl takes 0 for "no limit", and every wait of ours has one. */

@@ -2,6 +2,7 @@ import { Command, Option } from "commander";
 import { Failure } from "../plan/outcome.ts";
 import { type MigrateOptions, migrate } from "../run/migrate/migrate.ts";
 import { flag } from "./flags.ts";
+import { examples } from "./help.ts";
 import { WrappedCommand } from "./upgrade.ts";
 import { parseLock, parseNamespace, parseWorkload } from "./values.ts";
 import { type HandoverFlags, handoverOptions, handoverSettings, perform, writingOptions } from "./writing.ts";
@@ -30,7 +31,16 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
     .option("--assume-stopped", "take your word that the old leader has stopped; the only unsafe flag")
     .option("--unseal", "lift the seal once no Pod that would use the source remains")
     .option("--ignore-not-found", "succeed if there is no source, as on a first install")
-    .option("-y, --yes", "do not ask on a terminal");
+    .option("-y, --yes", "do not ask on a terminal")
+    .addHelpText(
+      "after",
+      examples({
+        "Move a lock in a Helm upgrade": "migrate cm/op-lock lease/op -- helm upgrade op ./chart",
+        "Roll that back": "migrate lease/op cm/op-lock -- helm rollback op",
+        "Reserve before an upgrade; run it again without the flag afterwards": "migrate old new --reserve-only",
+        "Move two locks in one rollout": "migrate attacher=attacher-v2 resizer=resizer-v2",
+      }),
+    );
   for (const option of [...handoverOptions(), ...writingOptions("10m")]) command.addOption(option);
 
   return command.action((words: string[], flags: Flags) => {

@@ -2,14 +2,19 @@ import { Command, CommanderError } from "commander";
 import { Failure } from "../plan/outcome.ts";
 import { outcomeLines } from "../render/outcome.ts";
 import { note } from "../render/streams.ts";
+import { checkCommand } from "./check.ts";
+import { describeCommand } from "./describe.ts";
 import { EXIT_OF } from "./exit-codes.ts";
 import { asCommanderReads } from "./flags.ts";
+import { examples, HELP } from "./help.ts";
 import { lsCommand } from "./ls.ts";
 import { manifestsCommand } from "./manifests.ts";
 import { migrateCommand } from "./migrate.ts";
+import { pruneCommand } from "./prune.ts";
 import { releaseCommand } from "./release.ts";
 import { adviserFor, connectionOptions } from "./session.ts";
 import { VERSION, versionCommand } from "./version.ts";
+import { whoCommand } from "./who.ts";
 import { outcomeOf } from "./writing.ts";
 
 /** `wrapped` is what came after `--`. */
@@ -26,17 +31,30 @@ export function buildProgram(wrapped?: string[]): Command {
             .split(/\n(?=\(Did you)/),
         ),
     })
-    .configureHelp({
-      showGlobalOptions: true,
-      optionTerm: ({ flags }) => flags.replace(" [", "[="),
-      optionDescription: ({ description, defaultValueDescription: fallback }) =>
-        fallback ? `${description} (default ${fallback})` : description,
-    })
+    .configureHelp(HELP)
+    .addHelpText(
+      "after",
+      examples({
+        "Who leads what": "ls -A",
+        "Why does this workload do nothing": "describe deploy/orders",
+        "Free a stuck lock": "release orders",
+      }),
+    )
     .hook("preAction", (_, command) => {
       if (wrapped && command.name() !== "migrate") throw new Failure("only migrate takes a command after --");
     });
   for (const option of connectionOptions()) program.addOption(option);
-  const commands = [lsCommand(), releaseCommand(), migrateCommand(wrapped), manifestsCommand(), versionCommand()];
+  const commands = [
+    lsCommand(),
+    describeCommand(),
+    whoCommand(),
+    checkCommand(),
+    releaseCommand(),
+    migrateCommand(wrapped),
+    pruneCommand(),
+    manifestsCommand(),
+    versionCommand(),
+  ];
   for (const command of commands) program.addCommand(inherit(command, program));
   return program;
 }

@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import { findLock } from "../run/find.ts";
 import { release } from "../run/release.ts";
+import { examples } from "./help.ts";
 import { parseLock } from "./values.ts";
 import { type HandoverFlags, handoverOptions, handoverSettings, perform, writingOptions } from "./writing.ts";
 
@@ -16,7 +17,15 @@ export function releaseCommand(): Command {
     .option("--force", "depose a holder that still renews: fence the lock, wait, then open it")
     .option("--evict", "evict the holder's Pod, within its disruption budget")
     .option("--assume-stopped", "take your word that the holder has stopped; the only unsafe flag")
-    .option("-y, --yes", "do not ask on a terminal");
+    .option("-y, --yes", "do not ask on a terminal")
+    .addHelpText(
+      "after",
+      examples({
+        "Free a lock whose holder has gone": "release orders -n shop",
+        "Depose a leader that renews but does no work": "release lease/orders --force",
+        "See what evicting a for-life leader would do": "release configmap/op-lock --evict --dry-run",
+      }),
+    );
   for (const option of [...handoverOptions(), ...writingOptions("2m")]) command.addOption(option);
 
   return command.action((text: string, flags: Flags) => {

@@ -40,8 +40,11 @@ export function parseLock(text: string): Typed<ObjectKind> {
   return parseTyped(text, LOCK_KINDS);
 }
 
-export function parseLockOrWorkload(text: string): Typed<ObjectKind | WorkloadKind> {
-  return parseTyped(text, { ...LOCK_KINDS, ...WORKLOAD_KINDS });
+export function parseLockOrWorkload(
+  text: string,
+): { lock: Typed<ObjectKind> } | { workload: { kind: WorkloadKind; name: string } } {
+  const { kind } = parseTyped(text, { ...LOCK_KINDS, ...WORKLOAD_KINDS });
+  return kind && kind in WORKLOAD_KINDS ? { workload: parseWorkload(text) } : { lock: parseLock(text) };
 }
 
 export function parseWorkload(text: string): { kind: WorkloadKind; name: string } {

@@ -11,7 +11,7 @@ import type { Env } from "../run/env.ts";
 import type { DryRun, RunOptions } from "../run/options.ts";
 import { clock } from "./clock.ts";
 import { EXIT, EXIT_OF } from "./exit-codes.ts";
-import { flag, timeLimit } from "./flags.ts";
+import { flag, jsonFlag, timeLimit } from "./flags.ts";
 import { interruption } from "./interrupt.ts";
 import { adviserFor, openSession } from "./session.ts";
 import { oneOf, parseBoolean, parseDurationMs } from "./values.ts";
@@ -39,7 +39,7 @@ export function writingOptions(timeout: string, grace = "extra time to wait afte
     flag("--dry-run [mode]", 'write nothing; with "server", the server checks the first write', modes).preset("client"),
     timeLimit("--timeout <duration>", "give up after this long", timeout),
     flag("--grace <duration>", grace, parseDurationMs, "0s"),
-    flag("-o, --output <format>", "json, for the result as JSON", oneOf(["json"])),
+    jsonFlag(),
   ];
 }
 
@@ -65,7 +65,8 @@ export interface Job {
   /** The `kind` of its JSON result. */
   kind: string;
   sharesTerminal?: boolean;
-  run(env: Env, namespace: string): Promise<Outcome>;
+  /** `extra` joins the JSON result. */
+  run(env: Env, namespace: string): Promise<Outcome & { extra?: object }>;
 }
 
 /** Runs `job`, and reports however it ends: a pipeline gets a JSON result for a failure too. */
@@ -80,7 +81,7 @@ export async function perform(command: Command, job: Job): Promise<void> {
     maySpin: !job.sharesTerminal,
     mayAsk: !yes,
   });
-  const outcome = await openSession(command)
+  const { extra, ...outcome }: Awaited<ReturnType<Job["run"]>> = await openSession(command)
     .then(({ cluster, namespace, disconnect }) => {
       interrupt.addEventListener("abort", () => setTimeout(disconnect, LAST_REPLIES_MS));
       return job.run({ cluster, clock, progress, interrupt }, namespace);
@@ -90,7 +91,8 @@ export async function perform(command: Command, job: Job): Promise<void> {
 
   const exitCode = EXIT_OF[outcome.status];
   if (exitCode !== EXIT.done) note(...outcomeLines(outcome, adviser, "error: "));
-  if (output) print(asJson({ kind: job.kind, exitCode, ...outcomeJson(outcome, progress.warnings, adviser) }));
+  if (output)
+    print(asJson({ kind: job.kind, exitCode, ...outcomeJson(outcome, progress.warnings, adviser), ...extra }));
   else if (exitCode === EXIT.done) printLines(outcomeLines(outcome, adviser, ""));
   process.exitCode = exitCode;
 }

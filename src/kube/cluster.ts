@@ -1,6 +1,7 @@
 import type { Cluster } from "../run/cluster.ts";
 import { can } from "./access.ts";
 import { Api } from "./api.ts";
+import { cluesFrom } from "./clues.ts";
 import { get, list, watch } from "./reads.ts";
 import type { Transport } from "./transport.ts";
 import { evict, isGuarded, recordEvent, write } from "./writes.ts";
@@ -8,6 +9,7 @@ import { evict, isGuarded, recordEvent, write } from "./writes.ts";
 export function clusterOver(transport: Transport): Cluster {
   const api = new Api(transport);
   return {
+    ...cluesFrom(api),
     get: (kind, place) => get(api, kind, place),
     list: (kind, query) => list(api, kind, query),
     watch: (kind, query, on) => watch(api, kind, query, on),

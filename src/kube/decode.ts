@@ -9,9 +9,8 @@ import type {
   V1Pod,
 } from "@kubernetes/client-node";
 import type { LeaseSpec, LockObject, ManagedFields, ObjectKind } from "../lock/object.ts";
-import type { Container, Node, Pod, Workload } from "../lock/pod.ts";
+import type { Container, Node, Pod, Workload, WorkloadDetails } from "../lock/pod.ts";
 import { parseTime } from "../lock/time.ts";
-import type { WorkloadDetails } from "../run/cluster.ts";
 
 /** client-node's model, with times as they are sent. */
 export type Wire<Model> = Model extends Date
@@ -111,8 +110,15 @@ export function decodeWorkload(kind: string, { metadata = {} }: WireObject): Wor
 
 /** The fields that we read are the same in every kind of workload. */
 export function decodeWorkloadDetails(kind: string, workload: Wire<V1Deployment>): WorkloadDetails {
+  const containers = workload.spec?.template.spec?.containers ?? [];
   return {
     ...decodeWorkload(kind, workload),
+    images: containers.flatMap(({ image }) => image ?? []),
+    words: containers.flatMap(({ command = [], args = [], env = [] }) => [
+      ...command,
+      ...args,
+      ...env.flatMap(({ name, value }) => (value ? `${name}=${value}` : [])),
+    ]),
     annotations: workload.metadata?.annotations ?? {},
     serviceAccount: workload.spec?.template.spec?.serviceAccountName || "default",
   };

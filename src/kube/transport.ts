@@ -7,6 +7,8 @@ export interface Request {
   body?: unknown;
   accept?: string;
   contentType?: string;
+  /** The reply is no JSON, and is wanted as text. */
+  asText?: boolean;
 }
 
 export interface Reply {

@@ -1,8 +1,22 @@
-import type { Named } from "./object.ts";
+import { type Named, sameRef } from "./object.ts";
 
 /** A Deployment, StatefulSet, DaemonSet or other controller of Pods. `kind` is in lower case. */
 export interface Workload extends Named {
   kind: string;
+}
+
+export interface WorkloadDetails extends Workload {
+  annotations: Record<string, string>;
+  serviceAccount: string;
+  images: string[];
+  /** Its containers' commands and arguments, and their variables as `NAME=value`. They may hold credentials. */
+  words: string[];
+}
+
+/** One Pod template in a workload's history. */
+export interface Revision {
+  createdMs: number;
+  number: number;
 }
 
 export interface Container {
@@ -46,6 +60,15 @@ export function isLeaving(pod: Pod): boolean {
 
 export function isRunning(pod: Pod): boolean {
   return pod.phase === "Running" && !pod.terminating && pod.containers.every(({ state }) => state === "running");
+}
+
+/** For how long every container has run. */
+export function runningForMs(pod: Pod, serverNowMs: number): number {
+  return serverNowMs - Math.max(pod.createdMs, ...pod.containers.map(({ startedMs }) => startedMs ?? 0));
+}
+
+export function isPodOf(workload: Workload, pod: Pod): boolean {
+  return pod.workload !== undefined && sameRef(pod.workload, workload);
 }
 
 export function runningContainers(pod: Pod): Container[] {

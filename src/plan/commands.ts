@@ -2,7 +2,7 @@
 
 import type { Lock } from "../lock/lock.ts";
 import type { Marker } from "../lock/marker.ts";
-import { nameOf, type ObjectRef } from "../lock/object.ts";
+import { type Named, nameOf, type ObjectRef } from "../lock/object.ts";
 import type { Advice } from "./outcome.ts";
 
 export interface Route {
@@ -12,6 +12,15 @@ export interface Route {
 
 export function releaseCommand(lock: ObjectRef, ...flags: string[]): string[] {
   return ["leader", "release", nameOf(lock), "-n", lock.namespace, ...flags];
+}
+
+/** Such as `kubectl logs pod/NAME -n NAMESPACE`. */
+export function podCommand(verb: string, { namespace, name }: Named, ...flags: string[]): string[] {
+  return [verb, `pod/${name}`, "-n", namespace, ...flags];
+}
+
+export function describeCommand(subject: Named & { kind: string }): string[] {
+  return ["leader", "describe", nameOf(subject), "-n", subject.namespace];
 }
 
 /** All `routes` share one source namespace and one target namespace. */

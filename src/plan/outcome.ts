@@ -37,6 +37,7 @@ export type Status =
   | "migrated"
   | "aborted"
   | "unsealed"
+  | "pruned"
   | "unchanged"
   | "dry-run"
   | "failed"

@@ -8,3 +8,16 @@ export interface LockReport extends Verdict {
   /** Undefined if it names nobody. */
   holder: Holder | undefined;
 }
+
+export interface LockEvent {
+  /** Of the object that it is about, in lower case. */
+  kind: string;
+  timeMs: number | undefined;
+  reason: string;
+  message: string;
+}
+
+/** Whether the lock has a leader that works under it, as far as a glance can tell. */
+export function isLed({ state, holder }: LockReport): boolean {
+  return holder !== undefined && (state === "Held" || state === "Unknown");
+}

@@ -18,6 +18,10 @@ export function rightsToWrite(lock: Lock, opens: boolean): Right[] {
   ]);
 }
 
+export function rightsToDelete({ parts }: Lock): Right[] {
+  return parts.map(({ ref }) => ({ verb: "delete", ...ref }));
+}
+
 export function rightToEvict({ namespace, name }: Named): Right {
   return { verb: "create", kind: "pod", subresource: "eviction", namespace, name };
 }

@@ -1,6 +1,14 @@
 import type { Advice, Finding } from "../plan/outcome.ts";
 import { asCommandLine } from "./text.ts";
 
+export function unseenWarning(unseen: string[]): string[] {
+  return unseen.length > 0 ? [`warning: we could not see ${unseen.join(", ")}, and conclude nothing about those`] : [];
+}
+
+export function scopeName(namespace: string | undefined): string {
+  return namespace ? `${namespace} namespace` : "any namespace";
+}
+
 /** Words findings for one invocation, so that a pasted command reaches the cluster that this one did. */
 export class Adviser {
   private readonly connectionFlags: string[];

@@ -26,7 +26,7 @@ export function printLines(lines: string[]): void {
 }
 
 export function note(...lines: string[]): void {
-  process.stderr.write(lines.map((line) => `${printable(line)}\n`).join(""));
+  if (lines.length > 0) process.stderr.write(lines.map((line) => `${printable(line)}\n`).join(""));
 }
 
 /** Resolves to the reason why the results were lost, unless they arrived or their reader wanted no more. */

@@ -1,16 +1,12 @@
 /** All that the loops ask of an API server. `kube/` answers over HTTP, and the simulation from memory. */
 
 import type { Change, LockObject, Named, ObjectKind, ObjectRef } from "../lock/object.ts";
-import type { Node, Pod, Workload } from "../lock/pod.ts";
+import type { Node, Pod, Revision, Workload, WorkloadDetails } from "../lock/pod.ts";
+import type { LockEvent } from "../plan/report.ts";
 import type { Right } from "../plan/rights.ts";
 
 export const WORKLOAD_KINDS = ["deployment", "statefulset", "daemonset"] as const;
 export type WorkloadKind = (typeof WORKLOAD_KINDS)[number];
-
-export interface WorkloadDetails extends Workload {
-  annotations: Record<string, string>;
-  serviceAccount: string;
-}
 
 /** What `get` returns for each kind. */
 export interface Got extends Record<ObjectKind, LockObject>, Record<WorkloadKind, WorkloadDetails> {
@@ -58,7 +54,18 @@ export interface EventNote {
   isWarning: boolean;
 }
 
-export interface Cluster {
+/** What only a diagnosis needs. */
+export interface Clues {
+  eventsAbout(place: Named): Promise<LockEvent[]>;
+  /** Undefined if its controller keeps no record of it. */
+  revisionOf(pod: Pod): Promise<Revision | undefined>;
+  /** The start of a container's log. */
+  logOf(pod: Named, container: string): Promise<string>;
+  /** The objects that the account's roles let it write by name. */
+  grantedTo(account: Named): Promise<ObjectRef[]>;
+}
+
+export interface Cluster extends Clues {
   /** Undefined if there is no such object. The namespace of a cluster-wide kind is "". */
   get<Kind extends keyof Got>(kind: Kind, place: Named): Promise<Got[Kind] | undefined>;
   list<Kind extends keyof Listed>(kind: Kind, query: Query): Promise<Listing<Listed[Kind]>>;

@@ -17,7 +17,8 @@ export interface Reference extends Named {
 }
 
 export interface Lookup {
-  lock: Lock | undefined;
+  /** A bare name can fit several. */
+  locks: Lock[];
   /** What has that name, lock or not. */
   objects: LockObject[];
 }
@@ -38,18 +39,23 @@ export async function lookUp(cluster: Cluster, reference: Reference): Promise<Lo
     const isNeeded = OBJECT_KINDS[index] === (wanted ?? "lease") && locks.length === 0;
     if (result.status === "rejected" && (isNeeded || !isTrouble(result.reason, "forbidden"))) throw result.reason;
   }
-  if (locks.length > 1) throw new Failure(`${name} fits ${locks.map(nameOf).join(" and ")}: say which`);
   const [heartbeat] = objects.flatMap((object) => heartbeatOf(object) ?? []);
   if (heartbeat && locks.length === 0) {
     throw new Refusal(`lease/${name} is the heartbeat of ${heartbeat}, not a leader-election lock`);
   }
-  return { lock: locks[0], objects };
+  return { locks, objects };
+}
+
+export function onlyLock({ locks }: Lookup): Lock | undefined {
+  if (locks.length > 1) throw new Failure(`${locks[0]?.name} fits ${locks.map(nameOf).join(" and ")}: say which`);
+  return locks[0];
 }
 
 export async function findLock(cluster: Cluster, reference: Reference): Promise<Lock> {
   const lookup = await lookUp(cluster, reference);
-  if (!lookup.lock) throw await notFound(cluster, reference, lookup);
-  return lookup.lock;
+  const lock = onlyLock(lookup);
+  if (!lock) throw await notFound(cluster, reference, lookup);
+  return lock;
 }
 
 export async function notFound(cluster: Cluster, reference: Reference, { objects: [object] }: Lookup) {

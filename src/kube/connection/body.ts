@@ -19,10 +19,11 @@ class Pending {
   }
 }
 
-export async function readBody(stream: AsyncIterable<Buffer>, status: number): Promise<unknown> {
+export async function readBody(stream: AsyncIterable<Buffer>, status: number, asText = false): Promise<unknown> {
   const pending = new Pending();
   for await (const chunk of stream) pending.add(chunk);
   const text = pending.take();
+  if (asText && status < 300) return text;
   try {
     return JSON.parse(text);
   } catch {

@@ -71,7 +71,7 @@ export function exchange(parts: Exchange): Promise<Answer> {
           }
         }
       } else {
-        body = await readBody(decompressed(incoming), status);
+        body = await readBody(decompressed(incoming), status, parts.request.asText);
       }
       return { reply: { status, body, serverTimeMs }, retryAfter: incoming.headers["retry-after"] };
     };

@@ -9,7 +9,7 @@ import { describeRights, type Right, rightsToLead, rightsToWrite, rightToEvict }
 import type { Sight } from "../../plan/step.ts";
 import { type Cluster, FORBIDDEN, unlessForbidden } from "../cluster.ts";
 import { missingRights } from "../rights.ts";
-import { fetchWorkload } from "./moves.ts";
+import { fetchWorkload } from "../workloads.ts";
 
 export interface Checks {
   missing: Right[];

@@ -5,7 +5,7 @@ import { nameOf, sameName, sameRef } from "../../lock/object.ts";
 import { isHalfOf, targetId } from "../../plan/migrate/styles.ts";
 import { Failure, type Finding, finding } from "../../plan/outcome.ts";
 import type { Cluster } from "../cluster.ts";
-import { fetchLock, lookUp, notFound, type Reference } from "../find.ts";
+import { fetchLock, lookUp, notFound, onlyLock, type Reference } from "../find.ts";
 
 export interface References {
   source: Reference;
@@ -35,9 +35,10 @@ export async function resolveLocks(cluster: Cluster, all: References[], ignoreNo
 async function resolve(cluster: Cluster, given: References, ignoreNotFound: boolean): Promise<LockPair | Finding> {
   const ref = { ...given.target, kind: given.target.kind ?? "lease" };
   const [from, to] = await Promise.all([lookUp(cluster, given.source), lookUp(cluster, ref)]);
-  const remembered = rememberedSource(to.lock, given.source);
-  const isKnown = remembered && (!from.lock || isHalfOf(from.lock, remembered));
-  const source = isKnown ? await fetchLock(cluster, remembered) : from.lock;
+  const [found, target] = [onlyLock(from), onlyLock(to)];
+  const remembered = rememberedSource(target, given.source);
+  const isKnown = remembered && (!found || isHalfOf(found, remembered));
+  const source = isKnown ? await fetchLock(cluster, remembered) : found;
   if (!source) {
     if (!ignoreNotFound) throw await notFound(cluster, given.source, from);
     return finding(`there is no lock ${given.source.name} in ${given.source.namespace}: nothing to migrate`);
@@ -53,7 +54,7 @@ async function resolve(cluster: Cluster, given: References, ignoreNotFound: bool
     }
     return finding(`${nameOf(ref)} is half of the pair that the electors hold already: it needs no migration`);
   }
-  return { source, target: await fetchLock(cluster, targetId(ref, to.lock, source)) };
+  return { source, target: await fetchLock(cluster, targetId(ref, target, source)) };
 }
 
 /** A for-life lock goes with its Pod. The target's marker shows that a missing source is no typo. */

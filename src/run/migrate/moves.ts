@@ -2,7 +2,6 @@
 
 import { exists } from "../../lock/lock.ts";
 import { nameOf, sameRef } from "../../lock/object.ts";
-import type { Workload } from "../../lock/pod.ts";
 import { namespacesOf, sideOf } from "../../lock/rollout.ts";
 import type { ProofRules } from "../../plan/journal.ts";
 import { helmAdoption } from "../../plan/migrate/helm.ts";
@@ -10,9 +9,10 @@ import type { Move } from "../../plan/migrate/move.ts";
 import { chooseRollout, chooseWorkload, storedRollout, type WorkloadFlags } from "../../plan/migrate/sides.ts";
 import { partnerNote } from "../../plan/migrate/styles.ts";
 import { Failure, finding } from "../../plan/outcome.ts";
-import { type Cluster, FORBIDDEN, unlessForbidden, WORKLOAD_KINDS, type WorkloadDetails } from "../cluster.ts";
+import { FORBIDDEN } from "../cluster.ts";
 import type { Env } from "../env.ts";
 import type { Observer } from "../observer.ts";
+import { fetchWorkload } from "../workloads.ts";
 import type { LockPair } from "./locks.ts";
 
 type Locks = Pick<Move, "source" | "target">;
@@ -65,13 +65,4 @@ async function withRollout({ cluster, progress }: Env, { sight, pods }: Observer
   if (flags.workload || flags.toWorkload) throw new Failure(message);
   progress.warn(finding(message));
   return move;
-}
-
-/** A kind of controller that we do not know is as good as forbidden. */
-export async function fetchWorkload(
-  cluster: Cluster,
-  workload: Workload,
-): Promise<WorkloadDetails | typeof FORBIDDEN | undefined> {
-  const kind = WORKLOAD_KINDS.find((known) => known === workload.kind);
-  return kind ? unlessForbidden(cluster.get(kind, workload)) : FORBIDDEN;
 }

@@ -1,0 +1,100 @@
+/** The reads that only a diagnosis needs. */
+
+import type { CoreV1Event, V1Role, V1RoleBinding } from "@kubernetes/client-node";
+import { type Named, OBJECT_KINDS, type ObjectRef } from "../lock/object.ts";
+import type { Pod, Revision } from "../lock/pod.ts";
+import { parseTime } from "../lock/time.ts";
+import type { LockEvent } from "../plan/report.ts";
+import { type Clues, FORBIDDEN, unlessForbidden } from "../run/cluster.ts";
+import { type Api, bodyOf, errorOf, isNotFound } from "./api.ts";
+import type { Wire, WireObject } from "./decode.ts";
+import { fieldSelector, pathOf, type ResourceKind, resourceOf } from "./resources.ts";
+
+/** An elector says which lock it wants as it starts. */
+const LOG_BYTES = 256 * 1024;
+
+export function cluesFrom(api: Api): Clues {
+  return {
+    eventsAbout: (place) => eventsAbout(api, place),
+    revisionOf: (pod) => revisionOf(api, pod),
+    logOf: (pod, container) => logOf(api, pod, container),
+    grantedTo: (account) => grantedTo(api, account),
+  };
+}
+
+async function find<Body>(api: Api, kind: ResourceKind, { namespace, name }: Named): Promise<Body | undefined> {
+  const reply = await api.send({ method: "GET", path: pathOf(kind, namespace, name) });
+  return isNotFound(reply) ? undefined : bodyOf<Body>(reply);
+}
+
+async function all<Item>(api: Api, kind: ResourceKind, namespace?: string, fields?: string): Promise<Item[]> {
+  const request = { path: pathOf(kind, namespace), query: { fieldSelector: fields } };
+  return (await api.json<{ items?: Item[] }>({ method: "GET", ...request })).items ?? [];
+}
+
+async function eventsAbout(api: Api, { namespace, name }: Named): Promise<LockEvent[]> {
+  const events = await all<Wire<CoreV1Event>>(
+    api,
+    "event",
+    namespace,
+    fieldSelector([["involvedObject.name", "=", name]]),
+  );
+  return events.map(({ involvedObject, lastTimestamp, eventTime, metadata, reason = "", message = "" }) => ({
+    kind: involvedObject.kind?.toLowerCase() ?? "",
+    timeMs: parseTime(lastTimestamp ?? eventTime ?? metadata.creationTimestamp),
+    reason,
+    message,
+  }));
+}
+
+async function revisionOf(api: Api, { workload, revision, namespace }: Pod): Promise<Revision | undefined> {
+  if (!workload) return undefined;
+  const kind = workload.kind === "deployment" ? "replicaset" : "controllerrevision";
+  const name = workload.kind === "statefulset" ? revision : `${workload.name}-${revision}`;
+  const found = await find<WireObject & { revision?: number }>(api, kind, { namespace, name });
+  const createdMs = parseTime(found?.metadata?.creationTimestamp);
+  const number = found?.revision ?? Number(found?.metadata?.annotations?.["deployment.kubernetes.io/revision"] ?? 0);
+  return createdMs === undefined ? undefined : { createdMs, number };
+}
+
+async function logOf(api: Api, { namespace, name }: Named, container: string): Promise<string> {
+  const path = `${pathOf("pod", namespace, name)}/log`;
+  const query = { container, limitBytes: `${LOG_BYTES}` };
+  const reply = await api.send({ method: "GET", path, query, accept: "application/json, */*", asText: true });
+  if (reply.status >= 300) throw errorOf(reply);
+  return String(reply.body);
+}
+
+async function grantedTo(api: Api, account: Named): Promise<ObjectRef[]> {
+  const [everywhere, clusterWide] = await Promise.all([
+    unlessForbidden(all<V1RoleBinding>(api, "rolebinding")),
+    unlessForbidden(all<V1RoleBinding>(api, "clusterrolebinding")),
+  ]);
+  const bindings = [
+    ...(everywhere === FORBIDDEN ? await all<V1RoleBinding>(api, "rolebinding", account.namespace) : everywhere),
+    ...(clusterWide === FORBIDDEN ? [] : clusterWide),
+  ].filter(({ subjects, metadata }) =>
+    subjects?.some(
+      ({ kind, name, namespace = metadata?.namespace }) =>
+        kind === "ServiceAccount" && name === account.name && namespace === account.namespace,
+    ),
+  );
+  const grants = bindings.map(async ({ roleRef: { kind, name }, metadata }) => {
+    const namespace = metadata?.namespace ?? account.namespace;
+    const role = await (kind === "Role"
+      ? find<V1Role>(api, "role", { namespace, name })
+      : unlessForbidden(find<V1Role>(api, "clusterrole", { namespace: "", name })));
+    return role && role !== FORBIDDEN ? namedIn(role, namespace) : [];
+  });
+  return (await Promise.all(grants)).flat();
+}
+
+function namedIn({ rules }: V1Role, namespace: string): ObjectRef[] {
+  return (rules ?? [])
+    .filter(({ verbs }) => verbs.some((verb) => ["update", "patch", "*"].includes(verb)))
+    .flatMap(({ resources = [], resourceNames = [] }) =>
+      OBJECT_KINDS.filter((kind) => resources.includes(resourceOf(kind).resource)).flatMap((kind) =>
+        resourceNames.map((name) => ({ kind, namespace, name })),
+      ),
+    );
+}

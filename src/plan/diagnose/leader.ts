@@ -1,0 +1,25 @@
+/** The one Pod that leads, or why there is no such answer. */
+
+import { describeHolder, podOf } from "../../lock/holder.ts";
+import { nameOf } from "../../lock/object.ts";
+import type { Pod } from "../../lock/pod.ts";
+import { describeCommand } from "../commands.ts";
+import { Failure } from "../outcome.ts";
+import { isLed, type LockReport } from "../report.ts";
+import type { Subject } from "./problem.ts";
+
+export function leaderAmong(subject: Subject, reports: LockReport[]): Pod {
+  const fail = (why: string) => new Failure(why, { purpose: "for the evidence", command: describeCommand(subject) });
+  const led = reports.filter(isLed);
+  const pods = led.flatMap(({ holder }) => podOf(holder) ?? []);
+  const [pod] = pods;
+  const [report] = led.length > 0 ? led : reports;
+  if (!report) throw fail(`no Pod of ${nameOf(subject)} holds a lock that we can see`);
+  if (led.length === 0)
+    throw fail(`nobody leads under ${nameOf(report.lock)}, which is ${report.state}: ${report.reason}`);
+  if (!pod)
+    throw fail(`${nameOf(report.lock)} is held by ${report.holder?.identity}, which is no Pod that we can identify`);
+  if (pods.every(({ uid }) => uid === pod.uid)) return pod;
+  const each = led.map(({ lock, holder }) => `${nameOf(lock)} by ${holder && describeHolder(holder)}`);
+  throw new Failure(`the locks of ${nameOf(subject)} are held by different Pods, so name one: ${each.join(", ")}`);
+}

@@ -1,0 +1,74 @@
+/** Migrations that stopped short, or that the workload has since walked out of. */
+
+import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
+import { describeHolder } from "../../lock/holder.ts";
+import { exists, migrationMarker } from "../../lock/lock.ts";
+import { nameOf } from "../../lock/object.ts";
+import { isPodOf, isRunning, runningForMs, type Workload } from "../../lock/pod.ts";
+import { sideOf } from "../../lock/rollout.ts";
+import { renewalAgeMs } from "../../lock/verdict.ts";
+import { migrateCommand, routeOf, swap } from "../commands.ts";
+import { migrateSilenceMs } from "../migrate/move.ts";
+import { isLed, type LockReport } from "../report.ts";
+import { type Problem, problem } from "./problem.ts";
+import { remedyFor } from "./remedy.ts";
+import { holderWorkload, partnerOf, reportOf, type Scene } from "./scene.ts";
+import { recordOf } from "./single.ts";
+
+export function migrationProblem(report: LockReport, scene: Scene): Problem | undefined {
+  const { lock, holder, state, reason } = report;
+  const marker = migrationMarker(lock);
+  const route = marker && routeOf(lock, marker);
+  if (!route) return undefined;
+  const partner = partnerOf(report, scene);
+
+  if (!lock.parts.some(({ fenced }) => fenced)) {
+    const what = marker.role === "reserved" ? "reservation" : "seal";
+    const message = `${holder ? describeHolder(holder) : "someone"} broke its ${what}, so there may be two leaders`;
+    const advice = { purpose: "to hand over safely", command: migrateCommand([route], "--now") };
+    return { ...problem("broken-fence", lock, message, advice), lingers: holder?.identity ?? "" };
+  }
+  const isUnfinished = state !== "Sealed" || partner?.state === "Reserved";
+  if (!isUnfinished) return partner && waitingOnSeal(report, partner, scene);
+  // One finding for the two locks of a migration.
+  if (state !== "Reserved" && partner?.state === "Reserved" && reportOf(partner.lock, scene.reports)) return undefined;
+  const nobody = partner && !isLed(partner) ? "; nobody leads" : "";
+  const target = state === "Sealed" && partner ? partner : report;
+  // A run that is under way refreshes its fence.
+  return {
+    ...problem("unfinished-migration", lock, `${state}: ${reason}${nobody}`, ...remedyFor(target)),
+    lingers: recordOf(report),
+    involves: [route.source, route.target],
+  };
+}
+
+/** The workload that may be waiting on a seal, because nobody leads under the lock that took its place. */
+export function workloadBehindSeal(seal: LockReport, target: LockReport | undefined): Workload | undefined {
+  if (seal.state !== "Sealed" || !target || isLed(target)) return undefined;
+  return seal.lock.marker?.rollout?.workload ?? holderWorkload(target);
+}
+
+function waitingOnSeal(seal: LockReport, target: LockReport, { pods, serverNowMs }: Scene): Problem | undefined {
+  const workload = workloadBehindSeal(seal, target);
+  const rollout = seal.lock.marker?.rollout;
+  const running = workload ? pods.filter((pod) => isPodOf(workload, pod) && isRunning(pod)) : [];
+  const old = running.find((pod) => rollout && sideOf(pod, rollout) === "old");
+  // A new elector waits a whole lease from its own start, so only after that does its idleness say anything.
+  const patienceMs = migrateSilenceMs(target.lock.parts[0].record.durationS ?? DEFAULT_DURATION_S);
+  const isLapsed = !exists(target.lock) || (renewalAgeMs(target.lock, serverNowMs) ?? 0) > patienceMs;
+  const idle = isLapsed && running.some((pod) => runningForMs(pod, serverNowMs) > patienceMs);
+  const pod = old ?? running[0];
+  if (!workload || !pod) return undefined;
+
+  const message =
+    `nobody leads ${nameOf(workload)}: pod ${pod.name} ${old ? "is of the version that uses" : "probably waits on"} ` +
+    `this sealed lock, and ${nameOf(target.lock)} is ${target.state}`;
+  const command = migrateCommand([swap({ source: seal.lock, target: target.lock })], "--now");
+  return {
+    ...problem("waiting-on-seal", seal.lock, message, { purpose: "to lead under this lock again", command }),
+    isGuess: !old,
+    isEarly: !old && !idle,
+    lingers: recordOf(target),
+    involves: [target.lock],
+  };
+}

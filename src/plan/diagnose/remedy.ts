@@ -1,0 +1,51 @@
+/** The next command for a lock in each state. */
+
+import { describeHolder, podOf } from "../../lock/holder.ts";
+import { migrationMarker } from "../../lock/lock.ts";
+import { migrationAdvice, podCommand, releaseCommand } from "../commands.ts";
+import type { Advice } from "../outcome.ts";
+import type { LockReport } from "../report.ts";
+
+export function remedyFor(report: LockReport): Advice[] {
+  const { lock, holder, state } = report;
+  const pod = podOf(holder);
+  const marker = migrationMarker(lock);
+  const release = (purpose: string, ...flags: string[]) => ({ purpose, command: releaseCommand(lock, ...flags) });
+  if (lock.parts[0].format.offLimits) return [{ purpose: `it ${lock.parts[0].format.offLimits}` }];
+  if (lock.parts.some((part) => part.markerProblem)) return [{ purpose: "use the kubectl-leader that fenced it" }];
+  if (marker) return migrationAdvice(lock, marker);
+
+  switch (state) {
+    case "Held":
+      if (!pod) return [release("if its holder does no work, to depose it", "--force")];
+      return [
+        { purpose: "to see what the leader does", command: podCommand("logs", pod, "--all-containers", "--tail=100") },
+        release("if it does no work, to make it step down", "--evict"),
+      ];
+    case "Stuck":
+      return [release("to free it now")];
+    case "Fenced":
+      return [release("if that release was interrupted, to finish it", "--force")];
+    case "Unknown":
+      if (holder && !pod && !lock.timed) return [{ purpose: "ask someone who may get pods in its namespace" }];
+      return [
+        release(
+          `only if you are certain that ${holder ? describeHolder(holder) : "its leader"} has stopped`,
+          "--assume-stopped",
+        ),
+      ];
+    case "Expired":
+      return pod && stillRuns(report) ? [{ purpose: "to restart the Pod", command: podCommand("delete", pod) }] : [];
+    case "Abandoned":
+      return [
+        { purpose: "to preview its removal", command: ["leader", "prune", "-n", lock.namespace, "--older-than=1d"] },
+      ];
+    default:
+      return [];
+  }
+}
+
+export function stillRuns({ holder }: LockReport): boolean {
+  const pod = podOf(holder);
+  return pod?.phase === "Running" && !pod.terminating;
+}

@@ -1,0 +1,18 @@
+import { nameOf } from "../lock/object.ts";
+import type { Problem } from "../plan/diagnose/problem.ts";
+import type { Adviser } from "./findings.ts";
+
+export function problemLines(problem: Problem, adviser: Adviser): string[] {
+  const { code, subject, message, advice, isGuess, isEarly } = problem;
+  const doubts = [...(isGuess ? ["a guess"] : []), ...(isEarly ? ["may be normal for now"] : [])].join("; ");
+  return [
+    `${code}: ${nameOf(subject)} in ${subject.namespace}${doubts && ` (${doubts})`}`,
+    `  ${message}`,
+    ...adviser.adviceLines(advice),
+  ];
+}
+
+export function problemJson(problem: Problem, adviser: Adviser) {
+  const { code, subject, isGuess = false, isEarly = false } = problem;
+  return { code, object: subject, guess: isGuess, early: isEarly, ...adviser.json(problem) };
+}

@@ -1,0 +1,47 @@
+/** Reports each change of holder or state, until it is interrupted. */
+
+import { MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
+import type { LockChange } from "../../plan/changes.ts";
+import { finding } from "../../plan/outcome.ts";
+import { isTrouble, type Query } from "../cluster.ts";
+import type { Env } from "../env.ts";
+import { reportOn, snapshotLocks } from "../list.ts";
+import { Ledger } from "./ledger.ts";
+import { Mirror } from "./mirror.ts";
+
+const PACE_MS = 200;
+const MAX_OUTAGE_MS = 15 * MINUTE_MS;
+
+type Listener = (changes: LockChange[], unseen: string[]) => void;
+
+export async function watchLocks(env: Env, query: Query, tell: Listener): Promise<void> {
+  const { clock, progress, interrupt } = env;
+  const [ledger, mirror] = [new Ledger(env), new Mirror(env)];
+  await begin(env, query, ledger, mirror, tell);
+
+  let wasCutOff = false;
+  while (!interrupt.aborted) {
+    await mirror.bell.wait(clock, SECOND_MS - PACE_MS);
+    await clock.sleep(PACE_MS, interrupt);
+    const [trouble] = mirror.troubles.values();
+    const outageMs = trouble ? clock.nowMs() - trouble.sinceMs : 0;
+    if (trouble?.error.trouble === "forbidden" || outageMs > MAX_OUTAGE_MS) throw trouble?.error;
+    const isCutOff = outageMs > SECOND_MS;
+    if (isCutOff && !wasCutOff) progress.warn(finding(`no news until the server is back: ${trouble?.error.message}`));
+    if (wasCutOff && !trouble) progress.step("watching again");
+    wasCutOff = trouble !== undefined && (wasCutOff || isCutOff);
+    try {
+      if (!trouble) tell(await ledger.update(mirror), []);
+    } catch (error) {
+      if (!isTrouble(error, "unavailable")) throw error;
+    }
+  }
+}
+
+async function begin({ cluster }: Env, query: Query, ledger: Ledger, mirror: Mirror, tell: Listener) {
+  const snapshot = await snapshotLocks(cluster, query);
+  const { reports, serverNowMs, unseen } = await reportOn(cluster, snapshot.locks, snapshot.serverNowMs);
+  const listed = reports.map((report): LockChange => ({ ...ledger.enter(report, serverNowMs), kind: "listed" }));
+  tell(listed, [...snapshot.unseen, ...unseen]);
+  mirror.start(snapshot.listings, query);
+}
