@@ -15,7 +15,15 @@ import { SECOND_MS } from "../lock/time.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
 import { OwnWrites } from "./own-writes.ts";
 import type { Sight, Write } from "./step.ts";
-import { asDisplaced, type Lookup, livePodOf, pinAtFence, pinAtWrite, type Suspect } from "./suspect.ts";
+import {
+  asDisplaced,
+  type Lookup,
+  livePodOf,
+  mayBeBackUnseen,
+  pinAtFence,
+  pinAtWrite,
+  type Suspect,
+} from "./suspect.ts";
 
 /** Between two reads further apart than this we were paused or cut off, and observed nothing. */
 const MAX_GAP_MS = 5 * SECOND_MS;
@@ -152,7 +160,8 @@ export class Journal {
     return this.suspects.flatMap((suspect): Claim[] => {
       if (suspect.proof) return [];
       const silence = { observedMs: this.silentMs, neededMs: this.silenceNeededMs };
-      const pod = this.isSettling(suspect) ? undefined : (suspect.pod ?? this.fittingPlace(suspect, sight));
+      const isInDoubt = this.isSettling(suspect) || mayBeBackUnseen(suspect, this.lock, this.history(sight));
+      const pod = isInDoubt ? undefined : (suspect.pod ?? this.fittingPlace(suspect, sight));
       const pods = pod && this.history(sight)(pod);
       const kind = proveStopped({ ...suspect, pod }, { timed: this.lock.timed, silence, pods });
       if (kind) return [{ suspect, kind, place: kind === "silence" ? undefined : pod }];

@@ -2,6 +2,7 @@
 
 import { type Holder, placeOf, podOf } from "../lock/holder.ts";
 import { isPerProcess } from "../lock/identity.ts";
+import type { Lock } from "../lock/lock.ts";
 import type { Displaced } from "../lock/marker.ts";
 import type { Named } from "../lock/object.ts";
 import { containerKey, hasEnded, type Pod, runningContainers } from "../lock/pod.ts";
@@ -56,6 +57,15 @@ export function pinAtFence({ pod }: Displaced, history: Lookup, serverNowMs: num
 export function livePodOf({ pod }: Displaced, history: Lookup): Pod | undefined {
   const current = pod && history(pod)?.current;
   return current && !hasEnded(current) ? current : undefined;
+}
+
+/**
+ * An annotation's times can be whole seconds, so a container that restarts under the same identity within one can
+ * renew without changing the record. Only the report of its start, or silence, tells that it has not.
+ */
+export function mayBeBackUnseen(suspect: Displaced, { timed, kind }: Lock, history: Lookup): boolean {
+  const pod = timed && kind !== "lease" && !isPerProcess(suspect.identity) ? livePodOf(suspect, history) : undefined;
+  return pod !== undefined && !pod.terminating && runningContainers(pod).length === 0;
 }
 
 export type Lookup = (place: Named) => PodHistory | undefined;

@@ -21,8 +21,13 @@ export class Adviser {
     return [`${prefix}${message}`, ...this.adviceLines(advice)];
   }
 
+  /** On a narrow terminal a command gets a line of its own, where it is easier to read and to copy. */
   adviceLines(advice: Advice[]): string[] {
-    return this.adviceJson(advice).map(({ purpose, command }) => `  ${purpose}${command ? `:  ${command}` : ""}`);
+    const columns = (process.stdout.isTTY && process.stdout.columns) || Number.POSITIVE_INFINITY;
+    return this.adviceJson(advice).flatMap(({ purpose, command }) => {
+      const line = `  ${purpose}${command ? `:  ${command}` : ""}`;
+      return command && line.length > columns ? [`  ${purpose}:`, `    ${command}`] : [line];
+    });
   }
 
   json({ message, advice }: Finding) {

@@ -1,0 +1,77 @@
+import { describe, expect } from "vitest";
+import { identityOf, microTime } from "../bed/locks.ts";
+import { ownerReference } from "../bed/workloads.ts";
+import { exits, ls, namesOf, row } from "./checks.ts";
+import { test } from "./fixture.ts";
+
+const silentFor = (days, more = {}) => ({ holder: "retired", renewedSecondsAgo: days * 86_400, ...more });
+
+describe.concurrent("prune", () => {
+  test("previews the locks of retired revisions, and the command that it names deletes them", async ({ bed }) => {
+    await bed.locks.lease("rev-1", silentFor(60));
+    await bed.locks.timed("configmap+lease", "rev-2", silentFor(60));
+    await bed.locks.lease("recent", silentFor(3));
+    await bed.locks.lease("idle", silentFor(60, { holder: "" }));
+    await bed.locks.lease("runs", silentFor(60, { holder: identityOf(await bed.workloads.pod()) }));
+    expect((await row(bed, "rev-1")).state).toBe("Abandoned");
+
+    const preview = exits(0, await bed.run("prune"));
+    expect(preview).toMatch(/lease\/rev-1 +60d +delete\n.*configmap\/rev-2 +60d +delete\n2 locks would be deleted/);
+    for (const mode of ["client", "server"]) exits(0, await bed.run(`prune --yes --dry-run=${mode}`));
+    expect(await bed.writes()).toEqual([]);
+
+    exits(0, await bed.run(/kubectl leader (prune .*)/.exec(preview)[1]));
+    expect(namesOf(await ls(bed))).toEqual(["idle", "recent", "runs"]);
+    exits(0, await bed.run("prune --older-than 2d --yes"));
+    expect(namesOf(await ls(bed))).toEqual(["idle", "runs"]);
+  });
+
+  test("keeps data, addresses, fences, and what someone manages or owns", async ({ bed }) => {
+    const owner = ownerReference(await bed.workloads.deployment());
+    const kept = {
+      helm: { annotations: { "meta.helm.sh/release-name": "op" } },
+      argo: { annotations: { "argocd.argoproj.io/tracking-id": "op" } },
+      "argo-label": { labels: { "app.kubernetes.io/instance": "op" } },
+      owned: { ownerReferences: [owner] },
+      "owned-by-a-custom-kind": { ownerReferences: [{ ...owner, apiVersion: "example.com/v1", kind: "Widget" }] },
+    };
+    for (const [name, metadata] of Object.entries(kept)) await bed.locks.lease(name, silentFor(60, { metadata }));
+    await bed.locks.timed("configmap", "data", silentFor(60, { content: { data: { job: "1" } } }));
+    await bed.locks.timed("configmap", "binary", silentFor(60, { content: { binaryData: { job: "AA==" } } }));
+    const subsets = [{ notReadyAddresses: [{ ip: "10.0.0.9" }], ports: [{ port: 80 }] }];
+    await bed.locks.timed("endpoints", "addresses", silentFor(60, { content: { subsets } }));
+    await bed.locks.lease("sealed", silentFor(60, { durationSeconds: 1 }));
+    exits(0, await bed.run("migrate sealed open --now --wait=false"));
+    await bed.locks.lease("orphan", silentFor(60, { metadata: { ownerReferences: [{ ...owner, name: "gone" }] } }));
+
+    const before = namesOf(await ls(bed));
+    const run = await bed.run("prune --yes -o json");
+    exits(0, run);
+    expect(namesOf(await ls(bed))).toEqual(before.filter((name) => name !== "orphan"));
+    expect(JSON.parse(run.stdout).items).toContainEqual(
+      expect.objectContaining({ name: "data", result: "kept", reason: "it holds data" }),
+    );
+  });
+
+  test("spares a Lease that is renewed between the preview and the delete", async ({ bed }) => {
+    const lease = await bed.locks.lease("revived", silentFor(60));
+    await bed.locks.lease("dead", silentFor(60));
+    const plugin = bed.spawn("prune", { terminal: true });
+    await plugin.printed(/\[y\/N\]/);
+    await bed.api.patch(lease, { spec: { renewTime: microTime(new Date()) } });
+    plugin.type("y\n");
+    expect(exits(0, await plugin.finished())).toMatch(/revived .* changed since the preview.*deleted 1 of 2/s);
+    expect(namesOf(await ls(bed))).toEqual(["revived"]);
+  });
+
+  test("deletes nothing after a no, or where it cannot see whether the holder runs", async ({ bed }) => {
+    await bed.locks.lease("dead", silentFor(60));
+    const plugin = bed.spawn("prune", { terminal: true });
+    await plugin.printed(/\[y\/N\]/);
+    plugin.type("\n");
+    exits(1, await plugin.finished());
+    const { kubeconfig } = await bed.account({ verbs: ["get", "list", "delete"], resources: ["leases"] });
+    expect(exits(0, await bed.run("prune --yes", { kubeconfig }))).toMatch(/could not see.*pods/);
+    expect(await bed.writes()).toEqual([]);
+  });
+});
