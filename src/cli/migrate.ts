@@ -19,7 +19,9 @@ interface Flags extends HandoverFlags, Partial<Pick<MigrateOptions, Switch | "wo
 export function migrateCommand(upgradeArgv: string[] | undefined): Command {
   const command = new Command("migrate")
     .description("move a lock to a new name, kind or namespace during an upgrade")
-    .usage("[options] (SOURCE TARGET | SOURCE=TARGET...) [-- COMMAND...]")
+    .usage(
+      "SOURCE TARGET [options] [-- COMMAND...]\n       kubectl leader migrate SOURCE=TARGET... [options] [-- COMMAND...]",
+    )
     .argument("[locks...]", "the old version's lock and the new version's; COMMAND is the upgrade to run")
     .addOption(flag("--to-namespace <name>", "the target's namespace, if it is not the source's", parseNamespace))
     .addOption(new Option("--reserve-only", "stop once the target is reserved").conflicts(["now", "abort", "unseal"]))

@@ -1,6 +1,6 @@
 import { Command } from "commander";
 import { nameOf } from "../lock/object.ts";
-import { formatSpan } from "../lock/time.ts";
+import { DAY_MS, formatSpan } from "../lock/time.ts";
 import { type Ending, ending, finding } from "../plan/outcome.ts";
 import type { Leftover } from "../plan/prune.ts";
 import { scopeName, unseenWarning } from "../render/findings.ts";
@@ -69,7 +69,13 @@ async function carryOut(env: Env, doomed: Leftover[], flags: Flags, namespace: s
   const { dryRun = "none", yes, selector, olderThan } = flags;
   const count = counted(doomed.length, "lock");
   const scope = [...(namespace ? ["-n", namespace] : ["-A"]), ...(selector ? ["-l", selector] : [])];
-  const command = ["leader", "prune", ...scope, `--older-than=${Math.ceil(olderThan / 1000)}s`, "--yes"];
+  const command = [
+    "leader",
+    "prune",
+    ...scope,
+    `--older-than=${olderThan % DAY_MS === 0 ? `${olderThan / DAY_MS}d` : `${olderThan}ms`}`,
+    "--yes",
+  ];
   const preview = ending("dry-run", `${count} would be deleted; nothing was changed`, {
     purpose: "to delete",
     command,

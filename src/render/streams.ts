@@ -1,6 +1,6 @@
 /** Results go to stdout, and everything else to stderr. A stream that breaks never interrupts a handover. */
 
-import { printable } from "./text.ts";
+import { printable, wrapped } from "./text.ts";
 
 const FLUSH_MS = 60_000;
 
@@ -22,11 +22,15 @@ export function print(text: string): void {
 }
 
 export function printLines(lines: string[]): void {
-  if (lines.length > 0) print(lines.map(printable).join("\n"));
+  if (lines.length > 0) print(fitted(lines, process.stdout));
 }
 
 export function note(...lines: string[]): void {
-  if (lines.length > 0) process.stderr.write(lines.map((line) => `${printable(line)}\n`).join(""));
+  if (lines.length > 0) process.stderr.write(`${fitted(lines, process.stderr)}\n`);
+}
+
+function fitted(lines: string[], { isTTY, columns }: NodeJS.WriteStream): string {
+  return lines.map((line) => (isTTY ? wrapped(printable(line), columns) : printable(line))).join("\n");
 }
 
 /** Resolves to the reason why the results were lost, unless they arrived or their reader wanted no more. */

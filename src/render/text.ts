@@ -29,3 +29,12 @@ export function asCommandLine(words: string[]): string {
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+/** Breaks prose between words, under its own indent or label. A command stays whole, so that it can be pasted. */
+export function wrapped(line: string, columns: number): string {
+  const [lead = ""] = /^(\w+: {2,}| *)/.exec(line) ?? [];
+  const room = columns - Math.max(lead.length, 2);
+  if (line.length <= columns || room < 20 || /(^ +|: {2})kubectl /.test(line)) return line;
+  const pieces = line.slice(lead.length).match(new RegExp(`\\S.{0,${room - 1}}(?= |$)|\\S+`, "g")) ?? [];
+  return lead + pieces.join(`\n${" ".repeat(Math.max(lead.length, 2))}`);
+}

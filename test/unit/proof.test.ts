@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { proveStopped } from "../../src/lock/proof.ts";
-import { container, NOW_MS, pod, timeAt } from "./lock-samples.ts";
+import { mayBeBackUnseen } from "../../src/plan/suspect.ts";
+import { container, NOW_MS, pod, timeAt, UUID } from "./lock-samples.ts";
 
 const place = { namespace: "shop", name: "web-0", uid: "pod-uid" };
 const holder = { identity: "web-0", since: timeAt(0), pod: { ...place, containers: ["app#0", "proxy#0"] } };
@@ -82,3 +83,13 @@ test.each([
 function proofs(displaced, pods) {
   return [true, false].map((timed) => proveStopped(displaced, { timed, pods }));
 }
+
+test.for([
+  ["configmap", "web-0", true],
+  ["configmap", `web-0_${UUID}`, false],
+  ["lease", "web-0", false],
+])("on a %s, whether an ended container of %s may be back without a trace", ([kind, identity, expected]) => {
+  const current = pod({ containers: [container("main", { state: "terminated" })] });
+  const history = () => ({ current, departed: [] });
+  expect(mayBeBackUnseen({ identity, pod: current }, { timed: true, kind }, history)).toBe(expected);
+});

@@ -1,0 +1,21 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { asJson, printable, wrapped } from "../../src/render/text.ts";
+
+test("no control character survives, and JSON still says the same", () => {
+  fc.assert(
+    fc.property(fc.string({ unit: "binary" }), (text) => {
+      expect(printable(text)).not.toMatch(/[\p{Cc}\p{Cf}]/u);
+      expect(asJson(text)).not.toMatch(/[\p{Cc}\p{Cf}]/u);
+      expect(JSON.parse(asJson(text))).toBe(text);
+    }),
+  );
+});
+
+test("prose is wrapped under its label, and a command is not", () => {
+  expect(wrapped("Verdict:  Stuck: its holder has ended and standbys wait", 40)).toBe(
+    "Verdict:  Stuck: its holder has ended\n          and standbys wait",
+  );
+  const command = "    kubectl leader release lease/orders -n shop --force";
+  expect(wrapped(command, 40)).toBe(command);
+});
