@@ -42,7 +42,9 @@ export function checkCommand(): Command {
       const adviser = adviserFor(command);
       const exitCode = problems.length > 0 ? EXIT.problems : EXIT.done;
       const findings = problems.map((problem) => problemJson(problem, adviser));
-      const summary = `${problems.length > 0 ? counted(problems.length, "problem") : "No problems"} found in ${counted(lockCount, "lock")}.`;
+      const count = problems.length > 0 ? counted(problems.length, "problem") : "No problems";
+      const where = workload ? `${workload.kind}/${workload.name}` : counted(lockCount, "lock");
+      const summary = `${count} found in ${where}${unseen.length > 0 ? ", as far as we could see" : ""}.`;
       note(...unseenWarning(unseen));
       if (output) print(asJson({ kind: "CheckResult", exitCode, locks: lockCount, findings, unseen }));
       else printLines([...problems.flatMap((problem) => [...problemLines(problem, adviser), ""]), summary]);

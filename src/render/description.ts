@@ -1,31 +1,41 @@
 /** The evidence first, and last the verdict and the next command, where the eye lands. */
 
 import { type Holder, placeOf, podOf } from "../lock/holder.ts";
-import { nameOf } from "../lock/object.ts";
+import { nameOf, sameRef } from "../lock/object.ts";
 import type { Pod } from "../lock/pod.ts";
 import { formatSpan, formatTime, parseTime } from "../lock/time.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
 import { type Description, type Dossier, everydayAdvice } from "../plan/diagnose/description.ts";
+import type { Problem } from "../plan/diagnose/problem.ts";
 import type { Adviser } from "./findings.ts";
 import { lockJson } from "./locks.ts";
-import { problemJson, problemLines } from "./problems.ts";
+import { doubtsAbout, problemJson, problemLines } from "./problems.ts";
+import { counted } from "./text.ts";
 
 const LABEL_WIDTH = 14;
 
 export function descriptionLines(description: Description, adviser: Adviser): string[] {
   const { subject, locks, problems, serverNowMs } = description;
+  const restating = locks.map(({ report: { lock, state, reason } }) =>
+    problems.find((problem) => sameRef(problem.subject, lock) && problem.message === `${state}: ${reason}`),
+  );
   const blocks = [
-    ...locks.map((dossier) => [
-      ...dossierLines(dossier, serverNowMs),
-      ...adviser.adviceLines(everydayAdvice(dossier, description)),
+    ...locks.map((dossier, index) => [
+      ...dossierLines(dossier, restating[index], serverNowMs),
+      ...adviser.adviceLines(restating[index]?.advice ?? everydayAdvice(dossier, description)),
     ]),
     ...(locks.length === 0 ? [[`We see no lock of ${nameOf(subject)} in ${subject.namespace}.`]] : []),
-    ...problems.map((problem) => problemLines(problem, adviser)),
+    ...problems.filter((problem) => !restating.includes(problem)).map((problem) => problemLines(problem, adviser)),
   ];
   return blocks.flatMap((block, index) => (index > 0 ? ["", ...block] : block));
 }
 
-function dossierLines({ report, partner, standbys, events }: Dossier, serverNowMs: number): string[] {
+/** `problem` is one that the verdict says all about. */
+function dossierLines(
+  { report, partner, standbys, events }: Dossier,
+  problem: Problem | undefined,
+  serverNowMs: number,
+): string[] {
   const { lock, holder, state, reason } = report;
   const item = lockJson(report);
   const ago = (ms: number | undefined) =>
@@ -57,6 +67,7 @@ function dossierLines({ report, partner, standbys, events }: Dossier, serverNowM
         `${formatSpan(serverNowMs - (timeMs ?? serverNowMs))} ago: ${reason}: ${message}`,
     ),
     Verdict: `${state}: ${reason}`,
+    Finding: problem && `${problem.code}${doubtsAbout(problem)}`,
   };
   return Object.entries(fields).flatMap(([label, value]) =>
     [value || []].flat().map((line, index) => (index === 0 ? `${label}:` : "").padEnd(LABEL_WIDTH) + line),
@@ -77,7 +88,7 @@ function podState({ phase, reason, terminating, ready, containers }: Pod): strin
   return [
     terminating ? "Terminating" : (reason ?? phase),
     ready ? "Ready" : "not Ready",
-    restarts > 0 && `${restarts} restarts`,
+    restarts > 0 && counted(restarts, "restart"),
   ]
     .filter(Boolean)
     .join(", ");

@@ -12,6 +12,8 @@ export interface Dossier {
   /** The other running Pods of the holder's workload. Undefined where we cannot tell. */
   standbys: Pod[] | undefined;
   events: LockEvent[];
+  /** It has expired because its holder now leads under another lock. */
+  isLeftover: boolean;
 }
 
 export interface Description {
@@ -23,7 +25,8 @@ export interface Description {
 }
 
 /** Where something is wrong, its remedy is the next command, and the everyday advice would only distract. */
-export function everydayAdvice({ report }: Dossier, { problems, locks }: Description): Advice[] {
-  const isLeftover = report.state === "Expired" || (locks.length > 1 && report.state === "Sealed");
-  return problems.length > 0 || isLeftover ? [] : remedyFor(report);
+export function everydayAdvice({ report, isLeftover }: Dossier, { problems, locks }: Description): Advice[] {
+  if (isLeftover) return [{ purpose: "but this is a leftover: another lock has taken its place, so restart nothing" }];
+  const isIdle = report.state === "Expired" || (locks.length > 1 && report.state === "Sealed");
+  return problems.length > 0 || isIdle ? [] : remedyFor(report);
 }

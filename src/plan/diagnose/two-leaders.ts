@@ -43,8 +43,8 @@ export function renamedLocks({ reports, revisions }: Scene): Problem[] {
     if (targets.length === 0) return [];
 
     const message =
-      `probably two leaders: in an old revision ${sources.map(whoLeads).join(", ")}; ` +
-      `in the new one ${targets.map(whoLeads).join(", ")}, which that revision brought`;
+      `probably two leaders, as if the rollout renamed the lock: in an old revision ${sources.map(whoLeads).join(", ")}; ` +
+      `in the new one ${targets.map(whoLeads).join(", ")}`;
     const found = problem("two-leaders", youngest.pod.workload, message, keepTheSecond(sources, targets));
     return [{ ...found, isGuess: true, involves: [...sources, ...targets].map(({ lock }) => lock) }];
   });
@@ -78,7 +78,7 @@ function keepTheSecond([source, ...sources]: LockReport[], [target, ...targets]:
   }
   const flags = source.lock.timed ? ["--now"] : ["--now", "--evict"];
   return {
-    purpose: "to stop the first and keep the second",
+    purpose: `to stop the leader of ${nameOf(source.lock)} and keep the other`,
     command: migrateCommand([{ source: source.lock, target: target.lock }], ...flags),
   };
 }

@@ -30,9 +30,9 @@ export interface Inquiry {
 
 const EVIDENCE: Record<Candidate["from"], string> = {
   log: "its log asks for",
-  arguments: "its arguments name",
+  arguments: "its arguments or environment name",
   role: "its role names",
-  image: "it runs the same image as the holder of",
+  image: "another workload with its image uses",
   namespace: "nothing shows which lock it wants, but its namespace has",
 };
 
@@ -66,13 +66,15 @@ export function whyNoLock(inquiry: Inquiry, { pods, serverNowMs }: Scene): Probl
   if (!pod) return [...rights, { ...problem("no-lock", workload, "none of its Pods is running"), isEarly: true }];
 
   const known = candidates.filter(({ from }) => from !== "namespace");
-  const explained = [
-    ...rights,
-    ...(known.length > 0 || rights.length > 0 ? known : candidates).flatMap(
-      (candidate) => heldByOther(workload, candidate, running) ?? [],
-    ),
-  ];
+  const isEarly = running.every((each) => runningForMs(each, serverNowMs) < STALL_MS);
+  const held = (some: Candidate[]) => some.flatMap((candidate) => heldByOther(workload, candidate, running) ?? []);
+  // A leader that steps down leaves its workload with no lock for a moment.
+  const explained = [...rights, ...held(known)].map((found) => ({ ...found, lingers: "" }));
   if (explained.length > 0) return explained;
+
+  const nearby = known.length > 0 ? [] : held(candidates);
+  const mayLead = nearby.some((found) => found.isEarly);
+  if (nearby.length > 0) return nearby.map((found) => ({ ...found, isEarly: isEarly || mayLead, lingers: "" }));
 
   const wants = known.map(({ report: { lock, state }, from }) => {
     return `${EVIDENCE[from]} ${nameOf(lock)} in ${lock.namespace}, which ${exists(lock) ? `is ${state}` : "does not exist"}`;
@@ -83,7 +85,6 @@ export function whyNoLock(inquiry: Inquiry, { pods, serverNowMs }: Scene): Probl
     purpose: "to see what it waits for",
     command: podCommand("logs", pod, "--all-containers", "--tail=100"),
   };
-  const isEarly = running.every((each) => runningForMs(each, serverNowMs) < STALL_MS);
   return [{ ...problem("no-lock", workload, message, ...advice, logs), isEarly, lingers: "" }];
 }
 
@@ -94,9 +95,10 @@ function heldByOther(workload: Workload, { report, from }: Candidate, running: P
   const other = holderWorkload(report);
   if (!podOf(holder)) {
     const here = running.find(({ node }) => node !== undefined && node === holder.node);
+    if (from === "namespace" && holder.node && !here) return undefined;
     const whose = here ? `probably pod ${here.name}, under its node's name` : "not identified, and may be its own";
     const found = problem("no-lock", workload, `${evidence}, whose holder is ${whose}`, lookAt(report));
-    return from === "namespace" ? undefined : { ...found, isGuess: true, isEarly: true };
+    return { ...found, isGuess: true, isEarly: true };
   }
   const who = `${describeHolder(holder)}${other ? ` of ${nameOf(other)}` : ""}`;
   const advice = {

@@ -5,7 +5,9 @@ import { isPodOf, isRunning, type Pod, type Workload } from "../../lock/pod.ts";
 import type { Description, Dossier } from "../../plan/diagnose/description.ts";
 import { diagnose } from "../../plan/diagnose/diagnose.ts";
 import type { Problem } from "../../plan/diagnose/problem.ts";
+import { stillRuns } from "../../plan/diagnose/remedy.ts";
 import { holderWorkload, isLockOf, partnerOf, reportOf, type Scene } from "../../plan/diagnose/scene.ts";
+import { isLeftover } from "../../plan/diagnose/single.ts";
 import { rolloutCycle, whyNoLock } from "../../plan/diagnose/workload.ts";
 import type { LockReport } from "../../plan/report.ts";
 import type { Cluster } from "../cluster.ts";
@@ -28,7 +30,7 @@ export async function describeLock(cluster: Cluster, lock: Lock): Promise<Descri
   const isAboutIt = ({ subject, involves = [] }: Problem) =>
     [subject, ...involves].some((ref) => reportOf(ref, reports));
   const problems = [...diagnose(scene).filter(isAboutIt), ...cycles(reports, scene)];
-  return finish(cluster, { subject: lock, scene: { ...scene, reports }, problems, unseen });
+  return finish(cluster, { subject: lock, scene, problems, unseen }, reports);
 }
 
 export async function describeWorkload(cluster: Cluster, workload: Workload): Promise<Description> {
@@ -66,13 +68,18 @@ function cycles(reports: LockReport[], scene: Scene): Problem[] {
 
 type Examination = Pick<Description, "subject" | "problems"> & { scene: Scene; unseen: Unseen };
 
-async function finish(cluster: Cluster, { subject, scene, problems, unseen }: Examination): Promise<Description> {
-  const dossiers = scene.reports.map(async (report): Promise<Dossier> => {
+async function finish(
+  cluster: Cluster,
+  { subject, scene, problems, unseen }: Examination,
+  reports = scene.reports,
+): Promise<Description> {
+  const dossiers = reports.map(async (report): Promise<Dossier> => {
     const { lock } = report;
     const events = (await unseen.unless("events", cluster.eventsAbout(lock))) ?? [];
     return {
       report,
       partner: partnerOf(report, scene),
+      isLeftover: report.state === "Expired" && stillRuns(report) && isLeftover(report, scene),
       standbys: unseen.has("pods") ? undefined : standbysOf(report, scene.pods),
       events: events
         .filter(({ kind }) => objectRefsOf(lock).some((ref) => ref.kind === kind))
