@@ -41,13 +41,13 @@ function naming<Value>({ long }: Option, parse: () => Value): Value {
 /** Rewrites `-n=shop`, `--force=true`, `--all_namespaces` and a bare `--dry-run`, which must not take the next word. */
 export function asCommanderReads(args: string[], program: Command): string[] {
   const options = [...program.options];
-  const words: string[] = [];
+  let words: string[] = [];
   let command = program;
   let isValue = false;
   for (const arg of args) {
     const [, name = "", value] = /^(--?[^=]+)(?:=(.*))?$/s.exec(arg) ?? [];
     if (isValue) {
-      words.push(arg);
+      words.push(`${words.pop()}=${arg}`);
       isValue = false;
       continue;
     }
@@ -61,6 +61,7 @@ export function asCommanderReads(args: string[], program: Command): string[] {
     else if (option.optional) words.push(`${option.long}=${value ?? option.presetArg}`);
     else if (option.required) words.push(value === undefined ? option.long : `${option.long}=${value}`);
     else if (value === undefined || naming(option, () => parseBoolean(value))) words.push(option.long);
+    else words = words.filter((word) => word !== option.long);
   }
   return words;
 }

@@ -1,7 +1,15 @@
-import type { HelpConfiguration } from "commander";
+import { Help, type HelpConfiguration } from "commander";
+
+/** The heading of the options that would crowd the help of every subcommand. */
+export const ROOT_HELP_ONLY = "Connection options, as in kubectl:";
 
 export const HELP: HelpConfiguration = {
   showGlobalOptions: true,
+  visibleGlobalOptions(this: Help, command) {
+    const all = Help.prototype.visibleGlobalOptions.call(this, command);
+    return all.filter((option) => option.helpGroupHeading !== ROOT_HELP_ONLY);
+  },
+  styleTitle: (title) => title.replace("Global Options", "$& (more in kubectl leader --help)"),
   subcommandTerm: (command) => command.name(),
   optionTerm: ({ flags }) => flags.replace(" [", "[="),
   optionDescription: ({ description, defaultValueDescription: fallback }) =>

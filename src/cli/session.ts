@@ -1,12 +1,23 @@
 /** From the connection flags to a cluster. */
 
-import type { Command, Option } from "commander";
+import { type Command, Option } from "commander";
 import { clusterOver } from "../kube/cluster.ts";
 import { type ConnectionFlags, connect } from "../kube/connection/connect.ts";
+import { Failure } from "../plan/outcome.ts";
 import { Adviser } from "../render/findings.ts";
+import { note } from "../render/streams.ts";
 import type { Cluster } from "../run/cluster.ts";
 import { flag } from "./flags.ts";
-import { parseNamespace } from "./values.ts";
+import { ROOT_HELP_ONLY } from "./help.ts";
+import { parseDurationMs, parseNamespace } from "./values.ts";
+
+/** The level from which kubectl logs its requests. */
+const REQUEST_LOG_LEVEL = 6;
+/** Stands for a secret in advice. Without the flag, a pasted command would act as the kubeconfig's user. */
+const REDACTED = "REDACTED";
+const SECRETS = ["token", "password"];
+/** These choose neither cluster nor user, and advice names its own namespace. */
+const NOT_IN_ADVICE = ["namespace", "request-timeout", "disable-compression", "v"];
 
 export interface Session {
   cluster: Cluster;
@@ -16,20 +27,71 @@ export interface Session {
 }
 
 export function connectionOptions(): Option[] {
+  const rare = [
+    flag("--cluster <name>", "the kubeconfig cluster to use", String),
+    flag("--user <name>", "the kubeconfig user to use", String),
+    flag("-s, --server <url>", "the address of the API server", parseServer),
+    flag("--token <token>", "a bearer token", parseSecret),
+    flag("--username <name>", "the name for basic authentication", String),
+    flag("--password <password>", "the password for basic authentication", parseSecret),
+    flag("--client-certificate <file>", "a client certificate", String),
+    flag("--client-key <file>", "the client certificate's key", String),
+    flag("--as <user>", "the user or service account to impersonate", String),
+    flag<string[]>("--as-group <group>", "a group to impersonate; repeatable", (text, all = []) => [...all, text]),
+    flag("--as-uid <uid>", "the UID to impersonate", String),
+    flag("--certificate-authority <file>", "the authority that signed the server's certificate", String),
+    flag("--tls-server-name <name>", "the name to expect in the server's certificate", String),
+    new Option("--insecure-skip-tls-verify", "do not check the server's certificate"),
+    flag("--request-timeout <duration>", "how long to wait for one reply; 0 keeps the usual 15s", parseRequestTimeout),
+    new Option("--disable-compression", "ask for uncompressed replies"),
+    flag("-v, --v <level>", `from ${REQUEST_LOG_LEVEL}, log each request on stderr, without credentials`, parseLevel),
+  ];
   return [
     flag("-n, --namespace <name>", "the namespace to work in", (text) => text && parseNamespace(text)),
     flag("--context <name>", "the kubeconfig context to use", String),
     flag("--kubeconfig <file>", "the kubeconfig file to use", String),
+    ...rare.map((option) => option.helpGroup(ROOT_HELP_ONLY)),
   ];
 }
 
 export async function openSession(command: Command): Promise<Session> {
-  const { transport, namespace } = await connect(command.optsWithGlobals<ConnectionFlags>());
+  const { v = 0, ...flags } = command.optsWithGlobals<ConnectionFlags & { v?: number }>();
+  const { transport, namespace } = await connect(flags, v >= REQUEST_LOG_LEVEL ? note : undefined);
   return { cluster: clusterOver(transport), namespace, disconnect: () => transport.close() };
 }
 
 export function adviserFor(command: Command): Adviser {
-  const { context, kubeconfig } = command.optsWithGlobals<ConnectionFlags>();
-  const given = Object.entries({ context, kubeconfig }).filter(([, value]) => value);
-  return new Adviser(given.map(([name, value]) => `--${name}=${value}`));
+  const given = command.optsWithGlobals<Record<string, string | string[] | true | undefined>>();
+  const carried = connectionOptions().filter((option) => !NOT_IN_ADVICE.includes(option.name()));
+  return new Adviser(
+    carried.flatMap((option) => {
+      const name = option.name();
+      const values = [given[option.attributeName()] || []].flat();
+      return values.map((value) =>
+        value === true ? `--${name}` : `--${name}=${SECRETS.includes(name) ? REDACTED : value}`,
+      );
+    }),
+  );
+}
+
+/** Refused here, so that advice can repeat the address. */
+function parseServer(text: string): string {
+  if (/^([^/]*\/\/)?[^/]*@/.test(text))
+    throw new Failure("it must not hold credentials; use --username and --password");
+  return text.replace(/[?#].*/s, "");
+}
+
+function parseSecret(text: string): string {
+  if (text === REDACTED) throw new Failure(`put the real value in place of ${REDACTED}`);
+  return text;
+}
+
+/** Unlike kubectl's other durations, this one may be a bare number of seconds. */
+function parseRequestTimeout(text: string): number {
+  return parseDurationMs(/^\d+$/.test(text) ? `${text}s` : text);
+}
+
+function parseLevel(text: string): number {
+  if (!/^\d+$/.test(text)) throw new Failure(`it must be a number, like -v=${REQUEST_LOG_LEVEL}`);
+  return Number(text);
 }

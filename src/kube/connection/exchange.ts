@@ -19,6 +19,8 @@ export interface Exchange {
   /** Any of these drops the request. */
   signals: AbortSignal[];
   watch?: { onEvent: (event: unknown) => void; timeoutMs: number };
+  /** Never gets a header or a body, where credentials are. */
+  log?: (line: string) => void;
 }
 
 export interface Answer {
@@ -33,6 +35,11 @@ export class ConnectionReset extends ConnectionError {}
 export function exchange(parts: Exchange): Promise<Answer> {
   const { route, signals, watch } = parts;
   const outgoing = send(parts);
+  const startMs = performance.now();
+  const log = (result: string) => {
+    const ms = Math.round(performance.now() - startMs);
+    parts.log?.(`${parts.request.method} ${parts.server.origin}${pathOf(parts)} ${result} in ${ms} ms`);
+  };
   let timer: NodeJS.Timeout | undefined;
   let drop: () => void;
 
@@ -47,16 +54,19 @@ export function exchange(parts: Exchange): Promise<Answer> {
       outgoing.destroy();
     };
     const fail = (error: unknown) => {
+      if (!isOver) log(`ended (${describe(error)})`);
       const isReset = !isWatching && ["ECONNRESET", "EPIPE"].includes(codeOf(error));
       const Failure = isReset ? ConnectionReset : ConnectionError;
       abandon(new Failure(`the request to the server at ${route.description} failed: ${describe(error)}`));
     };
     const allow = (ms: number, what: string) => {
+      const span = ms < 1000 ? `${ms}ms` : `${Math.round(ms / 1000)}s`;
       clearTimeout(timer);
-      timer = setTimeout(() => fail(new Error(`timed out after ${Math.round(ms / 1000)}s ${what}`)), ms);
+      timer = setTimeout(() => fail(new Error(`timed out after ${span} ${what}`)), ms);
     };
     const read = async (incoming: http.IncomingMessage): Promise<Answer> => {
       const status = incoming.statusCode ?? 0;
+      log(`${status}`);
       const serverTimeMs = Date.parse(incoming.headers.date ?? "") || undefined;
       let body: unknown;
       if (watch && status === 200) {
@@ -87,15 +97,20 @@ export function exchange(parts: Exchange): Promise<Answer> {
   });
 }
 
-function send({ server, route, request, headers }: Exchange): http.ClientRequest {
+function pathOf({ server, request }: Exchange): string {
   const query = new URLSearchParams();
   for (const [name, value] of Object.entries(request.query ?? {})) if (value !== undefined) query.set(name, value);
+  return `${server.pathname.replace(/\/$/, "")}${request.path}${query.size > 0 ? `?${query}` : ""}`;
+}
+
+function send(parts: Exchange): http.ClientRequest {
+  const { server, route, request, headers } = parts;
   const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
   return (server.protocol === "https:" ? https : http)
     .request(server, {
       agent: route.agent,
       method: request.method,
-      path: `${server.pathname.replace(/\/$/, "")}${request.path}${query.size > 0 ? `?${query}` : ""}`,
+      path: pathOf(parts),
       headers: {
         ...headers,
         accept: request.accept ?? "application/json",

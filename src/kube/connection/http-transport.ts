@@ -23,6 +23,7 @@ const SHORTEST_ATTEMPT_MS = 1_000;
 export class HttpTransport implements Transport {
   readonly #choice: Choice;
   readonly #limits: Limits;
+  readonly #log: Exchange["log"];
   readonly #server: URL;
   readonly #credentials: Credentials;
   readonly #closing = new AbortController();
@@ -31,15 +32,16 @@ export class HttpTransport implements Transport {
   readonly #agents: Route["agent"][] = [];
 
   /** Obtains the credential now, so that a login prompt or a broken certificate comes before any work. */
-  static async open(choice: Choice, limits: Partial<Limits> = {}): Promise<Transport> {
-    const transport = new HttpTransport(choice, { ...DEFAULT_LIMITS, ...limits });
+  static async open(choice: Choice, limits: Partial<Limits> = {}, log?: Exchange["log"]): Promise<Transport> {
+    const transport = new HttpTransport(choice, { ...DEFAULT_LIMITS, ...limits }, log);
     await transport.#routeFor(await transport.#credentials.current());
     return transport;
   }
 
-  private constructor(choice: Choice, limits: Limits) {
+  private constructor(choice: Choice, limits: Limits, log: Exchange["log"]) {
     this.#choice = choice;
     this.#limits = limits;
+    this.#log = log;
     this.#server = new URL(serverAddress(choice.cluster.server));
     this.#credentials = new Credentials(choice.user, choice.cluster, this.#closing.signal);
     setMaxListeners(0, this.#closing.signal);
@@ -80,7 +82,7 @@ export class HttpTransport implements Transport {
       deadlineMs ??= performance.now() + this.#limits.replyMs + this.#limits.retriesMs;
       const timeoutMs = Math.min(this.#limits.replyMs, Math.max(deadlineMs - performance.now(), SHORTEST_ATTEMPT_MS));
       const headers = commonHeaders(this.#choice, credential);
-      const parts = { server: this.#server, route, request, headers, timeoutMs, signals, watch };
+      const parts = { server: this.#server, route, request, headers, timeoutMs, signals, watch, log: this.#log };
       const result = await exchange(parts).catch(keepReset);
       const isReset = result instanceof ConnectionReset;
       if (!isReset && result.reply.status === 401) this.#credentials.reject(credential);
