@@ -1,8 +1,7 @@
 import { Command } from "commander";
 import { Failure } from "../plan/outcome.ts";
-import { unseenWarning } from "../render/findings.ts";
 import { problemJson, problemLines } from "../render/problems.ts";
-import { note, print, printLines } from "../render/streams.ts";
+import { print, printLines } from "../render/streams.ts";
 import { asJson, counted } from "../render/text.ts";
 import { check } from "../run/diagnose/check.ts";
 import { clock } from "./clock.ts";
@@ -10,6 +9,7 @@ import { EXIT } from "./exit-codes.ts";
 import { jsonFlag } from "./flags.ts";
 import { examples } from "./help.ts";
 import { adviserFor, openSession } from "./session.ts";
+import { warnUnseen } from "./unseen.ts";
 import { parseWorkload } from "./values.ts";
 
 interface Flags {
@@ -45,7 +45,7 @@ export function checkCommand(): Command {
       const count = problems.length > 0 ? counted(problems.length, "problem") : "No problems";
       const where = workload ? `${workload.kind}/${workload.name}` : counted(lockCount, "lock");
       const summary = `${count} found in ${where}${unseen.length > 0 ? ", as far as we could see" : ""}.`;
-      note(...unseenWarning(unseen));
+      warnUnseen(cluster, unseen);
       if (output) print(asJson({ kind: "CheckResult", exitCode, locks: lockCount, findings, unseen }));
       else printLines([...problems.flatMap((problem) => [...problemLines(problem, adviser), ""]), summary]);
       process.exitCode = exitCode;

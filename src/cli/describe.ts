@@ -1,13 +1,13 @@
 import { Command } from "commander";
 import { descriptionJson, descriptionLines } from "../render/description.ts";
-import { unseenWarning } from "../render/findings.ts";
-import { note, print, printLines } from "../render/streams.ts";
+import { print, printLines } from "../render/streams.ts";
 import { asJson } from "../render/text.ts";
 import { describeLock, describeWorkload } from "../run/diagnose/describe.ts";
 import { findLock } from "../run/find.ts";
 import { jsonFlag } from "./flags.ts";
 import { examples } from "./help.ts";
 import { adviserFor, openSession } from "./session.ts";
+import { warnUnseen } from "./unseen.ts";
 import { parseLockOrWorkload } from "./values.ts";
 
 export const LOCK_OR_WORKLOAD = "a lock as NAME or KIND/NAME, or deploy/NAME, sts/NAME or ds/NAME";
@@ -30,7 +30,7 @@ export function describeCommand(): Command {
       const description = await ("workload" in given
         ? describeWorkload(cluster, { ...given.workload, namespace })
         : describeLock(cluster, await findLock(cluster, { ...given.lock, namespace })));
-      note(...unseenWarning(description.unseen));
+      warnUnseen(cluster, description.unseen);
       if (output) print(asJson(descriptionJson(description, adviserFor(command))));
       else printLines(descriptionLines(description, adviserFor(command)));
     });

@@ -4,7 +4,7 @@ import { STATES, type State } from "../lock/verdict.ts";
 import type { Finding } from "../plan/outcome.ts";
 import type { LockReport } from "../plan/report.ts";
 import { changePrinter } from "../render/changes.ts";
-import { scopeName, unseenWarning } from "../render/findings.ts";
+import { scopeName } from "../render/findings.ts";
 import { type Layout, lockHeader, lockJson, lockRow } from "../render/locks.ts";
 import { note, print, printLines, stdoutBroken } from "../render/streams.ts";
 import { Columns } from "../render/table.ts";
@@ -16,9 +16,10 @@ import { clock } from "./clock.ts";
 import { flag } from "./flags.ts";
 import { examples } from "./help.ts";
 import { openSession } from "./session.ts";
+import { warnUnseen } from "./unseen.ts";
 import { oneOf } from "./values.ts";
 
-const FORMATS = ["wide", "json", "yaml", "name"] as const;
+export const FORMATS = ["wide", "json", "yaml", "name"] as const;
 
 interface Flags {
   allNamespaces?: boolean;
@@ -57,7 +58,7 @@ export function lsCommand(): Command {
       if (flags.watch) return watch(cluster, query, flags);
       const inventory = await listLocks(cluster, query);
       const reports = inventory.reports.filter((report) => isWanted(report, flags));
-      note(...unseenWarning(inventory.unseen));
+      warnUnseen(cluster, inventory.unseen);
       if (reports.length === 0) note(`No leader-election locks found in ${scopeName(query.namespace)}.`);
       show({ ...inventory, reports }, flags);
     });
@@ -70,7 +71,7 @@ function watch(cluster: Cluster, query: Query, flags: Flags): Promise<void> {
     const wanted = changes.filter(
       ({ report, before }) => isWanted(report, flags) || (before && isWanted(before, flags)),
     );
-    note(...unseenWarning(unseen));
+    warnUnseen(cluster, unseen);
     if (wanted.length > 0) print(render(wanted));
   });
 }

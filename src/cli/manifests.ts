@@ -1,22 +1,101 @@
-import { Command } from "commander";
+import { Argument, Command } from "commander";
+import { nameOf } from "../lock/object.ts";
+import { Failure } from "../plan/outcome.ts";
+import { HOOKS, jobManifests, type MigrationJob } from "../render/manifests/job.ts";
 import { policyManifests } from "../render/manifests/policy.ts";
+import { PURPOSES, type Purpose, rbacManifests } from "../render/manifests/rbac.ts";
 import { print } from "../render/streams.ts";
 import { asYaml } from "../render/text.ts";
+import { flag, timeLimit } from "./flags.ts";
 import { examples } from "./help.ts";
+import { type MoveFlags, moveOptions, parseMoves } from "./migrate.ts";
+import { oneOf, parseName } from "./values.ts";
 
-const POLICY_EXAMPLE = { "Install the admission policy": "manifests policy | kubectl apply -f -" };
+/** A Job's name is a label of its Pods, and ours may gain `-reserve`. */
+const MAX_JOB_NAME_LENGTH = 55;
+
+const POLICY = { "Install the admission policy": "manifests policy | kubectl apply -f -" };
+const RBAC = { "Let a CI account migrate in one namespace": "manifests rbac migrate -n shop --service-account ci" };
+const JOB = { "A migration as Helm hooks": "manifests job cm/op-lock lease/op --image IMAGE --hooks helm" };
 
 export function manifestsCommand(): Command {
-  const policy = new Command("policy")
-    .description("the admission policy that keeps every elector out of a migration's fences (Kubernetes 1.30+)")
-    .addHelpText("after", examples(POLICY_EXAMPLE))
-    .action(() => printAll(policyManifests()));
   return new Command("manifests")
     .description("print YAML for `kubectl apply -f -`")
-    .addCommand(policy)
-    .addHelpText("after", examples(POLICY_EXAMPLE));
+    .addCommand(policyCommand())
+    .addCommand(rbacCommand())
+    .addCommand(jobCommand())
+    .addHelpText("after", examples({ ...POLICY, ...RBAC, ...JOB }));
 }
 
 function printAll(objects: object[]): void {
   print(objects.map(asYaml).join("\n---\n"));
+}
+
+function namespaceOf(command: Command): string | undefined {
+  return command.optsWithGlobals<{ namespace?: string }>().namespace || undefined;
+}
+
+function policyCommand(): Command {
+  return new Command("policy")
+    .description("the admission policy that keeps every elector out of a migration's fences (Kubernetes 1.30+)")
+    .addHelpText("after", examples(POLICY))
+    .action(() => printAll(policyManifests()));
+}
+
+function rbacCommand(): Command {
+  return new Command("rbac")
+    .description("a role with the least rights for one purpose")
+    .addArgument(new Argument("[purpose]", PURPOSES.join(", ")).choices(PURPOSES).default("read"))
+    .option("-A, --all-namespaces", "a ClusterRole, which also sees Nodes")
+    .addOption(flag("--service-account <name>", "also bind the role to this account", parseName))
+    .addHelpText("after", examples(RBAC))
+    .action((purpose: Purpose, flags: { allNamespaces?: boolean; serviceAccount?: string }, command: Command) => {
+      const namespace = namespaceOf(command);
+      const account = flags.serviceAccount ? { name: flags.serviceAccount, namespace } : undefined;
+      if (account && flags.allNamespaces && !namespace) throw new Failure("name the account's namespace with -n");
+      const name = `kubectl-leader-${purpose}`;
+      printAll(rbacManifests({ purpose, name, namespace, account, isClusterWide: flags.allNamespaces }));
+    });
+}
+
+interface JobFlags extends MoveFlags, Pick<MigrationJob, "name" | "image" | "hooks"> {
+  timeout: number;
+}
+
+function jobCommand(): Command {
+  const command = new Command("job")
+    .description("a migration as a Job with its account, or as Helm or Argo CD hooks")
+    .argument("[locks...]", "SOURCE TARGET, or SOURCE=TARGET for each of several")
+    .addOption(flag("--image <image>", "an image built from the Containerfile", parseImage).makeOptionMandatory())
+    .addOption(flag("--hooks <tool>", `${HOOKS.join(" or ")}: one Job reserves, and one hands over`, oneOf(HOOKS)))
+    .addOption(flag("--name <name>", "of the Job and its account", parseJobName, "leader-migration"))
+    .addOption(timeLimit("--timeout <duration>", "how long the Job may wait for the rollout", "10m"))
+    .addHelpText("after", examples(JOB));
+  for (const option of moveOptions()) command.addOption(option);
+
+  return command.action((words: string[], flags: JobFlags) => {
+    const { toNamespace, workload, toWorkload, evict, timeout } = flags;
+    const namespace = namespaceOf(command);
+    if (toNamespace && !namespace) throw new Failure("with --to-namespace, name the source's namespace with -n");
+    parseMoves(words);
+    const settings = [
+      toNamespace && `--to-namespace=${toNamespace}`,
+      workload && `--workload=${nameOf(workload)}`,
+      toWorkload && `--to-workload=${nameOf(toWorkload)}`,
+      evict && "--evict",
+    ].filter((setting) => typeof setting === "string");
+    const args = ["migrate", ...words, ...settings, "--ignore-not-found", `--timeout=${Math.ceil(timeout / 1000)}s`];
+    printAll(jobManifests({ ...flags, namespace, toNamespace, args }));
+  });
+}
+
+function parseJobName(text: string): string {
+  if (text.length > MAX_JOB_NAME_LENGTH) throw new Failure(`it is longer than ${MAX_JOB_NAME_LENGTH} characters`);
+  return parseName(text);
+}
+
+/** Helm would run anything in braces as a template. */
+function parseImage(text: string): string {
+  if (/^[\w.:/@[\]-]{1,512}$/.test(text)) return text;
+  throw new Failure("an image is named like example.com/kubectl-leader:v1");
 }

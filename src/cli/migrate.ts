@@ -9,11 +9,12 @@ import { type HandoverFlags, handoverOptions, handoverSettings, perform, writing
 
 const MAX_MOVES = 16;
 
-type Switch = "reserveOnly" | "now" | "abort" | "evict" | "unseal" | "ignoreNotFound";
-
-interface Flags extends HandoverFlags, Partial<Pick<MigrateOptions, Switch | "workload" | "toWorkload">> {
+export interface MoveFlags extends Partial<Pick<MigrateOptions, "evict" | "workload" | "toWorkload">> {
   toNamespace?: string;
 }
+
+type Switch = "reserveOnly" | "now" | "abort" | "unseal" | "ignoreNotFound";
+type Flags = HandoverFlags & MoveFlags & Partial<Pick<MigrateOptions, Switch>>;
 
 /** `upgradeArgv` is what came after `--`. */
 export function migrateCommand(upgradeArgv: string[] | undefined): Command {
@@ -23,13 +24,9 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
       "SOURCE TARGET [options] [-- COMMAND...]\n       kubectl leader migrate SOURCE=TARGET... [options] [-- COMMAND...]",
     )
     .argument("[locks...]", "the old version's lock and the new version's; COMMAND is the upgrade to run")
-    .addOption(flag("--to-namespace <name>", "the target's namespace, if it is not the source's", parseNamespace))
     .addOption(new Option("--reserve-only", "stop once the target is reserved").conflicts(["now", "abort", "unseal"]))
     .addOption(new Option("--now", "hand over without waiting for a rollout").conflicts("abort"))
     .option("--abort", "undo an unfinished migration")
-    .addOption(flag("--workload <kind/name>", "the workload to follow, if not the holder's", parseWorkload))
-    .addOption(flag("--to-workload <kind/name>", "the workload that replaces it in the upgrade", parseWorkload))
-    .option("--evict", "evict the old leader's Pod; a live for-life leader needs this")
     .option("--assume-stopped", "take your word that the old leader has stopped; the only unsafe flag")
     .option("--unseal", "lift the seal once no Pod that would use the source remains")
     .option("--ignore-not-found", "succeed if there is no source, as on a first install")
@@ -43,7 +40,7 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
         "Move two locks in one rollout": "migrate attacher=attacher-v2 resizer=resizer-v2",
       }),
     );
-  for (const option of [...handoverOptions(), ...writingOptions("10m")]) command.addOption(option);
+  for (const option of [...moveOptions(), ...handoverOptions(), ...writingOptions("10m")]) command.addOption(option);
 
   return command.action((words: string[], flags: Flags) => {
     const moves = parseMoves(words);
@@ -61,6 +58,16 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
       },
     });
   });
+}
+
+/** The flags that a Job passes on. */
+export function moveOptions(): Option[] {
+  return [
+    flag("--to-namespace <name>", "the target's namespace, if it is not the source's", parseNamespace),
+    flag("--workload <kind/name>", "the workload to follow, if not the holder's", parseWorkload),
+    flag("--to-workload <kind/name>", "the workload that replaces it in the upgrade", parseWorkload),
+    new Option("--evict", "evict the old leader's Pod; a live for-life leader needs this"),
+  ];
 }
 
 export function parseMoves(words: string[]) {

@@ -3,6 +3,8 @@ import { Failure } from "../plan/outcome.ts";
 import { outcomeLines } from "../render/outcome.ts";
 import { note } from "../render/streams.ts";
 import { checkCommand } from "./check.ts";
+import { complete } from "./complete.ts";
+import { completionCommand } from "./completion.ts";
 import { describeCommand } from "./describe.ts";
 import { EXIT_OF } from "./exit-codes.ts";
 import { asCommanderReads } from "./flags.ts";
@@ -53,6 +55,7 @@ export function buildProgram(wrapped?: string[]): Command {
     migrateCommand(wrapped),
     pruneCommand(),
     manifestsCommand(),
+    completionCommand(),
     versionCommand(),
   ];
   for (const command of commands) program.addCommand(inherit(command, program));
@@ -75,6 +78,11 @@ export async function runProgram(args: string[]): Promise<void> {
   const dashes = args.indexOf("--");
   const program = buildProgram(dashes < 0 ? undefined : args.slice(dashes + 1));
   try {
+    if (args[0] === "__complete")
+      return await complete(
+        program,
+        args.slice(1).map((word) => word.trim()),
+      );
     const own = dashes < 0 ? args : args.slice(0, dashes);
     await program.parseAsync(args.length === 0 ? ["--help"] : asCommanderReads(own, program), { from: "user" });
   } catch (error) {

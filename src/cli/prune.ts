@@ -3,14 +3,15 @@ import { nameOf } from "../lock/object.ts";
 import { DAY_MS, formatSpan } from "../lock/time.ts";
 import { type Ending, ending, finding } from "../plan/outcome.ts";
 import type { Leftover } from "../plan/prune.ts";
-import { scopeName, unseenWarning } from "../render/findings.ts";
+import { scopeName } from "../render/findings.ts";
 import { leftoverJson, leftoverTable } from "../render/leftovers.ts";
-import { note, print } from "../render/streams.ts";
+import { print } from "../render/streams.ts";
 import { counted } from "../render/text.ts";
 import type { Env } from "../run/env.ts";
 import { previewPrune, prune } from "../run/prune.ts";
 import { flag } from "./flags.ts";
 import { examples } from "./help.ts";
+import { warnUnseen } from "./unseen.ts";
 import { parseDurationMs } from "./values.ts";
 import { perform, type WritingFlags, writingOptions } from "./writing.ts";
 
@@ -51,7 +52,7 @@ export function pruneCommand(): Command {
         const namespace = flags.allNamespaces ? undefined : current;
         const query = { namespace, labelSelector: flags.selector };
         const { leftovers, unseen } = await previewPrune(env.cluster, query, flags.olderThan);
-        note(...unseenWarning(unseen));
+        warnUnseen(env.cluster, unseen);
         if (leftovers.length > 0 && !flags.output) print(leftoverTable(leftovers));
         const doomed = leftovers.filter(({ fate }) => fate === "would-delete");
         const result =

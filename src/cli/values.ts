@@ -64,11 +64,15 @@ function parseTyped<Kind extends string>(text: string, kinds: Record<Kind, RegEx
     );
   }
   if (name === "") throw new Failure(`${quote(text)} has an empty name`);
+  return { kind, name: parseName(name) };
+}
+
+export function parseName(name: string): string {
   if (name.length > MAX_NAME_LENGTH) throw new Failure(`${quote(name)} is longer than ${MAX_NAME_LENGTH} characters`);
   if (!new RegExp(`^${LABEL}(\\.${LABEL})*$`).test(name)) {
     throw new Failure(`${quote(name)} is no valid name: names have lower-case letters, digits, "-" and "."`);
   }
-  return { kind, name };
+  return name;
 }
 
 export function parseNamespace(text: string): string {

@@ -1,6 +1,5 @@
 import { Command } from "commander";
 import { leaderAmong } from "../plan/diagnose/leader.ts";
-import { unseenWarning } from "../render/findings.ts";
 import { note, printLines } from "../render/streams.ts";
 import type { Cluster } from "../run/cluster.ts";
 import { findLock } from "../run/find.ts";
@@ -9,6 +8,7 @@ import { findWorkload } from "../run/workloads.ts";
 import { LOCK_OR_WORKLOAD } from "./describe.ts";
 import { examples } from "./help.ts";
 import { openSession } from "./session.ts";
+import { warnUnseen } from "./unseen.ts";
 import { parseLockOrWorkload } from "./values.ts";
 
 export function whoCommand(): Command {
@@ -26,7 +26,7 @@ export function whoCommand(): Command {
       const given = parseLockOrWorkload(text);
       const { cluster, namespace } = await openSession(command);
       const { subject, inventory } = await find(cluster, given, namespace);
-      note(...unseenWarning(inventory.unseen));
+      warnUnseen(cluster, inventory.unseen);
       const pod = leaderAmong(subject, inventory.reports);
       const doubt = inventory.reports.find(({ state }) => state === "Unknown");
       if (doubt) note(`warning: ${doubt.reason}`);

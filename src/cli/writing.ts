@@ -14,6 +14,7 @@ import { EXIT, EXIT_OF } from "./exit-codes.ts";
 import { flag, jsonFlag, timeLimit } from "./flags.ts";
 import { interruption } from "./interrupt.ts";
 import { adviserFor, openSession } from "./session.ts";
+import { deniedRights } from "./unseen.ts";
 import { oneOf, parseBoolean, parseDurationMs } from "./values.ts";
 
 /** How long an interrupted run may wait for the replies that would tell it how things stand. */
@@ -82,9 +83,12 @@ export async function perform(command: Command, job: Job): Promise<void> {
     mayAsk: !yes,
   });
   const { extra, ...outcome }: Awaited<ReturnType<Job["run"]>> = await openSession(command)
-    .then(({ cluster, namespace, disconnect }) => {
+    .then(async ({ cluster, namespace, disconnect }) => {
       interrupt.addEventListener("abort", () => setTimeout(disconnect, LAST_REPLIES_MS));
-      return job.run({ cluster, clock, progress, interrupt }, namespace);
+      const result = await job.run({ cluster, clock, progress, interrupt }, namespace);
+      const denied = deniedRights(cluster);
+      if (denied) progress.warn(denied);
+      return result;
     })
     .catch(outcomeOf);
   progress.close();

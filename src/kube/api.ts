@@ -5,12 +5,15 @@ import { ClusterError, type Trouble } from "../run/cluster.ts";
 import { ConnectionError, type Reply, type Request, type Transport } from "./transport.ts";
 
 const MAX_MESSAGE_LENGTH = 600;
+const DENIAL = /cannot (\w+) resource "([^"]+)" in API group "[^"]*"(?: in the namespace "([^"]+)")?/;
 
 export class Api {
   private readonly transport: Transport;
   /** The server's clock minus our monotonic one. Each reply gives a lower bound, at most a second too low. */
   private clockOffsetMs: number | undefined;
   private minor: Promise<number | undefined> | undefined;
+
+  private readonly denials = new Set<string>();
 
   constructor(transport: Transport) {
     this.transport = transport;
@@ -30,9 +33,16 @@ export class Api {
     return this.minor;
   }
 
+  takeDenials(): string[] {
+    const denials = [...this.denials].sort();
+    this.denials.clear();
+    return denials;
+  }
+
   /** Resolves to any reply, whatever its status. */
   async send(request: Request): Promise<Reply> {
     const reply = await this.transport.send(request).catch(asUnavailable);
+    this.noteDenial(reply);
     if (reply.serverTimeMs !== undefined) {
       const offsetMs = reply.serverTimeMs - performance.now();
       const known = this.clockOffsetMs ?? offsetMs;
@@ -47,7 +57,15 @@ export class Api {
 
   async stream(request: Request, onEvent: (event: unknown) => void, signal: AbortSignal): Promise<void> {
     const reply = await this.transport.stream(request, onEvent, signal).catch(asUnavailable);
+    this.noteDenial(reply);
     if (reply.status >= 300) throw errorOf(reply);
+  }
+
+  private noteDenial(reply: Reply): void {
+    const [, verb, resource, namespace] = (reply.status === 403 && DENIAL.exec(errorOf(reply).message)) || [];
+    // Reviews only add warnings, and a Role cannot grant them.
+    if (verb && !resource?.endsWith("reviews"))
+      this.denials.add(`${verb} ${resource} ${namespace ? `in ${namespace}` : "cluster-wide"}`);
   }
 }
 

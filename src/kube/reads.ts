@@ -47,6 +47,7 @@ const LISTS: { [Kind in keyof Listed]: { accept?: string; item: Decoder<Listed[K
   endpoints: { accept: AS_TABLE, item: (row) => decode.decodeLockRow("endpoints", row) },
   pod: { item: OBJECTS.pod },
   node: { accept: AS_TABLE, item: decode.decodeNodeRow },
+  namespace: { accept: AS_METADATA, item: (wire) => decode.decodeWorkload("namespace", wire) },
   deployment: { accept: AS_METADATA, item: (wire) => decode.decodeWorkload("deployment", wire) },
   statefulset: { accept: AS_METADATA, item: (wire) => decode.decodeWorkload("statefulset", wire) },
   daemonset: { accept: AS_METADATA, item: (wire) => decode.decodeWorkload("daemonset", wire) },

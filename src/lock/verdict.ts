@@ -83,7 +83,9 @@ function judgeTimed(lock: Lock, holder: Holder | undefined, ageMs: number | unde
     const mayRun = pod ? !stopped : holder.pod.kind === "unseen" && holder.pod.why !== "not-a-pod";
     const aboutHolder =
       stopped ??
-      (pod ? `${describeHolder(holder)} still runs: restart it, a release will not help` : whyUnidentified(holder));
+      (pod
+        ? `${describeHolder(holder)} still runs: unless it now uses another lock, restart it; a release will not help`
+        : whyUnidentified(holder));
     const state = ageMs > DAY_MS && !mayRun ? "Abandoned" : "Expired";
     return { state, reason: `last renewed ${ago}, so nobody is competing; ${aboutHolder}` };
   }

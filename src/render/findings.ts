@@ -1,10 +1,6 @@
 import type { Advice, Finding } from "../plan/outcome.ts";
 import { asCommandLine } from "./text.ts";
 
-export function unseenWarning(unseen: string[]): string[] {
-  return unseen.length > 0 ? [`warning: we could not see ${unseen.join(", ")}, and conclude nothing about those`] : [];
-}
-
 export function scopeName(namespace: string | undefined): string {
   return namespace ? `${namespace} namespace` : "any namespace";
 }

@@ -19,6 +19,7 @@ export interface Got extends Record<ObjectKind, LockObject>, Record<WorkloadKind
 export interface Listed extends Record<ObjectKind, LockObject>, Record<WorkloadKind, Workload> {
   pod: Pod;
   node: Node;
+  namespace: { name: string };
 }
 
 export type WatchedKind = ObjectKind | "pod";
@@ -80,6 +81,8 @@ export interface Cluster extends Clues {
   /** Whether we, or the given service account, have `right`. Undefined if the server will not say. */
   can(right: Right, account?: Named): Promise<boolean | undefined>;
   recordEvent(on: LockObject, event: EventNote): Promise<void>;
+  /** What the server has forbidden us since the last call, such as "list pods in shop". */
+  takeDenials(): string[];
   /** The server's clock, as of its last reply. It may trail by a second. */
   serverNowMs(): number;
 }

@@ -1,0 +1,107 @@
+/** What could come next on a command line, in the form that kubectl asks its plugins for. */
+
+import type { Command, Option } from "commander";
+import { loadKubeconfig } from "../kube/connection/kubeconfig.ts";
+import { nameOf } from "../lock/object.ts";
+import { STATES } from "../lock/verdict.ts";
+import { HOOKS } from "../render/manifests/job.ts";
+import { printLines } from "../render/streams.ts";
+import { WORKLOAD_KINDS } from "../run/cluster.ts";
+import { snapshotLocks } from "../run/list.ts";
+import { clock } from "./clock.ts";
+import { asCommanderReads } from "./flags.ts";
+import { FORMATS } from "./ls.ts";
+import { openSession } from "./session.ts";
+
+/** A shell that hangs is worse than one that offers nothing. */
+const PATIENCE_MS = 5000;
+/** kubectl's last line: whether the shell should offer files. */
+const [FILES, NO_FILES] = [":0", ":4"];
+
+type Source = (program: Command) => readonly string[] | Promise<string[]>;
+
+const locks: Source = async (program) => {
+  const { cluster, namespace } = await openSession(program);
+  return (await snapshotLocks(cluster, { namespace })).locks.map(nameOf);
+};
+const workloads: Source = async (program) => {
+  const { cluster, namespace } = await openSession(program);
+  const lists = await Promise.all(WORKLOAD_KINDS.map((kind) => cluster.list(kind, { namespace })));
+  return lists.flatMap(({ items }) => items.map(nameOf));
+};
+const namesOf =
+  (kind: "namespace" | "node"): Source =>
+  async (program) =>
+    (await (await openSession(program)).cluster.list(kind, {})).items.map(({ name }) => name);
+const inKubeconfig =
+  (section: "contexts" | "clusters" | "users"): Source =>
+  (program) => [...loadKubeconfig(program.opts<{ kubeconfig?: string }>().kubeconfig)[section].keys()];
+
+const FLAG_VALUES: Record<string, Source> = {
+  "--namespace": namesOf("namespace"),
+  "--to-namespace": namesOf("namespace"),
+  "--node": namesOf("node"),
+  "--context": inKubeconfig("contexts"),
+  "--cluster": inKubeconfig("clusters"),
+  "--user": inKubeconfig("users"),
+  "--workload": workloads,
+  "--to-workload": workloads,
+  "--state": () => STATES,
+  "--hooks": () => HOOKS,
+  "--dry-run": () => ["client", "server", "none"],
+  "--wait": () => ["true", "false"],
+};
+
+/** `words` end with the one being typed, which may be empty. */
+export async function complete(program: Command, words: string[]): Promise<void> {
+  const { sources, typed, wantsFile } = place(program, words);
+  const results = await Promise.all(
+    sources.map((source) => {
+      const found = Promise.resolve(program).then(source);
+      return Promise.race([found.catch(() => []), clock.sleep(PATIENCE_MS).then(() => [])]);
+    }),
+  );
+  const bare = (name: string) => name.slice(name.indexOf("/") + 1);
+  const offers = results.flat().flatMap((name) => [name, bare(name)].find((form) => form.startsWith(typed)) ?? []);
+  printLines([...new Set(offers), wantsFile ? FILES : NO_FILES]);
+}
+
+function place(program: Command, words: string[]): { sources: Source[]; typed: string; wantsFile?: boolean } {
+  const before = words.slice(0, -1);
+  const last = words.at(-1) ?? "";
+  if (before.includes("--")) return { sources: [], typed: last, wantsFile: true };
+
+  let command = program;
+  const options = [...program.options];
+  const optionNamed = (name: string | undefined) =>
+    options.find(({ short, long }) => name && [short, long].includes(name));
+  let pending: Option | undefined;
+  for (const word of before) {
+    const child = pending
+      ? undefined
+      : command.commands.find((known) => [known.name(), ...known.aliases()].includes(word));
+    pending = !pending && optionNamed(word)?.required ? optionNamed(word) : undefined;
+    options.push(...(child?.options ?? []));
+    command = child ?? command;
+  }
+  program.parseOptions(asCommanderReads(pending ? before.slice(0, -1) : before, program));
+
+  const [, name, value = last] = (!pending && /^(-[^=]+)=(.*)$/.exec(last)) || [];
+  const option = pending ?? optionNamed(name);
+  if (option) {
+    const formats = () => (command.name() === "ls" ? FORMATS : ["json"]);
+    const source = option.long === "--output" ? formats : FLAG_VALUES[option.long ?? ""];
+    return { sources: source ? [source] : [], typed: value, wantsFile: option.flags.endsWith("<file>") };
+  }
+  if (last.startsWith("-")) return { sources: [() => options.flatMap(({ long }) => long ?? [])], typed: last };
+  return { sources: operands(command), typed: last };
+}
+
+function operands({ commands, registeredArguments: [argument] }: Command): Source[] {
+  const name = argument?.name() ?? "";
+  return [
+    () => argument?.argChoices ?? commands.map((command) => command.name()),
+    ...(name.includes("lock") ? [locks] : []),
+    ...(name.includes("workload") ? [workloads] : []),
+  ];
+}
