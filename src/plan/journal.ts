@@ -259,7 +259,8 @@ export class Journal {
 
   /** Whether a record that names nobody may have an author who still works, and whom we do not know already. */
   private hidesSomeone(part: Part, before: Part | undefined, nowMs: number): boolean {
-    if (part.fenced) return part.marker?.id === this.rules.runId; // Ours, but someone has changed its times.
+    // Ours, but someone has changed its times. A for-life fence has none: it is our own create, arriving late.
+    if (part.fenced) return part.format.timed && part.marker?.id === this.rules.runId;
     if (!part.format.timed) return part.object !== undefined;
     if (part.record.unreadable) return true;
     if (part.writtenByUs) return false;
