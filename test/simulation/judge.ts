@@ -23,6 +23,8 @@ interface Leader {
   brokeInAt: number | undefined;
   /** Past its renew deadline, and held up in its release. */
   isLingering: boolean;
+  /** Another elector has wiped its record, and it has not renewed since. */
+  isWiped: boolean;
 }
 
 export class Judge {
@@ -42,11 +44,11 @@ export class Judge {
 
   leads(elector: Elector): void {
     const lock = nameOf(elector.host.version.lock);
-    const leader = { elector, lock, brokeInAt: this.enteredFallenAt.get(elector), isLingering: false };
+    const leader = { elector, lock, brokeInAt: this.enteredFallenAt.get(elector), isLingering: false, isWiped: false };
     this.world.time.log?.(elector.host.name, `LEADS under ${lock}`);
     // A leader that outlasts its own lease overlaps with its successor in any failover, with or without us.
     this.leaders = this.leaders.filter((other) => !(other.isLingering && other.lock === lock));
-    for (const other of this.leaders) {
+    for (const other of this.leaders.filter(({ isWiped }) => !isWiped)) {
       if (!this.isStatedLimit(leader, other)) {
         throw new Violation(
           `two leaders: ${elector.host.name} under ${lock}, and ${other.elector.host.name} under ${other.lock}`,
@@ -79,12 +81,13 @@ export class Judge {
       this.world.count(holder ? "break-in" : "late wipe");
     } else if (holder === "") {
       // The library's own fault: a late wipe of a successor's record lets a third in beside that one.
-      this.leaders = this.leaders.filter((leader) => leader.lock !== lock || leader.elector === elector);
+      for (const leader of this.leaders) leader.isWiped ||= leader.lock === lock && leader.elector !== elector;
     }
     if (!this.fallen.has(lock)) this.enteredFallenAt.delete(elector);
     else if (holder !== previous || !this.enteredFallenAt.has(elector))
       this.enteredFallenAt.set(elector, server.version);
     const leader = this.leaders.find((known) => known.elector === elector);
+    if (leader && holder) leader.isWiped = false;
     if (leader && this.fallen.has(lock)) leader.brokeInAt = this.enteredFallenAt.get(elector);
   }
 

@@ -17,6 +17,14 @@ test(`${SEEDS} seeds have one leader and no dead end`, { timeout: 600_000 }, asy
   );
 });
 
+test.for([
+  [102712, "a new Pod was there before the old leader let go, and no side was noted"],
+  [113001, "a leader renews after a late wipe of its record"],
+  [134218, "a for-life fence is created late, after the run has opened that lock"],
+] as const)("seed %i has no dead end: %s", async ([seed]) => {
+  expect((await replay(seed)).failure).toBeUndefined();
+});
+
 test("a seed replays exactly", async () => {
   expect(await replay(7)).toEqual(await replay(7));
 });
