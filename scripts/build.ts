@@ -1,4 +1,6 @@
+import { writeFileSync } from "node:fs";
 import { build, type Plugin } from "esbuild";
+import { licencesOf } from "./licences.ts";
 
 /**
  * client-node's KubeConfig imports everything that any of its methods needs, which would take most of the start-up
@@ -26,7 +28,7 @@ const slimClientNode: Plugin = {
   },
 };
 
-await build({
+const { metafile } = await build({
   entryPoints: ["src/main.ts"],
   outfile: "dist/kubectl-leader.cjs",
   bundle: true,
@@ -35,4 +37,8 @@ await build({
   format: "cjs",
   logLevel: "warning",
   plugins: [slimClientNode],
+  metafile: true,
+  // Paths appear in the bundle, which must not depend on where a linked node_modules really is.
+  preserveSymlinks: true,
 });
+writeFileSync("dist/THIRD-PARTY-LICENSES", licencesOf(metafile));
