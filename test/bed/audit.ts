@@ -2,12 +2,28 @@ import { writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 
-// Logged on arrival, so a write is on record before its sender can have an answer, whatever the answer is.
+/** Lists of Leases are on record in these namespaces only, which need not exist. */
+const AUDITED_NAMESPACES = ["default", "audited-a", "audited-b"];
+
 const POLICY = {
   apiVersion: "audit.k8s.io/v1",
   kind: "Policy",
-  omitStages: ["ResponseStarted", "ResponseComplete"],
-  rules: [{ level: "Metadata", verbs: ["create", "update", "patch", "delete", "deletecollection"] }],
+  rules: [
+    // Logged on arrival, so a write is on record before its sender can have an answer, whatever the answer is.
+    {
+      level: "Metadata",
+      verbs: ["create", "update", "patch", "delete", "deletecollection"],
+      omitStages: ["ResponseStarted", "ResponseComplete"],
+    },
+    // Logged at the end, because only then does an event name the impersonated user.
+    {
+      level: "Metadata",
+      verbs: ["list"],
+      namespaces: AUDITED_NAMESPACES,
+      resources: [{ group: "coordination.k8s.io" }],
+      omitStages: ["RequestReceived"],
+    },
+  ],
 };
 
 /** The user agents of the set-up client, the electors and the server itself. */
@@ -22,13 +38,21 @@ export function auditFlags(dir: string): string[] {
 
 /** The writes of anyone but the bed, in order, like `update leases/op` or `create pods/web-0/eviction (dry run)`. */
 export async function writesIn(dir: string, namespace: string): Promise<string[]> {
-  const wholeLines = (await readFile(join(dir, "audit.log"), "utf8")).split("\n").slice(0, -1);
-  return wholeLines
-    .filter((line) => line.includes(`"namespace":"${namespace}"`))
-    .map((line) => JSON.parse(line))
-    .filter((event) => !THE_BED.test(event.userAgent))
+  return (await eventsWith(dir, `"namespace":"${namespace}"`))
+    .filter((event) => event.verb !== "list" && !THE_BED.test(event.userAgent))
     .map(({ verb, objectRef: { resource, name, subresource }, requestURI }) => {
       const target = [resource, name, subresource].filter(Boolean).join("/");
       return `${verb} ${target}${requestURI.includes("dryRun=") ? " (dry run)" : ""}`;
     });
+}
+
+/** Who listed Leases with this label selector, and where. Undefined until the server has logged it. */
+export async function listerOf(dir: string, selector: string) {
+  const [event] = await eventsWith(dir, `labelSelector=${selector}`);
+  return event && { user: event.user, as: event.impersonatedUser, namespace: event.objectRef.namespace };
+}
+
+async function eventsWith(dir: string, text: string) {
+  const wholeLines = (await readFile(join(dir, "audit.log"), "utf8")).split("\n").slice(0, -1);
+  return wholeLines.filter((line) => line.includes(text)).map((line) => JSON.parse(line));
 }

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
@@ -16,7 +17,7 @@ export interface Cluster {
   server: string;
   /** In PEM. */
   ca: string;
-  /** An administrator's. */
+  /** An administrator's. With `-2` appended it is that of another, named `second`. */
   token: string;
   /** The folder of its programs, with the kubectl that came with it. */
   bin: string;
@@ -59,7 +60,11 @@ async function start({ version = DEFAULT_VERSION, apiServerFlags = [] }: Control
 
   const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
   writeFileSync(join(dir, "accounts.key"), privateKey.export({ type: "sec1", format: "pem" }));
-  writeFileSync(join(dir, "tokens.csv"), `${cluster.token},admin,admin,system:masters\n`);
+  writeFileSync(
+    join(dir, "tokens.csv"),
+    `${cluster.token},admin,admin,system:masters\n${cluster.token}-2,second,second,system:masters\n`,
+  );
+  writeClientCertificate(dir);
 
   const etcdUrl = `http://127.0.0.1:${clientPort}`;
   const etcd = startEtcd(cluster, etcdUrl, `http://127.0.0.1:${peerPort}`);
@@ -91,6 +96,15 @@ async function start({ version = DEFAULT_VERSION, apiServerFlags = [] }: Control
   return plane;
 }
 
+/** `client.crt` and `client.key`, of an administrator named `certified`. The certificate is its own authority. */
+function writeClientCertificate(dir: string): void {
+  const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout client.key -out client.crt";
+  execFileSync("openssl", [...request.split(" "), "-subj", "/O=system:masters/CN=certified"], {
+    cwd: dir,
+    stdio: "pipe",
+  });
+}
+
 function startEtcd({ bin, dir }: Cluster, clientUrl: string, peerUrl: string): Process {
   return new Process([
     join(bin, "etcd"),
@@ -112,6 +126,7 @@ function flagsFor({ version, server, dir }: Cluster, etcdUrl: string): string[] 
     `--secure-port=${new URL(server).port}`,
     `--cert-dir=${dir}`,
     `--token-auth-file=${join(dir, "tokens.csv")}`,
+    `--client-ca-file=${join(dir, "client.crt")}`,
     "--authorization-mode=RBAC",
     `--service-account-issuer=${server}`,
     `--service-account-key-file=${join(dir, "accounts.key")}`,

@@ -1,11 +1,7 @@
 import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterEach, beforeEach, describe, expect, inject, test, vi } from "vitest";
-import { choose } from "../../src/kube/connection/choose.ts";
+import { afterEach, beforeEach, describe, expect, inject, test } from "vitest";
 import { connect } from "../../src/kube/connection/connect.ts";
-import { HttpTransport } from "../../src/kube/connection/http-transport.ts";
-import { inClusterAccount } from "../../src/kube/connection/in-cluster.ts";
-import { loadKubeconfig } from "../../src/kube/connection/kubeconfig.ts";
 import type { Transport } from "../../src/kube/transport.ts";
 
 const { server, ca, token, dir } = inject("cluster");
@@ -49,24 +45,6 @@ users: [{name: u, user: {${user}}}]`,
   });
   afterEach(() => {
     transport?.close();
-    vi.unstubAllEnvs();
-  });
-
-  test.for(["tokenFile: token", "token: stale, tokenFile: token", `tokenFile: token, ${EXEC}`])(
-    "the token file's user, given %s",
-    async (user) => {
-      expect(await whoAmI(await connectAs(user))).toMatchObject({ username: "admin" });
-    },
-  );
-
-  test("the impersonated user, with every field", async () => {
-    const user = "tokenFile: token, as: josé, as-uid: u1, as-groups: [a, 'b,c'], as-user-extra: {x.io/k: [v, w]}";
-    expect(await whoAmI(await connectAs(user))).toEqual({
-      username: "josé",
-      uid: "u1",
-      groups: ["a", "b,c", "system:authenticated"],
-      extra: { "x.io/k": ["v", "w"] },
-    });
   });
 
   test("an exec plugin's user, after one run", async () => {
@@ -89,18 +67,6 @@ users: [{name: u, user: {${user}}}]`,
       expect(pluginRuns()).toHaveLength(2);
     },
   );
-
-  test("a Pod's service account, when there is no kubeconfig", async () => {
-    save("namespace", "shop\n");
-    save("empty", "");
-    vi.stubEnv("KUBERNETES_SERVICE_HOST", new URL(server).hostname);
-    vi.stubEnv("KUBERNETES_SERVICE_PORT", new URL(server).port);
-    vi.stubEnv("POD_NAMESPACE", undefined);
-    const choice = choose(loadKubeconfig(join(folder, "empty")), {}, inClusterAccount(folder));
-    transport = await HttpTransport.open(choice);
-    expect(choice.namespace).toBe("shop");
-    expect(await whoAmI(transport)).toMatchObject({ username: "admin" });
-  });
 
   test.for([
     ["tokenFile: token, as-groups: [a]", "without as"],

@@ -86,6 +86,13 @@ test("a write is repeated only after a 429", async ({ script }) => {
   expect(script.urls).toHaveLength(3);
 });
 
+test("an eviction that a disruption budget refuses is not repeated", async ({ script }) => {
+  const refusal = JSON.stringify({ details: { causes: [{ reason: "DisruptionBudget" }] } });
+  const transport = await script.open([status(429, {}, refusal)]);
+  expect((await transport.send({ ...PUT, method: "POST" })).status).toBe(429);
+  expect(script.urls).toHaveLength(1);
+});
+
 test("a reply that is too large, is not JSON or stalls is a failure", async ({ script }) => {
   const answers = [gzipped(Buffer.alloc(129 * 1024 * 1024, " ")), status(200, {}, "<html>")];
   const transport = await script.open(answers);

@@ -38,7 +38,8 @@ export function choose(config: Kubeconfig, flags: ConnectionFlags, account: InCl
     clusterProblem,
   );
   const user = usable(
-    pod ? [pod.user, "the Pod's account"] : userOf(config, flags, context),
+    // --token replaces a Pod's token file, though not one that a kubeconfig names.
+    pod ? [flags.token ? BLANK_USER : pod.user, "the Pod's account"] : userOf(config, flags, context),
     (entry) => overriddenUser(entry, flags),
     userProblem,
   );

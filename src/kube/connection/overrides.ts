@@ -43,7 +43,7 @@ export function overriddenUser(user: User, flags: ConnectionFlags): User {
   const { impersonation } = user;
   return {
     ...user,
-    ...(flags.token && { token: flags.token, tokenFile: "" }),
+    token: flags.token || user.token,
     username: flags.username || user.username,
     password: flags.password || user.password,
     certFile: absolute(flags.clientCertificate) || user.certFile,
