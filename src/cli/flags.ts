@@ -47,6 +47,8 @@ export function asCommanderReads(args: string[], program: Command): string[] {
   for (const arg of args) {
     const [, name = "", value] = /^(--?[^=]+)(?:=(.*))?$/s.exec(arg) ?? [];
     if (isValue) {
+      // An empty shell variable before it would make a secret the value of a flag that messages repeat.
+      if (value && ["--token", "--password"].includes(name)) throw new Failure(`${words.at(-1)} needs a value`);
       words.push(`${words.pop()}=${arg}`);
       isValue = false;
       continue;

@@ -30,10 +30,10 @@ describe.concurrent("a connection", () => {
     expect(exits(1, await bed.run(["release", "op", ...carried]))).toContain("--token: put the real value");
   });
 
-  test.for(["--server=https://me:s3cret@127.0.0.1", "--tokn=s3cret", "--token=s3cret\nx"])(
+  test.for(["--server=https://me:s3cret@127.0.0.1", "--tokn=s3cret", "--context --token=s3cret", "--token=s3cret\nx"])(
     "with %j fails without the secret",
     async (flag, { bed }) => {
-      expect(exits(1, await bed.run(["ls", flag]))).not.toContain("s3cret");
+      expect(exits(1, await bed.run(`ls ${flag}`))).not.toContain("s3cret");
     },
   );
 
