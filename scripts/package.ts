@@ -35,6 +35,8 @@ const downloads: Download[] = [];
 for (const platform of PLATFORMS) {
   const pair = `${platform.os}_${platform.arch}`;
   const executable = compile(platform, join(options.out, pair));
+  // Unpacked too, for the Containerfile.
+  for (const { name, content } of licences) writeFileSync(join(options.out, pair, name), content);
   const archive = `kubectl-leader_${version}_${pair}.tar.gz`;
   const sha256 = await writeArchive(join(options.out, archive), [
     { name: basename(executable), content: readFileSync(executable), mode: 0o755 },

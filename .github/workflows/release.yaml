@@ -1,0 +1,57 @@
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+jobs:
+  package:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      - uses: actions/setup-go@v5
+        with:
+          go-version: stable
+          cache: false
+      - uses: mamba-org/setup-micromamba@v2
+      - name: Check that the tag is the package's version
+        run: test "$GITHUB_REF_NAME" = "v$(node --print 'require("./package.json").version')"
+      - name: Allow the user namespaces that the test bed needs
+        run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
+      - run: .ci/run
+      - run: npm run package -- --repository "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" --manifest dist/leader.yaml
+      - name: Run the end-to-end tests on the executable
+        run: npx vitest run --project e2e
+        env:
+          KUBECTL_LEADER_TEST_PLUGIN: dist/linux_amd64/kubectl-leader
+      - uses: actions/upload-artifact@v4
+        with:
+          name: release
+          path: |
+            dist/*.tar.gz
+            dist/leader.yaml
+
+  # A job of its own, so that no dependency runs beside a token that can write.
+  publish:
+    needs: package
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: release
+      - run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes ./*.tar.gz leader.yaml
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}

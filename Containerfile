@@ -1,0 +1,11 @@
+# The image for `kubectl leader manifests job`. Run `npm run package` first; see docs/install.md.
+# The executable needs glibc and nothing else: the Job runs no shell and no kubectl.
+FROM gcr.io/distroless/base-debian12:nonroot
+
+ARG TARGETARCH
+COPY dist/linux_${TARGETARCH}/kubectl-leader /usr/local/bin/
+COPY LICENSE dist/linux_${TARGETARCH}/THIRD-PARTY-LICENSES /usr/share/doc/kubectl-leader/
+
+# A number, because the kubelet cannot check runAsNonRoot against a name.
+USER 65532:65532
+ENTRYPOINT ["/usr/local/bin/kubectl-leader"]
