@@ -42,7 +42,7 @@ export class Container {
     this.#stopping.abort();
     const signalAfter = (seconds: number, signal: NodeJS.Signals) =>
       setTimeout(() => this.process?.signal(signal), seconds * 1000).unref();
-    signalAfter(this.spec.lifecycle?.preStop?.sleep?.seconds ?? 0, "SIGTERM");
+    signalAfter(Number(this.spec.lifecycle?.preStop?.exec.command[1] ?? 0), "SIGTERM");
     signalAfter(graceSeconds, "SIGKILL");
   }
 

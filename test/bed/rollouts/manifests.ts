@@ -32,7 +32,9 @@ export function manifestOf(app: App): Json {
       readinessProbe: app.readyWhenLeading
         ? READY_WHEN_LEADING
         : { exec: { command: ["true"] }, initialDelaySeconds: app.readyAfterSeconds },
-      lifecycle: app.stopDelaySeconds ? { preStop: { sleep: { seconds: app.stopDelaySeconds } } } : undefined,
+      lifecycle: app.stopDelaySeconds
+        ? { preStop: { exec: { command: ["sleep", `${app.stopDelaySeconds}`] } } }
+        : undefined,
     };
   });
   const labels = { app: name };
