@@ -1,0 +1,69 @@
+import type { Style } from "../bed/elector.ts";
+import { Random } from "../simulation/random.ts";
+import { FAULTS, type FaultName } from "./faults.ts";
+import type { Workstation } from "./workstation.ts";
+
+const STYLES: Style[] = ["lease", "configmap", "endpoints", "configmap+lease", "endpoints+lease"];
+/** A restart needs a control plane of its own, which costs as much as ten other seeds. */
+const RESTART_EVERY = 25;
+
+export interface LockPlan {
+  name: string;
+  style: Style;
+}
+
+export interface Mishap {
+  kind: "SIGKILL" | "SIGINT" | "SIGSTOP" | "silence" | "API server restart";
+  /** It comes `afterMs` after the plugin has sent this write, counting from 1. */
+  atWrite: number;
+  afterMs: number;
+  lastsMs: number;
+}
+
+export interface Scenario {
+  job: "release a live lock" | "release a stuck lock" | "migrate";
+  source: LockPlan;
+  target: LockPlan;
+  /** Electors in Pods can be proved stopped by their containers' restarts; the others only by silence. */
+  inPods: boolean;
+  hasOldStandby: boolean;
+  faults: FaultName[];
+  /** The share of requests that meet a fault. */
+  rate: number;
+  mishap?: Mishap;
+  workstation: Workstation;
+}
+
+export function scenarioOf(seed: number): Scenario {
+  const random = new Random(seed);
+  const job = random.pick("release a live lock", "release a live lock", "release a stuck lock", "migrate", "migrate");
+  const source = { name: "old", style: random.pick(...STYLES) };
+  const style = source.style === "lease" ? random.pick(...STYLES.slice(0, 3)) : random.pick("lease", source.style);
+  const keepsName = style !== source.style && !source.style.includes("+") && random.chance(0.5);
+  const kind =
+    seed % RESTART_EVERY === 0
+      ? "API server restart"
+      : random.pick("SIGKILL", "SIGKILL", "SIGINT", "SIGSTOP", "silence", undefined);
+  return {
+    job,
+    source,
+    target: { name: keepsName ? "old" : "new", style },
+    inPods: random.chance(0.5),
+    hasOldStandby: job === "release a live lock" || (job === "migrate" && random.chance(0.3)),
+    faults: (Object.keys(FAULTS) as FaultName[]).filter(() => random.chance(0.6)),
+    rate: random.pick(0.05, 0.1, 0.25),
+    mishap: kind && {
+      kind,
+      atWrite: job === "release a stuck lock" ? 1 : random.pick(1, 2, 3, 4, 6),
+      afterMs: random.pick(0, random.between(0, 1000)),
+      lastsMs: random.between(2000, 14_000),
+    },
+    workstation: {
+      stdout: random.chance(0.25) ? random.pick("full", "closed", "a broken pipe") : undefined,
+      clockOffHours: random.chance(0.15) ? random.pick(-9, -3, 3, 9) : undefined,
+    },
+  };
+}
+
+/** How a user names the lock. */
+export const referenceTo = ({ name, style }: LockPlan) => `${style.split("+")[0]}/${name}`;
