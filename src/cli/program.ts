@@ -1,7 +1,7 @@
 import { Command, CommanderError } from "commander";
 import { Failure } from "../plan/outcome.ts";
 import { outcomeLines } from "../render/outcome.ts";
-import { note } from "../render/streams.ts";
+import { note, print } from "../render/streams.ts";
 import { checkCommand } from "./check.ts";
 import { complete } from "./complete.ts";
 import { completionCommand } from "./completion.ts";
@@ -26,6 +26,7 @@ export function buildProgram(wrapped?: string[]): Command {
     .version(`kubectl-leader ${VERSION}`, "--version", "print the plugin's version")
     .exitOverride()
     .configureOutput({
+      writeOut: (text) => print(text.replace(/\n$/, "")),
       outputError: (text) =>
         note(
           ...withoutValues(text)

@@ -5,6 +5,8 @@ import { printable, wrapped } from "./text.ts";
 const FLUSH_MS = 60_000;
 
 let failure: NodeJS.ErrnoException | undefined;
+/** Only the callback of a real write tells that a pipe has taken it: Bun answers an empty one at once. */
+const lastWrites = new Map<NodeJS.WriteStream, Promise<void>>();
 const broken = new AbortController();
 
 process.stdout.on("error", (error) => {
@@ -18,7 +20,7 @@ export const stdoutBroken = broken.signal;
 
 /** For text whose parts are escaped already. */
 export function print(text: string): void {
-  if (!failure) process.stdout.write(`${text}\n`);
+  if (!failure) write(process.stdout, text);
 }
 
 export function printLines(lines: string[]): void {
@@ -26,7 +28,11 @@ export function printLines(lines: string[]): void {
 }
 
 export function note(...lines: string[]): void {
-  if (lines.length > 0) process.stderr.write(`${fitted(lines, process.stderr)}\n`);
+  if (lines.length > 0) write(process.stderr, fitted(lines, process.stderr));
+}
+
+function write(stream: NodeJS.WriteStream, text: string): void {
+  lastWrites.set(stream, new Promise((resolve) => stream.write(`${text}\n`, () => setImmediate(resolve))));
 }
 
 function fitted(lines: string[], { isTTY, columns }: NodeJS.WriteStream): string {
@@ -35,8 +41,7 @@ function fitted(lines: string[], { isTTY, columns }: NodeJS.WriteStream): string
 
 /** Resolves to the reason why the results were lost, unless they arrived or their reader wanted no more. */
 export async function flush(): Promise<string | undefined> {
-  await drained(process.stdout);
-  const isStalled = !failure && process.stdout.writableLength > 0;
+  const isStalled = !(await drained(process.stdout)) && !failure;
   const lost = isStalled ? "nothing reads them" : failure?.code === "EPIPE" ? undefined : failure?.message;
   if (lost) note(`error: could not write the results: ${lost}`);
   await drained(process.stderr);
@@ -44,9 +49,9 @@ export async function flush(): Promise<string | undefined> {
 }
 
 /** A pager may hold a stream for as long as its user reads, but only a terminal has a user. */
-function drained(stream: NodeJS.WriteStream): Promise<void> {
+function drained(stream: NodeJS.WriteStream): Promise<boolean> {
   return new Promise((resolve) => {
-    if (!process.stderr.isTTY) setTimeout(resolve, FLUSH_MS);
-    stream.write("", () => setImmediate(resolve));
+    if (!process.stderr.isTTY) setTimeout(resolve, FLUSH_MS, false);
+    void Promise.resolve(lastWrites.get(stream)).then(() => resolve(true));
   });
 }

@@ -121,14 +121,14 @@ export class Workloads {
 
   /** A budget over a ReplicaSet's Pods, with the status that the disruption controller would give it. */
   async disruptionBudget(owner: Json, disruptionsAllowed: number): Promise<Json> {
-    const budget = await this.api.create({
-      kind: "PodDisruptionBudget",
-      metadata: { namespace: this.namespace, name: unique("budget") },
-      spec: { minAvailable: 1, selector: owner.spec.selector },
-    });
+    const { preferredVersion } = await this.api.request("GET", "/apis/policy");
+    const path = `/apis/${preferredVersion.groupVersion}/namespaces/${this.namespace}/poddisruptionbudgets`;
+    const spec = { minAvailable: 1, selector: owner.spec.selector };
+    const { metadata } = await this.api.request("POST", path, { metadata: { name: unique("budget") }, spec });
     const healthy = 1 + disruptionsAllowed;
     const counts = { disruptionsAllowed, currentHealthy: healthy, desiredHealthy: 1, expectedPods: healthy };
-    return this.api.setStatus(budget, { observedGeneration: budget.metadata.generation, ...counts });
+    const status = { observedGeneration: metadata.generation, ...counts };
+    return this.api.request("PATCH", `${path}/${metadata.name}/status`, { status }, "application/merge-patch+json");
   }
 }
 

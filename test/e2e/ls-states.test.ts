@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { describe, expect } from "vitest";
+import { minorOf } from "../bed/binaries.ts";
 import { identityOf } from "../bed/locks.ts";
 import { unique } from "../bed/names.ts";
 import { Sandbox } from "../bed/sandbox.ts";
@@ -31,7 +32,8 @@ describe.concurrent("the state of a lock", () => {
     expect((await row(bed, "recent")).state).toBe("Expired");
   });
 
-  test("a holder whose clock is hours behind is still Held", async ({ bed }) => {
+  test("a holder whose clock is hours behind is still Held", async ({ bed, skip }) => {
+    skip(minorOf(bed.cluster.version) < 25, "the server keeps no time of a renewal");
     const holder = identityOf(await bed.workloads.pod());
     const lease = await bed.locks.lease("op", { holder, durationSeconds: 600 });
     await bed.api.patch(lease, { spec: { renewTime: "2020-01-01T00:00:00.000000Z" } });

@@ -99,3 +99,10 @@ test("the executable ignores .env and bunfig.toml in the working folder", async 
 
   expect(await succeed([kubectl, "leader", "ls", "-o", "name"], { env, cwd })).toMatch(/^\S*\/ours\n$/);
 });
+
+test("the executable does not end before a slow reader has all its output", async ({ bed }) => {
+  const env = { ...(await install()), KUBECONFIG: bed.kubeconfig };
+  for (let index = 0; index < 40; index++) await bed.locks.lease(`op-${index}`, { holder: "x".repeat(4000) });
+  const output = await succeed(["/bin/sh", "-c", "kubectl leader ls -o json | (/bin/sleep 3; /bin/cat)"], { env });
+  expect(JSON.parse(output).items).toHaveLength(40);
+});
