@@ -14,6 +14,8 @@ export interface Write {
   change: Change;
   /** What to tell the user once it is done. A refresh has nothing to tell. */
   summary: string | undefined;
+  /** The fence stands already, and lists everyone that it must. */
+  isRefresh?: boolean;
 }
 
 export interface Wait {

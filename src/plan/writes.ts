@@ -54,9 +54,10 @@ export function upkeep(journal: Journal, fence: Fence, nowMs: number): Upkeep {
     return wanted ? journal.ownWrites(part).fencedAtMs + REFRESH_MS : Number.POSITIVE_INFINITY;
   };
   const dueTimes = journal.lock.parts.map(dueAtMs);
+  const due = journal.lock.parts.filter((_, index) => (dueTimes[index] ?? 0) <= nowMs);
   return {
     standing: true,
-    writes: journal.lock.parts.flatMap((part, index) => ((dueTimes[index] ?? 0) <= nowMs ? write(part) : [])),
+    writes: due.map((part) => ({ ...write(part), isRefresh: true })),
     dueAtMs: Math.min(...dueTimes),
   };
 }

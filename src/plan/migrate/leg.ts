@@ -25,6 +25,7 @@ export class Leg implements Planner<LegEnd> {
   stages: Stage[] = [];
   /** The runs whose markers we found, and take over. Any other id is that of a later run, which takes over from us. */
   private readonly earlierIds: Set<string | undefined>;
+  private hasJustRefreshed = false;
 
   constructor(moves: Move[], options: LegOptions, liveTargets: Set<Journal> = new Set()) {
     this.options = options;
@@ -56,14 +57,19 @@ export class Leg implements Planner<LegEnd> {
     const writes = turns.flatMap((turn) => turn.writes);
     const evict = turns.find((turn) => turn.evict)?.evict;
     if (evict) return { kind: "evict", pod: evict };
-    if (writes.length > 0) return { kind: "write", writes };
+    // On a slow server the next refresh is due as soon as the last has ended, and must not keep all else waiting.
+    const onlyRefreshes = writes.length > 0 && writes.every(({ isRefresh }) => isRefresh);
+    const canWait = onlyRefreshes && this.hasJustRefreshed;
+    this.hasJustRefreshed = onlyRefreshes;
+    if (writes.length > 0 && !canWait) return { kind: "write", writes };
     if (mustStop) return done("upgrade-failed");
     if (state === "pending") return { kind: "start-upgrade" };
 
     const probe = this.probe(view);
     if (probe) return probe;
     const end = this.end(isUpgrading);
-    return end ? done(end) : soonest(turns);
+    if (end) return done(end);
+    return writes.length > 0 ? { kind: "write", writes } : soonest(turns);
   }
 
   /** Whether all that is left is to guard seals that hold by themselves. */
