@@ -18,6 +18,8 @@ const HANG_MS = (TIMEOUT_S + 60) * 1000;
 /** The plugin words an uncaught exception as one line, so its message counts as well as its trace. */
 const CRASH = /^\s+at .*:\d+:\d+|TypeError|RangeError|Cannot read prop|is not (a function|an object|iterable)/m;
 
+const WRITES = { seal: /role\\":\\"sealed/, open: /"kubectl-leader\/fence":null/ };
+
 export interface Stage {
   plane: ControlPlane;
   bed: Sandbox;
@@ -43,6 +45,9 @@ async function runThroughFaults(stage: Stage, command: string, mishap?: Mishap):
   let silentUntilMs = 0;
   let befallen: Promise<void> | undefined;
 
+  const isMoment = ({ atWrite }: Mishap, body: string) =>
+    typeof atWrite === "number" ? ++writes === atWrite : WRITES[atWrite].test(body);
+
   async function befall({ kind, afterMs, lastsMs }: Mishap) {
     await sleep(afterMs);
     if (!plugin.running) return;
@@ -54,9 +59,10 @@ async function runThroughFaults(stage: Stage, command: string, mishap?: Mishap):
     if (kind === "SIGSTOP") await sleep(lastsMs).then(() => plugin.signal("SIGCONT"));
   }
 
-  const proxy = await startProxy(bed.cluster, (call) => {
+  const proxy = await startProxy(bed.cluster, async (call) => {
+    await sleep(scenario.latencyMs);
     if (performance.now() < silentUntilMs) return;
-    if (isWrite(call) && ++writes === mishap?.atWrite) {
+    if (mishap && !befallen && isWrite(call) && isMoment(mishap, call.body)) {
       befallen = befall(mishap);
       befallen.catch(() => {});
     }

@@ -14,8 +14,8 @@ export interface LockPlan {
 
 export interface Mishap {
   kind: "SIGKILL" | "SIGINT" | "SIGSTOP" | "silence" | "API server restart";
-  /** It comes `afterMs` after the plugin has sent this write, counting from 1. */
-  atWrite: number;
+  /** It comes `afterMs` after the plugin has sent this write: the nth, counting from 1, or the first of a kind. */
+  atWrite: number | "seal" | "open";
   afterMs: number;
   lastsMs: number;
 }
@@ -30,6 +30,8 @@ export interface Scenario {
   faults: FaultName[];
   /** The share of requests that meet a fault. */
   rate: number;
+  /** Added to every request. */
+  latencyMs: number;
   mishap?: Mishap;
   workstation: Workstation;
 }
@@ -52,9 +54,10 @@ export function scenarioOf(seed: number): Scenario {
     hasOldStandby: job === "release a live lock" || (job === "migrate" && random.chance(0.3)),
     faults: (Object.keys(FAULTS) as FaultName[]).filter(() => random.chance(0.6)),
     rate: random.pick(0.05, 0.1, 0.25),
+    latencyMs: random.chance(0.1) ? 600 : 0,
     mishap: kind && {
       kind,
-      atWrite: job === "release a stuck lock" ? 1 : random.pick(1, 2, 3, 4, 6),
+      atWrite: job === "release a stuck lock" ? 1 : random.pick(1, 2, 4, job === "migrate" ? "seal" : 3, "open"),
       afterMs: random.pick(0, random.between(0, 1000)),
       lastsMs: random.between(2000, 14_000),
     },
