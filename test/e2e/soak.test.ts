@@ -1,0 +1,15 @@
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { startGuardedPlane } from "../soak/plane.ts";
+import { soak } from "../soak/soak.ts";
+
+describe.concurrent("the soak", () => {
+  let plane;
+  afterAll(() => plane?.stop());
+  beforeAll(async () => {
+    plane = await startGuardedPlane();
+  });
+
+  test.for([5, 28, 31])("passes seed %d", { timeout: 480_000 }, async (seed) => {
+    expect(await soak(seed, plane, () => {})).toBeUndefined();
+  });
+});
