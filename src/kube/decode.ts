@@ -9,7 +9,7 @@ import type {
   V1Pod,
 } from "@kubernetes/client-node";
 import type { LeaseSpec, LockObject, ManagedFields, ObjectKind } from "../lock/object.ts";
-import type { Container, Node, Pod, Workload, WorkloadDetails } from "../lock/pod.ts";
+import type { Container, Node, Pod, PodOutline, Workload, WorkloadDetails } from "../lock/pod.ts";
 import { parseTime } from "../lock/time.ts";
 
 /** client-node's model, with times as they are sent. */
@@ -75,6 +75,18 @@ export function decodePod({ metadata = {}, spec, status = {} }: Wire<V1Pod>): Po
     containers: (status.containerStatuses ?? []).map(decodeContainer),
     initContainers: (status.initContainerStatuses ?? []).map(decodeContainer),
   };
+}
+
+/** The columns are NAME, READY, STATUS, RESTARTS, AGE, IP and NODE. Any trouble takes the place of "Running". */
+export function decodePodRow({
+  cells: [, ready, status, , , , node],
+  object: { metadata = {} } = {},
+}: Row): PodOutline {
+  const isHealthy = status === "Running" && /^([1-9]\d*)\/\1$/.test(String(ready)) && node !== "<none>";
+  const healthy = isHealthy
+    ? { ...decodePod({ metadata }), phase: status, ready: true, node: String(node) }
+    : undefined;
+  return { ...placeOf(metadata), healthy };
 }
 
 function decodeContainer({ name, restartCount, state }: Wire<V1ContainerStatus>): Container {

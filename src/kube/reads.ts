@@ -4,6 +4,7 @@ import { NODE_LEASE_NAMESPACE } from "../lock/formats/lease.ts";
 import { type LockObject, type Named, OBJECT_KINDS } from "../lock/object.ts";
 import {
   ClusterError,
+  type Glimpse,
   type Got,
   isTrouble,
   type Listed,
@@ -41,7 +42,14 @@ const OBJECTS: { [Kind in keyof Got]: Decoder<Got[Kind]> } = {
   daemonset: (wire) => decode.decodeWorkloadDetails("daemonset", wire),
 };
 
-const LISTS: { [Kind in keyof Listed]: { accept?: string; item: Decoder<Listed[Kind]> } } = {
+interface Form<Item> {
+  accept?: string;
+  item: Decoder<Item>;
+}
+
+const POD_OUTLINES = { accept: AS_TABLE, item: decode.decodePodRow };
+
+const LISTS: { [Kind in keyof Listed]: Form<Listed[Kind]> } = {
   lease: { item: OBJECTS.lease },
   configmap: { accept: AS_TABLE, item: (row) => decode.decodeLockRow("configmap", row) },
   endpoints: { accept: AS_TABLE, item: (row) => decode.decodeLockRow("endpoints", row) },
@@ -68,7 +76,7 @@ export async function get<Kind extends keyof Got>(api: Api, kind: Kind, { namesp
 export async function list<Kind extends keyof Listed>(api: Api, kind: Kind, query: Query) {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await listPages(api, kind, query);
+      return await listPages<Listed[Kind]>(api, kind, query, LISTS[kind]);
     } catch (error) {
       if (query.labelSelector && isTrouble(error, "rejected")) {
         throw new ClusterError(
@@ -81,8 +89,22 @@ export async function list<Kind extends keyof Listed>(api: Api, kind: Kind, quer
   }
 }
 
-async function listPages<Kind extends keyof Listed>(api: Api, kind: Kind, query: Query) {
-  const { accept, item } = LISTS[kind];
+export async function glimpse(api: Api, namespace: string | undefined, enough: AbortSignal): Promise<Glimpse> {
+  const attempt = <Item>(kind: keyof Listed, query: Query, form: Form<Item>) =>
+    listPages(api, kind, query, form, enough).then(
+      ({ items }) => items,
+      // Whoever needs the objects asks again, and reports what goes wrong.
+      () => undefined,
+    );
+  const [pods, nodes] = await Promise.all([
+    attempt("pod", { namespace }, POD_OUTLINES),
+    attempt("node", {}, LISTS.node),
+  ]);
+  return { namespace, pods, nodes };
+}
+
+async function listPages<Item>(api: Api, kind: keyof Listed, query: Query, form: Form<Item>, enough?: AbortSignal) {
+  const { accept, item } = form;
   const adapter = adapterFor(api, kind);
   const common = {
     ...selectors(kind, query),
@@ -90,7 +112,7 @@ async function listPages<Kind extends keyof Listed>(api: Api, kind: Kind, query:
     includeObject: kind === "node" ? "None" : undefined,
   };
   const path = pathOf(kind, query.namespace);
-  let listing: Listing<Listed[Kind]> | undefined;
+  let listing: Listing<Item> | undefined;
   let next: string | undefined;
   for (let pages = 0; pages < MAX_PAGES; pages++) {
     const reply = await api.send({ method: "GET", path, accept, query: { ...common, continue: next } });
@@ -103,6 +125,7 @@ async function listPages<Kind extends keyof Listed>(api: Api, kind: Kind, query:
     for (const wire of rows ?? items ?? []) listing.items.push(adapt(item(wire)));
     next = metadata.continue;
     if (!next) return listing;
+    enough?.throwIfAborted();
   }
   throw new ClusterError("rejected", `the list of ${kind} objects has more than ${MAX_PAGES} pages`);
 }

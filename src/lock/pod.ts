@@ -45,6 +45,12 @@ export interface Pod extends Named {
   initContainers: Container[];
 }
 
+/** What a Table's row tells of a Pod. */
+export interface PodOutline extends Named {
+  /** Only if it is running and Ready. It lacks its containers and its service account, so it proves nothing. */
+  healthy: Pod | undefined;
+}
+
 export interface Node {
   name: string;
   ready: boolean;

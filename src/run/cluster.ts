@@ -1,7 +1,7 @@
 /** All that the loops ask of an API server. `kube/` answers over HTTP, and the simulation from memory. */
 
 import type { Change, LockObject, Named, ObjectKind, ObjectRef } from "../lock/object.ts";
-import type { Node, Pod, Revision, Workload, WorkloadDetails } from "../lock/pod.ts";
+import type { Node, Pod, PodOutline, Revision, Workload, WorkloadDetails } from "../lock/pod.ts";
 import type { LockEvent } from "../plan/report.ts";
 import type { Right } from "../plan/rights.ts";
 
@@ -55,6 +55,14 @@ export interface EventNote {
   isWarning: boolean;
 }
 
+/** Each list is whole, or else undefined. */
+export interface Glimpse {
+  /** The one that `pods` covers, if not the cluster. */
+  namespace: string | undefined;
+  pods: PodOutline[] | undefined;
+  nodes: Node[] | undefined;
+}
+
 /** What only a diagnosis needs. */
 export interface Clues {
   eventsAbout(place: Named): Promise<LockEvent[]>;
@@ -70,6 +78,8 @@ export interface Cluster extends Clues {
   /** Undefined if there is no such object. The namespace of a cluster-wide kind is "". */
   get<Kind extends keyof Got>(kind: Kind, place: Named): Promise<Got[Kind] | undefined>;
   list<Kind extends keyof Listed>(kind: Kind, query: Query): Promise<Listing<Listed[Kind]>>;
+  /** A shortcut, taken before we know what we need: a refusal is no denial. After `enough` it asks for no more pages. */
+  glimpse?(namespace: string | undefined, enough: AbortSignal): Promise<Glimpse>;
   /** Ends within a few minutes, with the version to go on from. */
   watch<Kind extends WatchedKind>(kind: Kind, query: Query, watch: Watch<Listed[Kind]>): Promise<string>;
   /** Sent once. After an `unavailable` error it may or may not have been applied, or may yet be. */

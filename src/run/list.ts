@@ -5,8 +5,8 @@ import { type LockObject, OBJECT_KINDS, type ObjectKind } from "../lock/object.t
 import { judge } from "../lock/verdict.ts";
 import type { LockReport } from "../plan/report.ts";
 import { pluralOf } from "../plan/rights.ts";
-import { type Cluster, isTrouble, type Listing, type Query } from "./cluster.ts";
-import { survey } from "./surroundings.ts";
+import { type Cluster, type Glimpse, isTrouble, type Listing, type Query } from "./cluster.ts";
+import { FEW, survey } from "./surroundings.ts";
 
 export interface Snapshot {
   listings: Map<ObjectKind, Listing<LockObject>>;
@@ -47,11 +47,17 @@ export async function snapshotLocks(cluster: Cluster, query: Query): Promise<Sna
 }
 
 /** Locates each lock's holder, and judges the lock as of `serverNowMs`. */
-export async function reportOn(cluster: Cluster, locks: Lock[], serverNowMs: number): Promise<Inventory> {
+export async function reportOn(
+  cluster: Cluster,
+  locks: Lock[],
+  serverNowMs: number,
+  glimpse?: Glimpse,
+): Promise<Inventory> {
   const held = locks.map((lock) => ({ lock, identity: holderOf(lock) }));
   const around = await survey(
     cluster,
     held.filter(({ identity }) => identity),
+    glimpse && { ...glimpse, serverNowMs },
   );
   const reports = held.map(({ lock, identity }) => {
     const holder = identity ? locateHolder(lock, identity, around) : undefined;
@@ -60,8 +66,17 @@ export async function reportOn(cluster: Cluster, locks: Lock[], serverNowMs: num
   return { reports, serverNowMs, unseen: [...around.unseen].sort() };
 }
 
+/** Asks for the Pods and Nodes together with the locks, so that a healthy cluster takes one round trip. */
 export async function listLocks(cluster: Cluster, query: Query): Promise<Inventory> {
-  const { locks, serverNowMs, unseen } = await snapshotLocks(cluster, query);
-  const inventory = await reportOn(cluster, locks, serverNowMs);
+  const enough = new AbortController();
+  const snapshot = snapshotLocks(cluster, query);
+  const glimpse = cluster.glimpse?.(query.namespace, enough.signal);
+  const { locks, serverNowMs, unseen } = await snapshot.catch((error) => {
+    enough.abort();
+    throw error;
+  });
+  const holders = locks.filter(holderOf).length;
+  if (holders <= FEW) enough.abort();
+  const inventory = await reportOn(cluster, locks, serverNowMs, holders > 0 ? await glimpse : undefined);
   return { ...inventory, unseen: [...unseen, ...inventory.unseen] };
 }

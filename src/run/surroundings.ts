@@ -1,14 +1,25 @@
 /** Looks up the Pods, Nodes and workloads that some holders may be, with as few requests as will do. */
 
-import { hostToFind, type Surroundings } from "../lock/holder.ts";
+import { holderAt, hostToFind, type Surroundings } from "../lock/holder.ts";
 import { looksLikePodName } from "../lock/identity.ts";
 import type { Lock } from "../lock/lock.ts";
 import { keyOf, type Named } from "../lock/object.ts";
-import type { Node, Pod, Workload } from "../lock/pod.ts";
-import { type Cluster, FORBIDDEN, type Listed, type Query, unlessForbidden, WORKLOAD_KINDS } from "./cluster.ts";
+import type { Node, Pod, PodOutline, Workload } from "../lock/pod.ts";
+import { judge } from "../lock/verdict.ts";
+import {
+  type Cluster,
+  FORBIDDEN,
+  type Glimpse,
+  type Listed,
+  type Query,
+  unlessForbidden,
+  WORKLOAD_KINDS,
+} from "./cluster.ts";
 
 /** Up to this many objects are cheaper to ask for by name than to pick from a list. */
-const FEW = 8;
+export const FEW = 8;
+/** The same, where the list would be a second one, and of whole Pods. */
+const MOST_REREAD = 64;
 
 export interface Survey extends Surroundings {
   /** The resources that we were not allowed to read. */
@@ -18,18 +29,36 @@ export interface Survey extends Surroundings {
 interface Host extends Named {
   /** A for-life owner is in the lock's namespace. Any other holder may be anywhere. */
   roams: boolean;
+  holds: Holding[];
 }
 
-export async function survey(cluster: Cluster, holders: { lock: Lock; identity: string }[]): Promise<Survey> {
+interface Holding {
+  lock: Lock;
+  identity: string;
+}
+
+type TimedGlimpse = Glimpse & { serverNowMs: number };
+
+export async function survey(cluster: Cluster, holders: Holding[], glimpse?: TimedGlimpse): Promise<Survey> {
   const hosts = new Map<string, Host>();
   for (const { lock, identity } of holders) {
     const name = hostToFind(lock, identity);
-    const place = name && { namespace: lock.namespace, name };
-    if (place) hosts.set(keyOf(place), { ...place, roams: lock.timed || hosts.get(keyOf(place))?.roams === true });
+    if (!name) continue;
+    const place = { namespace: lock.namespace, name };
+    const host = hosts.get(keyOf(place)) ?? { ...place, roams: false, holds: [] };
+    host.roams ||= lock.timed;
+    host.holds.push({ lock, identity });
+    hosts.set(keyOf(place), host);
   }
   const search = new Search(cluster);
-  await search.run([...hosts.values()]);
+  await search.run([...hosts.values()], glimpse);
   return search;
+}
+
+function isHeldBy(pod: Pod, { holds }: Host, serverNowMs: number): boolean {
+  const stateOf = ({ lock, identity }: Holding) =>
+    judge(lock, holderAt(identity, { kind: "found", pod }), serverNowMs).state;
+  return holds.every((holding) => stateOf(holding) === "Held");
 }
 
 class Search implements Survey {
@@ -53,11 +82,14 @@ class Search implements Survey {
     return namespace === undefined ? this.sawEverywhere : !this.closedNamespaces.has(namespace);
   }
 
-  async run(hosts: Host[]): Promise<void> {
-    await (hosts.length > FEW ? this.listPods(hosts) : Promise.all(hosts.map((host) => this.findPod(host))));
+  async run(hosts: Host[], glimpse: TimedGlimpse | undefined): Promise<void> {
+    if (glimpse?.pods) await this.pickPods(hosts, glimpse.pods, glimpse);
+    else if (hosts.length > FEW) await this.listPods(hosts);
+    else await Promise.all(hosts.map((host) => this.findPod(host)));
+    this.nodes = glimpse?.nodes ?? [];
     const strangers = hosts.filter((host) => host.roams && !this.isAtHome(host));
     await Promise.all([
-      this.findNodes(hosts, strangers),
+      glimpse?.nodes ? undefined : this.findNodes(hosts, strangers),
       this.findWorkloads(strangers.filter(({ name }) => looksLikePodName(name))),
     ]);
   }
@@ -77,6 +109,33 @@ class Search implements Survey {
     else if (host.roams) await this.findElsewhere({ name: host.name });
   }
 
+  /**
+   * An outline will do for a healthy Pod whose locks are all Held. Any other is read again, whole. That includes one
+   * that is missing: the glimpse can be older than the locks, and a new Pod must not pass for one that has gone.
+   */
+  private async pickPods(hosts: Host[], outlines: PodOutline[], { namespace, serverNowMs }: TimedGlimpse) {
+    const namesakes = new Map(hosts.map(({ name }): [string, PodOutline[]] => [name, []]));
+    for (const outline of outlines) namesakes.get(outline.name)?.push(outline);
+    const doubtful = new Map<string, Named>();
+    const trusted: Pod[] = [];
+    for (const host of hosts) {
+      const all = namesakes.get(host.name) ?? [];
+      const pod = all.find((outline) => outline.namespace === host.namespace)?.healthy;
+      if (pod && isHeldBy(pod, host, serverNowMs)) trusted.push(pod);
+      else for (const place of [host, ...(host.roams ? all : [])]) doubtful.set(keyOf(place), place);
+    }
+    if (doubtful.size > MOST_REREAD) return this.listPods(hosts);
+
+    this.keep(trusted.filter((pod) => !doubtful.has(keyOf(pod))));
+    const queue = doubtful.values();
+    const reread = async () => {
+      // A list by name needs no right beyond the one that the glimpse had.
+      for (const { namespace, name } of queue) this.keep((await this.cluster.list("pod", { namespace, name })).items);
+    };
+    await Promise.all(Array.from({ length: FEW }, reread));
+    if (namespace) await this.findStrays(hosts);
+  }
+
   private async listPods(hosts: Host[]): Promise<void> {
     const namespaces = [...new Set(hosts.map(({ namespace }) => namespace))];
     if (namespaces.length > 1 && (await this.findElsewhere({}))) return;
@@ -85,6 +144,10 @@ class Search implements Survey {
       if (pods) this.keep(pods);
       else this.close(namespace);
     }
+    await this.findStrays(hosts);
+  }
+
+  private async findStrays(hosts: Host[]): Promise<void> {
     const missing = hosts.filter((host) => host.roams && !this.isAtHome(host));
     const queries = missing.length > FEW ? [{}] : missing.map(({ name }) => ({ name }));
     if (this.sawEverywhere) await Promise.all(queries.map((query) => this.findElsewhere(query)));
