@@ -28,6 +28,27 @@ const slimClientNode: Plugin = {
   },
 };
 
+/** Slow to load, and of no use to most runs. */
+const SELDOM = /^(node:(child_process|crypto|readline\/promises)|cli-table3)$/;
+
+/** Puts a stand-in before each, which loads the module when one of its exports is first used. */
+const loadOnUse: Plugin = {
+  name: "load-on-use",
+  setup(bundler) {
+    bundler.onResolve({ filter: SELDOM }, ({ path, namespace }) =>
+      namespace === "on-use" ? undefined : { path, namespace: "on-use" },
+    );
+    bundler.onLoad({ filter: /./, namespace: "on-use" }, async ({ path }) => {
+      const { default: real } = await import(path);
+      const loaded = `require(${JSON.stringify(path)})`;
+      const getters = Object.keys(real).map((name) => `get ${name}() { return ${loaded}.${name}; }`);
+      const standIn =
+        typeof real === "function" ? `function (...args) { return new (${loaded})(...args); }` : `{ ${getters} }`;
+      return { contents: `module.exports = ${standIn};`, resolveDir: "." };
+    });
+  },
+};
+
 const { metafile } = await build({
   entryPoints: ["src/main.ts"],
   outfile: "dist/kubectl-leader.cjs",
@@ -36,7 +57,7 @@ const { metafile } = await build({
   target: "node20",
   format: "cjs",
   logLevel: "warning",
-  plugins: [slimClientNode],
+  plugins: [slimClientNode, loadOnUse],
   metafile: true,
   // Paths appear in the bundle, which must not depend on where a linked node_modules really is.
   preserveSymlinks: true,
