@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { findLock } from "../run/find.ts";
+import { findLock, lookUpSettled } from "../run/find.ts";
 import { release } from "../run/release.ts";
 import { examples } from "./help.ts";
 import { parseLock } from "./values.ts";
@@ -29,11 +29,14 @@ export function releaseCommand(): Command {
   for (const option of [...handoverOptions(), ...writingOptions("2m")]) command.addOption(option);
 
   return command.action((text: string, flags: Flags) => {
-    const reference = parseLock(text);
+    const typed = parseLock(text);
     const options = { ...handoverSettings(flags), force: flags.force ?? false, evict: flags.evict ?? false };
     return perform(command, {
       kind: "ReleaseResult",
-      run: async (env, namespace) => release(env, await findLock(env.cluster, { ...reference, namespace }), options),
+      async run(env, namespace) {
+        const reference = { ...typed, namespace };
+        return release(env, await findLock(env.cluster, reference, await lookUpSettled(env, reference)), options);
+      },
     });
   });
 }

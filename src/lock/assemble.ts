@@ -33,6 +33,13 @@ export function assembleLocks(objects: LockObject[]): Lock[] {
   return [...leases.values(), ...others].sort((a, b) => order(a.namespace, b.namespace) || order(a.name, b.name));
 }
 
+/** Whether `objects` may be a pair that was read between an elector's two writes, and so passes for two locks. */
+export function mayBeChangingHands(objects: LockObject[], serverNowMs: number): boolean {
+  const unmarked = assembleLocks(objects).filter(({ marker, parts }) => !marker && parts.length === 1);
+  const renewedAtMs = unmarked.find(({ style }) => pairedStyle(style))?.parts[0].renewedAtMs ?? 0;
+  return unmarked.some(({ kind }) => kind === "lease") && serverNowMs - renewedAtMs < PAIR_DRIFT_MS;
+}
+
 /** Halves with different holders are two locks: each may have a leader of its own. */
 function arePair(annotated: Lock, lease: Lock): boolean {
   // A release's marker stays behind when its fence runs out, and then says nothing about today's electors.

@@ -1,15 +1,18 @@
 /** From a name that the user typed to a lock. */
 
 import { distance } from "fastest-levenshtein";
-import { assembleLocks } from "../lock/assemble.ts";
+import { assembleLocks, mayBeChangingHands } from "../lock/assemble.ts";
 import { heartbeatOf } from "../lock/formats/lease.ts";
 import { type Lock, type LockId, objectRefsOf, readLock } from "../lock/lock.ts";
 import { type LockObject, type Named, nameOf, OBJECT_KINDS, type ObjectKind } from "../lock/object.ts";
 import { Failure, Refusal } from "../plan/outcome.ts";
 import { type Cluster, isTrouble } from "./cluster.ts";
+import type { Env } from "./env.ts";
 import { snapshotLocks } from "./list.ts";
 
 const MAX_SUGGESTIONS = 3;
+/** Halves that still differ after this long are two locks. */
+const SETTLE_MS = 4000;
 
 /** A bare name has no kind. */
 export interface Reference extends Named {
@@ -21,6 +24,7 @@ export interface Lookup {
   locks: Lock[];
   /** What has that name, lock or not. */
   objects: LockObject[];
+  isUnsettled: boolean;
 }
 
 export async function fetchLock(cluster: Cluster, id: LockId): Promise<Lock> {
@@ -43,7 +47,17 @@ export async function lookUp(cluster: Cluster, reference: Reference): Promise<Lo
   if (heartbeat && locks.length === 0) {
     throw new Refusal(`lease/${name} is the heartbeat of ${heartbeat}, not a leader-election lock`);
   }
-  return { locks, objects };
+  return { locks, objects, isUnsettled: mayBeChangingHands(all, cluster.serverNowMs()) };
+}
+
+/** For a run that will write, and keeps the style that it finds first. */
+export async function lookUpSettled({ cluster, clock, interrupt }: Env, reference: Reference): Promise<Lookup> {
+  const endMs = clock.nowMs() + SETTLE_MS;
+  for (;;) {
+    const lookup = await lookUp(cluster, reference);
+    if (!lookup.isUnsettled || clock.nowMs() >= endMs || interrupt.aborted) return lookup;
+    await clock.sleep(SETTLE_MS / 10, interrupt);
+  }
 }
 
 export function onlyLock({ locks }: Lookup): Lock | undefined {
@@ -51,8 +65,8 @@ export function onlyLock({ locks }: Lookup): Lock | undefined {
   return locks[0];
 }
 
-export async function findLock(cluster: Cluster, reference: Reference): Promise<Lock> {
-  const lookup = await lookUp(cluster, reference);
+export async function findLock(cluster: Cluster, reference: Reference, given?: Lookup): Promise<Lock> {
+  const lookup = given ?? (await lookUp(cluster, reference));
   const lock = onlyLock(lookup);
   if (!lock) throw await notFound(cluster, reference, lookup);
   return lock;

@@ -1,4 +1,6 @@
 import { describe, expect } from "vitest";
+import { writeKubeconfig } from "../bed/access.ts";
+import { startProxy } from "../bed/proxy.ts";
 import { exits, expectHandover, fenced, refused, row } from "./checks.ts";
 import { test } from "./fixture.ts";
 
@@ -81,6 +83,23 @@ describe.concurrent("what a migration reports", () => {
     await bed.locks.lease("old", { holder: "vm" });
     const said = await refused(bed, "migrate old new --to-namespace nowhere");
     for (const finding of ["nowhere does not exist", "cannot tell when to hand over"]) expect(said).toContain(finding);
+  });
+
+  test("a pair as one lock, though it was first read between an elector's two writes", async ({
+    bed,
+    onTestFinished,
+  }) => {
+    await bed.locks.timed("configmap", "op", { holder: "successor" });
+    const half = await bed.locks.lease("op", { holder: "predecessor" });
+    const proxy = await startProxy(bed.cluster, async ({ url, forward, relay }) => {
+      const reply = await forward();
+      if (url.pathname.endsWith("/leases/op")) await bed.api.patch(half, { spec: { holderIdentity: "successor" } });
+      await relay(reply);
+    });
+    onTestFinished(proxy.close);
+    const kubeconfig = writeKubeconfig(proxy.cluster, { namespace: bed.namespace });
+    exits(0, await bed.run("migrate cm/op cm/new --reserve-only", { kubeconfig }));
+    expect((await row(bed, "new")).style).toBe("configmap+lease");
   });
 
   test("that a pair needs no migration to its own Lease", async ({ bed }) => {

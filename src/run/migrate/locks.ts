@@ -4,8 +4,8 @@ import { type Lock, type LockId, migrationMarker, objectRefsOf } from "../../loc
 import { nameOf, sameName, sameRef } from "../../lock/object.ts";
 import { isHalfOf, targetId } from "../../plan/migrate/styles.ts";
 import { Failure, type Finding, finding } from "../../plan/outcome.ts";
-import type { Cluster } from "../cluster.ts";
-import { fetchLock, lookUp, notFound, onlyLock, type Reference } from "../find.ts";
+import type { Env } from "../env.ts";
+import { fetchLock, lookUpSettled, notFound, onlyLock, type Reference } from "../find.ts";
 
 export interface References {
   source: Reference;
@@ -23,8 +23,8 @@ export interface Resolution {
   skipped: Finding[];
 }
 
-export async function resolveLocks(cluster: Cluster, all: References[], ignoreNotFound: boolean): Promise<Resolution> {
-  const results = await Promise.all(all.map((references) => resolve(cluster, references, ignoreNotFound)));
+export async function resolveLocks(env: Env, all: References[], ignoreNotFound: boolean): Promise<Resolution> {
+  const results = await Promise.all(all.map((references) => resolve(env, references, ignoreNotFound)));
   const pairs = results.filter((result) => "source" in result);
   const refs = pairs.flatMap(({ source, target }) => [source, target].flatMap(objectRefsOf));
   const repeated = refs.find((ref, index) => refs.findIndex((other) => sameRef(ref, other)) < index);
@@ -32,9 +32,10 @@ export async function resolveLocks(cluster: Cluster, all: References[], ignoreNo
   return { pairs, skipped: results.filter((result) => "message" in result) };
 }
 
-async function resolve(cluster: Cluster, given: References, ignoreNotFound: boolean): Promise<LockPair | Finding> {
+async function resolve(env: Env, given: References, ignoreNotFound: boolean): Promise<LockPair | Finding> {
+  const { cluster } = env;
   const ref = { ...given.target, kind: given.target.kind ?? "lease" };
-  const [from, to] = await Promise.all([lookUp(cluster, given.source), lookUp(cluster, ref)]);
+  const [from, to] = await Promise.all([lookUpSettled(env, given.source), lookUpSettled(env, ref)]);
   const [found, target] = [onlyLock(from), onlyLock(to)];
   const remembered = rememberedSource(target, given.source);
   const isKnown = remembered && (!found || isHalfOf(found, remembered));

@@ -22,7 +22,7 @@ export interface MigrateOptions extends MigrateFlags, RunOptions {
 export async function migrate(env: Env, references: References[], options: MigrateOptions): Promise<Outcome> {
   const driver = new Driver(env, options.timeoutMs, options.upgrade);
   try {
-    const { pairs, skipped } = await resolveLocks(env.cluster, references, options.ignoreNotFound);
+    const { pairs, skipped } = await resolveLocks(env, references, options.ignoreNotFound);
     const rules = proofRules(options, { silenceMs: migrateSilenceMs, acceptsFit: false });
     const moves = await prepareMoves(env, driver.observer, pairs, { ...options, rules });
     const idle = options.abort ? moves.filter((move) => !isUnderWay(move)) : [];
