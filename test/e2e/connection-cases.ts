@@ -1,3 +1,4 @@
+import { minorOf } from "../bed/binaries.ts";
 import type { Cluster } from "../bed/control-plane.ts";
 
 /** A setting in which kubectl and the plugin are each asked for Leases. File names start at its own folder. */
@@ -206,7 +207,7 @@ export function cases(bed: Cluster, keyPair: { crt: string; key: string }): Reco
     ),
     "--as-group without --as": flags("--as-group a", /without as/),
     "empty flags, and those that choose nothing": flags(
-      "--token= --as= --user= --request-timeout 0 --disable-compression -v1",
+      `--token= --as= --user= --request-timeout 0 -v1${minorOf(cluster.version) < 26 ? "" : " --disable-compression"}`,
       ADMIN,
     ),
 
