@@ -1,6 +1,7 @@
 import { mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { describe, expect } from "vitest";
+import { describe, expect, inject } from "vitest";
+import { minorOf } from "../bed/binaries.ts";
 import { Process } from "../bed/process.ts";
 import { exits } from "./checks.ts";
 import { test } from "./fixture.ts";
@@ -20,7 +21,8 @@ async function linesOf(bed, argv) {
 /** What kubectl's own completion script asks for at `kubectl leader LINE<TAB>`. */
 const tab = (bed, line) => linesOf(bed, ["kubectl", "__complete", "leader", ...line.split(" ")]);
 
-describe.concurrent("kubectl leader <TAB>", () => {
+// kubectl asks its plugins from 1.26 on.
+describe.concurrent.skipIf(minorOf(inject("cluster").version) < 26)("kubectl leader <TAB>", () => {
   test.for([
     ["re", ["release"]],
     ["manifests rbac m", ["migrate"]],

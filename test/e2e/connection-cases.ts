@@ -207,7 +207,7 @@ export function cases(bed: Cluster, keyPair: { crt: string; key: string }): Reco
     ),
     "--as-group without --as": flags("--as-group a", /without as/),
     "empty flags, and those that choose nothing": flags(
-      `--token= --as= --user= --request-timeout 0 -v1${minorOf(cluster.version) < 26 ? "" : " --disable-compression"}`,
+      `--token= --as= --user= --request-timeout 0 -v1${minorOf(bed.version) < 26 ? "" : " --disable-compression"}`,
       ADMIN,
     ),
 

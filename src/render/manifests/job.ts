@@ -64,7 +64,10 @@ function job(migration: MigrationJob, name: string, args: string[], annotations?
     containers: [container],
   };
   // A run that was killed or timed out is resumed. One that was refused, or went back, would only do so again.
-  const podFailurePolicy = { rules: [{ action: "FailJob", onExitCodes: { operator: "In", values: [1, 3] } }] };
+  // The schema of 1.25 demands `onPodConditions`.
+  const podFailurePolicy = {
+    rules: [{ action: "FailJob", onExitCodes: { operator: "In", values: [1, 3] }, onPodConditions: [] }],
+  };
   return {
     apiVersion: "batch/v1",
     kind: "Job",
