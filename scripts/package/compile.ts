@@ -10,6 +10,7 @@ export function compile(platform: Platform, folder: string): string {
     "dist/kubectl-leader.cjs",
     "--compile",
     "--bytecode",
+    "--minify",
     // Otherwise files in the user's working folder could set KUBECONFIG, or run code beside their credentials.
     "--no-compile-autoload-dotenv",
     "--no-compile-autoload-bunfig",
