@@ -41,10 +41,12 @@ describe.concurrent("a connection", () => {
     const headers: IncomingHttpHeaders[] = [];
     const proxy = await startProxy(bed.cluster, ({ response, relay }) => headers.push(response.req.headers) && relay());
     onTestFinished(proxy.close);
+    // With no holder to look for, ls would end without the replies about Pods and Nodes.
+    await bed.locks.forLife("op-lock", await bed.workloads.pod());
     const flags = ["-s", proxy.cluster.server, "--disable-compression", "-v=9"];
     const run = await bed.run(["ls", "-o", "json", ...flags]);
     expect(exits(0, run)).not.toContain(bed.cluster.token);
-    expect(JSON.parse(run.stdout).items).toEqual([]);
+    expect(JSON.parse(run.stdout).items).toMatchObject([{ name: "op-lock" }]);
     expect(run.stderr.match(/^GET https:\S+ 200 in \d+ ms$/gm)).toHaveLength(headers.length);
     expect(headers.filter((sent) => sent["accept-encoding"])).toEqual([]);
   });
