@@ -16,33 +16,33 @@ spec:
           os: linux
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_linux_amd64.tar.gz
-      sha256: bbe0ba81e3485eaf1f0893f2319e13ba69fd778a96b6fb06f765a138ea3225d6
+      sha256: 3e9814866472406c5e34dc26cc76d6267b923d77f62a97091f4c4024633df309
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: linux
           arch: arm64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_linux_arm64.tar.gz
-      sha256: ffc64f6f8ac681441ba51cb0612223bf2cdf4249aecb7fa085a10c123925b00f
+      sha256: ffb2ac5092d04cb36152b0e47101d37d00aa3a0245973cf79c9f25bd75f3e88b
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: darwin
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_darwin_amd64.tar.gz
-      sha256: 559aca8b6a66c98035d8e1ef465a0e93d300748defb51557926e7d3903084073
+      sha256: ee2a0e170383a20642744c0acfcf74aeaa1e118ad5cc172a3f3735486eced082
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: darwin
           arch: arm64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_darwin_arm64.tar.gz
-      sha256: 7c3cdf77a7574e96391a05e01429ef6a87b6ee9a4257634ba8dc8582a414bc07
+      sha256: 3467756aa76bbc538b9f1d60a8e140723716080b81ce45e91305df0c67d321e3
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: windows
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_windows_amd64.tar.gz
-      sha256: 56b01788bc0f41970459d3dfc943041401fde5ddcd0bd27d3d07240f857a941f
+      sha256: 5a0793b1c3ec5b0a50ed4519188ca8fae644e91ae568a6ef7d010d90802b182e
       bin: kubectl-leader.exe
