@@ -106,7 +106,7 @@ test("a reply that is always cut short is an error, and never a shorter list", a
 
 describe.concurrent.for([-9, 9])("a workstation clock that is %d hours off", (clockOffHours) => {
   test("changes no state and no age", async ({ bed }) => {
-    await bed.locks.lease("held", { holder: unique("a"), durationSeconds: 3600 });
+    await bed.locks.lease("held", { holder: unique("a"), durationSeconds: 3600, renewedSecondsAgo: 30 });
     await bed.locks.lease("stale", { holder: unique("b"), renewedSecondsAgo: 20.5 * 3600 });
     const table = exits(0, await bed.run("ls", on(bed, { clockOffHours })));
     expect(table).toMatch(/^held +lease +Held .* 1\dm +\d[\dms]* +\d[\dms]*$/m);
