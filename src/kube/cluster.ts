@@ -11,7 +11,7 @@ export function clusterOver(transport: Transport): Cluster {
   return {
     ...cluesFrom(api),
     get: (kind, place) => get(api, kind, place),
-    list: (kind, query) => list(api, kind, query),
+    list: (kind, query, keep) => list(api, kind, query, keep),
     // An Api of its own keeps its refusals out of `takeDenials`.
     glimpse: (namespace, enough) => glimpse(new Api(transport), namespace, enough),
     watch: (kind, query, on) => watch(api, kind, query, on),

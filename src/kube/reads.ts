@@ -10,6 +10,7 @@ import {
   type Listed,
   type Listing,
   type Query,
+  type Sieve,
   type Watch,
   type WatchedKind,
 } from "../run/cluster.ts";
@@ -45,6 +46,7 @@ const OBJECTS: { [Kind in keyof Got]: Decoder<Got[Kind]> } = {
 interface Form<Item> {
   accept?: string;
   item: Decoder<Item>;
+  keep?: Sieve<Item>;
 }
 
 const POD_OUTLINES = { accept: AS_TABLE, item: decode.decodePodRow };
@@ -73,10 +75,10 @@ export async function get<Kind extends keyof Got>(api: Api, kind: Kind, { namesp
   return isNotFound(reply) ? undefined : (await adapt)(OBJECTS[kind](bodyOf<never>(reply)));
 }
 
-export async function list<Kind extends keyof Listed>(api: Api, kind: Kind, query: Query) {
+export async function list<Kind extends keyof Listed>(api: Api, kind: Kind, query: Query, keep?: Sieve<Listed[Kind]>) {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await listPages<Listed[Kind]>(api, kind, query, LISTS[kind]);
+      return await listPages<Listed[Kind]>(api, kind, query, { ...LISTS[kind], keep });
     } catch (error) {
       if (query.labelSelector && isTrouble(error, "rejected")) {
         throw new ClusterError(
@@ -104,7 +106,7 @@ export async function glimpse(api: Api, namespace: string | undefined, enough: A
 }
 
 async function listPages<Item>(api: Api, kind: keyof Listed, query: Query, form: Form<Item>, enough?: AbortSignal) {
-  const { accept, item } = form;
+  const { accept, item, keep = () => true } = form;
   const adapter = adapterFor(api, kind);
   const common = {
     ...selectors(kind, query),
@@ -122,7 +124,7 @@ async function listPages<Item>(api: Api, kind: keyof Listed, query: Query, form:
     const serverTimeMs = reply.serverTimeMs ?? api.serverNowMs();
     listing ??= { items: [], resourceVersion: metadata.resourceVersion, serverTimeMs };
     const adapt = await adapter;
-    for (const wire of rows ?? items ?? []) listing.items.push(adapt(item(wire)));
+    listing.items = listing.items.concat((rows ?? items ?? []).map((wire) => adapt(item(wire))).filter(keep));
     next = metadata.continue;
     if (!next) return listing;
     enough?.throwIfAborted();

@@ -38,6 +38,8 @@ export interface Listing<Item> {
   serverTimeMs: number;
 }
 
+export type Sieve<Item> = (item: Item) => boolean;
+
 export interface WatchEvent<Item> {
   deleted: boolean;
   item: Item;
@@ -77,7 +79,8 @@ export interface Clues {
 export interface Cluster extends Clues {
   /** Undefined if there is no such object. The namespace of a cluster-wide kind is "". */
   get<Kind extends keyof Got>(kind: Kind, place: Named): Promise<Got[Kind] | undefined>;
-  list<Kind extends keyof Listed>(kind: Kind, query: Query): Promise<Listing<Listed[Kind]>>;
+  /** `keep` sifts each page as it comes, so that a long list need not be held whole. */
+  list<Kind extends keyof Listed>(kind: Kind, query: Query, keep?: Sieve<Listed[Kind]>): Promise<Listing<Listed[Kind]>>;
   /** A shortcut, taken before we know what we need: a refusal is no denial. After `enough` it asks for no more pages. */
   glimpse?(namespace: string | undefined, enough: AbortSignal): Promise<Glimpse>;
   /** Ends within a few minutes, with the version to go on from. */

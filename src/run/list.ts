@@ -1,4 +1,4 @@
-import { assembleLocks } from "../lock/assemble.ts";
+import { assembleLocks, styleOf } from "../lock/assemble.ts";
 import { locateHolder } from "../lock/holder.ts";
 import { holderOf, type Lock } from "../lock/lock.ts";
 import { type LockObject, OBJECT_KINDS, type ObjectKind } from "../lock/object.ts";
@@ -29,7 +29,7 @@ export async function snapshotLocks(cluster: Cluster, query: Query): Promise<Sna
   const refusals = new Map<ObjectKind, Error>();
   const list = async (kind: ObjectKind) => {
     try {
-      listings.set(kind, await cluster.list(kind, query));
+      listings.set(kind, await cluster.list(kind, query, (object) => styleOf(object) !== undefined));
     } catch (error) {
       if (!isTrouble(error, "forbidden")) throw error;
       refusals.set(kind, error);
