@@ -14,11 +14,11 @@ export class OwnWrites {
   sending(part: Part, { change, intent }: Write, nowMs: number): void {
     this.inFlight.add(readPart(part.ref, part.format, applyChange(part.object, change)).record.fingerprint);
     if (intent === "open") this.openInFlight = true;
-    else this.fencedAtMs = nowMs;
+    if (intent === "fence") this.fencedAtMs = nowMs;
   }
 
   applied({ intent }: Write): void {
-    this.opened = intent === "open";
+    if (intent !== "unmark") this.opened = intent === "open";
   }
 
   /** Whether someone else has written the record between the reads `before` and `after`. */

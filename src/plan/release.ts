@@ -11,7 +11,7 @@ import { noTimeForSilence, offLimits, ownerMayRun, silenceTooLongMs, unreadableR
 import { done, type Planner, type Step, type View, waitFor } from "./step.ts";
 import { Succeeding, tellSuccession } from "./succession.ts";
 import { describeSuspect, livePodOf, type Suspect } from "./suspect.ts";
-import { markerFor, openWrite, proofWait, upkeep } from "./writes.ts";
+import { markerFor, openWrite, proofWait, unmarkWrite, upkeep } from "./writes.ts";
 
 export interface ReleaseOptions {
   force: boolean;
@@ -33,6 +33,8 @@ export class Release implements Planner {
   private readonly first: Lock;
   private evicted: Pod | undefined;
   private freeSinceMs: number | undefined;
+  /** Our fence was placed, and ran out while we were cut off. */
+  private hasLapsed = false;
 
   constructor(journal: Journal, options: ReleaseOptions) {
     this.journal = journal;
@@ -219,7 +221,10 @@ export class Release implements Planner {
   private confirm(view: View): Step {
     const { journal, name, options } = this;
     this.freeSinceMs ??= view.nowMs;
-    const byItself = journal.openedAtMs === undefined && view.evictions.size === 0;
+    const unmark = unmarkWrite(journal);
+    this.hasLapsed ||= unmark !== undefined;
+    if (unmark) return { kind: "write", writes: [unmark] };
+    const byItself = journal.openedAtMs === undefined && view.evictions.size === 0 && !this.hasLapsed;
     const [status, what] = byItself
       ? (["unchanged", "needed no release"] as const)
       : (["released", "released"] as const);

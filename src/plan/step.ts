@@ -10,7 +10,7 @@ import type { Ending } from "./outcome.ts";
 
 export interface Write {
   journal: Journal;
-  intent: "fence" | "open";
+  intent: "fence" | "open" | "unmark";
   change: Change;
   /** What to tell the user once it is done. A refresh has nothing to tell. */
   summary: string | undefined;

@@ -76,6 +76,15 @@ export function openWrite(journal: Journal, serverNowMs: number): Write | undefi
   return { journal, intent: "open", change, summary };
 }
 
+/** Removes the marker of a fence of this run that ran out, once the election has found a leader by itself. */
+export function unmarkWrite(journal: Journal): Write | undefined {
+  const part = journal.lock.parts.find(({ holder, marker }) => holder && marker?.id === journal.rules.runId);
+  if (!part?.object) return undefined;
+  const edit = { annotations: { [MARKER_ANNOTATION]: null } };
+  const change = { verb: "patch", ref: part.ref, resourceVersion: part.object.resourceVersion, edit } as const;
+  return { journal, intent: "unmark", change, summary: undefined };
+}
+
 /** The wait until everyone displaced from the journal's lock is proved stopped. */
 export function proofWait(journal: Journal, { nowMs }: View): Wait {
   const unproved = journal.unproved(nowMs);

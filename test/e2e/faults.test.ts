@@ -7,7 +7,7 @@ import { startProxy } from "../bed/proxy.ts";
 import { Random } from "../simulation/random.ts";
 import { FAULTS, isWrite, shrinkPages } from "../soak/faults.ts";
 import { environmentOf } from "../soak/workstation.ts";
-import { exits, expectOpen, ls, namesOf, refused } from "./checks.ts";
+import { exits, expectHandover, expectOpen, ls, namesOf, refused } from "./checks.ts";
 import { test } from "./fixture.ts";
 
 async function through(bed, onTestFinished, handle) {
@@ -48,6 +48,25 @@ describe.concurrent("time in which the plugin saw nothing is not silence", () =>
     await expectOpen(bed, "lease", "op");
     expect(writesMs[0] - readsMs[1]).toBeGreaterThan(SILENCE_MS + GAP_MS - RETRIES_MS);
   });
+});
+
+test.concurrent("a release that is cut off until its fence runs out still reports it, and leaves no marker", async ({
+  bed,
+  onTestFinished,
+}) => {
+  await bed.leader("first", "op");
+  await bed.elector("second", "op");
+  let isFenced = false;
+  const options = await through(bed, onTestFinished, async (call) => {
+    if (isFenced && bed.judge.terms.length < 2) return call.response.destroy();
+    const reply = await call.forward();
+    if (isFenced || !isWrite(call) || reply.statusCode !== 200) return call.relay(reply);
+    isFenced = true;
+    return call.response.destroy();
+  });
+  expect(exits(0, await bed.run("release op --force", options))).toContain("lease/op released");
+  await expectHandover(bed, "first", "second");
+  expect(await bed.locks.marker("Lease", "op")).toBeUndefined();
 });
 
 describe.concurrent("on a server so slow that a refresh is always due, migrate", () => {
