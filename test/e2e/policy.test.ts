@@ -4,7 +4,7 @@ import { minorOf, OLD_VERSION } from "../bed/binaries.ts";
 import { startControlPlane } from "../bed/control-plane.ts";
 import { FAST } from "../bed/elector.ts";
 import { Sandbox } from "../bed/sandbox.ts";
-import { until } from "../bed/wait.ts";
+import { withPolicy, isDeniedByPolicy } from "../bed/policy.ts";
 import { exits, expectHandover } from "./checks.ts";
 import { test } from "./fixture.ts";
 
@@ -18,17 +18,9 @@ describe.concurrent.skipIf(minorOf(version) < 30)("with the admission policy", (
   let plane;
   afterAll(() => plane?.stop());
   beforeAll(async () => {
-    plane = await startControlPlane({ version });
-    const bed = await Sandbox.create(plane.cluster);
-    exits(0, await bed.kubectl("apply -f -", exits(0, await bed.run("manifests policy"))));
-    const metadata = { labels: { "kubectl-leader/guarded": "true" } };
-    const lease = await bed.locks.lease("canary", { holder: "a", metadata });
-    const take = () => bed.api.patch(lease, { spec: { holderIdentity: `${Math.random()}` } });
-    await until("the policy to be in force", () => take().then(() => false, isDenied));
-    await bed.close();
+    plane = await withPolicy(await startControlPlane({ version }));
   });
 
-  const isDenied = (error) => error.status === 403 && error.message.includes("fenced by a migration");
   async function guarded(onTestFinished) {
     const bed = await Sandbox.create(plane.cluster);
     onTestFinished(() => bed.close());
@@ -55,7 +47,7 @@ describe.concurrent.skipIf(minorOf(version) < 30)("with the admission policy", (
     exits(0, await bed.run("migrate lease/old configmap/new --reserve-only"));
     const fence = await bed.locks.get("ConfigMap", "new");
     const wipe = { metadata: { annotations: { "control-plane.alpha.kubernetes.io/leader": null } } };
-    await expect(bed.api.patch(fence, wipe)).rejects.toSatisfy(isDenied);
+    await expect(bed.api.patch(fence, wipe)).rejects.toSatisfy(isDeniedByPolicy);
     expect((await bed.api.patch(fence, { data: { a: "b" } })).data).toEqual({ a: "b" });
   });
 });

@@ -1,12 +1,13 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { startGuardedPlane } from "../soak/plane.ts";
+import { startControlPlane } from "../bed/control-plane.ts";
+import { withPolicy } from "../bed/policy.ts";
 import { soak } from "../soak/soak.ts";
 
 describe.concurrent("the soak", () => {
   let plane;
   afterAll(() => plane?.stop());
   beforeAll(async () => {
-    plane = await startGuardedPlane();
+    plane = await withPolicy(await startControlPlane());
   });
 
   test.for([5, 28, 31])("passes seed %d", { timeout: 480_000 }, async (seed) => {

@@ -1,7 +1,8 @@
 /** `npm run soak -- COUNT [FIRST] [--parallel N]` plays seeded releases and migrations through faults. */
 
 import { parseArgs } from "node:util";
-import { startGuardedPlane } from "./plane.ts";
+import { startControlPlane } from "../bed/control-plane.ts";
+import { withPolicy } from "../bed/policy.ts";
 import { soak } from "./soak.ts";
 
 const options = { parallel: { type: "string", default: "12" } } as const;
@@ -13,7 +14,7 @@ const seconds = () => Math.round((performance.now() - startedMs) / 1000);
 const tally = new Map<string, number>();
 const count = (what: string) => void tally.set(what, (tally.get(what) ?? 0) + 1);
 const failed: number[] = [];
-const plane = await startGuardedPlane();
+const plane = await withPolicy(await startControlPlane());
 
 let next = first;
 async function work(): Promise<void> {

@@ -8,7 +8,8 @@ import { until } from "../bed/wait.ts";
 import { Random } from "../simulation/random.ts";
 import { furnish } from "./belongings.ts";
 import { endure, type Stage } from "./ordeal.ts";
-import { startGuardedPlane } from "./plane.ts";
+import { startControlPlane } from "../bed/control-plane.ts";
+import { withPolicy } from "../bed/policy.ts";
 import { Replica } from "./replicas.ts";
 import { type LockPlan, referenceTo, scenarioOf } from "./scenario.ts";
 
@@ -24,7 +25,7 @@ export async function soak(seed: number, shared: ControlPlane, count: Stage["cou
   let plane = shared;
   let sandbox: Sandbox | undefined;
   try {
-    if (scenario.mishap?.kind === "API server restart") plane = await startGuardedPlane();
+    if (scenario.mishap?.kind === "API server restart") plane = await withPolicy(await startControlPlane());
     const bed = await Sandbox.create(plane.cluster);
     sandbox = bed;
     await play({ plane, bed, scenario, random: new Random(-seed), log, count }, async (who, lock) => {

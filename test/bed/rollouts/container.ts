@@ -37,12 +37,12 @@ export class Container {
     }
   }
 
-  /** Waits out a `preStop` sleep, sends SIGTERM, and kills what is left after the grace period. */
-  stop(graceSeconds: number): void {
+  /** Waits out a `preStop` sleep, sends the signal, and kills what is left after the grace period. */
+  stop(graceSeconds: number, first: NodeJS.Signals = "SIGTERM"): void {
     this.#stopping.abort();
     const signalAfter = (seconds: number, signal: NodeJS.Signals) =>
       setTimeout(() => this.process?.signal(signal), seconds * 1000).unref();
-    signalAfter(Number(this.spec.lifecycle?.preStop?.exec.command[1] ?? 0), "SIGTERM");
+    signalAfter(Number(this.spec.lifecycle?.preStop?.exec.command[1] ?? 0), first);
     signalAfter(graceSeconds, "SIGKILL");
   }
 

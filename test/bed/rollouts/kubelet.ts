@@ -11,9 +11,9 @@ export const START_DELAY_ANNOTATION = "test-bed/start-delay-seconds";
 interface RunningPod {
   name: string;
   containers: Container[];
-  /** Settles once the Pod has been stopped and removed. */
+  /** Settles once the Pod has been stopped, and removed if it was deleted. */
   gone: Promise<unknown>;
-  isStopping: boolean;
+  isDeleted: boolean;
 }
 
 /** Stands in for the scheduler and the kubelets of one namespace. It runs no init containers. */
@@ -34,8 +34,14 @@ export class Kubelet {
 
   /** The latest run of a container in the latest Pod of that name. */
   container(pod: string, name = "main"): Container | undefined {
-    const found = [...this.#pods.values()].findLast((running) => running.name === pod);
-    return found?.containers.find(({ spec }) => spec.name === name);
+    return this.#latest(pod)?.containers.find(({ spec }) => spec.name === name);
+  }
+
+  /** Kills a Pod's containers for good and leaves it Failed, as the shutdown of its node does. */
+  async fail(pod: string): Promise<void> {
+    const running = this.#latest(pod);
+    for (const container of running?.containers ?? []) container.stop(0, "SIGKILL");
+    await running?.gone;
   }
 
   /** Kills every container, and throws if the kubelet itself has failed at anything. */
@@ -45,6 +51,10 @@ export class Kubelet {
     for (const container of pods.flatMap(({ containers }) => containers)) container.stop(0);
     await Promise.all(pods.map(({ gone }) => gone));
     if (this.#failures.length > 0) throw new AggregateError(this.#failures, "the stand-in kubelet failed");
+  }
+
+  #latest(pod: string): RunningPod | undefined {
+    return [...this.#pods.values()].findLast(({ name }) => name === pod);
   }
 
   async #watch(): Promise<void> {
@@ -71,8 +81,8 @@ export class Kubelet {
 
   #sync(pod: Json, isLeaving: boolean): void {
     const running = this.#pods.get(pod.metadata.uid) ?? this.#start(pod);
-    if (!isLeaving || running.isStopping) return;
-    running.isStopping = true;
+    if (!isLeaving || running.isDeleted) return;
+    running.isDeleted = true;
     for (const container of running.containers) container.stop(pod.metadata.deletionGracePeriodSeconds ?? 0);
   }
 
@@ -96,9 +106,9 @@ export class Kubelet {
       void report();
       await Promise.all(containers.map(run));
       await report(containers.every(({ status }) => status.state.terminated?.exitCode === 0) ? "Succeeded" : "Failed");
-      await this.#write("DELETE", pathOf(pod), { gracePeriodSeconds: 0, preconditions: { uid } });
+      if (running.isDeleted) await this.#write("DELETE", pathOf(pod), { gracePeriodSeconds: 0, preconditions: { uid } });
     };
-    const running = { name, containers, gone: this.#attend(live()), isStopping: false };
+    const running = { name, containers, gone: this.#attend(live()), isDeleted: false };
     this.#pods.set(uid, running);
     return running;
   }
