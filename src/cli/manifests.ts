@@ -1,6 +1,7 @@
 import { Argument, Command } from "commander";
 import { nameOf } from "../lock/object.ts";
 import { Failure } from "../plan/outcome.ts";
+import { present } from "../plan/words.ts";
 import { HOOKS, jobManifests, type MigrationJob } from "../render/manifests/job.ts";
 import { policyManifests } from "../render/manifests/policy.ts";
 import { PURPOSES, type Purpose, rbacManifests } from "../render/manifests/rbac.ts";
@@ -74,16 +75,17 @@ function jobCommand(): Command {
   for (const option of moveOptions()) command.addOption(option);
 
   return command.action((words: string[], flags: JobFlags) => {
-    const { toNamespace, workload, toWorkload, evict, timeout } = flags;
+    const { toNamespace, toStyle, workload, toWorkload, evict, timeout } = flags;
     const namespace = namespaceOf(command);
     if (toNamespace && !namespace) throw new Failure("with --to-namespace, name the source's namespace with -n");
-    parseMoves(words);
-    const settings = [
+    parseMoves(words, toStyle);
+    const settings = present([
       toNamespace && `--to-namespace=${toNamespace}`,
+      toStyle && `--to-style=${toStyle}`,
       workload && `--workload=${nameOf(workload)}`,
       toWorkload && `--to-workload=${nameOf(toWorkload)}`,
       evict && "--evict",
-    ].filter((setting) => typeof setting === "string");
+    ]);
     const args = ["migrate", ...words, ...settings, "--ignore-not-found", `--timeout=${Math.ceil(timeout / 1000)}s`];
     printAll(jobManifests({ ...flags, namespace, toNamespace, args }));
   });

@@ -1,15 +1,17 @@
 import { Command, Option } from "commander";
+import { STYLE_NAMES, STYLES, type Style } from "../lock/style.ts";
 import { Failure } from "../plan/outcome.ts";
 import { type MigrateOptions, migrate } from "../run/migrate/migrate.ts";
 import { flag } from "./flags.ts";
 import { examples } from "./help.ts";
 import { WrappedCommand } from "./upgrade.ts";
-import { parseLock, parseNamespace, parseWorkload } from "./values.ts";
+import { oneOf, parseLock, parseNamespace, parseWorkload } from "./values.ts";
 import { type HandoverFlags, handoverOptions, handoverSettings, perform, writingOptions } from "./writing.ts";
 
 const MAX_MOVES = 16;
+export const TARGET_STYLES = STYLE_NAMES.filter((style) => STYLES[style].format.write);
 
-export interface MoveFlags extends Partial<Pick<MigrateOptions, "evict" | "workload" | "toWorkload">> {
+export interface MoveFlags extends Partial<Pick<MigrateOptions, "evict" | "workload" | "toWorkload" | "toStyle">> {
   toNamespace?: string;
 }
 
@@ -43,7 +45,7 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
   for (const option of [...moveOptions(), ...handoverOptions(), ...writingOptions("10m")]) command.addOption(option);
 
   return command.action((words: string[], flags: Flags) => {
-    const moves = parseMoves(words);
+    const moves = parseMoves(words, flags.toStyle);
     if (upgradeArgv && !upgradeArgv[0]) throw new Failure("name the upgrade command after --");
     return perform(command, {
       kind: "MigrationResult",
@@ -51,7 +53,7 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
       async run(env, namespace) {
         const references = moves.map(({ source, target }) => ({
           source: { ...source, namespace },
-          target: { ...target, namespace: flags.toNamespace ?? namespace },
+          target: { ...target, namespace: flags.toNamespace ?? namespace, style: flags.toStyle },
         }));
         const upgrade = upgradeArgv && new WrappedCommand(upgradeArgv, env.interrupt, !flags.output);
         return migrate(env, references, { ...settings(flags), upgrade }).finally(() => upgrade?.ended);
@@ -64,25 +66,37 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
 export function moveOptions(): Option[] {
   return [
     flag("--to-namespace <name>", "the target's namespace, if it is not the source's", parseNamespace),
+    flag(
+      "--to-style <style>",
+      `the style of a new target, if not the source's: ${TARGET_STYLES.join(", ")}`,
+      oneOf(TARGET_STYLES),
+    ),
     flag("--workload <kind/name>", "the workload to follow, if not the holder's", parseWorkload),
     flag("--to-workload <kind/name>", "the workload that replaces it in the upgrade", parseWorkload),
     new Option("--evict", "evict the old leader's Pod; a live for-life leader needs this"),
   ];
 }
 
-export function parseMoves(words: string[]) {
+export function parseMoves(words: string[], toStyle?: Style) {
   const pairs = words.some((word) => word.includes("=")) ? words.map((word) => word.split("=")) : [words];
   if (pairs.length > MAX_MOVES) throw new Failure(`one migration moves at most ${MAX_MOVES} locks`);
   return pairs.map(([source, target, ...rest]) => {
     if (source !== undefined && target !== undefined && rest.length === 0) {
-      return { source: parseLock(source), target: parseLock(target) };
+      return { source: parseLock(source), target: parseTarget(target, toStyle) };
     }
     throw new Failure("name one source and its target as SOURCE TARGET, or several as SOURCE=TARGET SOURCE=TARGET");
   });
 }
 
+function parseTarget(text: string, style: Style | undefined) {
+  const target = parseLock(text);
+  if (!style || STYLES[style].on.includes(target.kind ?? "lease")) return target;
+  throw new Failure(`--to-style ${style} needs a target like ${STYLES[style].on[0]}/${target.name}`);
+}
+
 function settings(flags: Flags): MigrateOptions {
   const { reserveOnly = false, now = false, abort = false, evict = false, unseal = false } = flags;
-  const { workload, toWorkload, ignoreNotFound = false } = flags;
-  return { ...handoverSettings(flags), reserveOnly, now, abort, evict, unseal, workload, toWorkload, ignoreNotFound };
+  const { workload, toWorkload, toStyle, ignoreNotFound = false } = flags;
+  const switches = { reserveOnly, now, abort, evict, unseal, ignoreNotFound };
+  return { ...handoverSettings(flags), ...switches, workload, toWorkload, toStyle };
 }

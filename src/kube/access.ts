@@ -1,5 +1,5 @@
 import type { Named } from "../lock/object.ts";
-import type { Right } from "../plan/rights.ts";
+import type { Right } from "../run/cluster.ts";
 import type { Api } from "./api.ts";
 import { resourceOf } from "./resources.ts";
 

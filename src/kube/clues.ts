@@ -4,8 +4,7 @@ import type { CoreV1Event, V1Role, V1RoleBinding } from "@kubernetes/client-node
 import { type Named, OBJECT_KINDS, type ObjectRef } from "../lock/object.ts";
 import type { Pod, Revision } from "../lock/pod.ts";
 import { parseTime } from "../lock/time.ts";
-import type { LockEvent } from "../plan/report.ts";
-import { type Clues, FORBIDDEN, unlessForbidden } from "../run/cluster.ts";
+import { type Clues, FORBIDDEN, type LockEvent, unlessForbidden } from "../run/cluster.ts";
 import { type Api, bodyOf, errorOf, isNotFound } from "./api.ts";
 import type { Wire, WireObject } from "./decode.ts";
 import { fieldSelector, pathOf, type ResourceKind, resourceOf } from "./resources.ts";

@@ -1,5 +1,6 @@
 /** Every request that changes the cluster. None is ever repeated here. */
 
+import { GUARDED_LABEL } from "../lock/fence.ts";
 import { ELECTION_ANNOTATION } from "../lock/formats/annotation.ts";
 import { isJsonObject } from "../lock/json.ts";
 import { applyChange, type Change, FIELD_MANAGER, type LockObject, type ObjectRef } from "../lock/object.ts";
@@ -60,9 +61,11 @@ export async function evict(api: Api, { namespace, name, uid }: Pod, dryRun = fa
   throw reply.status === 409 ? new ClusterError("unavailable", error.message) : error;
 }
 
-/** Tries, as a dry run under another field manager, the write that an elector would make. */
+/** Tries, as a dry run under another field manager, the write that an elector would make to a fence. */
 export async function isGuarded(api: Api, { kind, namespace, name }: ObjectRef): Promise<boolean | undefined> {
   const manager = `${FIELD_MANAGER}-probe`;
+  // The policy matches an object that has this label before the write or after it, so no fence need stand yet.
+  const labels = { [GUARDED_LABEL]: "true" };
   const { status, body } = await api.send({
     method: "PATCH",
     path: pathOf(kind, namespace, name),
@@ -70,8 +73,8 @@ export async function isGuarded(api: Api, { kind, namespace, name }: ObjectRef):
     contentType: MERGE_PATCH,
     body:
       kind === "lease"
-        ? { spec: { holderIdentity: manager } }
-        : { metadata: { annotations: { [ELECTION_ANNOTATION]: "{}" } } },
+        ? { metadata: { labels }, spec: { holderIdentity: manager } }
+        : { metadata: { labels, annotations: { [ELECTION_ANNOTATION]: "{}" } } },
   });
   if (status < 300) return false;
   return isJsonObject(body) && String(body.message).includes("ValidatingAdmissionPolicy") ? true : undefined;

@@ -21,17 +21,24 @@ export interface Fence {
   serverNowMs: number;
   /** Labels and annotations for an object that the fence has to create. */
   whenCreated?: Edit;
+  /** Keeps the record readable, for electors that must wait on it and would crash on a bar. */
+  isGentle?: boolean;
 }
 
-/** Whether the fence that `marker` describes is barred. Over a live leader it may not be: that one could wipe it. */
-export function isBarred(part: Part, marker: Marker): boolean {
+/** Over a live leader a fence may not be a bar: that leader could wipe it. */
+function isBar(part: Part, { marker, isGentle }: Fence): boolean {
   const resting = marker.role === "reserved" || marker.role === "sealed";
-  return part.format.bar !== undefined && resting && marker.displaced.length === 0;
+  return part.format.bar !== undefined && resting && marker.displaced.length === 0 && !isGentle;
 }
 
 /** Whether some electors would break into that fence if we stopped refreshing it. */
-export function needsRefresh(part: Part, marker: Marker): boolean {
-  return part.format.timed && !isBarred(part, marker);
+export function needsRefresh(part: Part, fence: Fence): boolean {
+  return part.format.timed && !isBar(part, fence);
+}
+
+/** Whether a migration's fence stands here that some electors would break into, left unattended. */
+export function isExposed({ fenced, format, marker, record }: Part): boolean {
+  return fenced && format.timed && marker?.partner !== undefined && !record.barred;
 }
 
 export function templateOf({ object, format, marker }: Part): string | undefined {
@@ -39,22 +46,21 @@ export function templateOf({ object, format, marker }: Part): string | undefined
 }
 
 /** The marker as `part` would store it. */
-export function markerText(part: Part, marker: Marker): string {
-  return JSON.stringify({
-    ...marker,
-    record: isBarred(part, marker) ? (templateOf(part) ?? marker.record) : undefined,
-  });
+export function markerText(part: Part, fence: Fence): string {
+  const { marker } = fence;
+  return JSON.stringify({ ...marker, record: isBar(part, fence) ? (templateOf(part) ?? marker.record) : undefined });
 }
 
 /** Places, changes or refreshes a fence. Record and marker go in one write, so neither is ever there alone. */
-export function fenceChange(part: Part, { marker, serverNowMs, whenCreated }: Fence): Change {
+export function fenceChange(part: Part, fence: Fence): Change {
+  const { marker, serverNowMs, whenCreated } = fence;
   const { ref, object, format } = part;
   const migrating = marker.role !== "releasing";
   const holder = fenceHolder(marker.id);
   const ours = part.record.holder === holder ? part.record : undefined;
   const releaseS = (marker.durationSeconds ?? DEFAULT_DURATION_S) + RELEASE_MARGIN_S;
 
-  const record = isBarred(part, marker)
+  const record = isBar(part, fence)
     ? format.bar?.(holder)
     : format.write?.(object, {
         holder,
@@ -71,7 +77,7 @@ export function fenceChange(part: Part, { marker, serverNowMs, whenCreated }: Fe
     ...(podOwned && { ownerReferences: object?.ownerReferences.filter((owner) => owner.kind !== "Pod") }),
     ...record,
     labels: { ...extra?.labels, ...(migrating && { [GUARDED_LABEL]: "true" }) },
-    annotations: { ...extra?.annotations, ...record?.annotations, [MARKER_ANNOTATION]: markerText(part, marker) },
+    annotations: { ...extra?.annotations, ...record?.annotations, [MARKER_ANNOTATION]: markerText(part, fence) },
   };
   return object ? { verb: "patch", ref, resourceVersion: object.resourceVersion, edit } : { verb: "create", ref, edit };
 }
@@ -83,7 +89,9 @@ export function openChange(part: Part, serverNowMs: number): Change | undefined 
   const { resourceVersion, uid } = object;
   if (!format.timed && !object.holdsData) return { verb: "delete", ref, resourceVersion, uid };
 
-  const values = { holder: "", durationS: 1, acquireMs: serverNowMs, renewMs: serverNowMs, template: templateOf(part) };
+  // Null only where the lock has shown the need: C# and kube-leader-election never take a lock without a holder.
+  const holder = part.library?.needsNullHolder ? null : "";
+  const values = { holder, durationS: 1, acquireMs: serverNowMs, renewMs: serverNowMs, template: templateOf(part) };
   const record = format.write?.(object, values);
   const annotations = { ...record?.annotations, [MARKER_ANNOTATION]: null };
   return { verb: "patch", ref, resourceVersion, edit: { ...record, labels: { [GUARDED_LABEL]: null }, annotations } };

@@ -8,15 +8,17 @@ export interface ElectionRecord {
   acquireMs?: number;
   renewMs?: number;
   transitions?: number;
+  /** It is a fence that no elector can read. */
+  barred?: boolean;
   /** Why the record makes no sense to us, if it does not. */
   unreadable?: string;
   /** Changes with every write by an elector, and with nothing else. */
   fingerprint: string;
 }
 
-/** The values of a record that we write: a fence, or with an empty holder an open lock. */
+/** The values of a record that we write: a fence, or with an empty or null holder an open lock. */
 export interface RecordValues {
-  holder: string;
+  holder: string | null;
   durationS: number;
   acquireMs: number;
   renewMs: number;

@@ -1,6 +1,7 @@
 import type { ElectionRecord, Format } from "./format.ts";
 import { lease } from "./formats/lease.ts";
 import { isJsonObject } from "./json.ts";
+import { type Library, libraryNamed, libraryWriting } from "./library.ts";
 import { fenceHolder, type Marker, readMarker } from "./marker.ts";
 import { FIELD_MANAGER, type LockObject, type ObjectRef, refOf } from "./object.ts";
 import { STYLES, type Style } from "./style.ts";
@@ -27,6 +28,7 @@ export interface Part {
   /** When the record was last written, by the server's clock where it says so. Fit for a state, never for a proof. */
   renewedAtMs: number | undefined;
   writtenByUs: boolean;
+  library: Library | undefined;
 }
 
 export interface Lock extends LockId {
@@ -71,6 +73,7 @@ export function readPart(ref: ObjectRef, format: Format, object: LockObject | un
     holder: fenced ? "" : record.holder,
     renewedAtMs: parseTime(renewal?.time) ?? record.renewMs ?? (format.timed ? record.acquireMs : undefined),
     writtenByUs: renewal?.manager === FIELD_MANAGER,
+    library: fenced ? libraryNamed(marker?.library) : libraryWriting(renewal?.manager),
   };
 }
 

@@ -40,6 +40,8 @@ const schema = v.object({
   style: v.picklist(STYLE_NAMES),
   durationSeconds: seconds,
   displaced: v.array(displaced),
+  /** The id of the library that its electors use, if the lock showed it. A fence would hide that. */
+  library: v.optional(v.string()),
   partner: v.optional(
     v.object({
       kind: v.picklist(OBJECT_KINDS),

@@ -23,7 +23,7 @@ export interface OwnerReference {
 }
 
 export interface LeaseSpec {
-  holderIdentity?: string;
+  holderIdentity?: string | null;
   leaseDurationSeconds?: number;
   acquireTime?: string;
   renewTime?: string;

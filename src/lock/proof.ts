@@ -15,6 +15,16 @@ export type Proof = "silence" | "termination" | "absence";
 /** How long a record must be still before a name that merely fits a workload counts as a Pod that has gone. */
 export const FIT_SILENCE_MS = 10 * SECOND_MS;
 
+/** One second more than a standby would wait. */
+export function releaseSilenceMs(durationS: number): number {
+  return (durationS + 1) * SECOND_MS;
+}
+
+/** Twice the lease: with release-on-cancel and a stalled connection, a leader outlasts one. */
+export function migrateSilenceMs(durationS: number): number {
+  return 2 * durationS * SECOND_MS;
+}
+
 /** Every Pod that we have seen under one name. */
 export interface PodHistory {
   current: Pod | undefined;

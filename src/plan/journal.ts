@@ -5,30 +5,20 @@
  */
 
 import { DEFAULT_DURATION_S } from "../lock/fence.ts";
-import { type Holder, holderAt, placeOf, podOf } from "../lock/holder.ts";
+import { type Holder, holderAt, podOf } from "../lock/holder.ts";
+import type { Library } from "../lock/library.ts";
 import { holderOf, type Lock, type Part } from "../lock/lock.ts";
 import type { Displaced } from "../lock/marker.ts";
-import type { Named } from "../lock/object.ts";
 import type { Pod } from "../lock/pod.ts";
-import { FIT_SILENCE_MS, type Proof, proveStopped } from "../lock/proof.ts";
+import type { Proof } from "../lock/proof.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
 import { OwnWrites } from "./own-writes.ts";
 import type { Sight, Write } from "./step.ts";
-import {
-  asDisplaced,
-  type Lookup,
-  livePodOf,
-  mayBeBackUnseen,
-  pinAtFence,
-  pinAtWrite,
-  type Suspect,
-} from "./suspect.ts";
+import { asDisplaced, type Lookup, livePodOf, pinAtFence, pinAtWrite, type Suspect } from "./suspect.ts";
 
 /** Between two reads further apart than this we were paused or cut off, and observed nothing. */
 const MAX_GAP_MS = 5 * SECOND_MS;
-/** A Pod that we first see stopped may not be the holder. A live holder renews within this, at the usual 2 s. */
-const SETTLE_MS = 2.5 * SECOND_MS;
 
 export interface ProofRules {
   runId: string;
@@ -48,13 +38,6 @@ export interface Reading {
   serverNowMs: number;
 }
 
-export interface Claim {
-  suspect: Suspect;
-  kind: Proof | "assumed";
-  /** The Pod name that the claim rests on. The driver reads it afresh before it accepts the claim. */
-  place?: Named;
-}
-
 export class Journal {
   lock: Lock;
   readonly rules: ProofRules;
@@ -63,7 +46,11 @@ export class Journal {
   deposed: Suspect[] = [];
   /** The largest lease duration that any holder has stored. */
   durationS: number | undefined;
+  /** That of the last holder, where the lock shows it. */
+  library: Library | undefined;
   silentMs = 0;
+  /** For how long the stored times say that it has been silent. */
+  storedAgeMs = 0;
   readAtMs = Number.NEGATIVE_INFINITY;
   /** The last sign of a leader. */
   ledUntilMs = 0;
@@ -81,7 +68,6 @@ export class Journal {
   private silenceCountedToMs = 0;
   /** The record last changed, by anyone's hand, no earlier than this. */
   private changedAfterMs = Number.NEGATIVE_INFINITY;
-  private storedAgeMs = 0;
 
   constructor(lock: Lock, rules: ProofRules) {
     this.lock = lock;
@@ -136,6 +122,8 @@ export class Journal {
     });
     this.lock = lock;
     this.storedAgeMs = renewalAgeMs(lock, serverNowMs) ?? Number.POSITIVE_INFINITY;
+    const [{ holder, library }] = lock.parts;
+    this.library = library ?? (holder ? undefined : this.library);
     const justOpened = this.noteOpening(endedMs);
 
     for (const [index, part] of lock.parts.entries()) {
@@ -155,31 +143,9 @@ export class Journal {
     else this.countSilence(startedMs);
   }
 
-  /** The proofs that the latest reading supports. */
-  claims(sight: Sight): Claim[] {
-    return this.suspects.flatMap((suspect): Claim[] => {
-      if (suspect.proof) return [];
-      const silence = { observedMs: this.silentMs, neededMs: this.silenceNeededMs };
-      const isInDoubt = this.isSettling(suspect) || mayBeBackUnseen(suspect, this.lock, this.history(sight));
-      const pod = isInDoubt ? undefined : (suspect.pod ?? this.fittingPlace(suspect, sight));
-      const pods = pod && this.history(sight)(pod);
-      const kind = proveStopped({ ...suspect, pod }, { timed: this.lock.timed, silence, pods });
-      if (kind) return [{ suspect, kind, place: kind === "silence" ? undefined : pod }];
-      return this.takesUsersWord(suspect, sight) ? [{ suspect, kind: "assumed" }] : [];
-    });
-  }
-
-  accept({ suspect, kind }: Claim, nowMs: number): void {
+  accept(suspect: Suspect, kind: Proof | "assumed", nowMs: number): void {
     suspect.proof = { kind, atMs: nowMs };
     if (kind === "termination" && suspect.seenRunning) this.ledUntilMs = nowMs;
-  }
-
-  /** Whether to look for a renewal for a little longer. Under a fence we could no longer see one. */
-  isWorthWatching(sight: Sight): boolean {
-    const { current } = this;
-    if (!this.lock.timed || !current || current.wrote || current.proof) return false;
-    const looksStopped = current.pod !== undefined && !livePodOf(current, this.history(sight));
-    return this.rules.assumeStopped || (looksStopped && this.isSettling(current));
   }
 
   history(sight: Sight): Lookup {
@@ -313,23 +279,5 @@ export class Journal {
     if (gapMs <= 0) return;
     if (gapMs <= MAX_GAP_MS) this.silentMs += gapMs;
     this.silenceCountedToMs = nowMs;
-  }
-
-  private isSettling(suspect: Suspect): boolean {
-    const couldRenew = this.lock.timed && suspect === this.current && !suspect.seenRunning;
-    return couldRenew && this.silentMs < SETTLE_MS && this.storedAgeMs < SETTLE_MS + SECOND_MS;
-  }
-
-  private fittingPlace(suspect: Suspect, sight: Sight): Named | undefined {
-    if (!this.rules.acceptsFit || suspect !== this.current || suspect.wrote) return undefined;
-    return this.silentMs >= FIT_SILENCE_MS ? placeOf(sight.holder(this.lock, suspect.identity)) : undefined;
-  }
-
-  private takesUsersWord(suspect: Suspect, sight: Sight): boolean {
-    if (!this.rules.assumeStopped) return false;
-    if (this.lock.timed) return !suspect.wrote && (this.isFenced || this.silentMs >= this.rules.shortWatchMs);
-    // A for-life owner has no renewal to show. A Ready node that reports it running stands in for one.
-    const pod = livePodOf(suspect, this.history(sight));
-    return !pod || pod.terminating || this.holder(suspect, sight).nodeReady !== true;
   }
 }

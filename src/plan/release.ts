@@ -4,6 +4,7 @@ import { exists, holderOf, type Lock, migrationMarker } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
 import type { Pod } from "../lock/pod.ts";
 import { formatSpan, SECOND_MS } from "../lock/time.ts";
+import { isWorthWatching } from "./claims.ts";
 import { migrationAdvice, releaseCommand } from "./commands.ts";
 import type { Journal } from "./journal.ts";
 import { type Ending, ending, type Finding, finding, type Succession } from "./outcome.ts";
@@ -11,6 +12,7 @@ import { noTimeForSilence, offLimits, ownerMayRun, silenceTooLongMs, unreadableR
 import { done, type Planner, type Step, type View, waitFor } from "./step.ts";
 import { Succeeding, tellSuccession } from "./succession.ts";
 import { describeSuspect, livePodOf, type Suspect } from "./suspect.ts";
+import { present } from "./words.ts";
 import { markerFor, openWrite, proofWait, unmarkWrite, upkeep } from "./writes.ts";
 
 export interface ReleaseOptions {
@@ -18,11 +20,6 @@ export interface ReleaseOptions {
   evict: boolean;
   /** How long to wait for a successor; 0 for not at all. */
   successorWaitMs: number;
-}
-
-/** One second more than a standby would wait. */
-export function releaseSilenceMs(durationS: number): number {
-  return (durationS + 1) * SECOND_MS;
 }
 
 export class Release implements Planner {
@@ -67,48 +64,18 @@ export class Release implements Planner {
     return this.succeeding.report(view);
   }
 
-  /** The steps from `step` on, for a dry run and for the question before a disruptive release. */
-  outline(step: Step, { nowMs }: View): string[] {
-    const { journal, name, options } = this;
-    const who = journal.suspects.map(describeSuspect).join(" and ");
-    const evicts = step.kind === "evict";
-    const fences =
-      step.kind === "write" ? step.writes[0]?.intent === "fence" : evicts && (options.force || !journal.lock.timed);
-    const silence = journal.lock.timed ? `, or for ${formatSpan(journal.silenceNeededMs)} without a renewal` : "";
-    const proofs = journal.suspects.flatMap(({ proof }) => proof?.kind ?? []);
-    const how = proofs.includes("assumed") ? "on your word" : `proved by ${proofs[0]}`;
-    return [
-      evicts && `evict pod ${step.pod.name}`,
-      fences && `fence ${name}`,
-      who &&
-        (journal.unproved(nowMs).length > 0 ? `wait for ${who} to end${silence}` : `take ${who} as stopped, ${how}`),
-      `${journal.lock.timed ? "open" : "delete"} ${name}`,
-      options.successorWaitMs > 0 && "wait for a successor",
-    ].filter((line) => typeof line === "string" && line !== "") as string[];
-  }
-
-  /** How things stand if the run ends now, and how to go on. */
-  standing(view: View): Finding {
-    const { journal, name } = this;
-    if (journal.openedAtMs !== undefined) return finding(`${name} is open, and we have not seen a successor yet`);
-    const goOn = { purpose: "to go on", command: this.again() };
-    const who = journal.unproved(view.nowMs).map(describeSuspect).join(" and ");
-    const unproved = who ? `, and we have no proof yet that ${who} stopped` : "";
-    if (!journal.claimed) return finding(`${name} is not released${unproved}`, goOn);
-    const after = journal.lock.timed
-      ? `Left alone, the fence runs out in ${formatSpan((journal.lock.parts[0].record.durationS ?? 0) * SECOND_MS)}`
-      : "It stays closed until you go on";
-    return finding(`${name} is fenced${unproved}. ${after}`, goOn);
-  }
-
   private get name(): string {
     return nameOf(this.journal.lock);
   }
 
-  private readonly again = (...flags: string[]): string[] => {
+  readonly again = (...flags: string[]): string[] => {
     const { force, evict } = this.options;
-    const given = [force && "--force", evict && "--evict", this.journal.rules.assumeStopped && "--assume-stopped"];
-    return releaseCommand(this.journal.lock, ...new Set([...given.filter((flag) => flag !== false), ...flags]));
+    const given = present([
+      force && "--force",
+      evict && "--evict",
+      this.journal.rules.assumeStopped && "--assume-stopped",
+    ]);
+    return releaseCommand(this.journal.lock, ...new Set([...given, ...flags]));
   };
 
   private reasonToStop(): Ending | undefined {
@@ -155,7 +122,7 @@ export class Release implements Planner {
     const hasWatched = journal.silentMs >= journal.rules.shortWatchMs;
     if (tooLongMs && hasWatched) return refuse(noTimeForSilence(journal, tooLongMs, view, this.again));
     const wait = proofWait(journal, view);
-    const isBrief = tooLongMs !== undefined || journal.isWorthWatching(view.sight);
+    const isBrief = tooLongMs !== undefined || isWorthWatching(journal, view.sight);
     if (isBrief) return { ...waitFor(`a renewal of ${this.name}, if one comes`), untilMs: view.nowMs + 250 };
     return holder?.proof ? wait : { ...wait, reason: `a renewal of ${this.name}, or ${wait.reason}` };
   }

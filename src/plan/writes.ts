@@ -20,6 +20,7 @@ export function markerFor(journal: Journal, role: Role, nowMs: number): Marker {
     style: journal.lock.style,
     durationSeconds: journal.durationS,
     displaced: journal.unproved(nowMs).map(asDisplaced),
+    library: journal.library?.id,
   };
 }
 
@@ -49,8 +50,7 @@ export function upkeep(journal: Journal, fence: Fence, nowMs: number): Upkeep {
     return { standing: false, writes: [write(lacking, summary)], dueAtMs: nowMs };
   }
   const dueAtMs = (part: Part) => {
-    const wanted =
-      needsRefresh(part, marker) || part.object?.annotations[MARKER_ANNOTATION] !== markerText(part, marker);
+    const wanted = needsRefresh(part, fence) || part.object?.annotations[MARKER_ANNOTATION] !== markerText(part, fence);
     return wanted ? journal.ownWrites(part).fencedAtMs + REFRESH_MS : Number.POSITIVE_INFINITY;
   };
   const dueTimes = journal.lock.parts.map(dueAtMs);

@@ -5,6 +5,8 @@ import type { Node, Pod, PodOutline, Revision, Workload, WorkloadDetails } from 
 import type { LockEvent } from "../plan/report.ts";
 import type { Right } from "../plan/rights.ts";
 
+export type { LockEvent, Right };
+
 export const WORKLOAD_KINDS = ["deployment", "statefulset", "daemonset"] as const;
 export type WorkloadKind = (typeof WORKLOAD_KINDS)[number];
 
@@ -89,7 +91,7 @@ export interface Cluster extends Clues {
   write(change: Change, dryRun?: boolean): Promise<void>;
   /** Resolves to the server's reason if it will not evict the Pod. */
   evict(pod: Pod, dryRun?: boolean): Promise<string | undefined>;
-  /** Whether the admission policy would stop an elector from writing this object. Undefined if we cannot tell. */
+  /** Whether the admission policy would stop an elector from writing a fence on this object. Undefined if we cannot tell. */
   isGuarded(ref: ObjectRef): Promise<boolean | undefined>;
   /** Whether we, or the given service account, have `right`. Undefined if the server will not say. */
   can(right: Right, account?: Named): Promise<boolean | undefined>;

@@ -3,6 +3,7 @@
 import type { Lock } from "../lock/lock.ts";
 import type { LockObject, Named, ObjectRef } from "../lock/object.ts";
 import type { Pod } from "../lock/pod.ts";
+import { claimsOf } from "../plan/claims.ts";
 import { Journal, type ProofRules, type Reading } from "../plan/journal.ts";
 import { Bell } from "./bell.ts";
 import type { Env } from "./env.ts";
@@ -91,8 +92,8 @@ export class Observer {
       if (pod) await this.pods.follow(pod);
       await this.sight.locate(journal.lock, identity, pod ? [pod] : []);
     }
-    for (const claim of journal.claims(this.sight)) {
-      if (!claim.place || (await this.pods.isCurrent(claim.place))) journal.accept(claim, this.env.clock.nowMs());
+    for (const { suspect, kind, place } of claimsOf(journal, this.sight)) {
+      if (!place || (await this.pods.isCurrent(place))) journal.accept(suspect, kind, this.env.clock.nowMs());
     }
   }
 

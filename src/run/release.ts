@@ -1,8 +1,10 @@
 import type { Lock } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
+import { releaseSilenceMs } from "../lock/proof.ts";
 import type { Journal } from "../plan/journal.ts";
 import { type Ending, ending, type Outcome } from "../plan/outcome.ts";
-import { Release, type ReleaseOptions, releaseSilenceMs } from "../plan/release.ts";
+import { outline, standing } from "../plan/release/account.ts";
+import { Release, type ReleaseOptions } from "../plan/release.ts";
 import { rightsToWrite, rightToEvict } from "../plan/rights.ts";
 import type { Step, View } from "../plan/step.ts";
 import { Driver, type Gate, Halt } from "./driver.ts";
@@ -29,7 +31,7 @@ class ReleaseRun {
   private readonly env: Env;
   private readonly driver: Driver;
   private readonly journal: Journal;
-  private readonly options: RunOptions;
+  private readonly options: ReleaseOptions & RunOptions;
   private readonly planner: Release;
   private isCleared = false;
   private plan: string[] | undefined;
@@ -46,7 +48,7 @@ class ReleaseRun {
     const { driver, planner } = this;
     const end = await driver.drive(planner, this.gate);
     const { view } = driver;
-    const result = end instanceof Halt ? end.ending(planner.standing(view)) : end;
+    const result = end instanceof Halt ? end.ending(standing(this.journal, view, planner.again)) : end;
     // A refusal promises that nothing was written.
     const status = result.status === "refused" && driver.hasWritten ? "unfinished" : result.status;
     return { ...result, status, successions: [planner.succession(view)], plan: this.plan };
@@ -64,7 +66,7 @@ class ReleaseRun {
     const missing = await missingRights(this.env.cluster, rights);
     if (missing.length > 0) throw lackOfRights(missing);
 
-    const plan = this.planner.outline(step, view);
+    const plan = outline(journal, options, step, view);
     if (options.dryRun !== "none") {
       const objection = options.dryRun === "server" ? await this.driver.rehearse(step) : undefined;
       this.plan = plan;

@@ -3,8 +3,8 @@ import { afterAll, beforeAll, describe, expect, inject } from "vitest";
 import { minorOf, OLD_VERSION } from "../bed/binaries.ts";
 import { startControlPlane } from "../bed/control-plane.ts";
 import { FAST } from "../bed/elector.ts";
+import { isDeniedByPolicy, withPolicy } from "../bed/policy.ts";
 import { Sandbox } from "../bed/sandbox.ts";
-import { withPolicy, isDeniedByPolicy } from "../bed/policy.ts";
 import { exits, expectHandover } from "./checks.ts";
 import { test } from "./fixture.ts";
 

@@ -41,7 +41,13 @@ function onBothKinds(title: string, image: string, command: string[], hasOwnDura
 }
 
 // These flags save processor time at the start, which the other electors need.
-const JAVA = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", `${BUILT}java/classes:${BUILT}java/dependency/*`];
+const JAVA = [
+  "java",
+  "-XX:TieredStopAtLevel=1",
+  "-XX:+UseSerialGC",
+  "-cp",
+  `${BUILT}java/classes:${BUILT}java/dependency/*`,
+];
 
 export const LIBRARIES: Library[] = [
   {

@@ -68,7 +68,14 @@ for (const { title, image, style, hasOwnDuration } of LIBRARIES) {
     test("from", ({ bed }) => upgrade(bed, slowToStop(app("v1", "old")), other("v2", "new"), "old", "lease/new"));
 
     test("to", ({ bed }) =>
-      upgrade(bed, slowToStop(other("v1", "old")), app("v2", "new"), "old", `${kind}/new`, ...(isForLife ? ["--to-style=for-life"] : [])));
+      upgrade(
+        bed,
+        slowToStop(other("v1", "old")),
+        app("v2", "new"),
+        "old",
+        `${kind}/new`,
+        ...(isForLife ? ["--to-style=for-life"] : []),
+      ));
 
     test("rename", async ({ bed }) => {
       await upgrade(bed, slowToStop(app("v1", "old")), app("v2", "new"), "old", `${kind}/new`);
@@ -76,7 +83,10 @@ for (const { title, image, style, hasOwnDuration } of LIBRARIES) {
       expect(successor.status.restartCount).toBe(0);
     });
 
-    for (const [cell, suffix] of [[test, ""], [guardedTest, "+policy"]] as const) {
+    for (const [cell, suffix] of [
+      [test, ""],
+      [guardedTest, "+policy"],
+    ] as const) {
       const falls = hasOwnDuration && style === "lease" && cell === test;
 
       cell(`reserved${suffix}`, async ({ bed }) => {

@@ -18,11 +18,19 @@ function cellOf(test: TestCase | undefined): string {
 export class MatrixReporter implements Reporter {
   onTestRunEnd(modules: readonly TestModule[]): void {
     const matrix = modules.find(({ moduleId }) => moduleId.endsWith("/matrix.test.ts"));
-    const suites = [...(matrix?.children.suites() ?? [])].map(({ name, children }) => ({ name, tests: [...children.allTests()] }));
+    const suites = [...(matrix?.children.suites() ?? [])].map(({ name, children }) => ({
+      name,
+      tests: [...children.allTests()],
+    }));
     const header = ["Two leaders", ...(suites[0]?.tests.map(({ name }) => name) ?? [])];
     const rows = [header, ...suites.map(({ name, tests }) => [name, ...tests.map(cellOf)])];
     const widths = header.map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
-    const line = (row: string[]) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  ").trimEnd();
-    if (suites.length > 0) console.log(`${rows.map(line).join("\n")}\n\nFalls: a limit that docs/electors.md states.\n`);
+    const line = (row: string[]) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join("  ")
+        .trimEnd();
+    if (suites.length > 0)
+      console.log(`${rows.map(line).join("\n")}\n\nFalls: a limit that docs/electors.md states.\n`);
   }
 }

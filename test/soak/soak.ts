@@ -2,14 +2,14 @@
 
 import { equal, ok } from "node:assert";
 import type { ControlPlane } from "../bed/control-plane.ts";
+import { startControlPlane } from "../bed/control-plane.ts";
 import { KINDS } from "../bed/locks.ts";
+import { withPolicy } from "../bed/policy.ts";
 import { Sandbox } from "../bed/sandbox.ts";
 import { until } from "../bed/wait.ts";
 import { Random } from "../simulation/random.ts";
 import { furnish } from "./belongings.ts";
 import { endure, type Stage } from "./ordeal.ts";
-import { startControlPlane } from "../bed/control-plane.ts";
-import { withPolicy } from "../bed/policy.ts";
 import { Replica } from "./replicas.ts";
 import { type LockPlan, referenceTo, scenarioOf } from "./scenario.ts";
 

@@ -13,8 +13,13 @@ import { formatTime, parseTime } from "../time.ts";
 
 export const ELECTION_ANNOTATION = "control-plane.alpha.kubernetes.io/leader";
 
-/** Unterminated on purpose. Valid JSON of the wrong shape would not do: Python takes that for a free lock. */
-const BARRED = /^\{"barredBy":"([^"]+)"$/;
+/**
+ * A bar is a JSON array, which no library can take for a record. Python would take anything else for a free lock:
+ * an object of the wrong shape, and in its newer versions invalid JSON, which is how older bars are spelt.
+ */
+const BARRED = /^(?:\["barredBy","([^"]+)"\]|\{"barredBy":"([^"]+)")$/;
+/** For a lock whose library nothing shows. fabric8 needs its own duration, and every library reads these times. */
+const EVERY_DIALECT = { leaseDurationSeconds: 0, leaseDuration: "" };
 const ISO_DURATION = /^PT(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?$/;
 
 export const annotation: Format = {
@@ -25,10 +30,10 @@ export const annotation: Format = {
 
   write(object, values) {
     const found = parseJsonObject(object?.annotations[ELECTION_ANNOTATION]) ?? parseJsonObject(values.template);
-    return { annotations: { [ELECTION_ANNOTATION]: JSON.stringify(inDialectOf(found ?? {}, values)) } };
+    return { annotations: { [ELECTION_ANNOTATION]: JSON.stringify(inDialectOf(found ?? EVERY_DIALECT, values)) } };
   },
 
-  bar: (holder) => ({ annotations: { [ELECTION_ANNOTATION]: `{"barredBy":"${holder}"` } }),
+  bar: (holder) => ({ annotations: { [ELECTION_ANNOTATION]: JSON.stringify(["barredBy", holder]) } }),
 
   template(object) {
     const fields = parseJsonObject(object.annotations[ELECTION_ANNOTATION]);
@@ -39,8 +44,9 @@ export const annotation: Format = {
 function readRecord(text: string): ElectionRecord {
   const fields = parseJsonObject(text);
   if (!fields) {
-    const holder = BARRED.exec(text)?.[1];
-    if (holder !== undefined || text === "") return { holder: holder ?? "", fingerprint: text };
+    const holder = BARRED.exec(text)?.slice(1).find(Boolean);
+    if (holder !== undefined) return { holder, barred: true, fingerprint: text };
+    if (text === "") return { holder: "", fingerprint: text };
     return { holder: "", unreadable: "its election annotation is not a JSON record", fingerprint: text };
   }
   const holder = fields.holderIdentity ?? "";

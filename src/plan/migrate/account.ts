@@ -1,13 +1,12 @@
 /** A leg in words: what it will do, how it stands, and what it did. */
 
-import { isBarred } from "../../lock/fence.ts";
 import { holderOf, type Lock, migrationMarker } from "../../lock/lock.ts";
 import { nameOf } from "../../lock/object.ts";
 import { formatSpan } from "../../lock/time.ts";
-import { type Finding, finding } from "../outcome.ts";
 import type { View } from "../step.ts";
 import { tellSuccession } from "../succession.ts";
 import { describeSuspect } from "../suspect.ts";
+import { present } from "../words.ts";
 import type { Handover } from "./handover.ts";
 import type { Leg } from "./leg.ts";
 import type { LegOptions, Move } from "./move.ts";
@@ -38,7 +37,7 @@ function outlineHandover({ move, opensTarget, hasBegun }: Handover, options: Leg
   const follows = opensTarget && !hasBegun && !options.now && rollout;
   const stall = lock.timed || options.evict ? `, or a new Pod has been unready for ${formatSpan(STALL_MS)}` : "";
   const confirms = options.successorWaitMs > 0 && opensTarget;
-  return [
+  return present([
     follows &&
       `wait until a new Pod of ${nameOf(rollout.toWorkload ?? rollout.workload)} runs and the old leader is stopping${stall}`,
     options.evict && who && `evict ${who}, if still running`,
@@ -52,7 +51,7 @@ function outlineHandover({ move, opensTarget, hasBegun }: Handover, options: Leg
       (options.unseal || (confirms && !options.goesBack)) &&
       "guard the seal until the Pods that would use it have gone",
     options.unseal && `unseal ${source}`,
-  ].filter((line) => typeof line === "string" && line !== "") as string[];
+  ]);
 }
 
 /** The state of both locks, and who may lead. */
@@ -81,20 +80,4 @@ export function tellFinished(handover: Handover, options: LegOptions, view: View
   if (!succession.successor) return `${closed}, and ${target} is open`;
   const told = opensTarget ? succession : { ...succession, previous: undefined, leaderlessMs: undefined };
   return `${closed}; under ${target}, ${tellSuccession(told)}`;
-}
-
-/** A warning about the fences that we are about to leave unattended, if some electors could break into them. */
-export function unattendedWarning(leg: Leg, { policyInForce }: View): Finding | undefined {
-  const exposed = leg.journals.flatMap(({ lock }) => {
-    const [part] = lock.parts;
-    return lock.timed && part.fenced && part.marker?.partner && !isBarred(part, part.marker) ? [nameOf(lock)] : [];
-  });
-  if (policyInForce || exposed.length === 0) return undefined;
-  const policy =
-    policyInForce === false ? "the admission policy is not in force" : "unless the admission policy is in force";
-  return finding(
-    `${policy}: left unattended, ${exposed.join(" and ")} will not hold back client-go before 0.27, Istio, the ` +
-      "official Java client or the C# client before 19.0.2",
-    { purpose: "for the policy, to pass to `kubectl apply -f -`", command: ["leader", "manifests", "policy"] },
-  );
 }

@@ -29,7 +29,7 @@ export function endingOf(end: LegEnd, leg: Leg, request: Request, view: View): E
 function finished(leg: Leg, request: Request, view: View, upgradeFailure: string | undefined): Ending {
   const { handovers, options } = leg;
   const told = handovers.map((handover) => finding(tellFinished(handover, options, view)));
-  const breaches = handovers.flatMap(({ intruders, move }) =>
+  const breaches = handovers.flatMap(({ guard: { intruders }, move }) =>
     intruders.length === 0
       ? []
       : finding(

@@ -1,11 +1,13 @@
 /** All the moves of one upgrade, in one direction. */
 
-import { isBarred } from "../../lock/fence.ts";
+import { isExposed } from "../../lock/fence.ts";
 import { holderOf, migrationMarker } from "../../lock/lock.ts";
 import type { Journal } from "../journal.ts";
 import { done, type Planner, type Step, type View, type Wait, waitFor } from "../step.ts";
-import { Handover, type Stage, type Turn } from "./handover.ts";
+import { sealHolds } from "./guard.ts";
+import { Handover } from "./handover.ts";
 import type { LegOptions, Move } from "./move.ts";
+import type { Stage, Turn } from "./turn.ts";
 
 export type LegEnd =
   | "finished"
@@ -75,7 +77,7 @@ export class Leg implements Planner<LegEnd> {
   /** Whether all that is left is to guard seals that hold by themselves. */
   needsNoGuard(view: View): boolean {
     const isSafe = (handover: Handover, index: number) =>
-      this.stages[index] === "done" || (this.stages[index] === "guard" && handover.sealHolds(view));
+      this.stages[index] === "done" || (this.stages[index] === "guard" && sealHolds(handover.move, view));
     return !this.options.unseal && view.upgrade.state !== "running" && this.handovers.every(isSafe);
   }
 
@@ -95,9 +97,7 @@ export class Leg implements Planner<LegEnd> {
   private probe({ policyInForce }: View): Step<LegEnd> | undefined {
     if (policyInForce !== undefined || this.stages.some((stage) => stage === "prove" || stage === "open"))
       return undefined;
-    const exposed = this.journals
-      .map(({ lock }) => lock.parts[0])
-      .find((part) => part.fenced && part.format.timed && part.marker?.partner && !isBarred(part, part.marker));
+    const exposed = this.journals.map(({ lock }) => lock.parts[0]).find(isExposed);
     return exposed && { kind: "probe", ref: exposed.ref };
   }
 

@@ -1,7 +1,7 @@
+import type { Library } from "../../lock/library.ts";
 import type { Rollout } from "../../lock/marker.ts";
 import type { Edit } from "../../lock/object.ts";
 import { reverse } from "../../lock/rollout.ts";
-import { SECOND_MS } from "../../lock/time.ts";
 import type { Route } from "../commands.ts";
 import type { Journal } from "../journal.ts";
 
@@ -28,9 +28,9 @@ export interface LegOptions {
   givesWay?: boolean;
 }
 
-/** Twice the lease: with release-on-cancel and a stalled connection, a leader outlasts one. */
-export function migrateSilenceMs(durationS: number): number {
-  return 2 * durationS * SECOND_MS;
+/** A target that nobody has held is taken to be for the source's library. */
+export function targetLibrary({ source, target }: Move): Library | undefined {
+  return target.library ?? (target.durationS === undefined ? source.library : undefined);
 }
 
 export function swapMove({ source, target, rollout }: Move): Move {

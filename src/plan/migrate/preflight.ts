@@ -3,6 +3,7 @@
 import { holderOf, migrationMarker, objectRefsOf } from "../../lock/lock.ts";
 import { nameOf, sameRef } from "../../lock/object.ts";
 import { isLeaving } from "../../lock/pod.ts";
+import { releaseSilenceMs } from "../../lock/proof.ts";
 import { judge } from "../../lock/verdict.ts";
 import { migrateCommand, migrationAdvice } from "../commands.ts";
 import type { Journal } from "../journal.ts";
@@ -15,7 +16,6 @@ import {
   silenceTooLongMs,
   unreadableRecord,
 } from "../refusals.ts";
-import { releaseSilenceMs } from "../release.ts";
 import { done, type Planner, type Step, type View, waitFor } from "../step.ts";
 import { describeSuspect } from "../suspect.ts";
 import { type LegOptions, type Move, routesOf } from "./move.ts";

@@ -2,8 +2,10 @@
 
 import { migrationMarker } from "../../lock/lock.ts";
 import { nameOf } from "../../lock/object.ts";
+import type { Style } from "../../lock/style.ts";
 import { migrateCommand, swap } from "../commands.ts";
 import { type Advice, type Finding, finding } from "../outcome.ts";
+import { present } from "../words.ts";
 import { type LegOptions, type Move, routesOf } from "./move.ts";
 import type { WorkloadFlags } from "./sides.ts";
 
@@ -12,6 +14,7 @@ const MODES = ["--reserve-only", "--now", "--abort"];
 export interface MigrateFlags extends Omit<LegOptions, "goesBack" | "givesWay">, WorkloadFlags {
   abort: boolean;
   assumeStopped: boolean;
+  toStyle?: Style;
 }
 
 export class Request {
@@ -26,16 +29,17 @@ export class Request {
 
   /** The wrapped command is left out: it may hold a credential. */
   readonly again = (...more: string[]): string[] => {
-    const { reserveOnly, now, abort, evict, unseal, assumeStopped, workload, toWorkload } = this.flags;
+    const { reserveOnly, now, abort, evict, unseal, assumeStopped, workload, toWorkload, toStyle } = this.flags;
     const mode = more.some((flag) => MODES.includes(flag)) ? undefined : MODES[[reserveOnly, now, abort].indexOf(true)];
-    const given = [
+    const given = present([
       mode,
       evict && "--evict",
       unseal && "--unseal",
       assumeStopped && "--assume-stopped",
       workload && `--workload=${nameOf(workload)}`,
       toWorkload && `--to-workload=${nameOf(toWorkload)}`,
-    ].filter((flag) => typeof flag === "string");
+      toStyle && `--to-style=${toStyle}`,
+    ]);
     return migrateCommand(routesOf(this.moves), ...new Set([...given, ...more]));
   };
 

@@ -85,6 +85,13 @@ export function withLeaderAsOld(rollout: Rollout, source: Journal, sight: Sight)
   return { ...rollout, oldRevisions: [...rollout.oldRevisions, pod.revision] };
 }
 
+/** With the holder unidentified, every revision counted as old. One that leads under the target is not. */
+export function withSuccessorAsNew(rollout: Rollout, successor: Pod | undefined): Rollout {
+  if (!successor || rollout.reversed || sideOf(successor, rollout) !== "old") return rollout;
+  const oldRevisions = rollout.oldRevisions.filter((revision) => revision !== successor.revision);
+  return oldRevisions.length > 0 ? { ...rollout, oldRevisions } : rollout;
+}
+
 export function podsOn(side: "old" | "new", rollout: Rollout, sight: Sight): Pod[] {
   return sight.podsIn(namespacesOf(rollout)).filter((pod) => !hasEnded(pod) && sideOf(pod, rollout) === side);
 }

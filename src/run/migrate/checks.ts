@@ -1,6 +1,7 @@
 /** The part of the preflight that has to ask the server. */
 
 import { nameOf } from "../../lock/object.ts";
+import { libraryWarning } from "../../plan/migrate/exposure.ts";
 import { helmDeletionWarning } from "../../plan/migrate/helm.ts";
 import type { LegOptions, Move } from "../../plan/migrate/move.ts";
 import { podsOn } from "../../plan/migrate/sides.ts";
@@ -18,15 +19,18 @@ export interface Checks {
 }
 
 export async function check(cluster: Cluster, moves: Move[], options: LegOptions, sight: Sight): Promise<Checks> {
-  const [missing, refusals, unfit] = await Promise.all([
+  const [missing, refusals, unfit, libraries] = await Promise.all([
     missingRights(
       cluster,
       moves.flatMap((move) => rightsFor(move, options)),
     ),
     checkNamespace(cluster, moves[0]),
     Promise.all(moves.map((move) => (options.goesBack ? undefined : checkAccount(cluster, move, sight)))),
+    Promise.all(moves.map((move) => checkLibrary(cluster, move, options))),
   ]);
-  const warnings = [...unfit, ...moves.map(helmDeletionWarning)].filter((warning) => warning !== undefined);
+  const warnings = [...unfit, ...libraries, ...moves.map(helmDeletionWarning)].filter(
+    (warning) => warning !== undefined,
+  );
   return { missing, refusals, warnings };
 }
 
@@ -45,6 +49,12 @@ async function checkNamespace(cluster: Cluster, move: Move | undefined): Promise
   if (found) return [finding(`the target's namespace ${name} is terminating`)];
   const create = { purpose: "to create it", command: ["create", "namespace", name] };
   return [finding(`the target's namespace ${name} does not exist, and we never create one`, create)];
+}
+
+/** Most locks show no library that we must warn of, and those need no probe. */
+async function checkLibrary(cluster: Cluster, move: Move, options: LegOptions): Promise<Finding | undefined> {
+  if (!libraryWarning(move, options, undefined)) return undefined;
+  return libraryWarning(move, options, await cluster.isGuarded(move.source.lock.parts[0].ref));
 }
 
 /** Only a warning, because the upgrade itself may bring the rights. */

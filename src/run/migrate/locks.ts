@@ -2,6 +2,7 @@
 
 import { type Lock, type LockId, migrationMarker, objectRefsOf } from "../../lock/lock.ts";
 import { nameOf, sameName, sameRef } from "../../lock/object.ts";
+import type { Style } from "../../lock/style.ts";
 import { isHalfOf, targetId } from "../../plan/migrate/styles.ts";
 import { Failure, type Finding, finding } from "../../plan/outcome.ts";
 import type { Env } from "../env.ts";
@@ -9,7 +10,7 @@ import { fetchLock, lookUpSettled, notFound, onlyLock, type Reference } from "..
 
 export interface References {
   source: Reference;
-  target: Reference;
+  target: Reference & { style?: Style };
 }
 
 export interface LockPair {
@@ -34,7 +35,8 @@ export async function resolveLocks(env: Env, all: References[], ignoreNotFound: 
 
 async function resolve(env: Env, given: References, ignoreNotFound: boolean): Promise<LockPair | Finding> {
   const { cluster } = env;
-  const ref = { ...given.target, kind: given.target.kind ?? "lease" };
+  const { style, ...named } = given.target;
+  const ref = { ...named, kind: named.kind ?? "lease" };
   const [from, to] = await Promise.all([lookUpSettled(env, given.source), lookUpSettled(env, ref)]);
   const [found, target] = [onlyLock(from), onlyLock(to)];
   const remembered = rememberedSource(target, given.source);
@@ -55,7 +57,7 @@ async function resolve(env: Env, given: References, ignoreNotFound: boolean): Pr
     }
     return finding(`${nameOf(ref)} is half of the pair that the electors hold already: it needs no migration`);
   }
-  return { source, target: await fetchLock(cluster, targetId(ref, target, source)) };
+  return { source, target: await fetchLock(cluster, targetId(ref, target, source, style)) };
 }
 
 /** A for-life lock goes with its Pod. The target's marker shows that a missing source is no typo. */

@@ -1,6 +1,8 @@
-import { outline, unattendedWarning } from "../../plan/migrate/account.ts";
+import { migrateSilenceMs } from "../../lock/proof.ts";
+import { outline } from "../../plan/migrate/account.ts";
+import { unattendedWarning } from "../../plan/migrate/exposure.ts";
 import { Leg, type LegEnd } from "../../plan/migrate/leg.ts";
-import { type LegOptions, type Move, migrateSilenceMs, swapMove } from "../../plan/migrate/move.ts";
+import { type LegOptions, type Move, swapMove } from "../../plan/migrate/move.ts";
 import { Preflight } from "../../plan/migrate/preflight.ts";
 import { isUnderWay, type MigrateFlags, Request } from "../../plan/migrate/request.ts";
 import { type Ending, ending, Failure, finding, type Outcome } from "../../plan/outcome.ts";
@@ -53,7 +55,7 @@ async function carryOut(env: Env, driver: Driver, named: Move[], options: Migrat
   const journey = new Journey(env, driver, leg, request);
   const result = await journey.travel(consent(env, driver, options.reserveOnly ? undefined : plan));
   const { view } = driver;
-  const warning = unattendedWarning(journey.leg, view);
+  const warning = unattendedWarning(journey.leg.moves, view.policyInForce);
   if (warning) env.progress.warn(warning);
   if (driver.hasWritten) {
     const locks = leg.journals.filter(({ claimed, openedAtMs }) => claimed || openedAtMs !== undefined);

@@ -106,7 +106,8 @@ export class Kubelet {
       void report();
       await Promise.all(containers.map(run));
       await report(containers.every(({ status }) => status.state.terminated?.exitCode === 0) ? "Succeeded" : "Failed");
-      if (running.isDeleted) await this.#write("DELETE", pathOf(pod), { gracePeriodSeconds: 0, preconditions: { uid } });
+      if (running.isDeleted)
+        await this.#write("DELETE", pathOf(pod), { gracePeriodSeconds: 0, preconditions: { uid } });
     };
     const running = { name, containers, gone: this.#attend(live()), isDeleted: false };
     this.#pods.set(uid, running);
