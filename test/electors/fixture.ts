@@ -10,6 +10,7 @@ const sandboxOn =
     Object.assign(bed.kubelet.programs, PROGRAMS);
     await use(bed);
     task.meta.twoLeadersSeconds = bed.judge.verdict().twoLeadersSeconds;
+    if (task.result?.state === "fail") console.error(bed.kubelet.logs);
     await bed.close();
   };
 

@@ -5,6 +5,7 @@ import { MatrixReporter } from "./reporter.ts";
 export default defineConfig({
   test: {
     include: ["test/electors/*.test.ts"],
+    hideSkippedTests: true,
     globalSetup: "test/electors/setup.ts",
     reporters: ["default", new MatrixReporter()],
     // Each JVM takes seconds of the processor to start, and an elector that is starved loses its lock.

@@ -37,6 +37,14 @@ export class Kubelet {
     return this.#latest(pod)?.containers.find(({ spec }) => spec.name === name);
   }
 
+  /** The end of what each container's latest run printed. */
+  get logs(): string {
+    const runs = [...this.#pods.values()].flatMap(({ name, containers }) =>
+      containers.map(({ process }) => `--- ${name}\n${`${process?.stdout}${process?.stderr}`.slice(-3000)}`),
+    );
+    return runs.join("\n");
+  }
+
   /** Kills a Pod's containers for good and leaves it Failed, as the shutdown of its node does. */
   async fail(pod: string): Promise<void> {
     const running = this.#latest(pod);

@@ -11,6 +11,7 @@ public class Fabric8Elector {
     var namespace = System.getenv("POD_NAMESPACE");
     var identity = System.getenv("HOSTNAME");
     var config = new LeaderElectionConfigBuilder()
+        .withName(args[1])
         .withLock(args[0].equals("lease")
             ? new LeaseLock(namespace, args[1], identity)
             : new ConfigMapLock(namespace, args[1], identity))
