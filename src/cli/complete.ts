@@ -1,6 +1,6 @@
 /** What could come next on a command line, in the form that kubectl asks its plugins for. */
 
-import type { Command, Option } from "commander";
+import type { Command } from "commander";
 import { loadKubeconfig } from "../kube/connection/kubeconfig.ts";
 import { nameOf } from "../lock/object.ts";
 import { STATES } from "../lock/verdict.ts";
@@ -9,8 +9,9 @@ import { printLines } from "../render/streams.ts";
 import { WORKLOAD_KINDS } from "../run/cluster.ts";
 import { snapshotLocks } from "../run/list.ts";
 import { clock } from "./clock.ts";
-import { asCommanderReads } from "./flags.ts";
-import { FORMATS } from "./ls.ts";
+import { asCommanderReads, Position } from "./command-line.ts";
+import { FORMATS } from "./commands/ls.ts";
+import { TARGET_STYLES } from "./commands/migrate.ts";
 import { openSession } from "./session.ts";
 
 /** A shell that hangs is worse than one that offers nothing. */
@@ -46,6 +47,7 @@ const FLAG_VALUES: Record<string, Source> = {
   "--user": inKubeconfig("users"),
   "--workload": workloads,
   "--to-workload": workloads,
+  "--to-style": () => TARGET_STYLES,
   "--state": () => STATES,
   "--hooks": () => HOOKS,
   "--dry-run": () => ["client", "server", "none"],
@@ -71,24 +73,13 @@ function place(program: Command, words: string[]): { sources: Source[]; typed: s
   const last = words.at(-1) ?? "";
   if (before.includes("--")) return { sources: [], typed: last, wantsFile: true };
 
-  let command = program;
-  const options = [...program.options];
-  const optionNamed = (name: string | undefined) =>
-    options.find(({ short, long }) => name && [short, long].includes(name));
-  let pending: Option | undefined;
-  for (const word of before) {
-    const child = pending
-      ? undefined
-      : command.commands.find((known) => [known.name(), ...known.aliases()].includes(word));
-    pending = !pending && optionNamed(word)?.required ? optionNamed(word) : undefined;
-    options.push(...(child?.options ?? []));
-    command = child ?? command;
-  }
-  program.parseOptions(asCommanderReads(pending ? before.slice(0, -1) : before, program));
+  const position = new Position(program);
+  for (const word of before) position.pass(word);
+  const { command, options, awaited } = position;
+  program.parseOptions(asCommanderReads(awaited ? before.slice(0, -1) : before, program));
 
-  const [, name, value = last] = (!pending && /^(-[^=]+)=(.*)$/.exec(last)) || [];
-  const option = pending ?? optionNamed(name);
-  if (option) {
+  const { option, value } = awaited ? { option: awaited, value: last } : position.flagIn(last);
+  if (option && value !== undefined) {
     const formats = () => (command.name() === "ls" ? FORMATS : ["json"]);
     const source = option.long === "--output" ? formats : FLAG_VALUES[option.long ?? ""];
     return { sources: source ? [source] : [], typed: value, wantsFile: option.flags.endsWith("<file>") };

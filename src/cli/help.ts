@@ -12,6 +12,8 @@ export const HELP: HelpConfiguration = {
   styleTitle: (title) => title.replace("Global Options", "$& (more in kubectl leader --help)"),
   subcommandTerm: (command) => command.name(),
   optionTerm: ({ flags }) => flags.replace(" [", "[="),
+  argumentDescription: ({ description, defaultValue }) =>
+    defaultValue ? `${description} (default ${defaultValue})` : description,
   optionDescription: ({ description, defaultValueDescription: fallback }) =>
     fallback ? `${description} (default ${fallback})` : description,
 };

@@ -1,9 +1,12 @@
 /** Which abandoned locks may be deleted. */
 
 import type { Lock } from "../lock/lock.ts";
-import type { Change, LockObject, OwnerReference } from "../lock/object.ts";
+import { type Change, type LockObject, nameOf, type OwnerReference } from "../lock/object.ts";
+import { DAY_MS } from "../lock/time.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
+import { type Ending, finding } from "./outcome.ts";
 import type { LockReport } from "./report.ts";
+import { counted } from "./words.ts";
 
 /** Labels and annotations by which a deployment tool knows its own. It would bring the object back, or miss it. */
 const MANAGERS: [key: string, manager: string][] = [
@@ -14,6 +17,13 @@ const MANAGERS: [key: string, manager: string][] = [
   ["app.kubernetes.io/managed-by", "a deployment tool"],
   ["app.kubernetes.io/instance", "Argo CD or Helm"],
 ];
+
+export interface PruneScope {
+  /** Undefined for all of them. */
+  namespace: string | undefined;
+  labelSelector: string | undefined;
+  olderThanMs: number;
+}
 
 export type Fate = "would-delete" | "deleted" | "kept" | "failed";
 
@@ -51,4 +61,27 @@ export function deletions(lock: Lock): Change[] {
   return lock.parts.flatMap(({ ref, object }) =>
     object ? [{ verb: "delete", ref, resourceVersion: object.resourceVersion, uid: object.uid }] : [],
   );
+}
+
+export function pruneEnding(doomed: Leftover[], scope: PruneScope, isDryRun: boolean): Ending {
+  const count = counted(doomed.length, "lock");
+  const having = (wanted: Fate) => doomed.filter(({ fate }) => fate === wanted).length;
+  const spared = doomed.flatMap(({ report: { lock }, why }) =>
+    why ? finding(`${nameOf(lock)} in ${lock.namespace} was not deleted: ${why}`) : [],
+  );
+  const total = `deleted ${having("deleted")} of ${count}`;
+  const command = pruneCommand(scope);
+  if (having("failed") > 0) return { status: "failed", findings: [...spared, finding(total)] };
+  if (isDryRun) {
+    const preview = finding(`${count} would be deleted; nothing was changed`, { purpose: "to delete", command });
+    return { status: "dry-run", findings: [...spared, preview] };
+  }
+  if (having("would-delete") === 0) return { status: "pruned", findings: [...spared, finding(total)] };
+  return { status: "unfinished", findings: [finding(`stopped early: ${total}`, { purpose: "to go on", command })] };
+}
+
+function pruneCommand({ namespace, labelSelector, olderThanMs }: PruneScope): string[] {
+  const scope = [...(namespace ? ["-n", namespace] : ["-A"]), ...(labelSelector ? ["-l", labelSelector] : [])];
+  const age = olderThanMs % DAY_MS === 0 ? `${olderThanMs / DAY_MS}d` : `${olderThanMs}ms`;
+  return ["leader", "prune", ...scope, `--older-than=${age}`, "--yes"];
 }

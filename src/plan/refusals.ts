@@ -4,10 +4,10 @@ import type { Lock } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
 import { formatSpan } from "../lock/time.ts";
 import { timeoutFlag } from "./commands.ts";
-import type { Journal } from "./journal.ts";
+import type { Journal } from "./journal/journal.ts";
+import { describeSuspect, livePodOf, type Suspect } from "./journal/suspect.ts";
 import { type Advice, type Finding, finding } from "./outcome.ts";
 import type { View } from "./step.ts";
-import { describeSuspect, livePodOf, type Suspect } from "./suspect.ts";
 
 /** The command being run, with more flags. */
 export type Again = (...flags: string[]) => string[];

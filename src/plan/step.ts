@@ -5,7 +5,7 @@ import type { Lock } from "../lock/lock.ts";
 import type { Change, Named, ObjectRef } from "../lock/object.ts";
 import type { Pod } from "../lock/pod.ts";
 import type { PodHistory } from "../lock/proof.ts";
-import type { Journal } from "./journal.ts";
+import type { Journal } from "./journal/journal.ts";
 import type { Ending } from "./outcome.ts";
 
 export interface Write {

@@ -1,10 +1,10 @@
 import { describeHolder, type Holder, placeOf } from "../lock/holder.ts";
 import { holderOf, idOf } from "../lock/lock.ts";
 import { sameName } from "../lock/object.ts";
-import type { Journal } from "./journal.ts";
+import type { Journal } from "./journal/journal.ts";
+import type { Suspect } from "./journal/suspect.ts";
 import type { Succession } from "./outcome.ts";
 import type { View } from "./step.ts";
-import type { Suspect } from "./suspect.ts";
 
 /** Keeps track, through one handover, of who led and who leads. */
 export class Succeeding {

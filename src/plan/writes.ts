@@ -5,9 +5,9 @@ import type { Part } from "../lock/lock.ts";
 import { MARKER_ANNOTATION, MARKER_VERSION, type Marker, type Role } from "../lock/marker.ts";
 import { nameOf } from "../lock/object.ts";
 import { SECOND_MS } from "../lock/time.ts";
-import type { Journal } from "./journal.ts";
+import type { Journal } from "./journal/journal.ts";
+import { asDisplaced, describeSuspect } from "./journal/suspect.ts";
 import { type View, type Wait, type Write, waitFor } from "./step.ts";
-import { asDisplaced, describeSuspect } from "./suspect.ts";
 
 const REFRESH_MS = SECOND_MS;
 const DONE: Record<Role, string> = { releasing: "fenced", reserved: "reserved", fenced: "fenced", sealed: "sealed" };

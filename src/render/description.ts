@@ -7,10 +7,10 @@ import { formatSpan, formatTime, parseTime } from "../lock/time.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
 import { type Description, type Dossier, everydayAdvice } from "../plan/diagnose/description.ts";
 import type { Problem } from "../plan/diagnose/problem.ts";
+import { counted } from "../plan/words.ts";
 import type { Adviser } from "./findings.ts";
 import { lockJson } from "./locks.ts";
 import { doubtsAbout, problemJson, problemLines } from "./problems.ts";
-import { counted } from "./text.ts";
 
 const LABEL_WIDTH = 14;
 

@@ -1,7 +1,7 @@
 /** Locks as table rows and as JSON items. */
 
 import { type Holder, placeOf, workloadOf } from "../lock/holder.ts";
-import type { Lock } from "../lock/lock.ts";
+import type { Lock, LockId } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
 import { formatSpan, formatTime, parseTime } from "../lock/time.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
@@ -21,7 +21,7 @@ export function holderJson(holder: Holder | undefined) {
   };
 }
 
-export function lockIdJson({ kind, namespace, name, style }: Pick<Lock, "kind" | "namespace" | "name" | "style">) {
+export function lockIdJson({ kind, namespace, name, style }: LockId) {
   return { namespace, name, kind, style };
 }
 

@@ -26,10 +26,6 @@ export function asCommandLine(words: string[]): string {
   return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
 }
 
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}
-
 /** Breaks prose between words, under its own indent or label. A command stays whole, so that it can be pasted. */
 export function wrapped(line: string, columns: number): string {
   const [lead = ""] = /^(\w+: {2,}| *)/.exec(line) ?? [];

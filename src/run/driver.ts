@@ -6,7 +6,7 @@ import { type Ending, ending, type Finding } from "../plan/outcome.ts";
 import type { Planner, Step, Upgrade, View, Wait, Write } from "../plan/step.ts";
 import { isTrouble } from "./cluster.ts";
 import type { Env, UpgradeCommand } from "./env.ts";
-import { Observer } from "./observer.ts";
+import { Observer } from "./observe/observer.ts";
 
 /** We read each lock this often even if its watch is quiet: a broken watch is quiet too. */
 const POLL_MS = SECOND_MS;

@@ -65,8 +65,15 @@ export function onlyLock({ locks }: Lookup): Lock | undefined {
   return locks[0];
 }
 
-export async function findLock(cluster: Cluster, reference: Reference, given?: Lookup): Promise<Lock> {
-  const lookup = given ?? (await lookUp(cluster, reference));
+export async function findLock(cluster: Cluster, reference: Reference): Promise<Lock> {
+  return requireLock(cluster, reference, await lookUp(cluster, reference));
+}
+
+export async function findSettledLock(env: Env, reference: Reference): Promise<Lock> {
+  return requireLock(env.cluster, reference, await lookUpSettled(env, reference));
+}
+
+async function requireLock(cluster: Cluster, reference: Reference, lookup: Lookup): Promise<Lock> {
   const lock = onlyLock(lookup);
   if (!lock) throw await notFound(cluster, reference, lookup);
   return lock;

@@ -1,5 +1,5 @@
 import { SECOND_MS } from "../lock/time.ts";
-import type { ProofRules } from "../plan/journal.ts";
+import type { ProofRules } from "../plan/journal/journal.ts";
 
 const SHORT_WATCH_MS = 10 * SECOND_MS;
 

@@ -1,14 +1,32 @@
 import type { Lock } from "../lock/lock.ts";
-import type { OwnerReference } from "../lock/object.ts";
-import { abandonedAmong, deletions, type Leftover, objectsOf, whyKept } from "../plan/prune.ts";
+import { nameOf, type OwnerReference } from "../lock/object.ts";
+import { formatSpan } from "../lock/time.ts";
+import { type Ending, ending } from "../plan/outcome.ts";
+import {
+  abandonedAmong,
+  deletions,
+  type Leftover,
+  objectsOf,
+  type PruneScope,
+  pruneEnding,
+  whyKept,
+} from "../plan/prune.ts";
 import { rightsToDelete } from "../plan/rights.ts";
-import { type Cluster, isTrouble, type Query, unlessForbidden, WORKLOAD_KINDS } from "./cluster.ts";
+import { counted } from "../plan/words.ts";
+import { type Cluster, isTrouble, unlessForbidden, WORKLOAD_KINDS } from "./cluster.ts";
 import type { Env } from "./env.ts";
 import { listLocks } from "./list.ts";
+import type { RunOptions } from "./options.ts";
 import { lackOfRights, missingRights } from "./rights.ts";
 
-export async function previewPrune(cluster: Cluster, query: Query, olderThanMs: number) {
-  const { reports, serverNowMs, unseen } = await listLocks(cluster, query);
+export interface PruneOptions extends PruneScope, Pick<RunOptions, "timeoutMs" | "graceMs" | "dryRun"> {
+  isAgreed: boolean;
+  /** Otherwise the question has to name each lock. */
+  isPreviewShown: boolean;
+}
+
+export async function previewPrune(cluster: Cluster, { namespace, labelSelector, olderThanMs }: PruneScope) {
+  const { reports, serverNowMs, unseen } = await listLocks(cluster, { namespace, labelSelector });
   const leftovers: Leftover[] = [];
   for (const found of abandonedAmong(reports, serverNowMs, olderThanMs)) {
     const why = whyKept(found.report.lock, await livingOwners(cluster, found.report.lock));
@@ -31,8 +49,26 @@ async function livingOwners(cluster: Cluster, lock: Lock): Promise<OwnerReferenc
   return (await Promise.all(lookups)).flat();
 }
 
+export async function prune(env: Env, doomed: Leftover[], options: PruneOptions): Promise<Ending> {
+  const { clock, progress, interrupt } = env;
+  const { dryRun, graceMs, timeoutMs } = options;
+  const isPreview = dryRun === "client" || (dryRun === "none" && !options.isAgreed && !progress.confirm);
+  if (isPreview) return pruneEnding(doomed, options, true);
+
+  if (dryRun === "none") {
+    const steps = options.isPreviewShown
+      ? [`delete ${counted(doomed.length, "lock")}`]
+      : doomed.map(({ report: { lock } }) => `delete ${nameOf(lock)} in ${lock.namespace}`);
+    if (!((await progress.confirm?.(steps)) ?? true)) return ending("failed", "cancelled: nothing was deleted");
+    if (graceMs > 0) progress.step(`waiting ${formatSpan(graceMs)} before deleting`);
+    await clock.sleep(Math.min(graceMs, timeoutMs), interrupt);
+  }
+  await deleteEach(env, doomed, clock.nowMs() + timeoutMs - graceMs, dryRun === "server");
+  return pruneEnding(doomed, options, dryRun === "server");
+}
+
 /** Sets the fate of each. Those that the deadline or an interrupt leaves over stay `would-delete`. */
-export async function prune(env: Env, doomed: Leftover[], deadlineMs: number, isRehearsal: boolean): Promise<void> {
+async function deleteEach(env: Env, doomed: Leftover[], deadlineMs: number, isRehearsal: boolean): Promise<void> {
   const { cluster, clock, interrupt } = env;
   for (const leftover of doomed.filter(({ report }) => report.lock.parts.length > 1)) {
     // Half a pair must not be left behind for want of a right.

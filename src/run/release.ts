@@ -1,10 +1,10 @@
 import type { Lock } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
 import { releaseSilenceMs } from "../lock/proof.ts";
-import type { Journal } from "../plan/journal.ts";
+import type { Journal } from "../plan/journal/journal.ts";
 import { type Ending, ending, type Outcome } from "../plan/outcome.ts";
 import { outline, standing } from "../plan/release/account.ts";
-import { Release, type ReleaseOptions } from "../plan/release.ts";
+import { Release, type ReleaseOptions } from "../plan/release/release.ts";
 import { rightsToWrite, rightToEvict } from "../plan/rights.ts";
 import type { Step, View } from "../plan/step.ts";
 import { Driver, type Gate, Halt } from "./driver.ts";

@@ -2,8 +2,8 @@
 
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { asCommanderReads } from "../../src/cli/flags.ts";
-import { parseMoves } from "../../src/cli/migrate.ts";
+import { asCommanderReads } from "../../src/cli/command-line.ts";
+import { parseMoves } from "../../src/cli/commands/migrate.ts";
 import { buildProgram } from "../../src/cli/program.ts";
 import * as values from "../../src/cli/values.ts";
 import { wantedInArguments, wantedInLog } from "../../src/plan/diagnose/wanted.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { proveStopped } from "../../src/lock/proof.ts";
-import { mayBeBackUnseen } from "../../src/plan/suspect.ts";
+import { mayBeBackUnseen } from "../../src/plan/journal/suspect.ts";
 import { container, NOW_MS, pod, timeAt, UUID } from "./lock-samples.ts";
 
 const place = { namespace: "shop", name: "web-0", uid: "pod-uid" };

@@ -35,16 +35,3 @@ export function isLockOf(workload: Workload, report: LockReport): boolean {
   const replacing = toWorkload?.namespaces.map((namespace) => ({ ...toWorkload, namespace })) ?? [];
   return [holderWorkload(report), followed, ...replacing].some((known) => known && sameRef(known, workload));
 }
-
-export function groupBy<Item>(items: Item[], keyOf: (item: Item) => string | undefined): Map<string, Item[]> {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (key !== undefined)
-      groups
-        .set(key, groups.get(key) ?? [])
-        .get(key)
-        ?.push(item);
-  }
-  return groups;
-}

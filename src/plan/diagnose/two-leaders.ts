@@ -9,7 +9,7 @@ import { migrateCommand } from "../commands.ts";
 import type { Advice } from "../outcome.ts";
 import type { LockReport } from "../report.ts";
 import { type Problem, problem } from "./problem.ts";
-import { groupBy, type Scene } from "./scene.ts";
+import type { Scene } from "./scene.ts";
 
 interface Leader {
   report: LockReport;
@@ -81,4 +81,16 @@ function keepTheSecond([source, ...sources]: LockReport[], [target, ...targets]:
     purpose: `to stop the leader of ${nameOf(source.lock)} and keep the other`,
     command: migrateCommand([{ source: source.lock, target: target.lock }], ...flags),
   };
+}
+
+function groupBy<Item>(items: Item[], keyOf: (item: Item) => string | undefined): Map<string, Item[]> {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (key === undefined) continue;
+    const group = groups.get(key) ?? [];
+    group.push(item);
+    groups.set(key, group);
+  }
+  return groups;
 }

@@ -3,9 +3,9 @@
 import { holderOf, type Lock, migrationMarker } from "../../lock/lock.ts";
 import { nameOf } from "../../lock/object.ts";
 import { formatSpan } from "../../lock/time.ts";
+import { describeSuspect } from "../journal/suspect.ts";
 import type { View } from "../step.ts";
 import { tellSuccession } from "../succession.ts";
-import { describeSuspect } from "../suspect.ts";
 import { present } from "../words.ts";
 import type { Handover } from "./handover.ts";
 import type { Leg } from "./leg.ts";

@@ -2,9 +2,9 @@
 
 import { nameOf } from "../../lock/object.ts";
 import { formatSpan } from "../../lock/time.ts";
+import { livePodOf } from "../journal/suspect.ts";
 import { type Ending, ending, type Finding, finding, type Status } from "../outcome.ts";
 import type { View } from "../step.ts";
-import { livePodOf } from "../suspect.ts";
 import { tellFinished, tellStanding } from "./account.ts";
 import type { Leg, LegEnd } from "./leg.ts";
 import type { Move } from "./move.ts";

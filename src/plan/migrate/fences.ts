@@ -3,9 +3,9 @@
 import { templateOf } from "../../lock/fence.ts";
 import { idOf } from "../../lock/lock.ts";
 import type { Marker, Role } from "../../lock/marker.ts";
-import type { Journal } from "../journal.ts";
+import type { Journal } from "../journal/journal.ts";
+import { asDisplaced } from "../journal/suspect.ts";
 import type { View } from "../step.ts";
-import { asDisplaced } from "../suspect.ts";
 import { markerFor, type Upkeep, upkeep } from "../writes.ts";
 import { type LegOptions, type Move, targetLibrary } from "./move.ts";
 

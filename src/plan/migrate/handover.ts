@@ -8,7 +8,7 @@
 import { migrationMarker } from "../../lock/lock.ts";
 import { nameOf, sameRef } from "../../lock/object.ts";
 import { sideOf } from "../../lock/rollout.ts";
-import { isWorthWatching } from "../claims.ts";
+import { isWorthWatching } from "../journal/claims.ts";
 import { type View, type Wait, waitFor } from "../step.ts";
 import { Succeeding } from "../succession.ts";
 import { openWrite, proofWait, type Upkeep } from "../writes.ts";

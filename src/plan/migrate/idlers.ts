@@ -3,7 +3,7 @@ import { holderOf } from "../../lock/lock.ts";
 import type { Rollout } from "../../lock/marker.ts";
 import { sameRef } from "../../lock/object.ts";
 import { isRunning } from "../../lock/pod.ts";
-import type { Journal } from "../journal.ts";
+import type { Journal } from "../journal/journal.ts";
 import type { Sight, View } from "../step.ts";
 import { podsOn } from "./sides.ts";
 import { STALL_MS } from "./trigger.ts";

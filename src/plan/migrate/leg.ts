@@ -2,7 +2,7 @@
 
 import { isExposed } from "../../lock/fence.ts";
 import { holderOf, migrationMarker } from "../../lock/lock.ts";
-import type { Journal } from "../journal.ts";
+import type { Journal } from "../journal/journal.ts";
 import { done, type Planner, type Step, type View, type Wait, waitFor } from "../step.ts";
 import { sealHolds } from "./guard.ts";
 import { Handover } from "./handover.ts";

@@ -3,7 +3,7 @@ import type { Rollout } from "../../lock/marker.ts";
 import type { Edit } from "../../lock/object.ts";
 import { reverse } from "../../lock/rollout.ts";
 import type { Route } from "../commands.ts";
-import type { Journal } from "../journal.ts";
+import type { Journal } from "../journal/journal.ts";
 
 /** One lock's way from its source to its target. Every way back is the same move with the two swapped. */
 export interface Move {

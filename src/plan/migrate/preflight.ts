@@ -6,7 +6,8 @@ import { isLeaving } from "../../lock/pod.ts";
 import { releaseSilenceMs } from "../../lock/proof.ts";
 import { judge } from "../../lock/verdict.ts";
 import { migrateCommand, migrationAdvice } from "../commands.ts";
-import type { Journal } from "../journal.ts";
+import type { Journal } from "../journal/journal.ts";
+import { describeSuspect } from "../journal/suspect.ts";
 import { type Finding, finding } from "../outcome.ts";
 import {
   type Again,
@@ -17,7 +18,6 @@ import {
   unreadableRecord,
 } from "../refusals.ts";
 import { done, type Planner, type Step, type View, waitFor } from "../step.ts";
-import { describeSuspect } from "../suspect.ts";
 import { type LegOptions, type Move, routesOf } from "./move.ts";
 import { podsOn } from "./sides.ts";
 

@@ -1,9 +1,9 @@
 /** What it takes to prove that those displaced from one lock of a move have stopped. */
 
 import { SECOND_MS } from "../../lock/time.ts";
-import type { Journal } from "../journal.ts";
+import type { Journal } from "../journal/journal.ts";
+import { livePodOf } from "../journal/suspect.ts";
 import { type View, waitFor } from "../step.ts";
-import { livePodOf } from "../suspect.ts";
 import { proofWait } from "../writes.ts";
 import type { LegOptions } from "./move.ts";
 import type { Need } from "./turn.ts";

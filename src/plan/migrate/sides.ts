@@ -6,9 +6,9 @@ import type { Rollout } from "../../lock/marker.ts";
 import { sameRef } from "../../lock/object.ts";
 import { hasEnded, type Pod, type Workload } from "../../lock/pod.ts";
 import { namespacesOf, reverse, sideOf } from "../../lock/rollout.ts";
-import type { Journal } from "../journal.ts";
+import type { Journal } from "../journal/journal.ts";
+import { livePodOf } from "../journal/suspect.ts";
 import type { Sight } from "../step.ts";
-import { livePodOf } from "../suspect.ts";
 import type { Move } from "./move.ts";
 
 /** Enough for the standbys of any controller, and little enough for an annotation. */

@@ -2,9 +2,9 @@ import type { Rollout } from "../../lock/marker.ts";
 import { nameOf } from "../../lock/object.ts";
 import { containerKey, isLeaving, isRunning, type Pod } from "../../lock/pod.ts";
 import { SECOND_MS } from "../../lock/time.ts";
-import type { Journal } from "../journal.ts";
+import type { Journal } from "../journal/journal.ts";
+import { describeSuspect, livePodOf } from "../journal/suspect.ts";
 import { type View, type Wait, waitFor } from "../step.ts";
-import { describeSuspect, livePodOf } from "../suspect.ts";
 import { podsOn } from "./sides.ts";
 
 /** A new Pod that has run for this long without becoming Ready is taken to be waiting for the lock. */

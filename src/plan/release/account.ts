@@ -2,13 +2,13 @@
 
 import { nameOf } from "../../lock/object.ts";
 import { formatSpan, SECOND_MS } from "../../lock/time.ts";
-import type { Journal } from "../journal.ts";
+import type { Journal } from "../journal/journal.ts";
+import { describeSuspect } from "../journal/suspect.ts";
 import { type Finding, finding } from "../outcome.ts";
 import type { Again } from "../refusals.ts";
-import type { ReleaseOptions } from "../release.ts";
 import type { Step, View } from "../step.ts";
-import { describeSuspect } from "../suspect.ts";
 import { present } from "../words.ts";
+import type { ReleaseOptions } from "./release.ts";
 
 /** The steps from `step` on, for a dry run and for the question before a disruptive release. */
 export function outline(journal: Journal, options: ReleaseOptions, step: Step, { nowMs }: View): string[] {

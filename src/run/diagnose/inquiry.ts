@@ -39,8 +39,9 @@ export async function inquire(
 }
 
 async function readLogs(cluster: Cluster, pod: Pod | undefined, unseen: Unseen): Promise<Wanted[]> {
-  const lookups = (pod?.containers ?? []).map(({ name }) =>
-    (pod ? cluster.logOf(pod, name) : Promise.resolve("")).then(wantedInLog, (error) => {
+  if (!pod) return [];
+  const lookups = pod.containers.map(({ name }) =>
+    cluster.logOf(pod, name).then(wantedInLog, (error) => {
       if (!isTrouble(error)) throw error;
       unseen.add("its logs");
     }),

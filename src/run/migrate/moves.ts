@@ -3,7 +3,7 @@
 import { exists } from "../../lock/lock.ts";
 import { nameOf, sameRef } from "../../lock/object.ts";
 import { namespacesOf, sideOf } from "../../lock/rollout.ts";
-import type { ProofRules } from "../../plan/journal.ts";
+import type { ProofRules } from "../../plan/journal/journal.ts";
 import { helmAdoption } from "../../plan/migrate/helm.ts";
 import type { Move } from "../../plan/migrate/move.ts";
 import { chooseRollout, chooseWorkload, storedRollout, type WorkloadFlags } from "../../plan/migrate/sides.ts";
@@ -11,7 +11,7 @@ import { partnerNote } from "../../plan/migrate/styles.ts";
 import { Failure, finding } from "../../plan/outcome.ts";
 import { FORBIDDEN } from "../cluster.ts";
 import type { Env } from "../env.ts";
-import type { Observer } from "../observer.ts";
+import type { Observer } from "../observe/observer.ts";
 import { fetchWorkload } from "../workloads.ts";
 import type { LockPair } from "./locks.ts";
 

@@ -3,10 +3,10 @@
 import { assembleLocks, styleOf } from "../../lock/assemble.ts";
 import type { Lock } from "../../lock/lock.ts";
 import { keyOf, type LockObject, type ObjectKind } from "../../lock/object.ts";
-import { Bell } from "../bell.ts";
 import type { ClusterError, Listing, Query } from "../cluster.ts";
 import type { Env } from "../env.ts";
-import { follow } from "../follow.ts";
+import { Bell } from "../observe/bell.ts";
+import { follow } from "../observe/follow.ts";
 
 export class Mirror {
   readonly bell = new Bell();

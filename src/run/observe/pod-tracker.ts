@@ -1,8 +1,8 @@
-import { keyOf, type Named } from "../lock/object.ts";
-import type { Pod } from "../lock/pod.ts";
-import type { PodHistory } from "../lock/proof.ts";
-import { FORBIDDEN, type Listing, unlessForbidden, type WatchEvent } from "./cluster.ts";
-import type { Env } from "./env.ts";
+import { keyOf, type Named } from "../../lock/object.ts";
+import type { Pod } from "../../lock/pod.ts";
+import type { PodHistory } from "../../lock/proof.ts";
+import { FORBIDDEN, type Listing, unlessForbidden, type WatchEvent } from "../cluster.ts";
+import type { Env } from "../env.ts";
 import { follow } from "./follow.ts";
 
 /** A busy namespace loses Pods all day. Forgetting one makes it unseen, which proves nothing. */

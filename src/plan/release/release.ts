@@ -1,19 +1,19 @@
 /** Frees one lock: fence it if its holder may be alive, prove that holder stopped, open it. */
 
-import { exists, holderOf, type Lock, migrationMarker } from "../lock/lock.ts";
-import { nameOf } from "../lock/object.ts";
-import type { Pod } from "../lock/pod.ts";
-import { formatSpan, SECOND_MS } from "../lock/time.ts";
-import { isWorthWatching } from "./claims.ts";
-import { migrationAdvice, releaseCommand } from "./commands.ts";
-import type { Journal } from "./journal.ts";
-import { type Ending, ending, type Finding, finding, type Succession } from "./outcome.ts";
-import { noTimeForSilence, offLimits, ownerMayRun, silenceTooLongMs, unreadableRecord } from "./refusals.ts";
-import { done, type Planner, type Step, type View, waitFor } from "./step.ts";
-import { Succeeding, tellSuccession } from "./succession.ts";
-import { describeSuspect, livePodOf, type Suspect } from "./suspect.ts";
-import { present } from "./words.ts";
-import { markerFor, openWrite, proofWait, unmarkWrite, upkeep } from "./writes.ts";
+import { exists, holderOf, type Lock, migrationMarker } from "../../lock/lock.ts";
+import { nameOf } from "../../lock/object.ts";
+import type { Pod } from "../../lock/pod.ts";
+import { formatSpan, SECOND_MS } from "../../lock/time.ts";
+import { migrationAdvice, releaseCommand } from "../commands.ts";
+import { isWorthWatching } from "../journal/claims.ts";
+import type { Journal } from "../journal/journal.ts";
+import { describeSuspect, livePodOf, type Suspect } from "../journal/suspect.ts";
+import { type Ending, ending, type Finding, finding, type Succession } from "../outcome.ts";
+import { noTimeForSilence, offLimits, ownerMayRun, silenceTooLongMs, unreadableRecord } from "../refusals.ts";
+import { done, type Planner, type Step, type View, waitFor } from "../step.ts";
+import { Succeeding, tellSuccession } from "../succession.ts";
+import { present } from "../words.ts";
+import { markerFor, openWrite, proofWait, unmarkWrite, upkeep } from "../writes.ts";
 
 export interface ReleaseOptions {
   force: boolean;

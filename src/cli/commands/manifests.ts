@@ -1,16 +1,16 @@
 import { Argument, Command } from "commander";
-import { nameOf } from "../lock/object.ts";
-import { Failure } from "../plan/outcome.ts";
-import { present } from "../plan/words.ts";
-import { HOOKS, jobManifests, type MigrationJob } from "../render/manifests/job.ts";
-import { policyManifests } from "../render/manifests/policy.ts";
-import { PURPOSES, type Purpose, rbacManifests } from "../render/manifests/rbac.ts";
-import { print } from "../render/streams.ts";
-import { asYaml } from "../render/text.ts";
-import { flag, timeLimit } from "./flags.ts";
-import { examples } from "./help.ts";
+import { nameOf } from "../../lock/object.ts";
+import { Failure } from "../../plan/outcome.ts";
+import { present } from "../../plan/words.ts";
+import { HOOKS, jobManifests, type MigrationJob } from "../../render/manifests/job.ts";
+import { policyManifests } from "../../render/manifests/policy.ts";
+import { PURPOSES, type Purpose, rbacManifests } from "../../render/manifests/rbac.ts";
+import { print } from "../../render/streams.ts";
+import { asYaml } from "../../render/text.ts";
+import { flag, timeLimit } from "../flags.ts";
+import { examples } from "../help.ts";
+import { oneOf, parseName } from "../values.ts";
 import { type MoveFlags, moveOptions, parseMoves } from "./migrate.ts";
-import { oneOf, parseName } from "./values.ts";
 
 /** A Job's name is a label of its Pods, and ours may gain `-reserve`. */
 const MAX_JOB_NAME_LENGTH = 55;

@@ -1,13 +1,13 @@
 /** Someone who may be leading under a lock, and the Pod whose end would prove otherwise. */
 
-import { type Holder, placeOf, podOf } from "../lock/holder.ts";
-import { isPerProcess } from "../lock/identity.ts";
-import type { Lock } from "../lock/lock.ts";
-import type { Displaced } from "../lock/marker.ts";
-import type { Named } from "../lock/object.ts";
-import { containerKey, hasEnded, type Pod, runningContainers } from "../lock/pod.ts";
-import type { PodHistory, Proof } from "../lock/proof.ts";
-import { formatTime } from "../lock/time.ts";
+import { type Holder, placeOf, podOf } from "../../lock/holder.ts";
+import { isPerProcess } from "../../lock/identity.ts";
+import type { Lock } from "../../lock/lock.ts";
+import type { Displaced } from "../../lock/marker.ts";
+import type { Named } from "../../lock/object.ts";
+import { containerKey, hasEnded, type Pod, runningContainers } from "../../lock/pod.ts";
+import type { PodHistory, Proof } from "../../lock/proof.ts";
+import { formatTime } from "../../lock/time.ts";
 
 export interface Suspect extends Displaced {
   /** We saw it write, which overrules the user's word. */

@@ -1,6 +1,6 @@
-import { type Part, readPart } from "../lock/lock.ts";
-import { applyChange } from "../lock/object.ts";
-import type { Write } from "./step.ts";
+import { type Part, readPart } from "../../lock/lock.ts";
+import { applyChange } from "../../lock/object.ts";
+import type { Write } from "../step.ts";
 
 /** What this run has sent to one object. A write whose reply was lost is recognised here at the next read. */
 export class OwnWrites {

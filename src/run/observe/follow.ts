@@ -1,4 +1,4 @@
-import { SECOND_MS } from "../lock/time.ts";
+import { SECOND_MS } from "../../lock/time.ts";
 import {
   type ClusterError,
   isTrouble,
@@ -7,8 +7,8 @@ import {
   type Query,
   type WatchEvent,
   type WatchedKind,
-} from "./cluster.ts";
-import type { Env } from "./env.ts";
+} from "../cluster.ts";
+import type { Env } from "../env.ts";
 
 const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 5 * SECOND_MS;

@@ -1,11 +1,11 @@
 /** Which proofs a journal supports. The driver accepts each, after one more look at the Pod that it rests on. */
 
-import { placeOf } from "../lock/holder.ts";
-import type { Named } from "../lock/object.ts";
-import { FIT_SILENCE_MS, type Proof, proveStopped } from "../lock/proof.ts";
-import { SECOND_MS } from "../lock/time.ts";
+import { placeOf } from "../../lock/holder.ts";
+import type { Named } from "../../lock/object.ts";
+import { FIT_SILENCE_MS, type Proof, proveStopped } from "../../lock/proof.ts";
+import { SECOND_MS } from "../../lock/time.ts";
+import type { Sight } from "../step.ts";
 import type { Journal } from "./journal.ts";
-import type { Sight } from "./step.ts";
 import { livePodOf, mayBeBackUnseen, type Suspect } from "./suspect.ts";
 
 /** A Pod that we first see stopped may not be the holder. A live holder renews within this, at the usual 2 s. */

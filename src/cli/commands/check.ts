@@ -1,16 +1,17 @@
 import { Command } from "commander";
-import { Failure } from "../plan/outcome.ts";
-import { problemJson, problemLines } from "../render/problems.ts";
-import { print, printLines } from "../render/streams.ts";
-import { asJson, counted } from "../render/text.ts";
-import { check } from "../run/diagnose/check.ts";
-import { clock } from "./clock.ts";
-import { EXIT } from "./exit-codes.ts";
-import { jsonFlag } from "./flags.ts";
-import { examples } from "./help.ts";
-import { adviserFor, openSession } from "./session.ts";
-import { warnUnseen } from "./unseen.ts";
-import { parseWorkload } from "./values.ts";
+import { Failure } from "../../plan/outcome.ts";
+import { counted } from "../../plan/words.ts";
+import { problemJson, problemLines } from "../../render/problems.ts";
+import { print, printLines } from "../../render/streams.ts";
+import { asJson } from "../../render/text.ts";
+import { check } from "../../run/diagnose/check.ts";
+import { clock } from "../clock.ts";
+import { EXIT } from "../exit-codes.ts";
+import { jsonFlag } from "../flags.ts";
+import { examples } from "../help.ts";
+import { adviserFor, openSession } from "../session.ts";
+import { warnUnseen } from "../unseen.ts";
+import { parseWorkload } from "../values.ts";
 
 interface Flags {
   allNamespaces?: boolean;

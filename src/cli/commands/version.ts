@@ -1,7 +1,7 @@
 import { Command } from "commander";
-import manifest from "../../package.json" with { type: "json" };
-import { print } from "../render/streams.ts";
-import { examples } from "./help.ts";
+import manifest from "../../../package.json" with { type: "json" };
+import { print } from "../../render/streams.ts";
+import { examples } from "../help.ts";
 
 export const VERSION = `v${manifest.version}`;
 

@@ -1,6 +1,6 @@
 import { Argument, Command } from "commander";
-import { print } from "../render/streams.ts";
-import { examples } from "./help.ts";
+import { print } from "../../render/streams.ts";
+import { examples } from "../help.ts";
 
 /** Each hands the words to `__complete`, and offers its lines. None evaluates a word or an offer. */
 const SCRIPTS = {

@@ -1,15 +1,15 @@
 import { Command } from "commander";
-import { leaderAmong } from "../plan/diagnose/leader.ts";
-import { note, printLines } from "../render/streams.ts";
-import type { Cluster } from "../run/cluster.ts";
-import { findLock } from "../run/find.ts";
-import { reportOn } from "../run/list.ts";
-import { findWorkload } from "../run/workloads.ts";
+import { leaderAmong } from "../../plan/diagnose/leader.ts";
+import { note, printLines } from "../../render/streams.ts";
+import type { Cluster } from "../../run/cluster.ts";
+import { findLock } from "../../run/find.ts";
+import { reportOn } from "../../run/list.ts";
+import { findWorkload } from "../../run/workloads.ts";
+import { examples } from "../help.ts";
+import { openSession } from "../session.ts";
+import { warnUnseen } from "../unseen.ts";
+import { parseLockOrWorkload } from "../values.ts";
 import { LOCK_OR_WORKLOAD } from "./describe.ts";
-import { examples } from "./help.ts";
-import { openSession } from "./session.ts";
-import { warnUnseen } from "./unseen.ts";
-import { parseLockOrWorkload } from "./values.ts";
 
 export function whoCommand(): Command {
   return new Command("who")

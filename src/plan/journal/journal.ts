@@ -4,17 +4,17 @@
  * The rule that everything rests on: once a fence has been near the lock, nobody leaves `suspects` without a proof.
  */
 
-import { DEFAULT_DURATION_S } from "../lock/fence.ts";
-import { type Holder, holderAt, podOf } from "../lock/holder.ts";
-import type { Library } from "../lock/library.ts";
-import { holderOf, type Lock, type Part } from "../lock/lock.ts";
-import type { Displaced } from "../lock/marker.ts";
-import type { Pod } from "../lock/pod.ts";
-import type { Proof } from "../lock/proof.ts";
-import { SECOND_MS } from "../lock/time.ts";
-import { renewalAgeMs } from "../lock/verdict.ts";
+import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
+import { type Holder, holderAt, podOf } from "../../lock/holder.ts";
+import type { Library } from "../../lock/library.ts";
+import { holderOf, type Lock, type Part } from "../../lock/lock.ts";
+import type { Displaced } from "../../lock/marker.ts";
+import type { Pod } from "../../lock/pod.ts";
+import type { Proof } from "../../lock/proof.ts";
+import { SECOND_MS } from "../../lock/time.ts";
+import { renewalAgeMs } from "../../lock/verdict.ts";
+import type { Sight, Write } from "../step.ts";
 import { OwnWrites } from "./own-writes.ts";
-import type { Sight, Write } from "./step.ts";
 import { asDisplaced, type Lookup, livePodOf, pinAtFence, pinAtWrite, type Suspect } from "./suspect.ts";
 
 /** Between two reads further apart than this we were paused or cut off, and observed nothing. */

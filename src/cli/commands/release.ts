@@ -1,9 +1,9 @@
 import { Command } from "commander";
-import { findLock, lookUpSettled } from "../run/find.ts";
-import { release } from "../run/release.ts";
-import { examples } from "./help.ts";
-import { parseLock } from "./values.ts";
-import { type HandoverFlags, handoverOptions, handoverSettings, perform, writingOptions } from "./writing.ts";
+import { findSettledLock } from "../../run/find.ts";
+import { release } from "../../run/release.ts";
+import { examples } from "../help.ts";
+import { parseLock } from "../values.ts";
+import { type HandoverFlags, handoverOptions, handoverSettings, perform, writingOptions } from "../writing.ts";
 
 interface Flags extends HandoverFlags {
   force?: boolean;
@@ -33,10 +33,7 @@ export function releaseCommand(): Command {
     const options = { ...handoverSettings(flags), force: flags.force ?? false, evict: flags.evict ?? false };
     return perform(command, {
       kind: "ReleaseResult",
-      async run(env, namespace) {
-        const reference = { ...typed, namespace };
-        return release(env, await findLock(env.cluster, reference, await lookUpSettled(env, reference)), options);
-      },
+      run: async (env, namespace) => release(env, await findSettledLock(env, { ...typed, namespace }), options),
     });
   });
 }

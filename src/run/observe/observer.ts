@@ -1,13 +1,13 @@
 /** Keeps the journals of one run up to date. Watches only say when to look: every decision rests on a direct read. */
 
-import type { Lock } from "../lock/lock.ts";
-import type { LockObject, Named, ObjectRef } from "../lock/object.ts";
-import type { Pod } from "../lock/pod.ts";
-import { claimsOf } from "../plan/claims.ts";
-import { Journal, type ProofRules, type Reading } from "../plan/journal.ts";
+import type { Lock } from "../../lock/lock.ts";
+import type { LockObject, Named, ObjectRef } from "../../lock/object.ts";
+import type { Pod } from "../../lock/pod.ts";
+import { claimsOf } from "../../plan/journal/claims.ts";
+import { Journal, type ProofRules, type Reading } from "../../plan/journal/journal.ts";
+import type { Env } from "../env.ts";
+import { fetchLock } from "../find.ts";
 import { Bell } from "./bell.ts";
-import type { Env } from "./env.ts";
-import { fetchLock } from "./find.ts";
 import { follow } from "./follow.ts";
 import { Locator } from "./locator.ts";
 import { PodTracker } from "./pod-tracker.ts";

@@ -1,12 +1,12 @@
 import { Command, Option } from "commander";
-import { STYLE_NAMES, STYLES, type Style } from "../lock/style.ts";
-import { Failure } from "../plan/outcome.ts";
-import { type MigrateOptions, migrate } from "../run/migrate/migrate.ts";
-import { flag } from "./flags.ts";
-import { examples } from "./help.ts";
-import { WrappedCommand } from "./upgrade.ts";
-import { oneOf, parseLock, parseNamespace, parseWorkload } from "./values.ts";
-import { type HandoverFlags, handoverOptions, handoverSettings, perform, writingOptions } from "./writing.ts";
+import { STYLE_NAMES, STYLES, type Style } from "../../lock/style.ts";
+import { Failure } from "../../plan/outcome.ts";
+import { type MigrateOptions, migrate } from "../../run/migrate/migrate.ts";
+import { flag } from "../flags.ts";
+import { examples } from "../help.ts";
+import { WrappedCommand } from "../upgrade.ts";
+import { oneOf, parseLock, parseNamespace, parseWorkload } from "../values.ts";
+import { type HandoverFlags, handoverOptions, handoverSettings, perform, writingOptions } from "../writing.ts";
 
 const MAX_MOVES = 16;
 export const TARGET_STYLES = STYLE_NAMES.filter((style) => STYLES[style].format.write);

@@ -1,12 +1,12 @@
-import { type Holder, holderAt, hostToFind, locateHolder, placeOf, podOf } from "../lock/holder.ts";
-import type { Lock } from "../lock/lock.ts";
-import type { Named } from "../lock/object.ts";
-import type { Pod } from "../lock/pod.ts";
-import type { PodHistory } from "../lock/proof.ts";
-import type { Sight } from "../plan/step.ts";
-import type { Cluster } from "./cluster.ts";
+import { type Holder, holderAt, hostToFind, locateHolder, placeOf, podOf } from "../../lock/holder.ts";
+import type { Lock } from "../../lock/lock.ts";
+import type { Named } from "../../lock/object.ts";
+import type { Pod } from "../../lock/pod.ts";
+import type { PodHistory } from "../../lock/proof.ts";
+import type { Sight } from "../../plan/step.ts";
+import type { Cluster } from "../cluster.ts";
+import { survey } from "../surroundings.ts";
 import type { PodTracker } from "./pod-tracker.ts";
-import { survey } from "./surroundings.ts";
 
 /** Maps each identity that a run meets to its Pod, once, and follows that Pod from then on. */
 export class Locator implements Sight {

@@ -1,14 +1,14 @@
 import { Command } from "commander";
-import { descriptionJson, descriptionLines } from "../render/description.ts";
-import { print, printLines } from "../render/streams.ts";
-import { asJson } from "../render/text.ts";
-import { describeLock, describeWorkload } from "../run/diagnose/describe.ts";
-import { findLock } from "../run/find.ts";
-import { jsonFlag } from "./flags.ts";
-import { examples } from "./help.ts";
-import { adviserFor, openSession } from "./session.ts";
-import { warnUnseen } from "./unseen.ts";
-import { parseLockOrWorkload } from "./values.ts";
+import { descriptionJson, descriptionLines } from "../../render/description.ts";
+import { print, printLines } from "../../render/streams.ts";
+import { asJson } from "../../render/text.ts";
+import { describeLock, describeWorkload } from "../../run/diagnose/describe.ts";
+import { findLock } from "../../run/find.ts";
+import { jsonFlag } from "../flags.ts";
+import { examples } from "../help.ts";
+import { adviserFor, openSession } from "../session.ts";
+import { warnUnseen } from "../unseen.ts";
+import { parseLockOrWorkload } from "../values.ts";
 
 export const LOCK_OR_WORKLOAD = "a lock as NAME or KIND/NAME, or deploy/NAME, sts/NAME or ds/NAME";
 

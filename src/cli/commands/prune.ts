@@ -1,0 +1,74 @@
+import { Command } from "commander";
+import { ending } from "../../plan/outcome.ts";
+import { scopeName } from "../../render/findings.ts";
+import { leftoverJson, leftoverTable } from "../../render/leftovers.ts";
+import { print } from "../../render/streams.ts";
+import { type PruneOptions, previewPrune, prune } from "../../run/prune.ts";
+import { flag } from "../flags.ts";
+import { examples } from "../help.ts";
+import { warnUnseen } from "../unseen.ts";
+import { parseDurationMs } from "../values.ts";
+import { perform, type WritingFlags, writingOptions } from "../writing.ts";
+
+interface Flags extends WritingFlags {
+  allNamespaces?: boolean;
+  selector?: string;
+  olderThan: number;
+}
+
+export function pruneCommand(): Command {
+  const command = new Command("prune")
+    .description("preview abandoned locks, and delete them on confirmation")
+    .option("-A, --all-namespaces", "in every namespace")
+    .option("-l, --selector <selector>", "only locks with these labels")
+    .addOption(
+      flag(
+        "--older-than <duration>",
+        "only locks silent for this long; none is abandoned within a day",
+        parseDurationMs,
+        "7d",
+      ),
+    )
+    .option("-y, --yes", "delete without asking; needed anywhere but on a terminal")
+    .addHelpText(
+      "after",
+      examples({
+        "Preview the whole cluster": "prune -A --dry-run",
+        "Delete in a pipeline": "prune -n shop --older-than 30d --yes",
+      }),
+    );
+  for (const option of writingOptions("10m", "time to wait between the preview and the deletes"))
+    command.addOption(option);
+
+  return command.action((flags: Flags) =>
+    perform(command, {
+      kind: "PruneResult",
+      async run(env, current) {
+        const namespace = flags.allNamespaces ? undefined : current;
+        const options = settings(flags, namespace);
+        const { leftovers, unseen } = await previewPrune(env.cluster, options);
+        warnUnseen(env.cluster, unseen);
+        if (leftovers.length > 0 && !flags.output) print(leftoverTable(leftovers));
+        const doomed = leftovers.filter(({ fate }) => fate === "would-delete");
+        const result =
+          doomed.length > 0
+            ? await prune(env, doomed, options)
+            : ending("unchanged", `nothing to delete in ${scopeName(namespace)}`);
+        return { ...result, successions: [], extra: { items: leftovers.map(leftoverJson), unseen } };
+      },
+    }),
+  );
+}
+
+function settings(flags: Flags, namespace: string | undefined): PruneOptions {
+  return {
+    namespace,
+    labelSelector: flags.selector,
+    olderThanMs: flags.olderThan,
+    timeoutMs: flags.timeout,
+    graceMs: flags.grace,
+    dryRun: flags.dryRun ?? "none",
+    isAgreed: flags.yes ?? false,
+    isPreviewShown: !flags.output,
+  };
+}
