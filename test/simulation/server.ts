@@ -101,7 +101,7 @@ export function timeText(ms: number, withFraction = false): string {
 
 function describe(object: LockObject): string {
   const text = object.annotations[ELECTION_ANNOTATION];
-  const holder = object.spec.holderIdentity ?? /"(?:holderIdentity|barredBy)":"(.*?)"/.exec(text)?.[1];
+  const holder = object.spec.holderIdentity ?? /"(?:holderIdentity|barredBy)"[:,]"(.*?)"/.exec(text)?.[1];
   const marker = JSON.parse(object.annotations["kubectl-leader/fence"] ?? "null");
   const displaced = marker?.displaced.map(({ identity }: { identity: string }) => identity || "?");
   const who = (holder ?? object.ownerReferences[0]?.name) || "nobody";

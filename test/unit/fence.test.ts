@@ -63,14 +63,14 @@ test.each([
   ["sealed", 1, false],
   ["reserved", 0, true],
   ["sealed", 0, true],
-])("a %s annotation with %i displaced is invalid JSON: %s", (role, count, barred) => {
+])("a %s annotation with %i displaced is barred: %s", (role, count, barred) => {
   const fence = marker(role, "configmap", count === 0 ? { displaced: [] } : {});
   const closed = fenced(annotated(), fence);
-  if (barred) expect(() => recordOf(closed)).toThrow(SyntaxError);
+  if (barred) expect(recordOf(closed)).toEqual(["barredBy", "kubectl-leader/run1"]);
   else expect(recordOf(closed).holderIdentity).toBe("kubectl-leader/run1");
   expect(closed.annotations[ELECTION]).not.toContain("web-0");
   expect(partOf(closed).fenced).toBe(true);
-  expect(needsRefresh(partOf(closed), fence)).toBe(!barred);
+  expect(needsRefresh(partOf(closed), { marker: fence })).toBe(!barred);
 });
 
 test.each(["web-1", ""])("a fence whose holder became %j is breached", (holderIdentity) => {
@@ -127,7 +127,7 @@ test("a for-life lock is fenced by losing its owner, and opened by a conditional
   const fence = marker("releasing", "for-life");
   const closed = fenced(forLifeObject(), fence);
   expect(closed.ownerReferences).toEqual([]);
-  expect([partOf(closed).fenced, needsRefresh(partOf(closed), fence)]).toEqual([true, false]);
+  expect([partOf(closed).fenced, needsRefresh(partOf(closed), { marker: fence })]).toEqual([true, false]);
   const deletion = { verb: "delete", ref: refOf(closed), resourceVersion: "41", uid: "lock-uid" };
   expect(openChange(partOf(closed), NOW_MS)).toEqual(deletion);
 });
@@ -136,4 +136,12 @@ test("a for-life lock that has gained data is not deleted", () => {
   const open = opened({ ...fenced(forLifeObject(), marker("releasing", "for-life")), holdsData: true });
   expect(open.holdsData).toBe(true);
   expect(open.annotations[MARKER]).toBeUndefined();
+});
+
+test.each([
+  ["Kubernetes Java Client", null],
+  ["manager", ""],
+])("a lock that %s wrote is opened with the holder %j", (manager, holderIdentity) => {
+  const managedFields = [{ manager, fieldsV1: { "f:spec": { "f:renewTime": {} } } }];
+  expect(opened(leaseObject({}, { managedFields })).spec.holderIdentity).toBe(holderIdentity);
 });

@@ -38,6 +38,7 @@ const VERSION_1 = {
       "toWorkload":{"kind":"daemonset","name":"web-v2","namespaces":["ops"]},"reversed":false},
     "record":"{\"holderIdentity\":\"\",\"leaseDuration\":\"PT15S\",\"leaderTransitions\":4}"}`,
 
+  withLibrary: `{"version":1,"id":"f6a7b8c9","role":"releasing","style":"lease","displaced":[],"library":"java"}`,
   smallest: `{"version":1,"id":"e5f6a7b8","role":"releasing","style":"lease","displaced":[]}`,
 };
 
@@ -47,8 +48,10 @@ test.each(Object.entries(VERSION_1))("the version 1 marker %s is read whole", (_
   expect(read(text)).toStrictEqual({ marker: JSON.parse(text) });
 });
 
-test("a version 1 seal is known for a fence, and opens to the record that it replaced", () => {
-  const annotations = { [MARKER]: VERSION_1.sealed, [ELECTION]: '{"barredBy":"kubectl-leader/d4e5f6a7"' };
+const BARS = ['["barredBy","kubectl-leader/d4e5f6a7"]', '{"barredBy":"kubectl-leader/d4e5f6a7"'];
+
+test.each(BARS)("the version 1 seal %s is known for a fence, and opens to the record that it replaced", (bar) => {
+  const annotations = { [MARKER]: VERSION_1.sealed, [ELECTION]: bar };
   const sealed = object("endpoints", { annotations });
   expect(partOf(sealed).fenced).toBe(true);
   expect(recordOf(opened(sealed))).toMatchObject({ holderIdentity: "", leaseDuration: "PT1S", leaderTransitions: 4 });
