@@ -1,7 +1,7 @@
 export type JsonObject = Record<string, unknown>;
 
 /** Real records nest two levels deep, and markers five. */
-export const MAX_RECORD_DEPTH = 32;
+const MAX_RECORD_DEPTH = 32;
 
 export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);

@@ -21,7 +21,7 @@ export function offLimits(lock: Lock): Finding | undefined {
   return undefined;
 }
 
-export function assumeAdvice(again: Again): Advice {
+function assumeAdvice(again: Again): Advice {
   return { purpose: "only if you are certain that it has stopped", command: again("--assume-stopped") };
 }
 

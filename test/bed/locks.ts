@@ -9,7 +9,7 @@ export const MARKER_ANNOTATION = "kubectl-leader/fence";
 /** The identity that controller-runtime would give an elector in this Pod. */
 export const identityOf = (pod: Json): string => `${pod.metadata.name}_${randomUUID()}`;
 
-export const secondsAgo = (seconds: number): Date => new Date(Date.now() - seconds * 1000);
+const secondsAgo = (seconds: number): Date => new Date(Date.now() - seconds * 1000);
 export const microTime = (time: Date): string => time.toISOString().replace("Z", "000Z");
 export const wholeSecondTime = (time: Date): string => time.toISOString().replace(/\.\d+Z/, "Z");
 

@@ -44,6 +44,8 @@ describe.concurrent("bad input gets one clear line, exit 1 and no write", () => 
     ["a migration without a target", "migrate op", /target/i],
     ["a migration to itself", "migrate op op --now", /same|itself/i],
     ["a malformed target", "migrate op Not_A_Name --now", /Not_A_Name/],
+    ["an unknown --to-style", "migrate op cm/new --now --to-style patroni", /patroni/],
+    ["a --to-style that the kind cannot have", "migrate op new --now --to-style for-life", /configmap\/new/],
     ["flags that exclude each other", "migrate op new --now --reserve-only", /--reserve-only/],
   ])("%s", async ([, args, cause], { bed }) => {
     await stuckLease(bed);

@@ -3,7 +3,7 @@ import { KINDS } from "../bed/locks.ts";
 import { until } from "../bed/wait.ts";
 
 export const STYLES = Object.keys(KINDS);
-export const STACK_TRACE = /^\s+at .*:\d+:\d+/m;
+const STACK_TRACE = /^\s+at .*:\d+:\d+/m;
 
 /** Checks the exit code, showing the whole run if it is wrong, and returns all that the run printed. */
 export function exits(code, run): string {

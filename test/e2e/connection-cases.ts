@@ -28,7 +28,7 @@ export interface Places {
 }
 
 export const BEHIND_PROXY = "api.invalid:6443";
-export const EXEC_VERSION = "client.authentication.k8s.io/v1";
+const EXEC_VERSION = "client.authentication.k8s.io/v1";
 export const EXEC = `exec: {apiVersion: ${EXEC_VERSION}, command: ./plugin, interactiveMode: Never}`;
 const CA = "certificate-authority: ca.crt";
 const CERTIFICATE = "client-certificate: client.crt, client-key: client.key";

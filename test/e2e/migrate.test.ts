@@ -133,6 +133,16 @@ describe.concurrent("before a migration writes", () => {
     expect(await bed.writes()).toEqual(before);
   });
 
+  test("--to-style sets a new target's style, and cannot change an existing one's", async ({ bed }) => {
+    await bed.locks.lease("old", { holder: "vm" });
+    await bed.locks.timed("configmap", "taken", { holder: "" });
+    const clash = await bed.run("migrate old cm/taken --reserve-only --to-style for-life");
+    expect(exits(1, clash)).toContain("has the style configmap already");
+    expect(await bed.writes()).toEqual([]);
+    exits(0, await bed.run("migrate old cm/new --reserve-only --to-style ConfigMap+Lease"));
+    expect(await row(bed, "new")).toMatchObject({ style: "configmap+lease", state: "Reserved" });
+  });
+
   test("rights that would run out halfway are an error", async ({ bed }) => {
     await bed.locks.lease("old", { holder: "vm" });
     const { kubeconfig } = await bed.account({ verbs: ["get", "list", "watch", "create"], resources: ["leases"] });

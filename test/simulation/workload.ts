@@ -54,7 +54,7 @@ export class Workload {
 }
 
 /** One Pod: `pod` is how it really is, and the server hears of that late. */
-export class Replica implements Host {
+class Replica implements Host {
   readonly name: string;
   readonly uid: string;
   readonly version: Version;

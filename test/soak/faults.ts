@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Call } from "../bed/proxy.ts";
 import type { Random } from "../simulation/random.ts";
 
-export const isWatch = ({ url }: Call) => url.searchParams.has("watch");
+const isWatch = ({ url }: Call) => url.searchParams.has("watch");
 export const isWrite = ({ method, url }: Call) =>
   method !== "GET" && !url.pathname.endsWith("reviews") && !url.searchParams.has("dryRun");
 

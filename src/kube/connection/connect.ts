@@ -4,7 +4,6 @@ import { HttpTransport } from "./http-transport.ts";
 import { inClusterAccount } from "./in-cluster.ts";
 import { loadKubeconfig } from "./kubeconfig.ts";
 import type { ConnectionFlags } from "./overrides.ts";
-import { serverAddress } from "./route.ts";
 
 export type { ConnectionFlags };
 
@@ -14,7 +13,6 @@ const LONGEST_REPLY_MS = 24 * 60 * 60_000;
 export interface Connection {
   transport: Transport;
   namespace: string;
-  server: string;
 }
 
 /**
@@ -27,5 +25,5 @@ export async function connect(flags: ConnectionFlags, log?: (line: string) => vo
   if (process.env.NODE_TLS_REJECT_UNAUTHORIZED === "0") process.removeAllListeners("warning");
   const limits = flags.requestTimeout ? { replyMs: Math.min(flags.requestTimeout, LONGEST_REPLY_MS) } : {};
   const transport = await HttpTransport.open(choice, limits, log);
-  return { transport, namespace: choice.namespace, server: serverAddress(choice.cluster.server) };
+  return { transport, namespace: choice.namespace };
 }

@@ -13,7 +13,7 @@ import type { LegOptions, Move } from "./move.ts";
 import { STALL_MS } from "./trigger.ts";
 
 /** Two locks can differ in nothing but their namespace. */
-export function namesOf({ source, target }: Move): { source: string; target: string } {
+function namesOf({ source, target }: Move): { source: string; target: string } {
   const name = (lock: Lock) =>
     nameOf(lock) + (source.lock.namespace === target.lock.namespace ? "" : ` in ${lock.namespace}`);
   return { source: name(source.lock), target: name(target.lock) };
