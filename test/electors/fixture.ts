@@ -10,7 +10,7 @@ const sandboxOn =
     Object.assign(bed.kubelet.programs, PROGRAMS);
     await use(bed);
     task.meta.twoLeadersSeconds = bed.judge.verdict().twoLeadersSeconds;
-    if (task.result?.state === "fail") console.error(bed.kubelet.logs);
+    if (task.result?.state === "fail") console.error(`${task.fullTestName}\n${bed.kubelet.logs}`);
     await bed.close();
   };
 

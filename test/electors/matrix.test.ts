@@ -58,11 +58,11 @@ for (const { title, image, style, hasOwnDuration } of LIBRARIES) {
 
     async function upgrade(bed, old, next, ...args) {
       await bed.deploy(old);
-      // The old leader works on in its terminating Pod for longer than a new elector needs to start.
       exits(0, await bed.run(["migrate", ...args, "--", ...bed.applying(next)]));
       await expectVersions(bed.judge, "v1", "v2");
       expect((await row(bed, "old")).state).toBe("Sealed");
     }
+    /** The old leader works on in its terminating Pod for longer than a new elector needs to start. */
     const slowToStop = (old) => ({ ...old, stopDelaySeconds: 15 });
 
     test("from", ({ bed }) => upgrade(bed, slowToStop(app("v1", "old")), other("v2", "new"), "old", "lease/new"));

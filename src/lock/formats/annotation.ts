@@ -18,8 +18,8 @@ export const ELECTION_ANNOTATION = "control-plane.alpha.kubernetes.io/leader";
  * an object of the wrong shape, and in its newer versions invalid JSON, which is how older bars are spelt.
  */
 const BARRED = /^(?:\["barredBy","([^"]+)"\]|\{"barredBy":"([^"]+)")$/;
-/** For a lock whose library nothing shows. fabric8 needs its own duration, and every library reads these times. */
-const EVERY_DIALECT = { leaseDurationSeconds: 0, leaseDuration: "" };
+/** fabric8 reads no dialect but its own. The others find an open lock in any, but need their own duration in a fence. */
+const OPEN_TO_ALL = { leaseDuration: "" };
 const ISO_DURATION = /^PT(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?$/;
 
 export const annotation: Format = {
@@ -30,7 +30,11 @@ export const annotation: Format = {
 
   write(object, values) {
     const found = parseJsonObject(object?.annotations[ELECTION_ANNOTATION]) ?? parseJsonObject(values.template);
-    return { annotations: { [ELECTION_ANNOTATION]: JSON.stringify(inDialectOf(found ?? EVERY_DIALECT, values)) } };
+    return {
+      annotations: {
+        [ELECTION_ANNOTATION]: JSON.stringify(inDialectOf(found ?? (values.holder ? {} : OPEN_TO_ALL), values)),
+      },
+    };
   },
 
   bar: (holder) => ({ annotations: { [ELECTION_ANNOTATION]: JSON.stringify(["barredBy", holder]) } }),
