@@ -44,10 +44,11 @@ for (const { title, image, style, hasOwnDuration } of LIBRARIES) {
     });
 
     for (const flag of ["--force", "--evict"]) {
-      test(flag, async ({ bed }) => {
+      test(flag, async ({ bed, task }) => {
         await bed.deploy(app("v1", "op", 2));
         await campaigning(bed, "v1", 2);
         const isRefused = isForLife && flag === "--force";
+        task.meta.isRefused = isRefused;
         exits(isRefused ? 3 : 0, await bed.run(`release op ${flag}`));
         await bed.judge.term(isRefused ? 1 : 2);
         await giveElectorsTheirChance();

@@ -4,14 +4,16 @@ declare module "vitest" {
   interface TaskMeta {
     /** By the judge. */
     twoLeadersSeconds?: number;
+    isRefused?: boolean;
   }
 }
 
 function cellOf(test: TestCase | undefined): string {
   const state = test?.result().state;
   if (state !== "passed") return state === "failed" ? "FAILED" : "-";
-  const seconds = test?.meta().twoLeadersSeconds ?? Number.NaN;
-  return seconds === 0 ? "0 s" : "Falls";
+  const { twoLeadersSeconds, isRefused } = test?.meta() ?? {};
+  if (twoLeadersSeconds !== 0) return "Falls";
+  return isRefused ? "Refused" : "0 s";
 }
 
 /** Prints the matrix: a row for each suite of matrix.test.ts, and a column for each of its tests. */
@@ -31,6 +33,6 @@ export class MatrixReporter implements Reporter {
         .join("  ")
         .trimEnd();
     if (suites.length > 0)
-      console.log(`${rows.map(line).join("\n")}\n\nFalls: a limit that docs/electors.md states.\n`);
+      console.log(`${rows.map(line).join("\n")}\n\nFalls and Refused are limits that docs/electors.md states.\n`);
   }
 }
