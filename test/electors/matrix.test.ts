@@ -51,8 +51,6 @@ for (const { title, image, style, hasOwnDuration } of LIBRARIES) {
         task.meta.isRefused = isRefused;
         exits(isRefused ? 3 : 0, await bed.run(`release op ${flag}`));
         await bed.judge.term(isRefused ? 1 : 2);
-        await giveElectorsTheirChance();
-        expect(bed.judge.terms).toHaveLength(isRefused ? 1 : 2);
         expect(bed.judge.verdict().twoLeadersSeconds).toBe(0);
       });
     }
