@@ -16,33 +16,33 @@ spec:
           os: linux
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_linux_amd64.tar.gz
-      sha256: 3e9814866472406c5e34dc26cc76d6267b923d77f62a97091f4c4024633df309
+      sha256: 4c89c1edc8fd66b0355120e35197fa15f94709b2273f4466b39a56d4e966a756
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: linux
           arch: arm64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_linux_arm64.tar.gz
-      sha256: ffb2ac5092d04cb36152b0e47101d37d00aa3a0245973cf79c9f25bd75f3e88b
+      sha256: f5f322396ee91306e25591501701702bddaaa8ac351c4563012f78a525fe044c
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: darwin
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_darwin_amd64.tar.gz
-      sha256: ee2a0e170383a20642744c0acfcf74aeaa1e118ad5cc172a3f3735486eced082
+      sha256: 3dc5b20ddeaa87d0f8251835708970f1a32fc044511ca8214a7d9e9ff27ad5a9
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: darwin
           arch: arm64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_darwin_arm64.tar.gz
-      sha256: 3467756aa76bbc538b9f1d60a8e140723716080b81ce45e91305df0c67d321e3
+      sha256: 3b8ed551acd776e20b2593046b2a06e86fd4a5e8134e9f1a2334b90d3311da78
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: windows
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_windows_amd64.tar.gz
-      sha256: 5a0793b1c3ec5b0a50ed4519188ca8fae644e91ae568a6ef7d010d90802b182e
+      sha256: 9b6bce13da79cf99d3e211a6d6bedbd480c7b52e3abac39ad860190dd06f630f
       bin: kubectl-leader.exe
