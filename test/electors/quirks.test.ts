@@ -84,6 +84,14 @@ describe.concurrent("the Python client", () => {
     await expectVersions(bed.judge, "v1");
   });
 
+  test("breaks into the reservation that a failed upgrade leaves, as migrate warns", async ({ bed }) => {
+    await bed.deploy(app("v1", "python-configmap old"));
+    const output = exits(1, await bed.run("migrate old configmap/new -- false"));
+    expect(output).toMatch(/configmap\/new will not hold back .*Python/);
+    await bed.apply(app("v2", "python-configmap new", "next"));
+    await until("two leaders", () => bed.judge.leaders.length === 2);
+  });
+
   guardedTest("waits unharmed on a reservation under the policy", async ({ bed }) => {
     await bed.deploy(app("v1", "python-configmap old"));
     exits(0, await bed.run("migrate old configmap/new --reserve-only"));
