@@ -16,33 +16,33 @@ spec:
           os: linux
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_linux_amd64.tar.gz
-      sha256: 4c89c1edc8fd66b0355120e35197fa15f94709b2273f4466b39a56d4e966a756
+      sha256: 9065102929d19f174bd68c281ed7eec224daa6417e975c90f8e4affbceef3c99
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: linux
           arch: arm64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_linux_arm64.tar.gz
-      sha256: f5f322396ee91306e25591501701702bddaaa8ac351c4563012f78a525fe044c
+      sha256: f6e7208c1a9a91f9142e7afd817b54b5fb204d58b3739e4ef47a0d47d51357f7
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: darwin
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_darwin_amd64.tar.gz
-      sha256: 3dc5b20ddeaa87d0f8251835708970f1a32fc044511ca8214a7d9e9ff27ad5a9
+      sha256: 46acf9f59636315f42ce1a757e017c9393daba7316f22a1856d5ebd8f7309a65
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: darwin
           arch: arm64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_darwin_arm64.tar.gz
-      sha256: 3b8ed551acd776e20b2593046b2a06e86fd4a5e8134e9f1a2334b90d3311da78
+      sha256: 8e2f54e9dce14ac61b52441b00b9767e620de855e1317c72447983439b9033bd
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: windows
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_windows_amd64.tar.gz
-      sha256: 9b6bce13da79cf99d3e211a6d6bedbd480c7b52e3abac39ad860190dd06f630f
+      sha256: 5c7037ffedff5e6fe2c5295085e1d6ed0ca3d662e605e55f717619095007ca05
       bin: kubectl-leader.exe

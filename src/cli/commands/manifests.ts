@@ -1,5 +1,5 @@
 import { Argument, Command } from "commander";
-import { nameOf } from "../../lock/object.ts";
+import { upgradeFlags } from "../../plan/migrate/request.ts";
 import { Failure } from "../../plan/outcome.ts";
 import { present } from "../../plan/words.ts";
 import { HOOKS, jobManifests, type MigrationJob } from "../../render/manifests/job.ts";
@@ -75,15 +75,13 @@ function jobCommand(): Command {
   for (const option of moveOptions()) command.addOption(option);
 
   return command.action((words: string[], flags: JobFlags) => {
-    const { toNamespace, toStyle, workload, toWorkload, evict, timeout } = flags;
+    const { toNamespace, toStyle, evict, timeout } = flags;
     const namespace = namespaceOf(command);
     if (toNamespace && !namespace) throw new Failure("with --to-namespace, name the source's namespace with -n");
     parseMoves(words, toStyle);
     const settings = present([
       toNamespace && `--to-namespace=${toNamespace}`,
-      toStyle && `--to-style=${toStyle}`,
-      workload && `--workload=${nameOf(workload)}`,
-      toWorkload && `--to-workload=${nameOf(toWorkload)}`,
+      ...upgradeFlags(flags),
       evict && "--evict",
     ]);
     const args = ["migrate", ...words, ...settings, "--ignore-not-found", `--timeout=${Math.ceil(timeout / 1000)}s`];

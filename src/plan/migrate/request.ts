@@ -17,6 +17,15 @@ export interface MigrateFlags extends Omit<LegOptions, "goesBack" | "givesWay">,
   toStyle?: Style;
 }
 
+/** The flags that describe the upgrade, as typed. Advice and Jobs both pass them on. */
+export function upgradeFlags({ workload, toWorkload, toStyle }: WorkloadFlags & { toStyle?: Style }): string[] {
+  return present([
+    workload && `--workload=${nameOf(workload)}`,
+    toWorkload && `--to-workload=${nameOf(toWorkload)}`,
+    toStyle && `--to-style=${toStyle}`,
+  ]);
+}
+
 export class Request {
   /** In the direction that the user named, even for an abort. */
   private readonly moves: Move[];
@@ -29,16 +38,14 @@ export class Request {
 
   /** The wrapped command is left out: it may hold a credential. */
   readonly again = (...more: string[]): string[] => {
-    const { reserveOnly, now, abort, evict, unseal, assumeStopped, workload, toWorkload, toStyle } = this.flags;
+    const { reserveOnly, now, abort, evict, unseal, assumeStopped } = this.flags;
     const mode = more.some((flag) => MODES.includes(flag)) ? undefined : MODES[[reserveOnly, now, abort].indexOf(true)];
     const given = present([
       mode,
       evict && "--evict",
       unseal && "--unseal",
       assumeStopped && "--assume-stopped",
-      workload && `--workload=${nameOf(workload)}`,
-      toWorkload && `--to-workload=${nameOf(toWorkload)}`,
-      toStyle && `--to-style=${toStyle}`,
+      ...upgradeFlags(this.flags),
     ]);
     return migrateCommand(routesOf(this.moves), ...new Set([...given, ...more]));
   };
