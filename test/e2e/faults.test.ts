@@ -1,20 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect } from "vitest";
-import { writeKubeconfig } from "../bed/access.ts";
 import { clientGoRecord, MARKER_ANNOTATION } from "../bed/locks.ts";
 import { unique } from "../bed/names.ts";
-import { startProxy } from "../bed/proxy.ts";
 import { Random } from "../simulation/random.ts";
 import { FAULTS, isWrite, shrinkPages } from "../soak/faults.ts";
 import { environmentOf } from "../soak/workstation.ts";
 import { exits, expectHandover, expectOpen, ls, namesOf, refused } from "./checks.ts";
-import { test } from "./fixture.ts";
-
-async function through(bed, onTestFinished, handle) {
-  const proxy = await startProxy(bed.cluster, handle);
-  onTestFinished(() => proxy.close());
-  return { kubeconfig: writeKubeconfig(proxy.cluster, { namespace: bed.namespace }) };
-}
+import { test, through } from "./fixture.ts";
 
 const on = (bed, workstation) => ({ env: environmentOf(bed.cluster, workstation) });
 

@@ -1,4 +1,6 @@
 import { test as base, inject } from "vitest";
+import { writeKubeconfig } from "../bed/access.ts";
+import { startProxy } from "../bed/proxy.ts";
 import { Sandbox } from "../bed/sandbox.ts";
 
 // biome-ignore lint/correctness/noEmptyPattern: vitest reads a fixture's dependencies from this pattern
@@ -10,3 +12,10 @@ async function freshSandbox({}, use: (sandbox: Sandbox) => Promise<void>) {
 
 /** Gives a test a fresh namespace on the run's control plane as `bed`, and a second one as `elsewhere`. */
 export const test = base.extend<{ bed: Sandbox; elsewhere: Sandbox }>({ bed: freshSandbox, elsewhere: freshSandbox });
+
+/** The options that send a run through a proxy, which lasts as long as the test. */
+export async function through(bed, onTestFinished, handle) {
+  const proxy = await startProxy(bed.cluster, handle);
+  onTestFinished(() => proxy.close());
+  return { kubeconfig: writeKubeconfig(proxy.cluster, { namespace: bed.namespace }) };
+}

@@ -1,20 +1,12 @@
 import { describe, expect } from "vitest";
-import { writeKubeconfig } from "../bed/access.ts";
 import { identityOf } from "../bed/locks.ts";
 import { unique } from "../bed/names.ts";
-import { startProxy } from "../bed/proxy.ts";
 import { exits, ls } from "./checks.ts";
-import { test } from "./fixture.ts";
+import { test, through } from "./fixture.ts";
 
 const DAY = 24 * 3600;
 const isPodTable = ({ url, response }) => url.pathname.endsWith("/pods") && /Table/.test(response.req.headers.accept);
 const ageless = (value) => JSON.parse(JSON.stringify(value).replace(/\b(\d+[smhd])+\b/g, "SPAN"));
-
-async function through(bed, onTestFinished, handle) {
-  const proxy = await startProxy(bed.cluster, handle);
-  onTestFinished(proxy.close);
-  return { kubeconfig: writeKubeconfig(proxy.cluster, { namespace: bed.namespace }) };
-}
 
 /** A lock for each way that a holder can be, named after it. */
 async function everyHolder(bed, elsewhere, labels) {
