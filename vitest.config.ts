@@ -13,7 +13,7 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: "pure", include: ["test/{unit,simulation}/**/*.test.ts"] },
+        test: { name: "pure", include: ["test/{unit,transcripts,simulation}/**/*.test.ts"] },
       },
       {
         extends: true,

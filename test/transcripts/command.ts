@@ -1,0 +1,82 @@
+/** From a typed command to the plugin's core, and from its progress and outcome to words. No other file knows these. */
+
+import { asCommanderReads } from "../../src/cli/command-line.ts";
+import { migrateCommand, parseMoves } from "../../src/cli/commands/migrate.ts";
+import { releaseCommand } from "../../src/cli/commands/release.ts";
+import { EXIT_OF } from "../../src/cli/exit-codes.ts";
+import { deniedRights } from "../../src/cli/unseen.ts";
+import { parseLock } from "../../src/cli/values.ts";
+import { handoverSettings, outcomeOf } from "../../src/cli/writing.ts";
+import type { Outcome } from "../../src/plan/outcome.ts";
+import { Adviser } from "../../src/render/findings.ts";
+import { outcomeJson } from "../../src/render/outcome.ts";
+import type { Env, Progress } from "../../src/run/env.ts";
+import { findSettledLock } from "../../src/run/find.ts";
+import { migrate } from "../../src/run/migrate/migrate.ts";
+import { release } from "../../src/run/release.ts";
+import { ScriptedCluster } from "./cluster.ts";
+import { NAMESPACE } from "./names.ts";
+import type { Run } from "./run.ts";
+
+const SWITCHES = ["force", "evict", "reserveOnly", "now", "abort", "unseal", "ignoreNotFound"];
+const adviser = new Adviser();
+
+/** `line` is what follows `kubectl leader`. Resolves to the lines that tell how it ended. */
+export async function runCommand(run: Run, line: string): Promise<string[]> {
+  const [[verb, ...args], wrapped] = line.split(" -- ").map((part) => part.split(" "));
+  const command = verb === "release" ? releaseCommand() : migrateCommand(wrapped);
+  command.option("-n, --namespace <name>", "", NAMESPACE).exitOverride();
+  command.action(() => {}).parse(asCommanderReads(args, command), { from: "user" });
+  const flags = command.opts();
+  const { namespace } = flags;
+  const off = Object.fromEntries(SWITCHES.map((name) => [name, false]));
+  const options = { ...off, ...flags, ...handoverSettings(flags), runId: run.id };
+
+  const progress = progressOf(run, !flags.yes);
+  const env: Env = { cluster: new ScriptedCluster(run), clock: run, progress, interrupt: run.interrupt.signal };
+  const perform = async () => {
+    if (verb === "release") {
+      return release(env, await findSettledLock(env, { ...parseLock(command.args[0]), namespace }), options);
+    }
+    const references = parseMoves(command.args, flags.toStyle).map(({ source, target }) => ({
+      source: { ...source, namespace },
+      target: { ...target, namespace: flags.toNamespace ?? namespace, style: flags.toStyle },
+    }));
+    const upgrade = wrapped && { start: () => run.startUpgrade(), stop: () => run.stopUpgrade() };
+    return migrate(env, references, { ...options, upgrade });
+  };
+  const outcome = await perform().then((result) => {
+    const denied = deniedRights(env.cluster);
+    if (denied) progress.warn(denied);
+    return result;
+  }, outcomeOf);
+  return outcomeWords(outcome);
+}
+
+function progressOf(run: Run, mayAsk: boolean): Progress {
+  return {
+    step: (summary) => run.tell(`"${summary}"`),
+    waiting: (reason, endsAtMs) => run.tellWait(reason, endsAtMs),
+    warn(warning) {
+      const { message, advice } = adviser.json(warning);
+      run.tell(`warns: ${message}`, ...adviceWords(advice));
+    },
+    confirm: mayAsk && run.world.answer ? (steps) => run.ask(steps) : undefined,
+  };
+}
+
+/** By way of the JSON result, whose fields scripts depend on. */
+function outcomeWords(outcome: Outcome): string[] {
+  const { outcome: status, message, advice, plan, handovers } = outcomeJson(outcome, [], adviser);
+  const proofs = handovers.flatMap(({ proof }) => proof ?? []);
+  return [
+    `exits ${EXIT_OF[status]}, ${status}${proofs.length > 0 ? ` (proof: ${proofs.join(", ")})` : ""}`,
+    message,
+    ...adviceWords(advice),
+    ...(plan ?? []).map((step) => `would ${step}`),
+  ];
+}
+
+function adviceWords(advice: { purpose: string; command: string | null }[]): string[] {
+  return advice.map(({ purpose, command }) => (command ? `${purpose}:  ${command}` : purpose));
+}

@@ -1,0 +1,123 @@
+/** One process that competes for one lock, as client-go or operator-lib would. It knows whether it really leads. */
+
+import type { ObjectRef } from "../../src/lock/object.ts";
+import { findLock, GUARDED, managerOf, recordOf, type ScriptedLock, writeOwner, writeRecord } from "./locks.ts";
+import { identityOf, parsePlace, realName } from "./names.ts";
+import type { ScriptedPod } from "./pods.ts";
+import type { Traits } from "./traits.ts";
+import type { World } from "./world.ts";
+
+export const TWO_LEADERS = "TWO LEADERS";
+
+/** Electors act between the plugin's whole seconds, so that no transcript hangs on the order within one instant. */
+const FIRST_RENEWAL_MS = 500;
+const FIRST_ATTEMPT_MS = 700;
+
+export class Elector {
+  readonly name: string;
+  readonly lock: ScriptedLock;
+  readonly pod: ScriptedPod | undefined;
+  readonly container: string;
+  isLeading = false;
+  private readonly world: World;
+  private readonly identity: string;
+  private readonly timings: World["timings"];
+  private readonly manager: string;
+  private readonly hasOwnDuration: boolean;
+  private readonly releasesOnExit: boolean;
+  private readonly slowMs: number | undefined;
+  private readonly seen = new Map<string, { record: string; atMs: number }>();
+  private renewals = 0;
+  private hasExited = false;
+
+  constructor(world: World, name: string, lock: ScriptedLock, traits: Traits) {
+    this.world = world;
+    this.name = name;
+    this.lock = lock;
+    this.pod = traits.has("outside the cluster") ? undefined : world.pods.get(name);
+    this.container = traits.word("in container *") ?? "main";
+    this.timings = world.timings;
+    this.manager = managerOf(traits);
+    this.hasOwnDuration = traits.has("by its own duration") || traits.word("using *") !== undefined;
+    this.releasesOnExit = traits.has("releasing on exit");
+    this.slowMs = traits.spanMs("its clock * slow");
+    const host = this.pod?.hostname ?? realName(parsePlace(name).name);
+    const earlier = world.electors.filter((other) => other.name === name);
+    this.identity = traits.has("under its plain name") ? host : identityOf(host, earlier.length + 1);
+    world.electors.push(this);
+  }
+
+  /** It takes the lock now, or before the first command has held it for a while. */
+  lead(): void {
+    this.write(this.world.hasBegun ? 0 : this.timings.retryS * 1000 - FIRST_RENEWAL_MS);
+    this.world.time.after(FIRST_RENEWAL_MS, () => this.attempt());
+  }
+
+  standBy(): void {
+    this.world.time.after(FIRST_ATTEMPT_MS, () => this.attempt());
+  }
+
+  exit(): void {
+    if (this.hasExited) return;
+    this.hasExited = true;
+    if (!this.isLeading) return;
+    this.isLeading = false;
+    const releases = this.releasesOnExit && this.lock.refs.every((ref) => this.isOurs(ref));
+    this.world.tell(`${this.name} stops leading under ${this.lock.text}${releases ? ", and releases it" : ""}`);
+    for (const ref of releases ? this.lock.refs : []) {
+      writeRecord(this.world, ref, { holder: "", durationS: 1, manager: this.manager });
+    }
+  }
+
+  private attempt(): void {
+    if (this.hasExited || (this.isLeading && this.lock.forLife)) return;
+    if (this.lock.refs.map((ref) => this.mayWrite(ref)).every(Boolean)) this.write();
+    this.world.time.after(this.timings.retryS * 1000, () => this.attempt());
+  }
+
+  private isOurs(ref: ObjectRef): boolean {
+    const record = recordOf(findLock(this.world, ref));
+    return record !== "unreadable" && record?.holderIdentity === this.identity;
+  }
+
+  private mayWrite(ref: ObjectRef): boolean {
+    const { time, hasPolicy } = this.world;
+    const wire = findLock(this.world, ref);
+    if (this.lock.forLife) return !wire || wire.metadata.ownerReferences?.[0]?.name === this.pod.place.name;
+    const record = recordOf(wire);
+    // The worst case for the plugin: a deposed leader is cut off, and does not win an opened lock back.
+    if (this.isLeading && !this.isOurs(ref)) return false;
+    if (record === "unreadable" || (hasPolicy && wire?.metadata.labels[GUARDED])) return false;
+    if (!record?.holderIdentity || record.holderIdentity === this.identity) return true;
+
+    const text = JSON.stringify(record);
+    if (this.seen.get(ref.kind)?.record !== text) this.seen.set(ref.kind, { record: text, atMs: time.nowMs });
+    const durationS = this.hasOwnDuration ? this.timings.leaseS : (record.leaseDurationSeconds ?? 0);
+    return time.nowMs >= this.seen.get(ref.kind).atMs + durationS * 1000;
+  }
+
+  private write(agoMs = 0): void {
+    const { world, lock, pod, manager, slowMs } = this;
+    const { leaseS, deadlineS, retryS } = this.timings;
+    for (const ref of lock.refs) {
+      if (lock.forLife) writeOwner(world, ref, { name: pod.place.name, uid: pod.uid });
+      else writeRecord(world, ref, { holder: this.identity, durationS: leaseS, manager, agoMs, slowMs });
+    }
+    if (!this.isLeading) this.announce();
+    if (lock.forLife) return;
+    // A leader that cannot renew tries again after its retry period, and works on until that attempt's deadline.
+    const renewal = ++this.renewals;
+    world.time.after((retryS + deadlineS) * 1000 - agoMs, () => renewal === this.renewals && this.exit());
+  }
+
+  private announce(): void {
+    const rival = this.world.electors.find((other) => other.isLeading && jobOf(other.lock) === jobOf(this.lock));
+    this.isLeading = true;
+    this.world.tell(`${this.name} leads under ${this.lock.text}${rival ? `: ${TWO_LEADERS}, with ${rival.name}` : ""}`);
+  }
+}
+
+/** Locks whose names differ only by `old`, `new` and `lock` guard the same work. */
+function jobOf({ name }: ScriptedLock): string {
+  return name.replace(/\b(old|new|lock)\b|-/g, "");
+}
