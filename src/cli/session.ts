@@ -6,6 +6,7 @@ import { type ConnectionFlags, connect } from "../kube/connection/connect.ts";
 import { Failure } from "../plan/outcome.ts";
 import { Adviser } from "../render/findings.ts";
 import { note } from "../render/streams.ts";
+import { REDACTED } from "../render/words/secrets.ts";
 import type { Cluster } from "../run/cluster.ts";
 import { flag } from "./flags.ts";
 import { ROOT_HELP_ONLY } from "./help.ts";
@@ -13,8 +14,7 @@ import { parseDurationMs, parseNamespace } from "./values.ts";
 
 /** The level from which kubectl logs its requests. */
 const REQUEST_LOG_LEVEL = 6;
-/** Stands for a secret in advice. Without the flag, a pasted command would act as the kubeconfig's user. */
-const REDACTED = "REDACTED";
+/** Advice keeps these flags without their values. Without them, a pasted command would act as another user. */
 const SECRETS = ["token", "password"];
 /** These choose neither cluster nor user, and advice names its own namespace. */
 const NOT_IN_ADVICE = ["namespace", "request-timeout", "disable-compression", "v"];

@@ -2,11 +2,11 @@
 
 import type { ObjectKind } from "../lock/object.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from "../lock/time.ts";
+import { MAX_DURATION_MS } from "../plan/options.ts";
 import { Failure } from "../plan/outcome.ts";
 import type { WorkloadKind } from "../run/cluster.ts";
 
 const MAX_NAME_LENGTH = 253;
-const MAX_DURATION_DAYS = 3650;
 const LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 
 const LOCK_KINDS: Record<ObjectKind, RegExp> = {
@@ -88,7 +88,7 @@ export function parseDurationMs(text: string): number {
     throw new Failure(`${quote(text)} is no duration: write it with a unit and no sign, like 45s or 1m30s`);
   }
   const ms = terms.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (UNITS_MS[unit] ?? 0), 0);
-  if (ms > MAX_DURATION_DAYS * DAY_MS) throw new Failure(`${quote(text)} is longer than ${MAX_DURATION_DAYS}d`);
+  if (ms > MAX_DURATION_MS) throw new Failure(`${quote(text)} is longer than ${MAX_DURATION_MS / DAY_MS}d`);
   return Math.ceil(ms);
 }
 

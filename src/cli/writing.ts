@@ -2,13 +2,15 @@
 
 import { randomUUID } from "node:crypto";
 import type { Command, Option } from "commander";
-import { Failure, finding, type Outcome, Refusal } from "../plan/outcome.ts";
+import { formatSpan } from "../lock/time.ts";
+import { DEFAULT_SUCCESSOR_WAIT_MS, type DryRun, type RunOptions } from "../plan/options.ts";
+import { Failure, finding, type Outcome, RefusalError } from "../plan/outcome.ts";
 import { outcomeJson, outcomeLines } from "../render/outcome.ts";
 import { TerminalProgress } from "../render/progress.ts";
 import { note, print, printLines } from "../render/streams.ts";
 import { asJson } from "../render/text.ts";
-import type { Env } from "../run/env.ts";
-import type { DryRun, RunOptions } from "../run/options.ts";
+import type { Typed } from "../render/words/again.ts";
+import type { EnvWithProgress } from "../run/env.ts";
 import { clock } from "./clock.ts";
 import { EXIT, EXIT_OF } from "./exit-codes.ts";
 import { flag, jsonFlag, timeLimit } from "./flags.ts";
@@ -30,6 +32,7 @@ export interface WritingFlags {
 
 export interface HandoverFlags extends WritingFlags {
   assumeStopped?: boolean;
+  evict?: boolean;
   wait: boolean;
   successorTimeout: number;
 }
@@ -47,12 +50,21 @@ export function writingOptions(timeout: string, grace = "extra time to wait afte
 export function handoverOptions(): Option[] {
   return [
     flag("--wait [boolean]", "wait for a successor once the lock is open", parseBoolean, "true").preset("true"),
-    timeLimit("--successor-timeout <duration>", "how long to wait for a successor", "30s"),
+    timeLimit(
+      "--successor-timeout <duration>",
+      "how long to wait for a successor",
+      formatSpan(DEFAULT_SUCCESSOR_WAIT_MS),
+    ),
   ];
 }
 
-export function handoverSettings(flags: HandoverFlags): RunOptions & { successorWaitMs: number } {
+export function handoverSettings(command: Command): RunOptions & Typed {
+  const flags = command.opts<HandoverFlags>();
   return {
+    yes: flags.yes,
+    output: flags.output,
+    evict: flags.evict ?? false,
+    isDefaultTimeout: command.getOptionValueSource("timeout") === "default",
     runId: randomUUID(),
     timeoutMs: flags.timeout,
     graceMs: flags.grace,
@@ -67,7 +79,7 @@ export interface Job {
   kind: string;
   sharesTerminal?: boolean;
   /** `extra` joins the JSON result. */
-  run(env: Env, namespace: string): Promise<Outcome & { extra?: object }>;
+  run(env: EnvWithProgress, namespace: string): Promise<Outcome & { extra?: object }>;
 }
 
 /** Runs `job`, and reports however it ends: a pipeline gets a JSON result for a failure too. */
@@ -104,7 +116,7 @@ export async function perform(command: Command, job: Job): Promise<void> {
 export function outcomeOf(error: unknown): Outcome {
   const message = error instanceof Error ? error.message : String(error);
   return {
-    status: error instanceof Refusal ? "refused" : "failed",
+    status: error instanceof RefusalError ? "refused" : "failed",
     findings: [finding(message, ...(error instanceof Failure ? error.advice : []))],
     successions: [],
   };

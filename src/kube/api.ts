@@ -1,7 +1,7 @@
 /** Requests whose failures are `ClusterError`s, and what their replies tell of the server itself. */
 
 import { isJsonObject } from "../lock/json.ts";
-import { ClusterError, type Trouble } from "../run/cluster.ts";
+import { ClusterError, isTrouble, type Trouble } from "../run/cluster.ts";
 import { ConnectionError, type Reply, type Request, type Transport } from "./transport.ts";
 
 const MAX_MESSAGE_LENGTH = 600;
@@ -24,11 +24,20 @@ export class Api {
     return this.clockOffsetMs === undefined ? Date.now() : Math.floor(performance.now() + this.clockOffsetMs);
   }
 
-  /** The 34 of 1.34, if the server tells. */
+  /** Whether any reply has told the server's time. */
+  get hasServerTime(): boolean {
+    return this.clockOffsetMs !== undefined;
+  }
+
+  /** The 34 of 1.34. Undefined if the server will not tell; after no answer at all, the next call asks again. */
   minorVersion(): Promise<number | undefined> {
     this.minor ??= this.json<{ minor?: string }>({ method: "GET", path: "/version" }).then(
       ({ minor }) => Number.parseInt(minor ?? "", 10) || undefined,
-      () => undefined,
+      (error) => {
+        if (isTrouble(error, "forbidden")) this.denials.add("get /version");
+        if (isTrouble(error, "unavailable")) this.minor = undefined;
+        return undefined;
+      },
     );
     return this.minor;
   }

@@ -38,9 +38,11 @@ async function eventsAbout(api: Api, { namespace, name }: Named): Promise<LockEv
     namespace,
     fieldSelector([["involvedObject.name", "=", name]]),
   );
-  return events.map(({ involvedObject, lastTimestamp, eventTime, metadata, reason = "", message = "" }) => ({
+  return events.map(({ involvedObject, lastTimestamp, eventTime, metadata, reason = "", message = "", ...event }) => ({
     kind: involvedObject.kind?.toLowerCase() ?? "",
     timeMs: parseTime(lastTimestamp ?? eventTime ?? metadata.creationTimestamp),
+    createdMs: parseTime(metadata.creationTimestamp),
+    reporter: event.source?.component || event.reportingComponent,
     reason,
     message,
   }));

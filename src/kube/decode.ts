@@ -7,10 +7,23 @@ import type {
   V1Node,
   V1ObjectMeta,
   V1Pod,
+  V1PodStatus,
 } from "@kubernetes/client-node";
+import { isGeneratedName } from "../lock/identity.ts";
+import { isJsonObject } from "../lock/json.ts";
 import type { LeaseSpec, LockObject, ManagedFields, ObjectKind } from "../lock/object.ts";
-import type { Container, Node, Pod, PodOutline, Workload, WorkloadDetails } from "../lock/pod.ts";
+import {
+  type Container,
+  DEFAULT_GRACE_S,
+  type Node,
+  type Pod,
+  type PodOutline,
+  type Workload,
+  type WorkloadDetails,
+} from "../lock/pod.ts";
 import { parseTime } from "../lock/time.ts";
+
+const GC_MANAGERS = ["kube-controller-manager", "PodGC"];
 
 /** client-node's model, with times as they are sent. */
 export type Wire<Model> = Model extends Date
@@ -59,22 +72,39 @@ export function decodeLockRow(kind: ObjectKind, { cells: [, content], object = {
 
 export function decodePod({ metadata = {}, spec, status = {} }: Wire<V1Pod>): Pod {
   const labels = metadata.labels ?? {};
+  const { name = "", generateName } = metadata;
+  const workload = controllerOf(metadata);
   return {
     ...placeOf(metadata),
     uid: metadata.uid ?? "",
     resourceVersion: metadata.resourceVersion ?? "",
     createdMs: parseTime(metadata.creationTimestamp) ?? 0,
+    hasGeneratedName: isGeneratedName(name, workload?.kind === "statefulset" ? undefined : generateName),
+    hostname: spec?.hostNetwork ? undefined : spec?.hostname || name,
+    graceS: spec?.terminationGracePeriodSeconds ?? DEFAULT_GRACE_S,
     phase: status.phase ?? "Pending",
+    isFailedByGC: status.phase === "Failed" && isFailedByGC(metadata, status),
     reason: status.reason,
     terminating: metadata.deletionTimestamp !== undefined,
     ready: isReady(status.conditions),
     node: spec?.nodeName || undefined,
     serviceAccount: spec?.serviceAccountName || "default",
-    workload: controllerOf(metadata),
+    workload,
     revision: labels["pod-template-hash"] ?? labels["controller-revision-hash"] ?? "",
     containers: (status.containerStatuses ?? []).map(decodeContainer),
-    initContainers: (status.initContainerStatuses ?? []).map(decodeContainer),
+    otherContainers: [status.initContainerStatuses ?? [], status.ephemeralContainerStatuses ?? []]
+      .flat()
+      .map(decodeContainer),
   };
+}
+
+/** The collector adds its condition only for a Node that has gone. For one that is out of service it just sets the phase. */
+function isFailedByGC({ managedFields = [] }: Wire<V1ObjectMeta>, { conditions = [] }: Wire<V1PodStatus>): boolean {
+  const setsPhase = (fields: unknown) => isJsonObject(fields) && Object.hasOwn(fields["f:status"] ?? {}, "f:phase");
+  return (
+    conditions.some(({ reason }) => reason === "DeletionByPodGC") ||
+    managedFields.some(({ manager = "", fieldsV1 }) => GC_MANAGERS.includes(manager) && setsPhase(fieldsV1))
+  );
 }
 
 /** The columns are NAME, READY, STATUS, RESTARTS, AGE, IP and NODE. Any trouble takes the place of "Running". */
@@ -89,9 +119,15 @@ export function decodePodRow({
   return { ...placeOf(metadata), healthy };
 }
 
-function decodeContainer({ name, restartCount, state }: Wire<V1ContainerStatus>): Container {
-  const phase = state?.running ? "running" : state?.terminated ? "terminated" : "waiting";
-  return { name, restarts: restartCount, state: phase, startedMs: parseTime(state?.running?.startedAt) };
+function decodeContainer({ name, restartCount, state, lastState }: Wire<V1ContainerStatus>): Container {
+  return {
+    name,
+    restarts: restartCount,
+    state: state?.running ? "running" : state?.terminated ? "terminated" : "waiting",
+    startedMs: parseTime(state?.running?.startedAt),
+    finishedMs: parseTime(state?.terminated?.finishedAt),
+    isLost: [state, lastState].some((run) => run?.terminated?.reason === "ContainerStatusUnknown"),
+  };
 }
 
 /** A Deployment names its ReplicaSets after itself and the template's hash, which saves us looking them up. */

@@ -160,12 +160,16 @@ function selectors(kind: keyof Listed, { namespace, name, labelSelector }: Query
   return { fieldSelector: fields, labelSelector };
 }
 
-/** Drops from lock objects the times that an old server lets go stale. */
+/** Drops from lock objects the times that an old server lets go stale, and flags them where we cannot tell. */
 async function adapterFor(api: Api, kind: string): Promise<<Item>(item: Item) => Item> {
-  const isStale =
-    OBJECT_KINDS.some((lockKind) => lockKind === kind) && ((await api.minorVersion()) ?? 0) < RENEWAL_TIMES_SINCE;
+  if (!OBJECT_KINDS.some((lockKind) => lockKind === kind)) return (item) => item;
+  const minor = await api.minorVersion();
   return (item) => {
-    if (isStale) for (const entry of (item as LockObject).managedFields) entry.time = undefined;
+    for (const entry of (item as LockObject).managedFields) {
+      if (minor !== undefined && minor < RENEWAL_TIMES_SINCE) entry.time = undefined;
+      // Without the server's clock we would measure the time against this machine's.
+      else if (minor === undefined || !api.hasServerTime) entry.mayBeStale = true;
+    }
     return item;
   };
 }

@@ -1,6 +1,6 @@
 /** Every request that changes the cluster. None is ever repeated here. */
 
-import { GUARDED_LABEL } from "../lock/fence.ts";
+import { GUARDED_LABEL, GUARDED_MESSAGE } from "../lock/fence.ts";
 import { ELECTION_ANNOTATION } from "../lock/formats/annotation.ts";
 import { isJsonObject } from "../lock/json.ts";
 import { applyChange, type Change, FIELD_MANAGER, type LockObject, type ObjectRef } from "../lock/object.ts";
@@ -77,7 +77,8 @@ export async function isGuarded(api: Api, { kind, namespace, name }: ObjectRef):
         : { metadata: { labels, annotations: { [ELECTION_ANNOTATION]: "{}" } } },
   });
   if (status < 300) return false;
-  return isJsonObject(body) && String(body.message).includes("ValidatingAdmissionPolicy") ? true : undefined;
+  // Another policy may deny the probe for a reason of its own, and let an elector's write through.
+  return isJsonObject(body) && String(body.message).includes(GUARDED_MESSAGE) ? true : undefined;
 }
 
 export async function recordEvent(api: Api, on: LockObject, { reason, message, isWarning }: EventNote): Promise<void> {

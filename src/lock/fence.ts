@@ -1,4 +1,4 @@
-/** The two changes that we ever make to a lock: fence it, and open it. */
+/** The change that fences a lock. The one that opens it needs a permit, and is built in `plan/permit.ts`. */
 
 import type { Part } from "./lock.ts";
 import { fenceHolder, MARKER_ANNOTATION, type Marker } from "./marker.ts";
@@ -7,28 +7,30 @@ import { SECOND_MS } from "./time.ts";
 
 /** Selects a migration's fences for the admission policy. */
 export const GUARDED_LABEL = "kubectl-leader/guarded";
+/** What the policy answers, and how we know it from any other. Installed policies say this, so it must not change. */
+export const GUARDED_MESSAGE = "this lock is fenced by a migration; `kubectl leader ls` shows its state";
 /** The lease duration that we assume of a lock that was only ever seen empty: client-go's usual one. */
 export const DEFAULT_DURATION_S = 15;
 
 const MAX_DURATION_S = 2 ** 31 - 1;
 /** Holds back electors that add their own duration to `renewTime`, and still leaves room for ours in any date library. */
 const FAR_FUTURE_MS = Date.UTC(2099, 0, 1);
-/** A release's fence outlasts the lease by this much, so that one left behind is no weaker than a failover. */
-const RELEASE_MARGIN_S = 2;
 
 export interface Fence {
   marker: Marker;
   serverNowMs: number;
+  /** How long a release's fence lasts if it is left alone. A migration's lasts for good. */
+  lastsS?: number;
   /** Labels and annotations for an object that the fence has to create. */
   whenCreated?: Edit;
   /** Keeps the record readable, for electors that must wait on it and would crash on a bar. */
-  isGentle?: boolean;
+  keepReadable?: boolean;
 }
 
 /** Over a live leader a fence may not be a bar: that leader could wipe it. */
-function isBar(part: Part, { marker, isGentle }: Fence): boolean {
+function isBar(part: Part, { marker, keepReadable }: Fence): boolean {
   const resting = marker.role === "reserved" || marker.role === "sealed";
-  return part.format.bar !== undefined && resting && marker.displaced.length === 0 && !isGentle;
+  return part.format.bar !== undefined && resting && marker.displaced.length === 0 && !keepReadable;
 }
 
 /** Whether some electors would break into that fence if we stopped refreshing it. */
@@ -53,18 +55,17 @@ export function markerText(part: Part, fence: Fence): string {
 
 /** Places, changes or refreshes a fence. Record and marker go in one write, so neither is ever there alone. */
 export function fenceChange(part: Part, fence: Fence): Change {
-  const { marker, serverNowMs, whenCreated } = fence;
+  const { marker, serverNowMs, whenCreated, lastsS = MAX_DURATION_S } = fence;
   const { ref, object, format } = part;
   const migrating = marker.role !== "releasing";
   const holder = fenceHolder(marker.id);
   const ours = part.record.holder === holder ? part.record : undefined;
-  const releaseS = (marker.durationSeconds ?? DEFAULT_DURATION_S) + RELEASE_MARGIN_S;
 
   const record = isBar(part, fence)
     ? format.bar?.(holder)
     : format.write?.(object, {
         holder,
-        durationS: migrating ? MAX_DURATION_S : Math.min(releaseS, MAX_DURATION_S),
+        durationS: Math.min(lastsS, MAX_DURATION_S),
         acquireMs: ours?.acquireMs ?? serverNowMs,
         // client-go compares records by whole seconds, so a smaller step would not count as a refresh.
         renewMs: Math.max(migrating ? FAR_FUTURE_MS : serverNowMs, (ours?.renewMs ?? 0) + SECOND_MS),
@@ -80,19 +81,4 @@ export function fenceChange(part: Part, fence: Fence): Change {
     annotations: { ...extra?.annotations, ...record?.annotations, [MARKER_ANNOTATION]: markerText(part, fence) },
   };
   return object ? { verb: "patch", ref, resourceVersion: object.resourceVersion, edit } : { verb: "create", ref, edit };
-}
-
-/** Lets the electors in, and removes all trace of a fence in the same write. A missing object is open already. */
-export function openChange(part: Part, serverNowMs: number): Change | undefined {
-  const { ref, object, format } = part;
-  if (!object) return undefined;
-  const { resourceVersion, uid } = object;
-  if (!format.timed && !object.holdsData) return { verb: "delete", ref, resourceVersion, uid };
-
-  // Null only where the lock has shown the need: C# and kube-leader-election never take a lock without a holder.
-  const holder = part.library?.needsNullHolder ? null : "";
-  const values = { holder, durationS: 1, acquireMs: serverNowMs, renewMs: serverNowMs, template: templateOf(part) };
-  const record = format.write?.(object, values);
-  const annotations = { ...record?.annotations, [MARKER_ANNOTATION]: null };
-  return { verb: "patch", ref, resourceVersion, edit: { ...record, labels: { [GUARDED_LABEL]: null }, annotations } };
 }

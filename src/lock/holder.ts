@@ -1,3 +1,8 @@
+/**
+ * Our best guess at a holder's Pod. It informs people and times a rollout. No proof and no eviction takes a `Holder`,
+ * so a rule that is added here cannot weaken either: what is certain is decided in `certainty.ts`.
+ */
+
 import { fitsWorkload, hostOf, namesNode } from "./identity.ts";
 import type { Lock } from "./lock.ts";
 import type { Named } from "./object.ts";
@@ -18,6 +23,8 @@ export interface Holder {
   node: string | undefined;
   /** Undefined where we did not see the Node. */
   nodeReady: boolean | undefined;
+  /** Its Pod is certain, and proved stopped. */
+  isStopped?: boolean;
 }
 
 /** What the cluster showed us about some host names. */
@@ -38,10 +45,17 @@ export function locateHolder(lock: Lock, identity: string, around: Surroundings)
   const host = hostToFind(lock, identity);
   if (host === undefined) return holderAt(identity, { kind: "unseen", why: "not-a-pod" });
 
-  const pod = locatePod(lock, host, around);
-  const node = around.nodes.find(({ name }) => (pod.kind === "found" ? name === pod.pod.node : namesNode(host, name)));
-  const holder = holderAt(identity, node && pod.kind === "fits" ? { kind: "unseen", why: "not-a-pod" } : pod);
+  const namesake = lock.timed ? around.nodes.find(({ name }) => namesNode(host, name)) : undefined;
+  const pod = besideNode(locatePod(lock, host, around), namesake);
+  const node = pod.kind === "found" ? around.nodes.find(({ name }) => name === pod.pod.node) : namesake;
+  const holder = holderAt(identity, pod);
   return { ...holder, node: holder.node ?? node?.name, nodeReady: node?.ready };
+}
+
+/** Under hostNetwork a holder has its Node's name, so a Pod or a workload of that name may be a coincidence. */
+function besideNode(pod: HolderPod, namesake: Node | undefined): HolderPod {
+  if (namesake && pod.kind === "fits") return { kind: "unseen", why: "not-a-pod" };
+  return namesake && pod.kind === "found" && !pod.pod.hasGeneratedName ? { kind: "unseen", why: "ambiguous" } : pod;
 }
 
 export function holderAt(identity: string, pod: HolderPod): Holder {

@@ -12,7 +12,7 @@ const IDENTITY_FORMATS = [
   /^(.+)$/,
 ];
 
-const ENDS_IN_UUID = new RegExp(`[_-]${UUID}$`);
+const ENDS_IN_UUID = new RegExp(`(?:^|[_-])${UUID}$`);
 const OBJECT_NAME = /^[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?$/;
 const MAX_IDENTITY_LENGTH = 512;
 
@@ -28,9 +28,9 @@ export function isPerProcess(identity: string): boolean {
   return ENDS_IN_UUID.test(identity);
 }
 
-/** CSI sidecars replace the dots of a host name. */
+/** A Node's hostname may be its short name, and CSI sidecars replace the dots of a long one. */
 export function namesNode(host: string, node: string): boolean {
-  return host === node || host === node.replaceAll(".", "-");
+  return host === node || host === node.replaceAll(".", "-") || node.startsWith(`${host}.`);
 }
 
 /** Generated suffixes have no vowels and no 0, 1 or 3, which keeps most machine names from passing for Pods. */
@@ -40,6 +40,14 @@ const GENERATED = new RegExp(`^(.+)${GENERATED_CHARACTER}{5}$`);
 const TEMPLATE_HASH = new RegExp(`^${GENERATED_CHARACTER}{5,10}-$`);
 const CUT_TEMPLATE_HASH = new RegExp(`^${GENERATED_CHARACTER}{1,10}-?$`);
 const MAX_GENERATED_PREFIX = 58;
+
+const HASH_AND_SUFFIX = new RegExp(`-${GENERATED_CHARACTER}{5,10}-${GENERATED_CHARACTER}{5}$`);
+
+/** One suffix alone could be a word, as in `db-pgsql`, so it counts only after the prefix that the server was given. */
+export function isGeneratedName(name: string, generateName?: string): boolean {
+  const prefix = generateName?.slice(0, MAX_GENERATED_PREFIX);
+  return HASH_AND_SUFFIX.test(name) || (prefix !== undefined && GENERATED.exec(name)?.[1] === prefix);
+}
 
 export function looksLikePodName(host: string): boolean {
   return GENERATED.test(host) || /-\d+$/.test(host);

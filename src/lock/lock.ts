@@ -27,6 +27,8 @@ export interface Part {
   holder: string;
   /** When the record was last written, by the server's clock where it says so. Fit for a state, never for a proof. */
   renewedAtMs: number | undefined;
+  /** The server's own time of that write, where we can rely on it. For a for-life lock, that of our last write. */
+  writtenAtMs: number | undefined;
   writtenByUs: boolean;
   library: Library | undefined;
 }
@@ -62,6 +64,10 @@ export function readPart(ref: ObjectRef, format: Format, object: LockObject | un
   const { marker, unreadable } = readMarker(object);
   const fenced = marker !== undefined && record.holder === (format.timed ? fenceHolder(marker.id) : "");
   const renewal = format.timed ? lastEntryOwning(object, format.renewalPath) : undefined;
+  const write = format.timed ? renewal : object?.managedFields.find(({ manager }) => manager === FIELD_MANAGER);
+  const serverMs = parseTime(renewal?.time);
+  const holderMs = record.renewMs ?? (format.timed ? record.acquireMs : undefined);
+  const isInDoubt = renewal?.mayBeStale && serverMs !== undefined && holderMs !== undefined;
   return {
     ref,
     format,
@@ -71,7 +77,8 @@ export function readPart(ref: ObjectRef, format: Format, object: LockObject | un
     markerProblem: unreadable,
     fenced,
     holder: fenced ? "" : record.holder,
-    renewedAtMs: parseTime(renewal?.time) ?? record.renewMs ?? (format.timed ? record.acquireMs : undefined),
+    renewedAtMs: isInDoubt ? Math.max(serverMs, holderMs) : (serverMs ?? holderMs),
+    writtenAtMs: write?.mayBeStale ? undefined : parseTime(write?.time),
     writtenByUs: renewal?.manager === FIELD_MANAGER,
     library: fenced ? libraryNamed(marker?.library) : libraryWriting(renewal?.manager),
   };

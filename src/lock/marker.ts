@@ -14,12 +14,28 @@ export const MARKER_VERSION = 1;
 const named = { namespace: v.string(), name: v.string() };
 const seconds = v.optional(v.pipe(v.number(), v.minValue(1)));
 
+const trackedPod = v.object({
+  ...named,
+  /** Left out for a Pod that had gone before any run saw it. */
+  uid: v.optional(v.string()),
+  /** Those that ran at the holder's last write, as `name#restarts`. */
+  containers: v.array(v.string()),
+  node: v.optional(v.string()),
+  graceSeconds: v.optional(v.number()),
+  /** Its kubelet lost track of a container, which may still run. */
+  lost: v.optional(v.boolean()),
+  /** A run saw it go while it ran. */
+  vanished: v.optional(v.boolean()),
+});
+
 const displaced = v.object({
   /** Empty for the unknown author of a record that names nobody. */
   identity: v.string(),
   /** Server time after which a process that starts cannot be this one. */
   since: v.optional(v.string()),
-  /** Present only if it is known to be this one Pod. `containers` are those that ran then, as `name#restarts`. */
+  /** The holder is one of these, for certain. */
+  pods: v.optional(v.array(trackedPod)),
+  /** What earlier releases wrote in place of `pods`. They went by a matching name, so it has to be traced again. */
   pod: v.optional(v.object({ ...named, uid: v.optional(v.string()), containers: v.optional(v.array(v.string())) })),
 });
 
@@ -59,6 +75,7 @@ const schema = v.object({
 export type Marker = v.InferOutput<typeof schema>;
 export type Role = Marker["role"];
 export type Displaced = v.InferOutput<typeof displaced>;
+export type TrackedPod = v.InferOutput<typeof trackedPod>;
 export type Rollout = v.InferOutput<typeof rollout>;
 
 /** An unreadable marker is not an absent one: it may list leaders that still run. */

@@ -28,12 +28,15 @@ export interface LeaseSpec {
   acquireTime?: string;
   renewTime?: string;
   leaseTransitions?: number;
+  strategy?: string;
 }
 
 export interface ManagedFields {
   manager?: string;
   /** Left out where the server does not advance it with each renewal. */
   time?: string;
+  /** We could not find out whether the server advances `time`. */
+  mayBeStale?: boolean;
   fieldsV1?: unknown;
 }
 

@@ -1,5 +1,8 @@
 import { type Named, sameRef } from "./object.ts";
 
+/** What Kubernetes gives a Pod to stop in, unless its spec says otherwise. */
+export const DEFAULT_GRACE_S = 30;
+
 /** A Deployment, StatefulSet, DaemonSet or other controller of Pods. `kind` is in lower case. */
 export interface Workload extends Named {
   kind: string;
@@ -23,14 +26,25 @@ export interface Container {
   name: string;
   restarts: number;
   state: "waiting" | "running" | "terminated";
+  /** Both by the node's clock. */
   startedMs: number | undefined;
+  finishedMs?: number;
+  /** The kubelet has lost track of this run or the one before (`ContainerStatusUnknown`), which may go on. */
+  isLost?: boolean;
 }
 
 export interface Pod extends Named {
   uid: string;
   resourceVersion: string;
   createdMs: number;
+  /** Its name ends in a random suffix, so no other Pod has had it or will. */
+  hasGeneratedName: boolean;
+  /** What its processes take for their host's name. Undefined under hostNetwork, where that is the Node's. */
+  hostname: string | undefined;
+  graceS: number;
   phase: string;
+  /** The Pod garbage collector set its phase, without a word from the kubelet. */
+  isFailedByGC: boolean;
   /** Such as "Evicted". */
   reason: string | undefined;
   terminating: boolean;
@@ -41,8 +55,8 @@ export interface Pod extends Named {
   /** Tells one Pod template of the workload from another. */
   revision: string;
   containers: Container[];
-  /** Init containers, which count because a sidecar among them can be the elector. */
-  initContainers: Container[];
+  /** Init and ephemeral containers, which count because any of them can be the elector. */
+  otherContainers: Container[];
 }
 
 /** What a Table's row tells of a Pod. */
@@ -56,6 +70,14 @@ export interface Node {
   ready: boolean;
 }
 
+/** Every Pod that we have seen under one name. */
+export interface PodHistory {
+  current: Pod | undefined;
+  /** Those that we saw go, each with its last status. */
+  departed: Pod[];
+}
+
+/** What its phase says, whoever set that. `hasStopped` is the proof. */
 export function hasEnded(pod: Pod): boolean {
   return pod.phase === "Succeeded" || pod.phase === "Failed";
 }
@@ -77,8 +99,12 @@ export function isPodOf(workload: Workload, pod: Pod): boolean {
   return pod.workload !== undefined && sameRef(pod.workload, workload);
 }
 
+export function allContainers(pod: Pod): Container[] {
+  return [...pod.otherContainers, ...pod.containers];
+}
+
 export function runningContainers(pod: Pod): Container[] {
-  return [...pod.initContainers, ...pod.containers].filter(({ state }) => state === "running");
+  return allContainers(pod).filter(({ state }) => state === "running");
 }
 
 /** Tells one run of a container from the next. */

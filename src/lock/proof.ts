@@ -1,84 +1,133 @@
 /**
- * Whether a holder has stopped. Every command asks here.
+ * The three proofs that a holder has stopped: silence, termination and absence. Every command asks here.
  *
  * Not guaranteed: silence says that a well-behaved elector has given up. One that is frozen, or that ignores the
- * loss of its lock, is stopped only by its termination. And a Pod deleted by force, while we were not looking,
- * passes for absent although its process may run on.
+ * loss of its lock, is stopped only by its termination. docs/handover.md lists everything else that is assumed.
  */
 
-import type { Displaced } from "./marker.ts";
-import { containerKey, hasEnded, type Pod, runningContainers } from "./pod.ts";
-import { parseTime, SECOND_MS } from "./time.ts";
+import type { CertainPod } from "./certainty.ts";
+import type { Lock } from "./lock.ts";
+import {
+  allContainers,
+  containerKey,
+  DEFAULT_GRACE_S,
+  hasEnded,
+  type Pod,
+  type PodHistory,
+  runningContainers,
+} from "./pod.ts";
+import { SECOND_MS } from "./time.ts";
 
 export type Proof = "silence" | "termination" | "absence";
 
-/** How long a record must be still before a name that merely fits a workload counts as a Pod that has gone. */
-export const FIT_SILENCE_MS = 10 * SECOND_MS;
+/** Time for a kubelet to learn of a deletion and kill what still runs. */
+const KILL_MS = 10 * SECOND_MS;
 
-/** One second more than a standby would wait. */
-export function releaseSilenceMs(durationS: number): number {
+/** A release of an unfenced lock: one second more than a standby would wait. */
+export function watchedSilenceMs(durationS: number): number {
   return (durationS + 1) * SECOND_MS;
 }
 
-/** Twice the lease: with release-on-cancel and a stalled connection, a leader outlasts one. */
-export function migrateSilenceMs(durationS: number): number {
+/** A release under a fence. A leader works on for its retry period and its renew deadline, each less than the lease. */
+export function fencedSilenceMs(durationS: number, retryMs = Number.POSITIVE_INFINITY): number {
+  return watchedSilenceMs(durationS) + Math.min(retryMs, durationS * SECOND_MS);
+}
+
+/** A migration, and any silence that we did not watch. It covers every timing that client-go accepts. */
+export function fullSilenceMs(durationS: number): number {
   return 2 * durationS * SECOND_MS;
 }
 
-/** Every Pod that we have seen under one name. */
-export interface PodHistory {
-  current: Pod | undefined;
-  /** Those that we saw go, each with its last status. */
-  departed: Pod[];
-}
-
-export interface Evidence {
-  timed: boolean;
-  /** Measured on our own clock while we watched. Stored times never count. */
-  silence?: { observedMs: number; neededMs: number };
-  /** Of the Pod that the holder is known to be. Undefined where we cannot see it. */
-  pods: PodHistory | undefined;
-}
-
-export function proveStopped(holder: Displaced, { timed, silence, pods }: Evidence): Proof | undefined {
-  if (timed && silence && silence.observedMs >= silence.neededMs) return "silence";
-  if (!holder.pod || !pods) return undefined;
-
-  const { current, departed } = pods;
-  const sawItEnd = departed.length > 0 && departed.every(endedBeforeItWent);
-  // A forced deletion removes the Pod and leaves the process. A for-life lock would go with the Pod regardless.
-  if (timed && departed.length > 0 && !sawItEnd) return undefined;
-  const gone = sawItEnd ? "termination" : "absence";
-
-  if (!current) return gone;
-  if (hasEnded(current)) return "termination";
-
-  const sinceMs = parseTime(holder.since);
-  if (sinceMs === undefined) return undefined;
-  if (current.uid !== holder.pod.uid) return isLaterNamesake(current, sinceMs) ? gone : undefined;
-
-  // One sidecar's restart proves nothing. And status lags: a container that it reports late may have been the holder.
-  const before = holder.pod.containers ?? [];
-  const allReplaced = runningContainers(current).every(
-    (container) => !before.includes(containerKey(container)) && isAfter(container.startedMs, sinceMs),
+/** For how long an unfenced lock has been silent, where the server's time of the last write and the record's agree. */
+export function storedSilenceMs({ parts }: Lock, serverNowMs: number): number {
+  const ages = parts.map(({ fenced, writtenAtMs, record: { renewMs } }) =>
+    // The server rounds its time down to a second.
+    fenced || writtenAtMs === undefined || renewMs === undefined
+      ? 0
+      : serverNowMs - Math.max(writtenAtMs + SECOND_MS, renewMs),
   );
-  return before.length > 0 && current.containers.length > 0 && allReplaced ? "termination" : undefined;
+  return Math.min(...ages);
+}
+
+/** The kubelet's word that nothing in the Pod runs, or will. */
+export function hasStopped(pod: Pod): boolean {
+  return hasEnded(pod) && !pod.isFailedByGC && runningContainers(pod).length === 0;
+}
+
+export interface PodEvidence {
+  timed: boolean;
+  /** Server time after which a container that starts cannot be the holder. */
+  sinceMs: number | undefined;
+  nowMs: number;
+  serverNowMs: number;
+  /** Undefined where we cannot see. */
+  history(pod: CertainPod): PodHistory | undefined;
+  isNodeReady(name: string | undefined): boolean | undefined;
+}
+
+/** The holder is in one of `pods`, so every one of them must have stopped. */
+export function proveByPods(pods: readonly CertainPod[], evidence: PodEvidence): Proof | undefined {
+  const proofs = pods.map((pod) => proveByPod(pod, evidence));
+  if (proofs.includes(undefined)) return undefined;
+  return proofs.includes("absence") ? "absence" : proofs[0];
+}
+
+/** Notes what a later status, or a later run, would no longer show. */
+export function followPod(tracked: CertainPod, history: PodHistory | undefined, nowMs: number): CertainPod {
+  if (!history) return tracked;
+  const pod = lastStatus(tracked, history);
+  const lost = tracked.lost || (pod && isLost(pod)) || undefined;
+  if (pod && pod === history.current) return { ...tracked, lost, goneSinceMs: undefined };
+  const vanished = tracked.vanished || (pod && !endedBeforeItWent(pod, lost)) || undefined;
+  const goneSinceMs = vanished === tracked.vanished ? (tracked.goneSinceMs ?? nowMs) : nowMs;
+  return { ...tracked, lost, vanished, goneSinceMs };
+}
+
+function proveByPod(before: CertainPod, evidence: PodEvidence): Proof | undefined {
+  const history = evidence.history(before);
+  if (!history) return undefined;
+  const tracked = followPod(before, history, evidence.nowMs);
+  const pod = lastStatus(tracked, history);
+  if (pod && pod === history.current) {
+    return hasStopped(pod) || hasRestarted(tracked, pod, evidence.sinceMs) ? "termination" : undefined;
+  }
+  if (pod && !tracked.vanished) return "termination";
+  return isAbsent(tracked, evidence) ? "absence" : undefined;
+}
+
+function lastStatus({ uid }: CertainPod, { current, departed }: PodHistory): Pod | undefined {
+  return [current, ...departed].find((pod) => pod !== undefined && pod.uid === uid);
+}
+
+function isLost(pod: Pod): boolean {
+  return pod.isFailedByGC || allContainers(pod).some((container) => container.isLost);
 }
 
 /** Before 1.27 a deleted Pod can go without reaching a final phase. */
-function endedBeforeItWent(pod: Pod): boolean {
-  const allTerminated = pod.containers.length > 0 && pod.containers.every(({ state }) => state === "terminated");
-  return hasEnded(pod) || (allTerminated && runningContainers(pod).length === 0);
+function endedBeforeItWent(pod: Pod, lost: boolean | undefined): boolean {
+  const allExited = pod.containers.length > 0 && pod.containers.every(({ state }) => state === "terminated");
+  return hasStopped(pod) || (allExited && !lost && runningContainers(pod).length === 0);
 }
 
-/** A StatefulSet reuses names. The new Pod is not the holder if nothing in it can have run at `sinceMs`. */
-function isLaterNamesake(pod: Pod, sinceMs: number): boolean {
-  if (isAfter(pod.createdMs, sinceMs) || (pod.node === undefined && pod.phase === "Pending")) return true;
+/** Every container that ran at the last write has exited, in a Pod that goes on. One sidecar's restart is not enough. */
+function hasRestarted({ containers: before, lost }: CertainPod, pod: Pod, sinceMs: number | undefined): boolean {
+  if (lost || sinceMs === undefined || pod.containers.length === 0) return false;
   const running = runningContainers(pod);
-  return running.length > 0 && running.every((container) => isAfter(container.startedMs, sinceMs));
+  // Status lags, so a container that we had not seen may have been the holder, unless it started later. Both times
+  // are rounded down, and ours may trail the server's by another second.
+  const areAllNew = running.every(
+    (container) => !before.includes(containerKey(container)) && (container.startedMs ?? 0) > sinceMs + SECOND_MS,
+  );
+  return areAllNew && before.length + running.length > 0;
 }
 
-/** Both times are rounded down, and ours may trail the server's by another second. */
-function isAfter(ms: number | undefined, sinceMs: number): boolean {
-  return ms !== undefined && ms > sinceMs + SECOND_MS;
+/** A forced deletion removes the Pod and leaves the process, until its kubelet hears of it. */
+function isAbsent(tracked: CertainPod, { timed, nowMs, serverNowMs, isNodeReady }: PodEvidence): boolean {
+  const { vanished, containers, node, killedMs, goneSinceMs = nowMs, graceSeconds = DEFAULT_GRACE_S } = tracked;
+  const isKilledByNow = nowMs - goneSinceMs >= graceSeconds * SECOND_MS + KILL_MS;
+  // A timed lock has silence to fall back on. A for-life one has only the kubelet.
+  if (vanished) return !timed && isKilledByNow && isNodeReady(node) === true;
+  // An earlier run saw it running, and nobody saw how it went.
+  if (containers.length > 0) return isKilledByNow && isNodeReady(node) !== false;
+  return killedMs === undefined || serverNowMs - killedMs >= KILL_MS;
 }

@@ -1,11 +1,12 @@
 /** The state of a lock at one glance, from stored times. Every command that names a state gets it here. */
 
-import { describeHolder, type Holder, placeOf, podOf, workloadOf } from "./holder.ts";
+import { podNameOf } from "./certainty.ts";
+import { describeHolder, type Holder, podOf, workloadOf } from "./holder.ts";
 import { type Lock, migrationMarker } from "./lock.ts";
 import type { Marker } from "./marker.ts";
 import { nameOf } from "./object.ts";
 import { hasEnded } from "./pod.ts";
-import { FIT_SILENCE_MS, proveStopped } from "./proof.ts";
+import { hasStopped } from "./proof.ts";
 import { DAY_MS, formatSpan, SECOND_MS } from "./time.ts";
 
 export const STATES = [
@@ -28,6 +29,8 @@ export interface Verdict {
 
 /** The server's clock and its record of a write are both rounded down to seconds. */
 const ROUNDING_MS = SECOND_MS;
+/** Most holders renew well within this. After it we mention doubts about one, which prove nothing. */
+const SUSPICIOUS_SILENCE_MS = 10 * SECOND_MS;
 
 /** How long ago the lock was last renewed. */
 export function renewalAgeMs(lock: Lock, serverNowMs: number): number | undefined {
@@ -60,7 +63,7 @@ function judgeFence(lock: Lock, { role, partner, displaced }: Marker): Verdict {
   const other = partner ? `${nameOf(partner)}${elsewhere}` : "another lock";
   if (role === "reserved") return { state: "Reserved", reason: `the target of an unfinished migration from ${other}` };
   if (role === "sealed") return { state: "Sealed", reason: `closed by a migration to ${other}` };
-  const deposed = displaced.map(({ pod, identity }) => pod?.name ?? identity).filter(Boolean);
+  const deposed = displaced.map((leader) => podNameOf(leader) ?? leader.identity).filter(Boolean);
   const by = role === "releasing" ? "a release" : `a migration to ${other}`;
   return { state: "Fenced", reason: `${by} is deposing ${deposed.join(", ") || "its last holder"}` };
 }
@@ -77,10 +80,10 @@ function judgeTimed(lock: Lock, holder: Holder | undefined, ageMs: number | unde
   }
 
   const ago = `${formatSpan(ageMs)} ago`;
-  const stopped = whyStopped(holder, true, ageMs);
+  const stopped = whyStopped(holder);
   const pod = podOf(holder);
   if (isOverdue(ageMs, durationS)) {
-    const mayRun = pod ? !stopped : holder.pod.kind === "unseen" && holder.pod.why !== "not-a-pod";
+    const mayRun = pod ? !hasStopped(pod) : holder.pod.kind === "unseen" && holder.pod.why !== "not-a-pod";
     const aboutHolder =
       stopped ??
       (pod
@@ -89,15 +92,17 @@ function judgeTimed(lock: Lock, holder: Holder | undefined, ageMs: number | unde
     const state = ageMs > DAY_MS && !mayRun ? "Abandoned" : "Expired";
     return { state, reason: `last renewed ${ago}, so nobody is competing; ${aboutHolder}` };
   }
-  if (stopped) {
+  if (holder.isStopped) {
     return {
       state: "Stuck",
       reason: `${stopped}; a standby can take over in ${formatSpan(durationS * SECOND_MS - ageMs)}`,
     };
   }
-  if (holder.nodeReady === false && ageMs >= FIT_SILENCE_MS) {
+  if (holder.nodeReady === false && ageMs >= SUSPICIOUS_SILENCE_MS) {
     return { state: "Unknown", reason: `last renewed ${ago}; ${whyUnreachable(holder)}` };
   }
+  if (stopped && (pod || ageMs >= SUSPICIOUS_SILENCE_MS))
+    return { state: "Held", reason: `renewed ${ago}; ${stopped}` };
   if (!pod) return { state: "Held", reason: `renewed ${ago}; ${whyUnidentified(holder)}` };
   return { state: "Held", reason: `renewed ${ago} by a ${pod.terminating ? "terminating" : "running"} pod` };
 }
@@ -109,22 +114,27 @@ function judgeForLife(holder: Holder | undefined): Verdict {
       reason: "a probable orphan, as after a restore: it has no owner, so nothing will free it",
     };
   }
-  const stopped = whyStopped(holder, false, 0);
-  if (stopped) return { state: "Stuck", reason: `${stopped}; standbys wait for as long as the lock exists` };
+  if (holder.isStopped) {
+    return { state: "Stuck", reason: `${whyStopped(holder)}; standbys wait for as long as the lock exists` };
+  }
   const pod = podOf(holder);
   if (!pod) return { state: "Unknown", reason: `we may not look up its owner, pod ${holder.identity}` };
   if (holder.nodeReady === false) return { state: "Unknown", reason: whyUnreachable(holder) };
+  if (hasEnded(pod)) return { state: "Unknown", reason: `${whyStopped(holder)}` };
   return { state: "Held", reason: `owned by a ${pod.terminating ? "terminating" : "running"} pod` };
 }
 
-function whyStopped(holder: Holder, timed: boolean, ageMs: number): string | undefined {
-  const place = holder.pod.kind === "fits" && ageMs < FIT_SILENCE_MS ? undefined : placeOf(holder);
+/** What the holder's Pod suggests, proved or not. */
+function whyStopped(holder: Holder): string | undefined {
   const pod = podOf(holder);
-  const pods = { current: pod, departed: [] };
-  if (!proveStopped({ identity: holder.identity, pod: place }, { timed, pods })) return undefined;
-  if (pod && hasEnded(pod)) return `${describeHolder(holder)} has ended (${pod.reason ?? pod.phase})`;
+  const who = describeHolder(holder);
+  if (holder.pod.kind === "unseen" || (pod && !hasEnded(pod) && !holder.isStopped)) return undefined;
+  if (pod && hasEnded(pod)) {
+    if (!hasStopped(pod)) return `${who} is marked ${pod.phase}, but not by its kubelet, and may still run`;
+    return `${holder.isStopped ? who : `${who}, probably its holder,`} has ended (${pod.reason ?? pod.phase})`;
+  }
   const workload = workloadOf(holder);
-  return `${describeHolder(holder)}${workload ? ` of ${nameOf(workload)}` : ""} is gone`;
+  return `${who}${workload ? ` of ${nameOf(workload)}` : ""} ${holder.isStopped ? "is" : "has probably"} gone`;
 }
 
 function whyUnreachable(holder: Holder): string {
@@ -133,11 +143,12 @@ function whyUnreachable(holder: Holder): string {
 }
 
 function whyUnidentified({ pod, node }: Holder): string {
-  if (node) return `its holder runs on node ${node}`;
+  if (node)
+    return `its holder ${pod.kind === "unseen" && pod.why === "ambiguous" ? "probably " : ""}runs on node ${node}`;
   if (pod.kind !== "unseen") return "no Pod has its holder's name";
   const why = {
     forbidden: "we may not look for its Pod everywhere",
-    ambiguous: "more than one Pod could have that name",
+    ambiguous: "more than one Pod or Node could have that name",
     "not-a-pod": "it matches no Pod and no Node",
   };
   return `holder not identified: ${why[pod.why]}`;

@@ -57,8 +57,3 @@ export function migrationAdvice(lock: Lock, marker: Marker): Advice[] {
     { purpose: "to undo it", command: migrateCommand([route], "--abort") },
   ];
 }
-
-/** A `--timeout` in which a wait of `ms` fits. */
-export function timeoutFlag(ms: number): string[] {
-  return ["--timeout", `${Math.ceil(ms / 60_000) + 1}m`];
-}

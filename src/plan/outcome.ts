@@ -28,7 +28,7 @@ export class Failure extends Error {
 }
 
 /** A failure that is a refusal to do something unsafe. Nothing was written. */
-export class Refusal extends Failure {}
+export class RefusalError extends Failure {}
 
 /** How a release or a migration ended. */
 export type Status =

@@ -1,75 +1,85 @@
-/** Reasons not to touch a lock, each with its evidence and the way forward. */
+/** Reasons not to touch a lock, each with its evidence, and the checks that release and migrate share. */
 
-import type { Lock } from "../lock/lock.ts";
-import { nameOf } from "../lock/object.ts";
-import { formatSpan } from "../lock/time.ts";
-import { timeoutFlag } from "./commands.ts";
-import type { Journal } from "./journal/journal.ts";
-import { describeSuspect, livePodOf, type Suspect } from "./journal/suspect.ts";
-import { type Advice, type Finding, finding } from "./outcome.ts";
-import type { View } from "./step.ts";
+import type { Candidate } from "../lock/certainty.ts";
+import type { Holder } from "../lock/holder.ts";
+import type { Lock, LockId } from "../lock/lock.ts";
+import type { Marker } from "../lock/marker.ts";
+import { hasEnded, type Pod } from "../lock/pod.ts";
+import { podToEvict } from "./eviction.ts";
+import { type Facts, guessHolder, type Locks, livePodOf, ownPods } from "./facts.ts";
+import { isFenced, type LockHistory, type PossibleLeader, provedByMs, unproved } from "./history/history.ts";
+import type { Right } from "./rights.ts";
 
-/** The command being run, with more flags. */
-export type Again = (...flags: string[]) => string[];
+export type Refusal =
+  | { why: "rights"; missing: Right[] }
+  | { why: "off-limits"; lock: LockId; reason: string }
+  | { why: "unreadable-marker" | "unreadable-record"; lock: LockId; problem: string }
+  | { why: "in-migration" | "third-lock"; lock: Lock; marker: Marker }
+  /** `deposeMs` is how long `--force` would take, and infinite where it cannot work. */
+  | { why: "renewing"; lock: LockId; leader: PossibleLeader; canEvict: boolean; wantsEvict: boolean; deposeMs: number }
+  | { why: "eviction-blocked"; lock: LockId; pod: Pod; reason: string; deposeMs: number }
+  | { why: "ambiguous-pod"; lock: LockId; identity: string; candidates: Candidate[] }
+  /** `neededMs` is infinite for a lock that stores no duration. */
+  | { why: "no-time"; lock: LockId; leaders: PossibleLeader[]; neededMs: number; guess: Holder | undefined }
+  | { why: "no-owner"; lock: LockId }
+  | { why: "owner-unseen"; lock: LockId; leader: PossibleLeader }
+  | { why: "owner-unreachable" | "owner-runs"; lock: LockId; pod: Pod }
+  | { why: "namespace-missing" | "namespace-terminating"; namespace: string }
+  | { why: "target-holds-data" | "target-outside-pods"; lock: LockId }
+  | ({ why: "two-leaders" } & Locks)
+  | { why: "no-workload" | "seal-users-unknown"; lock: Lock }
+  | { why: "seal-in-use"; lock: LockId; pod: Pod }
+  | { why: "too-late-to-abort"; lock: LockId };
 
 /** A lock that no flag makes ours to write. */
-export function offLimits(lock: Lock): Finding | undefined {
-  const { format } = lock.parts[0];
-  if (format.offLimits) return finding(`${nameOf(lock)} ${format.offLimits}`);
+export function offLimits({ lock }: LockHistory): Refusal | undefined {
+  const reason = lock.parts[0].format.offLimits;
+  if (reason) return { why: "off-limits", lock, reason };
   const problem = lock.parts.map((part) => part.markerProblem).find(Boolean);
-  if (problem) return finding(`${nameOf(lock)} may be fenced, and we cannot tell for whom: ${problem}`);
-  return undefined;
-}
-
-function assumeAdvice(again: Again): Advice {
-  return { purpose: "only if you are certain that it has stopped", command: again("--assume-stopped") };
+  return problem ? { why: "unreadable-marker", lock, problem } : undefined;
 }
 
 /** A record that we cannot read may belong to an elector whose timings we know nothing of. */
-export function unreadableRecord({ lock, rules }: Journal, again: Again): Finding | undefined {
-  const why = lock.parts.map((part) => part.record.unreadable).find(Boolean);
-  if (!why || rules.assumeStopped) return undefined;
-  return finding(`we cannot tell who holds ${nameOf(lock)}: ${why}`, assumeAdvice(again));
+export function unreadableRecord({ lock, rules }: LockHistory): Refusal | undefined {
+  const problem = lock.parts.map((part) => part.record.unreadable).find(Boolean);
+  return problem && !rules.assumeStopped ? { why: "unreadable-record", lock, problem } : undefined;
 }
 
-/** Why no proof will come for the owner of a for-life lock, unless it is evicted or the user vouches for it. */
-export function ownerMayRun(journal: Journal, suspect: Suspect, evict: boolean, view: View, again: Again) {
-  const name = nameOf(journal.lock);
-  if (suspect.proof) return undefined;
-  if (!suspect.pod) {
-    const message = `${name} has no owner, as after a restore, so we cannot tell whether its leader still runs`;
-    return finding(message, assumeAdvice(again));
-  }
-  const history = journal.history(view.sight);
-  const who = describeSuspect(suspect);
-  if (!history(suspect.pod)) return finding(`we may not look up ${who}, the owner of ${name}`, assumeAdvice(again));
-
-  const pod = livePodOf(suspect, history);
+/** Why no proof will come for a for-life lock's owner. `willEnd`: an eviction or a rollout is going to stop it. */
+export function ownerMayRun(
+  history: LockHistory,
+  leader: PossibleLeader,
+  willEnd: boolean,
+  { pods }: Facts,
+): Refusal | undefined {
+  const { lock } = history;
+  const [owner] = ownPods(leader);
+  if (leader.proof) return undefined;
+  if (!owner) return { why: "no-owner", lock };
+  if (!pods.history(owner)) return { why: "owner-unseen", lock, leader };
+  const pod = livePodOf(leader, pods);
   if (!pod) return undefined;
-  if (journal.holder(suspect, view.sight).nodeReady === false) {
-    const message = `${who}, the owner of ${name}, may still run: its node ${pod.node} is not Ready`;
-    return finding(message, assumeAdvice(again));
-  }
-  if (evict || (pod.terminating && journal.isFenced)) return undefined;
-  const state = pod.terminating ? "is still terminating" : "is running";
-  return finding(`${name} is not stuck: ${who} ${state}, and a for-life leader works until it ends`, {
-    purpose: pod.terminating ? "to wait for its end and hand over" : "to evict it and hand over",
-    command: again("--evict"),
+  if (hasEnded(pod) || pods.isNodeReady(pod.node) === false) return { why: "owner-unreachable", lock, pod };
+  return willEnd || (pod.terminating && isFenced(history)) ? undefined : { why: "owner-runs", lock, pod };
+}
+
+/** `--evict` must not pick one of several candidates. */
+export function ambiguousPod(history: LockHistory, { pods }: Facts): Refusal | undefined {
+  const [first] = history.leaders.flatMap((leader): Refusal[] => {
+    const choice = podToEvict(history, leader, pods);
+    return choice.kind === "ambiguous"
+      ? [{ ...choice, why: "ambiguous-pod", lock: history.lock, identity: leader.identity }]
+      : [];
   });
+  return first;
 }
 
-/** The time that silence would still take, if that is more than the run has left. */
-export function silenceTooLongMs(journal: Journal, { nowMs, deadlineMs }: View): number | undefined {
-  const atMs = journal.provedByMs(nowMs);
-  return atMs !== undefined && atMs > deadlineMs ? atMs - nowMs : undefined;
-}
-
-export function noTimeForSilence(journal: Journal, neededMs: number, view: View, again: Again): Finding {
-  const pending = journal.unproved(view.nowMs);
-  const who = pending.map(describeSuspect).join(" and ");
-  const message =
-    `we cannot prove that ${who} stopped: ${nameOf(journal.lock)} must stay silent for another ` +
-    `${formatSpan(neededMs)}, which is longer than --timeout`;
-  const wait = { purpose: "to wait that long", command: again(...timeoutFlag(neededMs)) };
-  return finding(message, wait, ...(pending.some(({ wrote }) => wrote) ? [] : [assumeAdvice(again)]));
+/** Silence would take longer than the run may last. `willFence` asks about the silence under a fence to come. */
+export function noTimeForSilence(history: LockHistory, facts: Facts, willFence = false): Refusal | undefined {
+  const { nowMs, latestDeadlineMs, pods } = facts;
+  const atMs = provedByMs(history, nowMs, willFence) ?? nowMs;
+  if (atMs <= latestDeadlineMs) return undefined;
+  const leaders = unproved(history, nowMs);
+  const guess = leaders[0] && guessHolder(history, leaders[0].identity, pods);
+  return { why: "no-time", lock: history.lock, leaders, neededMs: atMs - nowMs, guess };
 }

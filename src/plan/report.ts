@@ -12,7 +12,11 @@ export interface LockReport extends Verdict {
 export interface LockEvent {
   /** Of the object that it is about, in lower case. */
   kind: string;
+  /** By its reporter's clock. */
   timeMs: number | undefined;
+  /** By the server's. */
+  createdMs: number | undefined;
+  reporter: string | undefined;
   reason: string;
   message: string;
 }

@@ -47,3 +47,7 @@ export function describeRights(rights: Right[]): string {
   }
   return [...verbs].map(([what, some]) => `${[...some].join(", ")} ${what}`).join("; ");
 }
+
+export function describeLack(missing: Right[]): string {
+  return `you are not allowed to ${describeRights(missing)}, so nothing was written`;
+}

@@ -32,7 +32,10 @@ export class Adviser {
 
   adviceJson(advice: Advice[]) {
     return advice.map(({ purpose, command }) => {
-      const argv = command ? ["kubectl", ...command, ...this.connectionFlags] : null;
+      const end = command?.includes("--") ? command.indexOf("--") : command?.length;
+      const argv = command
+        ? ["kubectl", ...command.slice(0, end), ...this.connectionFlags, ...command.slice(end)]
+        : null;
       return { purpose, command: argv && asCommandLine(argv), argv };
     });
   }

@@ -1,11 +1,24 @@
-/** Asks a planner for the next step and performs it, until the planner is done or the time is up. */
+/** Steps a machine and performs its effects, until it ends or the time is up. */
 
-import type { Pod } from "../lock/pod.ts";
+import type { Lock, LockId } from "../lock/lock.ts";
+import { sameRef } from "../lock/object.ts";
 import { SECOND_MS } from "../lock/time.ts";
-import { type Ending, ending, type Finding } from "../plan/outcome.ts";
-import type { Planner, Step, Upgrade, View, Wait, Write } from "../plan/step.ts";
+import {
+  changeOf,
+  type Effect,
+  type Halt,
+  isWrite,
+  lockOf,
+  noticeOf,
+  type Step,
+  type Wait,
+  type Write,
+} from "../plan/effects.ts";
+import type { EvictablePod } from "../plan/eviction.ts";
+import type { Facts, Upgrade } from "../plan/facts.ts";
+import type { PlannedStep } from "../plan/progress.ts";
 import { isTrouble } from "./cluster.ts";
-import type { Env, UpgradeCommand } from "./env.ts";
+import type { EnvWithReporter, UpgradeCommand } from "./env.ts";
 import { Observer } from "./observe/observer.ts";
 
 /** We read each lock this often even if its watch is quiet: a broken watch is quiet too. */
@@ -19,181 +32,198 @@ const PACE_MS = 50;
 /** Between the seal and the opening nobody leads, so a handover that is proved may finish a little late. */
 const OVERTIME_MS = 5 * SECOND_MS;
 
-/** A run that ended before its planner was done. */
-export class Halt {
-  readonly cause: "timeout" | "interrupt" | "error";
-  readonly why: string;
-
-  constructor(cause: Halt["cause"], why: string) {
-    this.cause = cause;
-    this.why = why;
-  }
-
-  /** `standing` says how things stand, and how to go on. */
-  ending({ message, advice }: Finding): Ending {
-    return ending(this.cause === "error" ? "failed" : "unfinished", `${this.why}: ${message}`, ...advice);
-  }
+export interface Machine<State, End> {
+  first: State;
+  step(state: State, facts: Facts): Step<State, End>;
+  /** Comes before each step's effects. It may let them go ahead, have the step taken afresh, or end the run. */
+  gate?(effects: Effect[], facts: Facts): Promise<"go" | "again" | { end: End }>;
 }
 
-/** Comes before each step. It may let the step go ahead, have it planned afresh, or end the run. */
-export type Gate<End> = (step: Step<End>, view: View) => Promise<"go" | "again" | { end: End }>;
+export type Halted = { how: "halted"; halt: Halt };
 
 export class Driver {
   readonly observer: Observer;
-  deadlineMs: number;
   /** Something that we sent has, or may have, changed the cluster. */
   hasWritten = false;
-  upgrade: Upgrade;
-  private readonly env: Env;
+  private readonly env: EnvWithReporter;
   private readonly command: UpgradeCommand | undefined;
-  private readonly evictions: View["evictions"] = new Map();
+  private readonly evictions = new Map<string, { atMs: number; blocked?: string }>();
+  private readonly writtenIds: LockId[] = [];
+  private deadlineMs: number;
+  private latestDeadlineMs: number;
+  private upgrade: Upgrade;
   private policyInForce: boolean | undefined;
 
-  constructor(env: Env, timeoutMs: number, command?: UpgradeCommand) {
+  /** A machine may move the deadline, up to `longestMs` from now. */
+  constructor(env: EnvWithReporter, timeoutMs: number, longestMs: number, command?: UpgradeCommand) {
     this.env = env;
     this.command = command;
     this.observer = new Observer(env);
     this.deadlineMs = env.clock.nowMs() + timeoutMs;
+    this.latestDeadlineMs = this.deadlineMs + Math.max(0, longestMs - timeoutMs);
     this.upgrade = { state: command ? "pending" : "none" };
-    env.interrupt.addEventListener("abort", this.observer.bell.ring);
+    env.interrupt.addEventListener("abort", this.observer.wakeup.wake);
   }
 
-  get view(): View {
-    const { deadlineMs, evictions, policyInForce, upgrade } = this;
+  get facts(): Facts {
+    const { deadlineMs, latestDeadlineMs, evictions, policyInForce, upgrade } = this;
+    const { history, lookup: pods } = this.observer;
     const [nowMs, serverNowMs] = [this.env.clock.nowMs(), this.env.cluster.serverNowMs()];
-    return { nowMs, serverNowMs, deadlineMs, sight: this.observer.sight, evictions, policyInForce, upgrade };
+    return { nowMs, serverNowMs, deadlineMs, latestDeadlineMs, history, pods, evictions, policyInForce, upgrade };
   }
 
-  async drive<End>(planner: Planner<End>, gate?: Gate<End>): Promise<End | Halt> {
-    const { clock, progress, interrupt } = this.env;
+  /** The locks that we have, or may have, changed. */
+  get written(): Lock[] {
+    return this.writtenIds.map((id) => this.observer.history(id).lock);
+  }
+
+  async drive<State, End>(machine: Machine<State, End>): Promise<{ state: State; end: End | Halted }> {
+    const { clock, reporter, interrupt } = this.env;
+    let state = machine.first;
+    const halted = (halt: Halt) => ({ state, end: { how: "halted", halt } as const });
     let maxAgeMs = POLL_MS;
     let steps = 0;
     while (!interrupt.aborted) {
       try {
         await this.observer.refresh(maxAgeMs);
         if (interrupt.aborted) break;
-        const { view } = this;
-        const step = planner.next(view);
-        if (step.kind === "done") return step.end;
-        const verdict = (await gate?.(step, view)) ?? "go";
-        if (typeof verdict === "object") return verdict.end;
-
+        const { facts } = this;
+        const { state: next, effects, end } = machine.step(state, facts);
+        const verdict = end === undefined ? await machine.gate?.(effects, facts) : undefined;
+        if (typeof verdict === "object") return { state: next, end: verdict.end };
         maxAgeMs = verdict === "again" ? 0 : POLL_MS + RETRY_MS;
         if (verdict === "again") continue;
-        if (view.nowMs >= this.deadlineMs + (step.kind === "wait" ? 0 : OVERTIME_MS)) {
-          return new Halt("timeout", `timed out${step.kind === "wait" ? ` waiting for ${step.reason}` : ""}`);
+
+        state = next;
+        for (const effect of effects) this.performAtOnce(effect);
+        const wait = effects.find((effect) => effect.kind === "wait");
+        if (end === undefined && facts.nowMs >= this.deadlineMs + (wait ? 0 : OVERTIME_MS)) {
+          return halted({ cause: "timeout", waitingFor: wait?.reason });
         }
-        steps = step.kind === "wait" && step.untilMs > view.nowMs ? 0 : steps + 1;
+        steps = wait && wait.untilMs > facts.nowMs ? 0 : steps + 1;
         if (steps > HASTY_STEPS) await clock.sleep(PACE_MS, interrupt);
-        if (step.kind !== "wait") await this.perform(step);
-        else if (!(await this.wait(step))) maxAgeMs = FRESH_MS;
+        // All must have ended before the next read, or that could not tell our writes from an intruder's.
+        const results = await Promise.allSettled(effects.map((effect) => this.perform(effect)));
+        for (const result of results) if (result.status === "rejected") throw result.reason;
+        if (end !== undefined) return { state, end };
+        if (wait && !(await this.wait(wait))) maxAgeMs = FRESH_MS;
       } catch (error) {
         if (!isTrouble(error)) throw error;
         if (interrupt.aborted) break;
-        if (error.trouble !== "unavailable") return new Halt("error", error.message);
-        if (clock.nowMs() >= this.deadlineMs) return new Halt("timeout", `timed out: ${error.message}`);
-        progress.waiting(`the API server (${error.message})`, this.deadlineMs);
+        if (error.trouble !== "unavailable") return halted({ cause: "error", error: error.message });
+        if (clock.nowMs() >= this.deadlineMs) return halted({ cause: "timeout", error: error.message });
+        reporter.waiting({ for: "server", error: error.message }, this.deadlineMs);
         await clock.sleep(RETRY_MS, interrupt);
         maxAgeMs = 0;
       }
     }
-    return new Halt("interrupt", "interrupted");
+    return halted({ cause: "interrupt" });
   }
 
   /** Asks the user, whose time to think is not the run's. */
-  async confirm(steps: string[]): Promise<boolean> {
-    const { clock, progress } = this.env;
+  async confirm(plan: PlannedStep[]): Promise<boolean> {
+    const { clock, reporter } = this.env;
     const askedMs = clock.nowMs();
-    const isAgreed = (await progress.confirm?.(steps)) ?? true;
-    this.deadlineMs += clock.nowMs() - askedMs;
+    const isAgreed = (await reporter.confirm?.(plan)) ?? true;
+    const thoughtMs = clock.nowMs() - askedMs;
+    this.deadlineMs += thoughtMs;
+    this.latestDeadlineMs += thoughtMs;
     return isAgreed;
   }
 
-  /** Has the server check `step` without performing it. Resolves to its reason against an eviction. */
-  async rehearse(step: Step<unknown>): Promise<string | undefined> {
+  /** Has the server check `effects` without performing them. Resolves to its reason against an eviction. */
+  async rehearse(effects: Effect[]): Promise<string | undefined> {
     const { cluster } = this.env;
-    if (step.kind === "evict") return cluster.evict(step.pod, true);
-    for (const { change } of step.kind === "write" ? step.writes : []) {
-      await cluster.write(change, true).catch((error) => {
+    for (const effect of effects) {
+      if (effect.kind === "evict") return cluster.evict(effect.pod, true);
+      if (!isWrite(effect)) continue;
+      await cluster.write(changeOf(effect, cluster.serverNowMs()), true).catch((error) => {
         if (!isTrouble(error, "conflict")) throw error;
       });
     }
     return undefined;
   }
 
-  startUpgrade(): void {
-    if (!this.command || this.upgrade.state !== "pending") return;
-    this.upgrade = { state: "running" };
-    this.env.progress.step("started the upgrade command");
-    void this.command.start().then((how) => {
-      if (this.upgrade.state !== "running") return;
-      this.upgrade = how === undefined ? { state: "succeeded" } : { state: "failed", how };
-      this.env.progress.step(`the upgrade command ${how ?? "succeeded"}`);
-      this.observer.bell.ring();
-    });
-  }
-
-  /** Stops the upgrade command, and goes on as if there were none. Returns how it stood. */
-  dismissUpgrade(): Upgrade {
-    const { upgrade } = this;
-    this.upgrade = { state: "none" };
-    if (upgrade.state === "running") this.command?.stop();
-    return upgrade;
-  }
-
   close(): void {
-    this.dismissUpgrade();
-    this.env.interrupt.removeEventListener("abort", this.observer.bell.ring);
+    this.stopUpgrade();
+    this.env.interrupt.removeEventListener("abort", this.observer.wakeup.wake);
     this.observer.close();
   }
 
-  private async perform(step: Exclude<Step<unknown>, Wait>): Promise<void> {
-    if (step.kind === "start-upgrade") this.startUpgrade();
-    if (step.kind === "evict") await this.evict(step.pod);
-    if (step.kind === "probe") this.policyInForce = (await this.env.cluster.isGuarded(step.ref)) ?? false;
-    if (step.kind !== "write") return;
-    // All must have ended before the next read, or that could not tell our writes from an intruder's.
-    const results = await Promise.allSettled(step.writes.map((write) => this.write(write)));
-    for (const result of results) if (result.status === "rejected") throw result.reason;
+  /** The effects that cannot fail, and that the deadline does not hold up. */
+  private performAtOnce(effect: Effect): void {
+    if (effect.kind === "report") this.env.reporter.report(effect.notice);
+    if (effect.kind === "extend") this.deadlineMs = Math.max(this.deadlineMs, effect.untilMs);
+    if (effect.kind === "stop-upgrade") this.stopUpgrade();
+  }
+
+  private async perform(effect: Effect): Promise<void> {
+    if (isWrite(effect)) await this.write(effect);
+    if (effect.kind === "evict") await this.evict(effect.pod);
+    if (effect.kind === "probe") this.policyInForce = (await this.env.cluster.isGuarded(effect.ref)) ?? false;
+    if (effect.kind === "start-upgrade") this.startUpgrade();
   }
 
   private async write(write: Write): Promise<void> {
-    const { cluster, clock, progress } = this.env;
-    write.journal.sending(write, clock.nowMs());
+    const { cluster, clock, reporter } = this.env;
+    const lock = lockOf(write);
+    const sent = { intent: write.kind, change: changeOf(write, cluster.serverNowMs()) };
+    this.observer.note(lock, { kind: "sending", ...sent, nowMs: clock.nowMs() });
     try {
-      await this.sending(cluster.write(write.change));
-      write.journal.applied(write);
-      if (write.summary) progress.step(write.summary);
+      await cluster.write(sent.change);
+      this.noteWritten(lock);
+      this.observer.note(lock, { kind: "applied", ...sent });
+      const notice = noticeOf(write, sent.change);
+      if (notice) reporter.report(notice);
     } catch (error) {
+      if (isTrouble(error, "unavailable")) this.noteWritten(lock);
       if (!isTrouble(error, "conflict")) throw error;
     } finally {
-      this.observer.outdate(write.journal);
+      this.observer.outdate(lock);
     }
   }
 
-  private async evict(pod: Pod): Promise<void> {
-    const { cluster, clock, progress } = this.env;
-    const blocked = await this.sending(cluster.evict(pod), (reason) => reason === undefined);
-    this.evictions.set(pod.uid, { atMs: clock.nowMs(), blocked });
-    if (!blocked) progress.step(`evicted pod ${pod.name}`);
+  private noteWritten(lock: LockId): void {
+    this.hasWritten = true;
+    if (!this.writtenIds.some((id) => sameRef(id, lock))) this.writtenIds.push(lock);
   }
 
-  private async sending<T>(request: Promise<T>, tookEffect: (result: T) => boolean = () => true): Promise<T> {
-    try {
-      const result = await request;
-      this.hasWritten ||= tookEffect(result);
-      return result;
-    } catch (error) {
+  private async evict(pod: EvictablePod): Promise<void> {
+    const { cluster, clock, reporter } = this.env;
+    const blocked = await cluster.evict(pod).catch((error) => {
       this.hasWritten ||= isTrouble(error, "unavailable");
       throw error;
-    }
+    });
+    this.evictions.set(pod.uid, { atMs: clock.nowMs(), blocked });
+    if (blocked) return;
+    this.hasWritten = true;
+    reporter.report({ kind: "evicted", pod });
+  }
+
+  private startUpgrade(): void {
+    if (!this.command || this.upgrade.state !== "pending") return;
+    this.upgrade = { state: "running" };
+    this.env.reporter.report({ kind: "upgrade-started" });
+    void this.command.start().then((failure) => {
+      if (this.upgrade.state !== "running") return;
+      this.upgrade = failure === undefined ? { state: "succeeded" } : { state: "failed", how: failure };
+      this.env.reporter.report({ kind: "upgrade-ended", failure });
+      this.observer.wakeup.wake();
+    });
+  }
+
+  /** The run goes on as if there had been no command. */
+  private stopUpgrade(): void {
+    const isRunning = this.upgrade.state === "running";
+    this.upgrade = { state: "none" };
+    if (isRunning) this.command?.stop();
   }
 
   /** Whether something happened before the time was up. */
   private wait({ reason, untilMs, endsAtMs = this.deadlineMs }: Wait): Promise<boolean> {
-    const { clock, progress } = this.env;
-    progress.waiting(reason, Math.min(endsAtMs, this.deadlineMs));
+    const { clock, reporter } = this.env;
+    reporter.waiting(reason, Math.min(endsAtMs, this.deadlineMs));
     const ms = Math.min(untilMs, this.deadlineMs) - clock.nowMs();
-    return this.observer.bell.wait(clock, Math.max(0, Math.min(ms, POLL_MS)));
+    return this.observer.wakeup.wait(clock, Math.max(0, Math.min(ms, POLL_MS)));
   }
 }

@@ -1,4 +1,5 @@
 import type { Finding } from "../plan/outcome.ts";
+import type { Notice, PlannedStep, WaitReason } from "../plan/progress.ts";
 import type { Cluster } from "./cluster.ts";
 
 export interface Clock {
@@ -8,6 +9,15 @@ export interface Clock {
   sleep(ms: number, signal?: AbortSignal): Promise<void>;
 }
 
+/** The world outside a command. */
+export interface Env {
+  cluster: Cluster;
+  clock: Clock;
+  /** Aborted when the user interrupts the command. */
+  interrupt: AbortSignal;
+}
+
+/** Takes what a command has to say on its way, in words. */
 export interface Progress {
   /** Something was done. */
   step(summary: string): void;
@@ -18,13 +28,19 @@ export interface Progress {
   confirm?: (steps: string[]) => Promise<boolean>;
 }
 
-/** The world outside a run. */
-export interface Env {
-  cluster: Cluster;
-  clock: Clock;
+export interface EnvWithProgress extends Env {
   progress: Progress;
-  /** Aborted when the user interrupts the command. */
-  interrupt: AbortSignal;
+}
+
+/** The same for a release or a migration, which leave the words to `render/`. */
+export interface Reporter {
+  report(notice: Notice): void;
+  waiting(reason: WaitReason, endsAtMs: number): void;
+  confirm?: (plan: PlannedStep[]) => Promise<boolean>;
+}
+
+export interface EnvWithReporter extends Env {
+  reporter: Reporter;
 }
 
 /** The command that `migrate` wraps. */

@@ -5,7 +5,7 @@ import { assembleLocks, mayBeChangingHands } from "../lock/assemble.ts";
 import { heartbeatOf } from "../lock/formats/lease.ts";
 import { type Lock, type LockId, objectRefsOf, readLock } from "../lock/lock.ts";
 import { type LockObject, type Named, nameOf, OBJECT_KINDS, type ObjectKind } from "../lock/object.ts";
-import { Failure, Refusal } from "../plan/outcome.ts";
+import { Failure, RefusalError } from "../plan/outcome.ts";
 import { type Cluster, isTrouble } from "./cluster.ts";
 import type { Env } from "./env.ts";
 import { snapshotLocks } from "./list.ts";
@@ -45,7 +45,7 @@ export async function lookUp(cluster: Cluster, reference: Reference): Promise<Lo
   }
   const [heartbeat] = objects.flatMap((object) => heartbeatOf(object) ?? []);
   if (heartbeat && locks.length === 0) {
-    throw new Refusal(`lease/${name} is the heartbeat of ${heartbeat}, not a leader-election lock`);
+    throw new RefusalError(`lease/${name} is the heartbeat of ${heartbeat}, not a leader-election lock`);
   }
   return { locks, objects, isUnsettled: mayBeChangingHands(all, cluster.serverNowMs()) };
 }

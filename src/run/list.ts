@@ -6,6 +6,7 @@ import { judge } from "../lock/verdict.ts";
 import type { LockReport } from "../plan/report.ts";
 import { pluralOf } from "../plan/rights.ts";
 import { type Cluster, type Glimpse, isTrouble, type Listing, type Query } from "./cluster.ts";
+import { isWorthProving, withProof } from "./stopped.ts";
 import { FEW, survey } from "./surroundings.ts";
 
 export interface Snapshot {
@@ -59,10 +60,16 @@ export async function reportOn(
     held.filter(({ identity }) => identity),
     glimpse && { ...glimpse, serverNowMs },
   );
-  const reports = held.map(({ lock, identity }) => {
-    const holder = identity ? locateHolder(lock, identity, around) : undefined;
-    return { lock, holder, ...judge(lock, holder, serverNowMs) };
-  });
+  const located = held.map(({ lock, identity }) => ({
+    lock,
+    holder: identity ? locateHolder(lock, identity, around) : undefined,
+  }));
+  const queue = located.filter(({ lock, holder }) => holder && isWorthProving(lock, holder, serverNowMs)).values();
+  const prove = async () => {
+    for (const entry of queue) entry.holder &&= await withProof(cluster, entry.lock, entry.holder, around);
+  };
+  await Promise.all(Array.from({ length: FEW }, prove));
+  const reports = located.map(({ lock, holder }) => ({ lock, holder, ...judge(lock, holder, serverNowMs) }));
   return { reports, serverNowMs, unseen: [...around.unseen].sort() };
 }
 

@@ -1,6 +1,7 @@
 import type { Lock } from "../lock/lock.ts";
 import { nameOf, type OwnerReference } from "../lock/object.ts";
 import { formatSpan } from "../lock/time.ts";
+import type { RunOptions } from "../plan/options.ts";
 import { type Ending, ending } from "../plan/outcome.ts";
 import {
   abandonedAmong,
@@ -14,9 +15,8 @@ import {
 import { rightsToDelete } from "../plan/rights.ts";
 import { counted } from "../plan/words.ts";
 import { type Cluster, isTrouble, unlessForbidden, WORKLOAD_KINDS } from "./cluster.ts";
-import type { Env } from "./env.ts";
+import type { Env, EnvWithProgress } from "./env.ts";
 import { listLocks } from "./list.ts";
-import type { RunOptions } from "./options.ts";
 import { lackOfRights, missingRights } from "./rights.ts";
 
 export interface PruneOptions extends PruneScope, Pick<RunOptions, "timeoutMs" | "graceMs" | "dryRun"> {
@@ -49,7 +49,7 @@ async function livingOwners(cluster: Cluster, lock: Lock): Promise<OwnerReferenc
   return (await Promise.all(lookups)).flat();
 }
 
-export async function prune(env: Env, doomed: Leftover[], options: PruneOptions): Promise<Ending> {
+export async function prune(env: EnvWithProgress, doomed: Leftover[], options: PruneOptions): Promise<Ending> {
   const { clock, progress, interrupt } = env;
   const { dryRun, graceMs, timeoutMs } = options;
   const isPreview = dryRun === "client" || (dryRun === "none" && !options.isAgreed && !progress.confirm);

@@ -1,6 +1,6 @@
 import type { Named } from "../lock/object.ts";
 import { Failure } from "../plan/outcome.ts";
-import { describeRights, type Right } from "../plan/rights.ts";
+import { describeLack, type Right } from "../plan/rights.ts";
 import type { Cluster } from "./cluster.ts";
 
 /** Those of `rights` that the server says we, or `account`, lack. */
@@ -10,5 +10,5 @@ export async function missingRights(cluster: Cluster, rights: Right[], account?:
 }
 
 export function lackOfRights(missing: Right[]): Failure {
-  return new Failure(`you are not allowed to ${describeRights(missing)}, so nothing was written`);
+  return new Failure(describeLack(missing));
 }

@@ -169,7 +169,7 @@ class Search implements Survey {
   private async findNodes(hosts: Host[], strangers: Host[]): Promise<void> {
     const names = new Set(hosts.flatMap(({ name }) => this.podsNamed(name).flatMap(({ node }) => node ?? [])));
     // A holder that is no Pod may be a Node, under a name that is not quite the Node's.
-    const needsAll = names.size > FEW || strangers.some(({ name }) => !this.pods.has(name));
+    const needsAll = names.size > FEW || strangers.some(({ name }) => !this.podsNamed(name)[0]?.hasGeneratedName);
     const all = needsAll ? await this.list("node", {}) : undefined;
     const get = (name: string) => unlessForbidden(this.cluster.get("node", { namespace: "", name }));
     const found = all ?? (await Promise.all([...names].slice(0, FEW).map(get)));

@@ -1,24 +1,20 @@
 /** From a typed command to the plugin's core, and from its progress and outcome to words. No other file knows these. */
 
 import { asCommanderReads } from "../../src/cli/command-line.ts";
-import { migrateCommand, parseMoves } from "../../src/cli/commands/migrate.ts";
-import { releaseCommand } from "../../src/cli/commands/release.ts";
+import { migrateCommand, migrateSettings, parseMoves, runMigration } from "../../src/cli/commands/migrate.ts";
+import { releaseCommand, releaseSettings, runRelease } from "../../src/cli/commands/release.ts";
 import { EXIT_OF } from "../../src/cli/exit-codes.ts";
 import { deniedRights } from "../../src/cli/unseen.ts";
 import { parseLock } from "../../src/cli/values.ts";
-import { handoverSettings, outcomeOf } from "../../src/cli/writing.ts";
+import { outcomeOf } from "../../src/cli/writing.ts";
 import type { Outcome } from "../../src/plan/outcome.ts";
 import { Adviser } from "../../src/render/findings.ts";
 import { outcomeJson } from "../../src/render/outcome.ts";
-import type { Env, Progress } from "../../src/run/env.ts";
-import { findSettledLock } from "../../src/run/find.ts";
-import { migrate } from "../../src/run/migrate/migrate.ts";
-import { release } from "../../src/run/release.ts";
+import type { Progress } from "../../src/run/env.ts";
 import { ScriptedCluster } from "./cluster.ts";
 import { NAMESPACE } from "./names.ts";
 import type { Run } from "./run.ts";
 
-const SWITCHES = ["force", "evict", "reserveOnly", "now", "abort", "unseal", "ignoreNotFound"];
 const adviser = new Adviser();
 
 /** `line` is what follows `kubectl leader`. Resolves to the lines that tell how it ended. */
@@ -29,21 +25,23 @@ export async function runCommand(run: Run, line: string): Promise<string[]> {
   command.action(() => {}).parse(asCommanderReads(args, command), { from: "user" });
   const flags = command.opts();
   const { namespace } = flags;
-  const off = Object.fromEntries(SWITCHES.map((name) => [name, false]));
-  const options = { ...off, ...flags, ...handoverSettings(flags), runId: run.id };
 
   const progress = progressOf(run, !flags.yes);
-  const env: Env = { cluster: new ScriptedCluster(run), clock: run, progress, interrupt: run.interrupt.signal };
+  const env = { cluster: new ScriptedCluster(run), clock: run, progress, interrupt: run.interrupt.signal };
   const perform = async () => {
     if (verb === "release") {
-      return release(env, await findSettledLock(env, { ...parseLock(command.args[0]), namespace }), options);
+      return runRelease(
+        env,
+        { ...parseLock(command.args[0]), namespace },
+        { ...releaseSettings(command), runId: run.id },
+      );
     }
     const references = parseMoves(command.args, flags.toStyle).map(({ source, target }) => ({
       source: { ...source, namespace },
       target: { ...target, namespace: flags.toNamespace ?? namespace, style: flags.toStyle },
     }));
     const upgrade = wrapped && { start: () => run.startUpgrade(), stop: () => run.stopUpgrade() };
-    return migrate(env, references, { ...options, upgrade });
+    return runMigration(env, references, { ...migrateSettings(command, wrapped), runId: run.id }, upgrade);
   };
   const outcome = await perform().then((result) => {
     const denied = deniedRights(env.cluster);

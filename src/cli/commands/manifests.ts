@@ -1,5 +1,4 @@
 import { Argument, Command } from "commander";
-import { upgradeFlags } from "../../plan/migrate/request.ts";
 import { Failure } from "../../plan/outcome.ts";
 import { present } from "../../plan/words.ts";
 import { HOOKS, jobManifests, type MigrationJob } from "../../render/manifests/job.ts";
@@ -7,6 +6,7 @@ import { policyManifests } from "../../render/manifests/policy.ts";
 import { PURPOSES, type Purpose, rbacManifests } from "../../render/manifests/rbac.ts";
 import { print } from "../../render/streams.ts";
 import { asYaml } from "../../render/text.ts";
+import { upgradeFlags } from "../../render/words/again.ts";
 import { flag, timeLimit } from "../flags.ts";
 import { examples } from "../help.ts";
 import { oneOf, parseName } from "../values.ts";

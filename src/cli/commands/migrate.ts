@@ -1,7 +1,15 @@
 import { Command, Option } from "commander";
 import { STYLE_NAMES, STYLES, type Style } from "../../lock/style.ts";
-import { Failure } from "../../plan/outcome.ts";
-import { type MigrateOptions, migrate } from "../../run/migrate/migrate.ts";
+import type { MigrateOptions } from "../../plan/options.ts";
+import { Failure, type Outcome } from "../../plan/outcome.ts";
+import type { MigrateAsked } from "../../render/words/again.ts";
+import { migrationOutcome } from "../../render/words/migration.ts";
+import { reporterFor } from "../../render/words/progress.ts";
+import { REDACTED } from "../../render/words/secrets.ts";
+import type { EnvWithProgress, UpgradeCommand } from "../../run/env.ts";
+import { recordOutcome } from "../../run/events.ts";
+import type { References } from "../../run/migrate/locks.ts";
+import { migrate } from "../../run/migrate/migrate.ts";
 import { flag } from "../flags.ts";
 import { examples } from "../help.ts";
 import { WrappedCommand } from "../upgrade.ts";
@@ -47,6 +55,9 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
   return command.action((words: string[], flags: Flags) => {
     const moves = parseMoves(words, flags.toStyle);
     if (upgradeArgv && !upgradeArgv[0]) throw new Failure("name the upgrade command after --");
+    if (upgradeArgv?.some((word) => word.includes(REDACTED))) {
+      throw new Failure(`put the real value in place of ${REDACTED} in the upgrade command`);
+    }
     return perform(command, {
       kind: "MigrationResult",
       sharesTerminal: upgradeArgv !== undefined,
@@ -56,10 +67,24 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
           target: { ...target, namespace: flags.toNamespace ?? namespace, style: flags.toStyle },
         }));
         const upgrade = upgradeArgv && new WrappedCommand(upgradeArgv, env.interrupt, !flags.output);
-        return migrate(env, references, { ...settings(flags), upgrade }).finally(() => upgrade?.ended);
+        return runMigration(env, references, migrateSettings(command, upgradeArgv), upgrade).finally(
+          () => upgrade?.ended,
+        );
       },
     });
   });
+}
+
+export async function runMigration(
+  env: EnvWithProgress,
+  references: References[],
+  asked: MigrateAsked,
+  upgrade?: UpgradeCommand,
+): Promise<Outcome> {
+  const result = await migrate({ ...env, reporter: reporterFor(env.progress, asked) }, references, asked, upgrade);
+  const outcome = migrationOutcome(result, asked);
+  await recordOutcome(env.cluster, result.written, outcome);
+  return outcome;
 }
 
 /** The flags that a Job passes on. */
@@ -94,9 +119,10 @@ function parseTarget(text: string, style: Style | undefined) {
   throw new Failure(`--to-style ${style} needs a target like ${STYLES[style].on[0]}/${target.name}`);
 }
 
-function settings(flags: Flags): MigrateOptions {
-  const { reserveOnly = false, now = false, abort = false, evict = false, unseal = false } = flags;
-  const { workload, toWorkload, toStyle, ignoreNotFound = false } = flags;
-  const switches = { reserveOnly, now, abort, evict, unseal, ignoreNotFound };
-  return { ...handoverSettings(flags), ...switches, workload, toWorkload, toStyle };
+export function migrateSettings(command: Command, upgradeArgv: string[] | undefined): MigrateAsked {
+  const flags = command.opts<Flags>();
+  const { reserveOnly = false, now = false, abort = false, unseal = false, ignoreNotFound = false } = flags;
+  const { workload, toWorkload, toStyle } = flags;
+  const switches = { reserveOnly, now, abort, unseal, ignoreNotFound };
+  return { ...handoverSettings(command), ...switches, workload, toWorkload, toStyle, command: upgradeArgv };
 }

@@ -1,14 +1,15 @@
 import { Command } from "commander";
-import { findSettledLock } from "../../run/find.ts";
+import type { Outcome } from "../../plan/outcome.ts";
+import type { ReleaseAsked } from "../../render/words/again.ts";
+import { reporterFor } from "../../render/words/progress.ts";
+import { releaseOutcome } from "../../render/words/release.ts";
+import type { EnvWithProgress } from "../../run/env.ts";
+import { recordOutcome } from "../../run/events.ts";
+import { findSettledLock, type Reference } from "../../run/find.ts";
 import { release } from "../../run/release.ts";
 import { examples } from "../help.ts";
 import { parseLock } from "../values.ts";
-import { type HandoverFlags, handoverOptions, handoverSettings, perform, writingOptions } from "../writing.ts";
-
-interface Flags extends HandoverFlags {
-  force?: boolean;
-  evict?: boolean;
-}
+import { handoverOptions, handoverSettings, type Job, perform, writingOptions } from "../writing.ts";
 
 export function releaseCommand(): Command {
   const command = new Command("release")
@@ -28,12 +29,21 @@ export function releaseCommand(): Command {
     );
   for (const option of [...handoverOptions(), ...writingOptions("2m")]) command.addOption(option);
 
-  return command.action((text: string, flags: Flags) => {
+  return command.action((text: string) => {
     const typed = parseLock(text);
-    const options = { ...handoverSettings(flags), force: flags.force ?? false, evict: flags.evict ?? false };
-    return perform(command, {
-      kind: "ReleaseResult",
-      run: async (env, namespace) => release(env, await findSettledLock(env, { ...typed, namespace }), options),
-    });
+    const run: Job["run"] = (env, namespace) => runRelease(env, { ...typed, namespace }, releaseSettings(command));
+    return perform(command, { kind: "ReleaseResult", run });
   });
+}
+
+export function releaseSettings(command: Command): ReleaseAsked {
+  return { ...handoverSettings(command), force: command.opts<{ force?: boolean }>().force ?? false };
+}
+
+export async function runRelease(env: EnvWithProgress, reference: Reference, asked: ReleaseAsked): Promise<Outcome> {
+  const lock = await findSettledLock(env, reference);
+  const result = await release({ ...env, reporter: reporterFor(env.progress) }, lock, asked);
+  const outcome = releaseOutcome(result, asked);
+  await recordOutcome(env.cluster, result.written, outcome);
+  return outcome;
 }

@@ -14,11 +14,24 @@ function isProbableOrphan({ name, ownerReferences, labels }: LockObject): boolea
   return name.endsWith("-lock") && ownerReferences.length === 0 && !("app.kubernetes.io/managed-by" in labels);
 }
 
+/** The domains of backup tools, policy engines and deployment tools, which annotate whatever they meet. */
+const TOOL_ANNOTATION =
+  /^[^/]*(?:velero|kasten|trilio|stash|backup|kyverno|gatekeeper|polic(?:y|ies)|argoproj|fluxcd|helm\.sh|openshift)[^/]*\//;
+
+/** A lock has no annotations of its own, and opening one deletes it. So any other may be what the object is kept for. */
+function mayKeepData({ name, annotations }: LockObject): boolean {
+  const isFromTool = (key: string) => TOOL_ANNOTATION.test(key) || (name.endsWith("-lock") && key.includes("/"));
+  return !Object.keys(annotations).every(isFromTool);
+}
+
 export const forLife: Format = {
   timed: false,
   renewalPath: [],
   recognises: (object) =>
-    object.kind === "configmap" && !object.holdsData && (ownerOf(object) !== undefined || isProbableOrphan(object)),
+    object.kind === "configmap" &&
+    !object.holdsData &&
+    !mayKeepData(object) &&
+    (ownerOf(object) !== undefined || isProbableOrphan(object)),
 
   read: (object) => ({
     holder: ownerOf(object)?.name ?? "",

@@ -5,7 +5,7 @@ import { describeHolder } from "../../lock/holder.ts";
 import { exists, migrationMarker } from "../../lock/lock.ts";
 import { nameOf } from "../../lock/object.ts";
 import { isPodOf, isRunning, runningForMs, type Workload } from "../../lock/pod.ts";
-import { migrateSilenceMs } from "../../lock/proof.ts";
+import { fullSilenceMs } from "../../lock/proof.ts";
 import { sideOf } from "../../lock/rollout.ts";
 import { renewalAgeMs } from "../../lock/verdict.ts";
 import { migrateCommand, routeOf, swap } from "../commands.ts";
@@ -54,7 +54,7 @@ function waitingOnSeal(seal: LockReport, target: LockReport, { pods, serverNowMs
   const running = workload ? pods.filter((pod) => isPodOf(workload, pod) && isRunning(pod)) : [];
   const old = running.find((pod) => rollout && sideOf(pod, rollout) === "old");
   // A new elector waits a whole lease from its own start, so only after that does its idleness say anything.
-  const patienceMs = migrateSilenceMs(target.lock.parts[0].record.durationS ?? DEFAULT_DURATION_S);
+  const patienceMs = fullSilenceMs(target.lock.parts[0].record.durationS ?? DEFAULT_DURATION_S);
   const isLapsed = !exists(target.lock) || (renewalAgeMs(target.lock, serverNowMs) ?? 0) > patienceMs;
   const idle = isLapsed && running.some((pod) => runningForMs(pod, serverNowMs) > patienceMs);
   const pod = old ?? running[0];

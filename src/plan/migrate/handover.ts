@@ -1,148 +1,240 @@
 /**
- * One move, step by step: reserve the target, let the rollout run, fence the source, prove, seal, open.
- *
- * The target is opened in one place only, and there both locks carry this run's id. Whoever wants to open the
- * source must first fence the target, which changes its version and so defeats our conditional write.
+ * One move of a migration, as a state machine. `advance` says which phase it is in, and `effectsOf` what that phase
+ * does. docs/handover.md has the diagram.
  */
 
-import { migrationMarker } from "../../lock/lock.ts";
-import { nameOf, sameRef } from "../../lock/object.ts";
-import { sideOf } from "../../lock/rollout.ts";
-import { isWorthWatching } from "../journal/claims.ts";
-import { type View, type Wait, waitFor } from "../step.ts";
-import { Succeeding } from "../succession.ts";
-import { openWrite, proofWait, type Upkeep } from "../writes.ts";
-import { isGentle, keepReserved, keepSource } from "./fences.ts";
-import { Guard } from "./guard.ts";
-import { Idlers } from "./idlers.ts";
-import type { LegOptions, Move } from "./move.ts";
-import { evicting, isProved, proving } from "./proving.ts";
-import { storedRollout, withLeaderAsOld } from "./sides.ts";
-import { Trigger } from "./trigger.ts";
-import { type Need, type Turn, turn } from "./turn.ts";
+import { podOf } from "../../lock/holder.ts";
+import { holderOf, migrationMarker } from "../../lock/lock.ts";
+import { SECOND_MS } from "../../lock/time.ts";
+import { type Effect, waitFor } from "../effects.ts";
+import { podToEvict } from "../eviction.ts";
+import { type Facts, type Locks, locksOf } from "../facts.ts";
+import { proofWait, renewalWait, type Upkeep } from "../fences.ts";
+import { isWorthWatching } from "../history/claims.ts";
+import { isFenced, type LockHistory, provedByMs, unproved } from "../history/history.ts";
+import { isPermit, isSeal, mayOpen } from "../permit.ts";
+import { followRollout, type RolloutWatch, watchRollout } from "../rollout/revisions.ts";
+import { podsOn, withSuccessorAsNew } from "../rollout/sides.ts";
+import { rolloutWait } from "../rollout/trigger.ts";
+import { notePrevious, noteSuccessor, type SuccessorTracker } from "../successor.ts";
+import { isClosed, keepReserved, keepSource, keepsReadable, type Move, sealHolds } from "./move.ts";
 
-export class Handover {
-  readonly move: Move;
-  readonly succeeding: Succeeding;
-  readonly guard: Guard;
-  /** False when the target is open already. Then all that is left is to seal the source. */
+const EVICTION_RETRY_MS = 5 * SECOND_MS;
+
+export type Phase =
+  /** The target is closed, or about to be. `bar` and `reserved` end a run with `--reserve-only`. */
+  | { at: "reserve" | "bar" | "reserved" | "rollout" | "prove" | "open" }
+  /** The target is open. */
+  | { at: "seal" | "no-successor" | "guard" | "done" | "unseal" | "unsealed" }
+  | { at: "confirm"; sinceMs: number };
+
+export interface HandoverOptions {
+  reserveOnly: boolean;
+  now: boolean;
+  evict: boolean;
+  unseal: boolean;
+  successorWaitMs: number;
+  /** It ends once a successor leads, since the Pods on the other side are to stay. */
+  goesBack: boolean;
+}
+
+export interface Handover extends Move, RolloutWatch {
+  readonly phase: Phase;
+  /** False when the target was open already. Then all that is left is to seal the source. */
   readonly opensTarget: boolean;
-  private readonly options: LegOptions;
-  private readonly trigger = new Trigger();
-  private readonly idlers = new Idlers();
-  private sentOpen = false;
+  readonly tracker: SuccessorTracker;
+  /** How many breaches the source had seen when it was sealed. A later one may have given two leaders. */
+  readonly earlierBreaches?: number;
+}
 
-  constructor(move: Move, options: LegOptions, targetIsLive: boolean) {
-    this.move = move;
-    this.options = options;
-    this.succeeding = new Succeeding(move.source, move.target);
-    this.guard = new Guard(move, options);
-    this.opensTarget = !!migrationMarker(move.target.lock) || (!migrationMarker(move.source.lock) && !targetIsLive);
-    // Another run may have noted the sides since we chose ours, and before the rollout replaced the Pods.
-    const stored = storedRollout(move);
-    if (move.rollout && stored?.wasThisWay && sameRef(stored.rollout.workload, move.rollout.workload)) {
-      move.rollout = { ...stored.rollout, toWorkload: move.rollout.toWorkload };
+/** What one step of one handover is decided on. */
+interface Situation extends Locks {
+  options: HandoverOptions;
+  facts: Facts;
+}
+
+export function beginHandover(move: Move, isTargetLive: boolean, options: HandoverOptions, facts: Facts): Handover {
+  const { source, target } = locksOf(move, facts);
+  const opensTarget = migrationMarker(target.lock) !== undefined || !(migrationMarker(source.lock) || isTargetLive);
+  const at = opensTarget ? "reserve" : options.reserveOnly ? "reserved" : "seal";
+  // A move that goes forward a second time keeps its report of who led.
+  return { tracker: {}, ...move, ...watchRollout(move.rollout), phase: { at }, opensTarget };
+}
+
+/** The handover after each transition that the facts allow, the latest last. */
+export function advance(before: Handover, options: HandoverOptions, facts: Facts): [Handover, ...Handover[]] {
+  const situation = { ...locksOf(before, facts), options, facts };
+  const handover = takeNotes(before, situation);
+  const phase = nextPhase(handover, situation);
+  if (!phase) return [handover];
+  const isSealed = phase.at === "open" || (handover.phase.at === "seal" && handover.earlierBreaches === undefined);
+  const earlierBreaches = isSealed ? situation.source.intruders.length : handover.earlierBreaches;
+  return [handover, ...advance({ ...handover, phase, earlierBreaches }, options, facts)];
+}
+
+/** Undefined to stay. */
+function nextPhase(handover: Handover, situation: Situation): Phase | undefined {
+  const { phase } = handover;
+  const { source, target, options, facts } = situation;
+  const go = (at: Exclude<Phase["at"], "confirm">) => (at === phase.at ? undefined : { at });
+
+  if (phase.at === "unsealed" || (phase.at === "reserved" && !handover.opensTarget)) return undefined;
+  if (!isTargetOpen(phase)) {
+    if (target.opening) return go("seal");
+    if (!options.reserveOnly && isPermit(handoverPermit(situation))) return go("open");
+    if (!keepReserved(handover, situation, options.reserveOnly, facts).isInPlace) return go("reserve");
+    if (options.reserveOnly) return go(awaitsBar(situation) ? "bar" : "reserved");
+    return go(isClosed(source) ? "prove" : "rollout");
+  }
+  if (phase.at === "unseal")
+    return source.opening ? go("unsealed") : go(isPermit(unsealPermit(situation)) ? "unseal" : "seal");
+  // An earlier run's seal will do, so that running a finished migration again writes nothing.
+  if (!isProved(source, facts) || !source.lock.parts.every(isSeal)) return go("seal");
+  if (awaitsSuccessor(handover, situation)) {
+    if (phase.at === "seal" || phase.at === "guard" || phase.at === "done")
+      return { at: "confirm", sinceMs: facts.nowMs };
+    return phase.at === "confirm" && facts.nowMs >= phase.sinceMs + options.successorWaitMs
+      ? go("no-successor")
+      : undefined;
+  }
+  if (podsToOutwait(handover, situation).length > 0) return go("guard");
+  return go(options.unseal ? "unseal" : "done");
+}
+
+/** `isHeld` keeps a handover from closing its source: other locks are still to be reserved, or the upgrade to start. */
+export function effectsOf(handover: Handover, options: HandoverOptions, facts: Facts, isHeld: boolean): Effect[] {
+  const situation = { ...locksOf(handover, facts), options, facts };
+  const { source, target } = situation;
+  const { phase } = handover;
+  const reservation = () => keeping(keepReserved(handover, situation, options.reserveOnly, facts));
+  const closing = (role: "fenced" | "sealed") => keeping(keepSource(handover, situation, role, facts));
+  const beforeClosing = () => (isHeld ? [] : (waitToClose(handover, situation) ?? closing(roleOf(situation))));
+
+  switch (phase.at) {
+    case "reserve":
+      return reservation();
+    case "bar":
+      return [proofWait(target, facts.nowMs), ...reservation()];
+    case "reserved":
+      return handover.opensTarget ? reservation() : [];
+    case "rollout":
+      return [...beforeClosing(), ...reservation()];
+    case "prove": {
+      const awaited = unproved(source, facts.nowMs).length > 0 ? source : target;
+      return [proving(awaited, situation), ...reservation(), ...closing(roleOf(situation))];
     }
-    // A StatefulSet gives a new Pod the name of the for-life owner, but that Pod wants the target.
-    move.source.excludes = (pod) => !move.source.lock.timed && !!move.rollout && sideOf(pod, move.rollout) === "new";
-    move.target.excludes = () => false;
+    case "open":
+      return [...closing("sealed"), ...opening(handoverPermit(situation))];
+    case "seal":
+      return isClosed(source) ? [proving(source, situation), ...closing(roleOf(situation))] : beforeClosing();
+    case "confirm":
+      return [
+        waitFor({ for: "successor", lock: target.lock }, phase.sinceMs + options.successorWaitMs),
+        ...closing("sealed"),
+      ];
+    case "guard":
+      return [waitFor({ for: "old-pods", names: podsToOutwait(handover, situation) }), ...closing("sealed")];
+    case "no-successor":
+    case "done":
+      return source.fencedByUs ? closing("sealed") : [];
+    case "unseal":
+      return opening(unsealPermit(situation));
+    case "unsealed":
+      return [];
   }
+}
 
-  /** The source is closed, so nobody leads until we finish. */
-  get hasBegun(): boolean {
-    return migrationMarker(this.move.source.lock) !== undefined || this.move.source.claimed;
+export function isTargetOpen({ at }: Phase): boolean {
+  return !["reserve", "bar", "reserved", "rollout", "prove", "open"].includes(at);
+}
+
+/** Keeps up the guesses about the rollout, and the report of who led. */
+function takeNotes(handover: Handover, situation: Situation): Handover {
+  const { source, facts } = situation;
+  const watch = isClosed(source) || source.opening ? handover : followRollout(handover, source, facts);
+  const isOpen = isTargetOpen(handover.phase);
+  const hasPrevious = !situation.target.opening || !isOpen;
+  const noted = hasPrevious && !source.opening ? notePrevious(handover.tracker, situation) : handover.tracker;
+  const tracker = isOpen ? noteSuccessor(noted, situation, facts) : noted;
+  const rollout = watch.rollout && withSuccessorAsNew(watch.rollout, podOf(tracker.successor?.holder));
+  return { ...handover, ...watch, rollout, tracker };
+}
+
+function handoverPermit({ source, target, facts }: Situation) {
+  return mayOpen({ to: "hand-over", lock: target, source }, facts.nowMs);
+}
+
+function unsealPermit({ source, facts }: Situation) {
+  return mayOpen({ to: "unseal", lock: source }, facts.nowMs);
+}
+
+function opening(answer: ReturnType<typeof mayOpen>): Effect[] {
+  return isPermit(answer) ? [{ kind: "open", permit: answer }] : [];
+}
+
+/** A fence's writes, and a wake-up call for its next refresh. */
+function keeping({ writes, dueAtMs }: Upkeep): Effect[] {
+  return [...writes, { ...waitFor({ for: "upgrade" }), untilMs: dueAtMs }];
+}
+
+/** A for-life owner can lead again until the fence stands, so no proof from before that counts. */
+function isProved(source: LockHistory, { nowMs }: Facts): boolean {
+  return unproved(source, nowMs).length === 0 && (source.lock.timed || isFenced(source));
+}
+
+function roleOf({ source, target, facts }: Situation): "fenced" | "sealed" {
+  const isTargetProved = !migrationMarker(target.lock) || unproved(target, facts.nowMs).length === 0;
+  return isProved(source, facts) && isTargetProved ? "sealed" : "fenced";
+}
+
+/** An annotation holds unattended only when barred, and may be barred only once its last holder is proved stopped. */
+function awaitsBar(situation: Situation): boolean {
+  const { target, facts } = situation;
+  const [{ format, record }] = target.lock.parts;
+  const canBar = format.bar !== undefined && (provedByMs(target, facts.nowMs) ?? 0) < facts.deadlineMs;
+  return canBar && !record.barred && !keepsReadable(situation, true, facts);
+}
+
+/** What comes before the source's fence. Undefined when the moment for that has come. */
+function waitToClose({ rollout, running, opensTarget }: Handover, situation: Situation): Effect[] | undefined {
+  const { source, options, facts } = situation;
+  // A command's success starts the handover only for want of anything better: it may come before any Pod does.
+  const followsUpgrade = opensTarget && (facts.upgrade.state === "running" || (rollout && !options.now));
+  const mayDepose = source.lock.timed || options.evict;
+  const wait =
+    followsUpgrade && (rollout ? rolloutWait(rollout, running, source, mayDepose, facts) : waitFor({ for: "upgrade" }));
+  const effect = wait || (isWorthWatching(source) ? renewalWait(source, facts.nowMs) : evicting(source, situation));
+  return effect && [effect];
+}
+
+function proving(history: LockHistory, situation: Situation): Effect {
+  return (history.lock.timed ? undefined : evicting(history, situation)) ?? proofWait(history, situation.facts.nowMs);
+}
+
+function evicting(history: LockHistory, { options, facts }: Situation): Effect | undefined {
+  for (const leader of options.evict ? history.leaders : []) {
+    const choice = podToEvict(history, leader, facts.pods);
+    if (choice.kind !== "pod" || choice.pod.terminating) continue;
+    const { pod } = choice;
+    const attempt = facts.evictions.get(pod.uid);
+    if (attempt && !attempt.blocked) continue;
+    const untilMs = (attempt?.atMs ?? Number.NEGATIVE_INFINITY) + EVICTION_RETRY_MS;
+    if (!attempt?.blocked || facts.nowMs >= untilMs) return { kind: "evict", pod };
+    return { ...waitFor({ for: "eviction", pod, blocked: attempt.blocked }), untilMs };
   }
+  return undefined;
+}
 
-  get isTargetOpen(): boolean {
-    const { target } = this.move;
-    return !this.opensTarget || (this.sentOpen && target.openedAtMs !== undefined);
-  }
+/** The target is still as this migration opened it, in this run or an earlier one. */
+function awaitsSuccessor({ tracker }: Handover, { target, options }: Situation): boolean {
+  if (tracker.successor || options.successorWaitMs === 0) return false;
+  return target.opening?.isUntouched ?? (holderOf(target.lock) === "" && target.lock.parts[0].writtenByUs);
+}
 
-  /** `held` keeps a move that has not begun at its reservation. */
-  next(view: View, held: Wait | undefined): Turn {
-    const { move, options } = this;
-    const { source, target } = move;
-    if (!this.hasBegun) this.correctSides(view);
-    if (this.isTargetOpen) return this.afterOpening(view, held);
-    this.succeeding.notePrevious();
-
-    const finishing = this.finishOpening(view);
-    if (finishing) return finishing;
-    const reservation = keepReserved(move, options, view);
-    if (!reservation.standing) return turn("reserve", [reservation]);
-    if (this.options.reserveOnly) return this.settleReservation(reservation, view);
-    if (!this.hasBegun) {
-      const before = this.beforeFencing(view, held);
-      if (before) return { ...turn("rollout", [reservation]), ...before };
-    }
-
-    const areProved = isProved(source, view) && target.unproved(view.nowMs).length === 0;
-    const fence = keepSource(move, areProved ? "sealed" : "fenced", view);
-    const open = areProved && fence.standing ? openWrite(target, view.serverNowMs) : undefined;
-    const awaited = source.unproved(view.nowMs).length > 0 ? source : target;
-    if (!open) return { ...turn("prove", [reservation, fence]), ...proving(awaited, options, view) };
-    this.sentOpen = true;
-    this.guard.noteSealed();
-    return { ...turn("open", [fence]), writes: [...fence.writes, open] };
-  }
-
-  /** What the Pods do with the source says more about their side than the revisions that we noted at the start. */
-  private correctSides(view: View): void {
-    const { source, rollout } = this.move;
-    if (!rollout) return;
-    const isLeaderKnown = !source.lock.timed || source.current?.renewsInPod;
-    const withLeader = isLeaderKnown ? withLeaderAsOld(rollout, source, view.sight) : rollout;
-    this.move.rollout = this.idlers.asNew(withLeader, source, view);
-  }
-
-  /** Between the two writes that open a pair, the open half is no breach. */
-  private finishOpening(view: View): Turn | undefined {
-    const { source, target } = this.move;
-    const [annotated, half] = target.lock.parts;
-    const isOurs = annotated.fenced && annotated.marker?.id === target.rules.runId;
-    const isHalfOpen = this.sentOpen && half && target.ownWrites(half).opened && isOurs;
-    const isSealed = isHalfOpen && isProved(source, view) && keepSource(this.move, "sealed", view).standing;
-    const open = isSealed ? openWrite(target, view.serverNowMs) : undefined;
-    return open && { ...turn("open"), writes: [open] };
-  }
-
-  /** An annotation holds unattended only when barred, and may be barred only once its last holder is proved stopped. */
-  private settleReservation(reservation: Upkeep, view: View): Turn {
-    const { target } = this.move;
-    const [part] = target.lock.parts;
-    const canBar = part.format.bar && (target.provedByMs(view.nowMs) ?? 0) < view.deadlineMs;
-    if (!canBar || part.record.barred || isGentle(this.move, this.options, view)) return turn("done");
-    return { ...turn("rollout", [reservation]), wait: proofWait(target, view) };
-  }
-
-  private beforeFencing(view: View, held: Wait | undefined): Need | undefined {
-    const { source } = this.move;
-    const wait = held ?? (this.opensTarget ? this.waitForRollout(view) : undefined);
-    if (wait) return { wait };
-    if (isWorthWatching(source, view.sight)) {
-      return { wait: { ...waitFor(`a renewal of ${nameOf(source.lock)}, if one comes`), untilMs: view.nowMs + 250 } };
-    }
-    return evicting(source, this.options, view);
-  }
-
-  private waitForRollout(view: View): Wait | undefined {
-    const { source, rollout } = this.move;
-    const { now, evict } = this.options;
-    const isUpgrading = view.upgrade.state === "running";
-    // A command's success starts the handover only for want of anything better: it may come before any Pod does.
-    if (!isUpgrading && (now || !rollout)) return undefined;
-    return rollout
-      ? this.trigger.wait(rollout, source, source.lock.timed || evict, view)
-      : waitFor("the upgrade command");
-  }
-
-  private afterOpening(view: View, held: Wait | undefined): Turn {
-    if (this.options.reserveOnly || this.guard.hasUnsealed) return turn("done");
-    if (!this.hasBegun) {
-      this.succeeding.notePrevious();
-      const before = this.beforeFencing(view, held);
-      if (before) return { ...turn("rollout"), ...before };
-    }
-    return this.guard.next(this.succeeding.noteSuccessor(view), view);
-  }
+/** The old Pods that must go before we may leave the seal unattended, or lift it. */
+function podsToOutwait({ rollout }: Handover, { source, options, facts }: Situation): string[] {
+  const { unseal, now, goesBack, successorWaitMs } = options;
+  const mayLeave = goesBack || successorWaitMs === 0 || ((now || !source.fencedByUs) && sealHolds(source, facts));
+  const isExcused = unseal ? source.rules.assumeStopped : mayLeave;
+  return rollout && !isExcused ? podsOn("old", rollout, facts.pods).map(({ name }) => name) : [];
 }

@@ -1,13 +1,13 @@
 /** Helm refuses an object that it does not own, and deletes one that has left the chart. */
 
-import { type Edit, nameOf } from "../../lock/object.ts";
-import { type Finding, finding } from "../outcome.ts";
-import type { Move } from "./move.ts";
+import type { Lock } from "../../lock/lock.ts";
+import type { Edit } from "../../lock/object.ts";
+import type { Warning } from "../progress.ts";
 
 const MANAGED_BY = "app.kubernetes.io/managed-by";
 const RELEASE_NAME = "meta.helm.sh/release-name";
 const RELEASE_NAMESPACE = "meta.helm.sh/release-namespace";
-const RESOURCE_POLICY = "helm.sh/resource-policy";
+export const RESOURCE_POLICY = "helm.sh/resource-policy";
 
 /**
  * Lets the release that owns `annotations` adopt a target that we create. Without the resource policy a rollback
@@ -22,14 +22,8 @@ export function helmAdoption(annotations: Record<string, string> | undefined): E
   };
 }
 
-export function helmDeletionWarning({ source: { lock } }: Move): Finding | undefined {
+export function helmDeletionWarning(lock: Lock): Warning | undefined {
   const annotations = lock.parts[0].object?.annotations ?? {};
-  if (!(RELEASE_NAME in annotations) || annotations[RESOURCE_POLICY] === "keep" || lock.marker) return undefined;
-  return finding(
-    `Helm deletes ${nameOf(lock)} under its holder if the new chart leaves it out, which can give two leaders`,
-    {
-      purpose: "to prevent that",
-      command: ["annotate", nameOf(lock), "-n", lock.namespace, `${RESOURCE_POLICY}=keep`],
-    },
-  );
+  const isAtRisk = RELEASE_NAME in annotations && annotations[RESOURCE_POLICY] !== "keep" && !lock.marker;
+  return isAtRisk ? { about: "helm-deletes", lock } : undefined;
 }

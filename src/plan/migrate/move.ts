@@ -1,42 +1,96 @@
+/** One lock's way from its source to its target, and the two fences that it takes. */
+
+import { templateOf } from "../../lock/fence.ts";
 import type { Library } from "../../lock/library.ts";
-import type { Rollout } from "../../lock/marker.ts";
+import { exists, idOf, type LockId, migrationMarker } from "../../lock/lock.ts";
+import type { Displaced, Marker, Role, Rollout } from "../../lock/marker.ts";
 import type { Edit } from "../../lock/object.ts";
 import { reverse } from "../../lock/rollout.ts";
-import type { Route } from "../commands.ts";
-import type { Journal } from "../journal/journal.ts";
+import type { Facts, Locks } from "../facts.ts";
+import { markerFor, type Upkeep, upkeep } from "../fences.ts";
+import { currentLeader, type LockHistory } from "../history/history.ts";
+import { forMarker } from "../history/leader.ts";
+import { inherit, withDuration } from "../history/reading.ts";
+import { partnerNote } from "./styles.ts";
 
-/** One lock's way from its source to its target. Every way back is the same move with the two swapped. */
+/** Every way back is the same move with the two locks swapped. */
 export interface Move {
-  source: Journal;
-  target: Journal;
+  readonly source: LockId;
+  readonly target: LockId;
   /** Undefined when no workload is known. */
-  rollout: Rollout | undefined;
+  readonly rollout: Rollout | undefined;
   /** For a target that we create, so that a Helm chart which contains it can adopt it. */
-  whenCreated?: Edit;
-}
-
-export interface LegOptions {
-  reserveOnly: boolean;
-  now: boolean;
-  evict: boolean;
-  unseal: boolean;
-  /** How long to wait for a successor; 0 for not at all. */
-  successorWaitMs: number;
-  /** An abort or an automatic return, which ends once a successor leads: the Pods on the other side are to stay. */
-  goesBack?: boolean;
-  /** The leg exists only because the other way found no successor. If one turns up after all, it gives way. */
-  givesWay?: boolean;
-}
-
-/** A target that nobody has held is taken to be for the source's library. */
-export function targetLibrary({ source, target }: Move): Library | undefined {
-  return target.library ?? (target.durationS === undefined ? source.library : undefined);
+  readonly whenCreated?: Edit;
 }
 
 export function swapMove({ source, target, rollout }: Move): Move {
   return { source: target, target: source, rollout: rollout && reverse(rollout) };
 }
 
-export function routesOf(moves: Move[]): Route[] {
-  return moves.map(({ source, target }) => ({ source: source.lock, target: target.lock }));
+/** Deleting a lock stops no leader, so a missing source begins with the one that the target's marker remembers. */
+export function withMissingSource(source: LockHistory, target: LockHistory): LockHistory {
+  const note = partnerNote(target.lock, source.lock);
+  const known = withDuration(source, note?.durationSeconds);
+  if (exists(source.lock)) return known;
+  // A timed lock may have changed hands since, so it needs silence. A for-life one needs its last owner to end.
+  const last = source.lock.timed ? { identity: "" } : note?.holder;
+  return last ? inherit(known, last) : known;
+}
+
+/** A migration has closed the source, so nobody new leads under it until we finish or go back. */
+export function isClosed({ lock, fencedByUs }: LockHistory): boolean {
+  return fencedByUs || migrationMarker(lock) !== undefined;
+}
+
+export function isUnderWay({ source, target }: Locks): boolean {
+  return migrationMarker(source.lock) !== undefined || migrationMarker(target.lock) !== undefined;
+}
+
+/** The commit point is past: the source is closed, and the target is not. */
+export function isCommitted({ source, target }: Locks): boolean {
+  return migrationMarker(source.lock) !== undefined && migrationMarker(target.lock) === undefined;
+}
+
+/** Whether the seal keeps every elector out once we have gone. */
+export function sealHolds({ lock }: LockHistory, { policyInForce }: Facts): boolean {
+  return !lock.timed || policyInForce === true || lock.parts.some(({ record }) => record.barred);
+}
+
+/** A target that nobody has held is taken to be for the source's library. */
+export function targetLibrary({ source, target }: Locks): Library | undefined {
+  return target.library ?? (target.durationS === undefined ? source.library : undefined);
+}
+
+/** New Pods that crash never finish a rollout, so theirs is barred only where nothing else would hold them back. */
+export function keepsReadable(locks: Locks, reserveOnly: boolean, { policyInForce }: Facts): boolean {
+  return targetLibrary(locks)?.crashesOnBar === true && !(reserveOnly && policyInForce === false);
+}
+
+export function keepReserved(move: Move, locks: Locks, reserveOnly: boolean, facts: Facts): Upkeep {
+  const { nowMs, serverNowMs } = facts;
+  const marker = {
+    ...markerOn(locks.target, locks.source, "reserved", move, nowMs),
+    library: targetLibrary(locks)?.id,
+  };
+  const keepReadable = keepsReadable(locks, reserveOnly, facts);
+  return upkeep(locks.target, { marker, serverNowMs, whenCreated: move.whenCreated, keepReadable }, nowMs);
+}
+
+export function keepSource(move: Move, locks: Locks, role: "fenced" | "sealed", { nowMs, serverNowMs }: Facts): Upkeep {
+  return upkeep(locks.source, { marker: markerOn(locks.source, locks.target, role, move, nowMs), serverNowMs }, nowMs);
+}
+
+/** Each marker names the other lock, so that either is enough to go on from. */
+function markerOn(history: LockHistory, other: LockHistory, role: Role, { rollout }: Move, nowMs: number): Marker {
+  const partner = { ...idOf(other.lock), durationSeconds: other.durationS, holder: lastHolder(other) };
+  // A new annotation is written in the dialect of the old one.
+  return { ...markerFor(history, role, nowMs), partner, rollout, record: templateOf(other.lock.parts[0]) };
+}
+
+function lastHolder(history: LockHistory): Displaced | undefined {
+  const leader = currentLeader(history) ?? history.leaders.findLast(({ identity }) => identity);
+  if (!leader || history.lock.timed || leader.since) return leader && forMarker(leader);
+  // We have not displaced this owner. If its Pod goes with the lock, that is the election's own failover.
+  const owners = leader.pods.filter(({ isNamesake }) => !isNamesake).map((pod) => ({ ...pod, containers: [] }));
+  return forMarker({ ...leader, pods: owners });
 }

@@ -1,209 +1,86 @@
 /** Frees one lock: fence it if its holder may be alive, prove that holder stopped, open it. */
 
 import { exists, holderOf, type Lock, migrationMarker } from "../../lock/lock.ts";
-import { nameOf } from "../../lock/object.ts";
-import type { Pod } from "../../lock/pod.ts";
-import { formatSpan, SECOND_MS } from "../../lock/time.ts";
-import { migrationAdvice, releaseCommand } from "../commands.ts";
-import { isWorthWatching } from "../journal/claims.ts";
-import type { Journal } from "../journal/journal.ts";
-import { describeSuspect, livePodOf, type Suspect } from "../journal/suspect.ts";
-import { type Ending, ending, type Finding, finding, type Succession } from "../outcome.ts";
-import { noTimeForSilence, offLimits, ownerMayRun, silenceTooLongMs, unreadableRecord } from "../refusals.ts";
-import { done, type Planner, type Step, type View, waitFor } from "../step.ts";
-import { Succeeding, tellSuccession } from "../succession.ts";
-import { present } from "../words.ts";
-import { markerFor, openWrite, proofWait, unmarkWrite, upkeep } from "../writes.ts";
+import { SECOND_MS } from "../../lock/time.ts";
+import { type Effect, type Step, waitFor } from "../effects.ts";
+import { podToEvict } from "../eviction.ts";
+import { type Facts, ownPods } from "../facts.ts";
+import { markerFor, proofWait, renewalWait, upkeep } from "../fences.ts";
+import { isWorthWatching } from "../history/claims.ts";
+import { currentLeader, type LockHistory, provedByMs, silenceNeededMs, unproved } from "../history/history.ts";
+import type { ReleaseOptions } from "../options.ts";
+import { isPermit, mayOpen } from "../permit.ts";
+import { ambiguousPod, noTimeForSilence, offLimits, ownerMayRun, type Refusal, unreadableRecord } from "../refusals.ts";
+import { notePrevious, noteSuccessor, type SuccessorTracker } from "../successor.ts";
 
-export interface ReleaseOptions {
-  force: boolean;
-  evict: boolean;
-  /** How long to wait for a successor; 0 for not at all. */
-  successorWaitMs: number;
+/** What a release takes besides the silence and the wait for a successor. */
+const MARGIN_MS = 5 * SECOND_MS;
+
+export type ReleasePhase =
+  /** Nothing is written. We look for a renewal, or for a proof. */
+  | { at: "watch" }
+  /** The holder's own Pod is evicted, and steps down by itself. A fence would only lengthen the time with no leader. */
+  | { at: "step-down" }
+  | { at: "prove" }
+  | { at: "open" }
+  | { at: "confirm"; sinceMs: number; isOurDoing: boolean };
+
+export interface Release {
+  readonly phase: ReleasePhase;
+  readonly options: ReleaseOptions;
+  /** The lock as the user saw it. We never depose a holder that came after. */
+  readonly first: Lock;
+  /** The UID of the Pod that we evicted from a timed lock, or found terminating. */
+  readonly evicted?: string;
+  readonly tracker: SuccessorTracker;
 }
 
-export class Release implements Planner {
-  private readonly journal: Journal;
-  private readonly options: ReleaseOptions;
-  private readonly succeeding: Succeeding;
-  /** The lock as the user saw it. We never depose a holder that came after. */
-  private readonly first: Lock;
-  private evicted: Pod | undefined;
-  private freeSinceMs: number | undefined;
-  /** Our fence was placed, and ran out while we were cut off. */
-  private hasLapsed = false;
+export type ReleaseEnd =
+  | { how: "free" | "replaced" }
+  | { how: "refused"; refusal: Refusal }
+  /** `waitedMs` is for how long no successor came. */
+  | { how: "done"; isOurDoing: boolean; waitedMs?: number };
 
-  constructor(journal: Journal, options: ReleaseOptions) {
-    this.journal = journal;
-    this.options = options;
-    this.succeeding = new Succeeding(journal, journal);
-    this.first = journal.lock;
+type ReleaseStep = Step<Release, ReleaseEnd>;
+
+export function beginRelease(first: Lock, options: ReleaseOptions): Release {
+  return { phase: { at: "watch" }, options, first, tracker: {} };
+}
+
+export function stepRelease(before: Release, facts: Facts): ReleaseStep {
+  const step = decide(before, facts);
+  const notice = { kind: "phase", lock: before.first, phase: step.state.phase.at } as const;
+  return { ...step, effects: [{ kind: "report", notice }, ...step.effects] };
+}
+
+function decide(before: Release, facts: Facts): ReleaseStep {
+  const history = facts.history(before.first);
+  if (before.phase.at === "confirm") return confirm(before, before.phase, history, facts);
+  if (history.opening) return confirm(before, { sinceMs: facts.nowMs, isOurDoing: true }, history, facts);
+
+  const end = reasonToStop(before, history);
+  if (end) return { state: before, effects: [], end };
+  if (!history.fencedByUs && (isFree(history.lock) || hasChangedHands(before, history))) {
+    if (isFree(before.first)) return { state: before, effects: [], end: { how: "free" } };
+    return confirm(before, { sinceMs: facts.nowMs, isOurDoing: facts.evictions.size > 0 }, history, facts);
   }
 
-  next(view: View): Step {
-    const { journal } = this;
-    if (journal.openedAtMs !== undefined || this.freeSinceMs !== undefined) return this.confirm(view);
-    const stop = this.reasonToStop();
-    if (stop) return done(stop);
+  const state = { ...before, tracker: notePrevious(before.tracker, { source: history, target: history }) };
+  const permit = mayOpen({ to: "release", lock: history }, facts.nowMs);
+  if (isPermit(permit)) return enter(state, "open", { kind: "open", permit });
 
-    if (!journal.claimed && (isFree(journal.lock) || this.changedHands())) {
-      if (isFree(this.first)) return done(ending("unchanged", `${this.name} is free already`));
-      return this.confirm(view);
-    }
-    this.succeeding.notePrevious();
+  const refusal = history.fencedByUs ? undefined : whyNoProofWillCome(state, history, facts);
+  return refusal ? refuse(state, refusal) : (evict(state, history, facts) ?? deposeOrWatch(state, history, facts));
+}
 
-    const isProved = journal.unproved(view.nowMs).length === 0;
-    const open =
-      isProved && (journal.lock.timed || journal.isFenced) ? openWrite(journal, view.serverNowMs) : undefined;
-    if (open) return { kind: "write", writes: [open] };
-    if (!journal.lock.timed) return this.releaseForLife(view);
-    return journal.claimed || journal.lock.parts.some((part) => part.fenced) ? this.resume(view) : this.watch(view);
-  }
-
-  succession(view: View): Succession {
-    return this.succeeding.report(view);
-  }
-
-  private get name(): string {
-    return nameOf(this.journal.lock);
-  }
-
-  readonly again = (...flags: string[]): string[] => {
-    const { force, evict } = this.options;
-    const given = present([
-      force && "--force",
-      evict && "--evict",
-      this.journal.rules.assumeStopped && "--assume-stopped",
-    ]);
-    return releaseCommand(this.journal.lock, ...new Set([...given, ...flags]));
-  };
-
-  private reasonToStop(): Ending | undefined {
-    const { lock, rules, claimed } = this.journal;
-    const marker = migrationMarker(lock);
-    const refusal = marker
-      ? finding(
-          `${this.name} is ${marker.role} by a migration; a release could give two leaders`,
-          ...migrationAdvice(lock, marker),
-        )
-      : (offLimits(lock) ?? (claimed ? undefined : unreadableRecord(this.journal, this.again)));
-    if (refusal) return { status: "refused", findings: [refusal] };
-
-    const known = [rules.runId, ...this.first.parts.map((part) => part.marker?.id)];
-    const isReplaced = lock.parts.some((part) => part.marker && !known.includes(part.marker.id));
-    return isReplaced ? ending("failed", `another run has taken over the release of ${this.name}`) : undefined;
-  }
-
-  private changedHands(): boolean {
-    const { lock, current } = this.journal;
-    if (!current) return false;
-    if (!lock.timed) return lock.parts[0].record.fingerprint !== this.first.parts[0].record.fingerprint;
-    // An evicted StatefulSet Pod comes back under the same name, and perhaps the same identity.
-    const cameBack = this.evicted !== undefined && current.pod !== undefined && current.pod.uid !== this.evicted.uid;
-    return cameBack || !this.first.parts.some((part) => part.holder === current.identity);
-  }
-
-  /** A timed lock with no fence on it. */
-  private watch(view: View): Step {
-    const { journal, options } = this;
-    const holder = journal.current;
-    const eviction = holder && !holder.proof && this.evictionStep(holder, view);
-    if (eviction) return eviction;
-    // An evicted leader steps down by itself. A fence would only make the time without a leader longer.
-    if (this.evicted) return options.force ? this.fence(view) : proofWait(journal, view);
-
-    const tooLongMs = silenceTooLongMs(journal, view);
-    if (holder?.wrote && !holder.proof) {
-      if (!options.force) return refuse(this.isRenewing(holder));
-      return tooLongMs && !holder.pod
-        ? refuse(noTimeForSilence(journal, tooLongMs, view, this.again))
-        : this.fence(view);
-    }
-    const hasWatched = journal.silentMs >= journal.rules.shortWatchMs;
-    if (tooLongMs && hasWatched) return refuse(noTimeForSilence(journal, tooLongMs, view, this.again));
-    const wait = proofWait(journal, view);
-    const isBrief = tooLongMs !== undefined || isWorthWatching(journal, view.sight);
-    if (isBrief) return { ...waitFor(`a renewal of ${this.name}, if one comes`), untilMs: view.nowMs + 250 };
-    return holder?.proof ? wait : { ...wait, reason: `a renewal of ${this.name}, or ${wait.reason}` };
-  }
-
-  /** A timed lock under our own fence, or one that an earlier release left. */
-  private resume(view: View): Step {
-    const { journal } = this;
-    const tooLongMs = silenceTooLongMs(journal, view);
-    if (tooLongMs && !journal.claimed && !journal.unproved(view.nowMs).every(({ pod }) => pod)) {
-      return refuse(noTimeForSilence(journal, tooLongMs, view, this.again));
-    }
-    const [deposed] = journal.unproved(view.nowMs);
-    return (deposed && !deposed.proof && this.evictionStep(deposed, view)) || this.fence(view);
-  }
-
-  private releaseForLife(view: View): Step {
-    const { journal } = this;
-    for (const owner of journal.unproved(view.nowMs)) {
-      const refusal = ownerMayRun(journal, owner, this.options.evict, view, this.again);
-      if (refusal && !journal.claimed) return refuse(refusal);
-      const eviction = !owner.proof && this.evictionStep(owner, view);
-      if (eviction) return eviction;
-    }
-    return this.fence(view);
-  }
-
-  /** The eviction comes before any fence, so that one which a disruption budget refuses leaves nothing behind. */
-  private evictionStep(suspect: Suspect, view: View): Step | undefined {
-    const { journal } = this;
-    const pod = this.options.evict ? livePodOf(suspect, journal.history(view.sight)) : undefined;
-    if (!pod || (journal.lock.timed && this.evicted)) return undefined;
-    const attempt = view.evictions.get(pod.uid);
-    if (!attempt && !pod.terminating) return { kind: "evict", pod };
-    if (attempt?.blocked)
-      return refuse(finding(`pod ${pod.name} was not evicted: ${attempt.blocked}`, ...this.forceAdvice()));
-    this.evicted = pod;
-    return undefined;
-  }
-
-  private fence(view: View): Step {
-    const { journal } = this;
-    const fence = { marker: markerFor(journal, "releasing", view.nowMs), serverNowMs: view.serverNowMs };
-    const { writes, dueAtMs } = upkeep(journal, fence, view.nowMs);
-    if (writes.length > 0) return { kind: "write", writes };
-    const wait = proofWait(journal, view);
-    return { ...wait, untilMs: Math.min(wait.untilMs, dueAtMs) };
-  }
-
-  private isRenewing(holder: Suspect): Finding {
-    const evidence = `${this.name} is not stuck: ${describeSuspect(holder)} renewed it just now`;
-    if (this.options.evict)
-      return finding(`${evidence}, and we found no Pod of that holder to evict`, ...this.forceAdvice());
-    const stepDown = { purpose: "to make its Pod step down", command: releaseCommand(this.journal.lock, "--evict") };
-    return finding(evidence, ...this.forceAdvice(), ...(holder.pod ? [stepDown] : []));
-  }
-
-  private forceAdvice() {
-    const { lock, silenceNeededMs } = this.journal;
-    const purpose = `to depose it safely (about ${formatSpan(silenceNeededMs + SECOND_MS)})`;
-    return lock.timed ? [{ purpose, command: releaseCommand(lock, "--force") }] : [];
-  }
-
-  private confirm(view: View): Step {
-    const { journal, name, options } = this;
-    this.freeSinceMs ??= view.nowMs;
-    const unmark = unmarkWrite(journal);
-    this.hasLapsed ||= unmark !== undefined;
-    if (unmark) return { kind: "write", writes: [unmark] };
-    const byItself = journal.openedAtMs === undefined && view.evictions.size === 0 && !this.hasLapsed;
-    const [status, what] = byItself
-      ? (["unchanged", "needed no release"] as const)
-      : (["released", "released"] as const);
-    if (this.succeeding.noteSuccessor(view)) {
-      return done(ending(status, `${name} ${what}: ${tellSuccession(this.succession(view))}`));
-    }
-    if (options.successorWaitMs === 0) return done(ending(status, `${name} ${what}`));
-    const endsAtMs = Math.min(this.freeSinceMs + options.successorWaitMs, view.deadlineMs);
-    if (view.nowMs < endsAtMs) return waitFor("a successor", endsAtMs);
-    const waited = formatSpan(view.nowMs - this.freeSinceMs);
-    return done(ending(status, `${name} ${what}, but nobody is competing for it: no successor in ${waited}`));
-  }
+function reasonToStop({ first }: Release, history: LockHistory): ReleaseEnd | undefined {
+  const { lock, rules, fencedByUs } = history;
+  const marker = migrationMarker(lock);
+  if (marker) return { how: "refused", refusal: { why: "in-migration", lock, marker } };
+  const refusal = offLimits(history) ?? (fencedByUs ? undefined : unreadableRecord(history));
+  if (refusal) return { how: "refused", refusal };
+  const known = [rules.runId, ...first.parts.map((part) => part.marker?.id)];
+  return lock.parts.some((part) => part.marker && !known.includes(part.marker.id)) ? { how: "replaced" } : undefined;
 }
 
 function isFree(lock: Lock): boolean {
@@ -211,6 +88,135 @@ function isFree(lock: Lock): boolean {
   return holderOf(lock) === "" && lock.parts.every((part) => !part.fenced && !part.record.unreadable);
 }
 
-function refuse(refusal: Finding): Step {
-  return done({ status: "refused", findings: [refusal] });
+function hasChangedHands({ first, evicted }: Release, history: LockHistory): boolean {
+  const leader = currentLeader(history);
+  if (!leader) return false;
+  if (!first.timed) return history.lock.parts[0].record.fingerprint !== first.parts[0].record.fingerprint;
+  // An evicted StatefulSet Pod comes back under the same name, and perhaps the same identity.
+  const cameBack = evicted !== undefined && leader.wrote === true && ownPods(leader).some(({ uid }) => uid !== evicted);
+  return cameBack || !first.parts.some((part) => part.holder === leader.identity);
+}
+
+/** What must stop us before the first write. */
+function whyNoProofWillCome({ options, evicted }: Release, history: LockHistory, facts: Facts): Refusal | undefined {
+  const pending = unproved(history, facts.nowMs);
+  if (!history.lock.timed)
+    return pending.map((owner) => ownerMayRun(history, owner, options.evict, facts)).find(Boolean);
+  const isLeftFenced = history.lock.parts.some((part) => part.fenced);
+  const needsSilence = isLeftFenced && pending.some(({ pods }) => pods.length === 0);
+  const ambiguous = options.evict && evicted === undefined ? ambiguousPod(history, facts) : undefined;
+  return ambiguous ?? (needsSilence ? noTimeForSilence(history, facts) : undefined);
+}
+
+/** The eviction comes before any fence, so that one which a disruption budget refuses leaves nothing behind. */
+function evict(state: Release, history: LockHistory, facts: Facts): ReleaseStep | undefined {
+  if (!state.options.evict || state.evicted !== undefined) return undefined;
+  const { lock } = history;
+  for (const leader of history.leaders) {
+    const choice = podToEvict(history, leader, facts.pods);
+    if (choice.kind !== "pod") continue;
+    const { pod, isCertain } = choice;
+    const attempt = facts.evictions.get(pod.uid);
+    const tooLong = isCertain ? undefined : noTimeForSilence(history, facts, true);
+    if (tooLong) return refuse(state, tooLong);
+    if (attempt?.blocked) {
+      return refuse(state, {
+        why: "eviction-blocked",
+        lock,
+        pod,
+        reason: attempt.blocked,
+        deposeMs: deposeMs(history),
+      });
+    }
+    if (!attempt && !pod.terminating) return { state, effects: [{ kind: "evict", pod }] };
+    if (lock.timed) {
+      const at = isCertain && !state.options.force ? "step-down" : "prove";
+      return deposeOrWatch({ ...state, evicted: pod.uid, phase: { at } }, history, facts);
+    }
+  }
+  return undefined;
+}
+
+function deposeOrWatch(state: Release, history: LockHistory, facts: Facts): ReleaseStep {
+  const { lock, rules, silentMs } = history;
+  const { nowMs } = facts;
+  const isUnderWay = history.fencedByUs || lock.parts.some((part) => part.fenced);
+  if (!lock.timed || isUnderWay || (state.evicted !== undefined && state.phase.at !== "step-down")) {
+    return fence(state, history, facts);
+  }
+  if (state.evicted !== undefined)
+    return enter(state, "step-down", ...fitted(state, history, facts), proofWait(history, nowMs));
+
+  const leader = currentLeader(history);
+  if (leader?.wrote && !leader.proof) {
+    const canEvict = podToEvict(history, leader, facts.pods).kind === "pod";
+    const { force, evict: wantsEvict } = state.options;
+    if (!force)
+      return refuse(state, { why: "renewing", lock, leader, canEvict, wantsEvict, deposeMs: deposeMs(history) });
+    // A deposed leader usually exits, and then its Pod gives the proof.
+    const tooLong =
+      leader.pods.length > 0 && !history.lacksDuration ? undefined : noTimeForSilence(history, facts, true);
+    return tooLong ? refuse(state, tooLong) : fence(state, history, facts);
+  }
+  const tooLong = noTimeForSilence(history, facts);
+  if (tooLong && silentMs >= rules.shortWatchMs) return refuse(state, tooLong);
+  if (tooLong || isWorthWatching(history)) return enter(state, "watch", renewalWait(history, nowMs));
+  const wait = proofWait(history, nowMs);
+  const reason = leader?.proof ? wait.reason : { ...wait.reason, orRenewalOf: lock };
+  return enter(state, "watch", ...fitted(state, history, facts), { ...wait, reason });
+}
+
+/** The fence lasts as long as the silence that it needs, so one that a killed run leaves is safe when it runs out. */
+function fence(state: Release, history: LockHistory, facts: Facts): ReleaseStep {
+  const { nowMs, serverNowMs } = facts;
+  const marker = markerFor(history, "releasing", nowMs);
+  const { writes, dueAtMs } = upkeep(
+    history,
+    { marker, serverNowMs, lastsS: Math.ceil(deposeMs(history) / SECOND_MS) },
+    nowMs,
+  );
+  const wait = proofWait(history, nowMs);
+  const work = writes.length > 0 ? writes : [{ ...wait, untilMs: Math.min(wait.untilMs, dueAtMs) }];
+  return enter(state, "prove", ...fitted(state, history, facts), ...work);
+}
+
+function deposeMs(history: LockHistory): number {
+  return silenceNeededMs(history, true) + SECOND_MS;
+}
+
+/** A timeout that the user did not set grows to fit the silence. */
+function fitted({ options }: Release, history: LockHistory, { nowMs, deadlineMs, latestDeadlineMs }: Facts): Effect[] {
+  const neededMs = (provedByMs(history, nowMs) ?? nowMs) + options.successorWaitMs + MARGIN_MS;
+  const untilMs = Math.min(neededMs, latestDeadlineMs);
+  return Number.isFinite(neededMs) && untilMs > deadlineMs ? [{ kind: "extend", untilMs }] : [];
+}
+
+function confirm(
+  before: Release,
+  since: { sinceMs: number; isOurDoing: boolean },
+  history: LockHistory,
+  facts: Facts,
+): ReleaseStep {
+  const { lock, rules } = history;
+  const { sinceMs } = since;
+  // Our fence ran out while we were cut off, and the election has found a leader by itself.
+  const object = lock.parts.find(({ holder, marker }) => holder && marker?.id === rules.runId)?.object;
+  const isOurDoing = since.isOurDoing || object !== undefined;
+  const tracker = noteSuccessor(before.tracker, { source: history, target: history }, facts);
+  const state: Release = { ...before, tracker, phase: { at: "confirm", sinceMs, isOurDoing } };
+  if (object) return { state, effects: [{ kind: "unmark", lock, object }] };
+
+  const { successorWaitMs } = state.options;
+  if (tracker.successor || successorWaitMs === 0) return { state, effects: [], end: { how: "done", isOurDoing } };
+  const endsAtMs = Math.min(sinceMs + successorWaitMs, facts.deadlineMs);
+  if (facts.nowMs < endsAtMs) return { state, effects: [waitFor({ for: "successor" }, endsAtMs)] };
+  return { state, effects: [], end: { how: "done", isOurDoing, waitedMs: facts.nowMs - sinceMs } };
+}
+
+function enter(state: Release, at: Exclude<ReleasePhase["at"], "confirm">, ...effects: Effect[]): ReleaseStep {
+  return { state: { ...state, phase: { at } }, effects };
+}
+
+function refuse(state: Release, refusal: Refusal): ReleaseStep {
+  return { state, effects: [], end: { how: "refused", refusal } };
 }

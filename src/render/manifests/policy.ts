@@ -1,6 +1,6 @@
 /** The admission policy. It guards a migration's fences against accidents, and is no access control. */
 
-import { GUARDED_LABEL } from "../../lock/fence.ts";
+import { GUARDED_LABEL, GUARDED_MESSAGE } from "../../lock/fence.ts";
 import { ELECTION_ANNOTATION } from "../../lock/formats/annotation.ts";
 import { FIELD_MANAGER } from "../../lock/object.ts";
 
@@ -32,7 +32,7 @@ export function policyManifests(): object[] {
     validations: [
       {
         expression: `variables.before == variables.after || request.?options.?fieldManager.orValue('') == '${FIELD_MANAGER}'`,
-        message: "this lock is fenced by a migration; `kubectl leader ls` shows its state",
+        message: GUARDED_MESSAGE,
         reason: "Forbidden",
       },
     ],

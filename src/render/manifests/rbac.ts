@@ -33,7 +33,9 @@ const HAND_OVER = [
   // Opening a for-life lock deletes it.
   rule("", "configmaps", "delete"),
   rule("", "pods", "get list watch"),
-  rule("", "pods/eviction events", "create"),
+  rule("", "pods/eviction", "create"),
+  // The kubelet's Event shows that a holder which has gone was a Pod.
+  rule("", "events", "create list"),
 ];
 const NODES = rule("", "nodes", "get list");
 const ACCESS_REVIEWS = rule("authorization.k8s.io", "subjectaccessreviews", "create");

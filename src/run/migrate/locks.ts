@@ -4,7 +4,8 @@ import { type Lock, type LockId, migrationMarker, objectRefsOf } from "../../loc
 import { nameOf, sameName, sameRef } from "../../lock/object.ts";
 import type { Style } from "../../lock/style.ts";
 import { isHalfOf, targetId } from "../../plan/migrate/styles.ts";
-import { Failure, type Finding, finding } from "../../plan/outcome.ts";
+import { Failure } from "../../plan/outcome.ts";
+import type { Skipped } from "../../plan/results.ts";
 import type { Env } from "../env.ts";
 import { fetchLock, lookUpSettled, notFound, onlyLock, type Reference } from "../find.ts";
 
@@ -21,19 +22,19 @@ export interface LockPair {
 export interface Resolution {
   pairs: LockPair[];
   /** Why the others need no move. */
-  skipped: Finding[];
+  skipped: Skipped[];
 }
 
 export async function resolveLocks(env: Env, all: References[], ignoreNotFound: boolean): Promise<Resolution> {
   const results = await Promise.all(all.map((references) => resolve(env, references, ignoreNotFound)));
-  const pairs = results.filter((result) => "source" in result);
+  const pairs = results.filter((result): result is LockPair => !("why" in result));
   const refs = pairs.flatMap(({ source, target }) => [source, target].flatMap(objectRefsOf));
   const repeated = refs.find((ref, index) => refs.findIndex((other) => sameRef(ref, other)) < index);
   if (repeated) throw new Failure(`${nameOf(repeated)} is named twice: each lock can be in only one move`);
-  return { pairs, skipped: results.filter((result) => "message" in result) };
+  return { pairs, skipped: results.filter((result) => "why" in result) };
 }
 
-async function resolve(env: Env, given: References, ignoreNotFound: boolean): Promise<LockPair | Finding> {
+async function resolve(env: Env, given: References, ignoreNotFound: boolean): Promise<LockPair | Skipped> {
   const { cluster } = env;
   const { style, ...named } = given.target;
   const ref = { ...named, kind: named.kind ?? "lease" };
@@ -44,7 +45,7 @@ async function resolve(env: Env, given: References, ignoreNotFound: boolean): Pr
   const source = isKnown ? await fetchLock(cluster, remembered) : found;
   if (!source) {
     if (!ignoreNotFound) throw await notFound(cluster, given.source, from);
-    return finding(`there is no lock ${given.source.name} in ${given.source.namespace}: nothing to migrate`);
+    return { why: "no-source", source: given.source };
   }
   if (!given.target.kind && source.kind !== "lease") {
     const { name } = ref;
@@ -55,7 +56,7 @@ async function resolve(env: Env, given: References, ignoreNotFound: boolean): Pr
     if (source.parts.length === 1 || (given.source.kind ?? source.kind) === ref.kind) {
       throw new Failure(`the source and the target are the same lock, ${nameOf(ref)}`);
     }
-    return finding(`${nameOf(ref)} is half of the pair that the electors hold already: it needs no migration`);
+    return { why: "half-of-pair", target: ref };
   }
   return { source, target: await fetchLock(cluster, targetId(ref, target, source, style)) };
 }

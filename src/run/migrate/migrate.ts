@@ -1,96 +1,113 @@
-import { migrateSilenceMs } from "../../lock/proof.ts";
-import { outline } from "../../plan/migrate/account.ts";
-import { unattendedWarning } from "../../plan/migrate/exposure.ts";
-import { Leg, type LegEnd } from "../../plan/migrate/leg.ts";
-import { type LegOptions, type Move, swapMove } from "../../plan/migrate/move.ts";
-import { Preflight } from "../../plan/migrate/preflight.ts";
-import { isUnderWay, type MigrateFlags, Request } from "../../plan/migrate/request.ts";
-import { type Ending, ending, Failure, finding, type Outcome } from "../../plan/outcome.ts";
-import { Driver, type Gate, Halt } from "../driver.ts";
-import type { Env, UpgradeCommand } from "../env.ts";
-import { recordOutcome } from "../events.ts";
-import { proofRules, type RunOptions } from "../options.ts";
-import { lackOfRights } from "../rights.ts";
+import { type Effect, isWrite } from "../../plan/effects.ts";
+import { locksOf } from "../../plan/facts.ts";
+import {
+  beginMigration,
+  halted,
+  historiesOf,
+  type Migration,
+  type MigrationEnd,
+  optionsOf,
+  stepMigration,
+} from "../../plan/migrate/migration.ts";
+import { isCommitted, isUnderWay, type Move, swapMove } from "../../plan/migrate/move.ts";
+import { outline } from "../../plan/migrate/outline.ts";
+import { preflight } from "../../plan/migrate/preflight.ts";
+import { unattendedWarning, unsealWarning } from "../../plan/migrate/warnings.ts";
+import type { MigrateOptions } from "../../plan/options.ts";
+import type { PlannedStep, Warning } from "../../plan/progress.ts";
+import { type EarlyEnd, handoverReports, type MigrationResult, moveReport } from "../../plan/results.ts";
+import { Driver, type Machine } from "../driver.ts";
+import type { EnvWithReporter, UpgradeCommand } from "../env.ts";
 import { check } from "./checks.ts";
-import { Journey } from "./journey.ts";
 import { type References, resolveLocks } from "./locks.ts";
 import { prepareMoves } from "./moves.ts";
 
-export interface MigrateOptions extends MigrateFlags, RunOptions {
-  ignoreNotFound: boolean;
-  upgrade?: UpgradeCommand;
-}
+type MigrationMachine = Machine<Migration, MigrationEnd | EarlyEnd>;
 
-export async function migrate(env: Env, references: References[], options: MigrateOptions): Promise<Outcome> {
-  const driver = new Driver(env, options.timeoutMs, options.upgrade);
+export async function migrate(
+  env: EnvWithReporter,
+  references: References[],
+  options: MigrateOptions,
+  command?: UpgradeCommand,
+): Promise<MigrationResult> {
+  const driver = new Driver(env, options.timeoutMs, options.timeoutMs, command);
   try {
     const { pairs, skipped } = await resolveLocks(env, references, options.ignoreNotFound);
-    const rules = proofRules(options, { silenceMs: migrateSilenceMs, acceptsFit: false });
-    const moves = await prepareMoves(env, driver.observer, pairs, { ...options, rules });
-    const idle = options.abort ? moves.filter((move) => !isUnderWay(move)) : [];
-    if (idle.length > 0 && idle.length === moves.length)
-      skipped.push(finding("no migration is under way: nothing to abort"));
+    const all = await prepareMoves(env, driver, pairs, options);
+    const moves = all.filter((move) => !options.abort || isUnderWay(locksOf(move, driver.facts)));
+    if (moves.length === 0 && all.length > 0) skipped.push({ why: "nothing-to-abort" });
 
-    const underWay = moves.filter((move) => !idle.includes(move));
-    const outcome = await carryOut(env, driver, underWay, options);
-    return { ...outcome, findings: [...outcome.findings, ...skipped] };
+    const first = await clear(env, driver, moves, options);
+    const { state, end } = "how" in first ? { state: undefined, end: first } : await carryOut(env, driver, first);
+    const { facts, written } = driver;
+    return {
+      end,
+      named: (state?.moves ?? moves).map((move) => moveReport(move, facts)),
+      attempt: state?.attempt,
+      handovers: state ? handoverReports(state, facts) : [],
+      stoppedUpgrade: state?.stoppedUpgrade,
+      upgrade: facts.upgrade,
+      skipped,
+      written,
+    };
   } finally {
     driver.close();
   }
 }
 
-async function carryOut(env: Env, driver: Driver, named: Move[], options: MigrateOptions): Promise<Outcome> {
-  const request = new Request(named, options);
-  const { abort } = options;
-  const moves = abort ? named.map(swapMove) : named;
-  const leg = await preflight(env, driver, moves, { ...options, now: options.now || abort, goesBack: abort }, request);
-  if (!(leg instanceof Leg)) return { ...leg, successions: [] };
+/** The migration's first state, or everything that stands in its way. */
+async function clear(
+  env: EnvWithReporter,
+  driver: Driver,
+  named: Move[],
+  asked: MigrateOptions,
+): Promise<Migration | MigrationResult["end"]> {
+  const committed = named.find((move) => asked.abort && isCommitted(locksOf(move, driver.facts)));
+  if (committed) return { how: "refused", refusals: [{ why: "too-late-to-abort", lock: committed.target }] };
 
-  const plan = outline(leg, driver.view);
-  if (options.dryRun !== "none") {
-    if (options.dryRun === "server") await driver.rehearse(leg.next(driver.view));
-    return { ...ending("dry-run", "dry run: nothing was changed"), successions: [], plan };
-  }
+  const moves = asked.abort ? named.map(swapMove) : named;
+  const options = optionsOf({ attempt: asked.abort ? "abort" : "forward", asked });
+  const checks = await check(env.cluster, moves, options, driver.facts);
+  const { end } = await driver.drive({ first: undefined, step: (_, facts) => preflight(moves, options, facts) });
+  if ("how" in end) return end;
+  warn(env, ...checks.warnings, unsealWarning(named, asked, driver.facts));
 
-  const journey = new Journey(env, driver, leg, request);
-  const result = await journey.travel(consent(env, driver, options.reserveOnly ? undefined : plan));
-  const { view } = driver;
-  const warning = unattendedWarning(journey.leg.moves, view.policyInForce);
-  if (warning) env.progress.warn(warning);
-  if (driver.hasWritten) {
-    const locks = leg.journals.filter(({ claimed, openedAtMs }) => claimed || openedAtMs !== undefined);
-    await recordOutcome(
-      env.cluster,
-      locks.map(({ lock }) => lock),
-      result,
-    );
-  }
-  return { ...result, successions: journey.leg.handovers.map(({ succeeding }) => succeeding.report(view)) };
+  const refusals = [...checks.refusals, ...end.refusals];
+  if (refusals.length > 0) return { how: "refused", refusals };
+  const liveTargets = named.filter((_, index) => end.liveTargets.some((move) => move === moves[index]));
+  return beginMigration(named, asked, liveTargets, driver.facts);
 }
 
-/** The first leg, or everything that stands in its way. */
-async function preflight(env: Env, driver: Driver, moves: Move[], options: LegOptions, request: Request) {
-  const tooLate = request.tooLateToAbort();
-  if (tooLate) return { status: "refused", findings: [tooLate] } satisfies Ending;
+async function carryOut(
+  env: EnvWithReporter,
+  driver: Driver,
+  first: Migration,
+): Promise<{ state?: Migration; end: MigrationResult["end"] }> {
+  const { dryRun, reserveOnly } = first.asked;
+  const plan = outline(first, driver.facts);
+  if (dryRun === "server") await driver.rehearse(stepMigration(first, driver.facts).effects);
+  if (dryRun !== "none") return { end: { how: "dry-run", plan } };
 
-  const checks = await check(env.cluster, moves, options, driver.observer.sight);
-  const clearance = await driver.drive(new Preflight(moves, options, request.again));
-  if (clearance instanceof Halt) return clearance.ending(finding("nothing was written"));
-  for (const warning of [...checks.warnings, request.unsealWarning()]) if (warning) env.progress.warn(warning);
-
-  const lacks = checks.missing.length > 0 ? [finding(lackOfRights(checks.missing).message)] : [];
-  const findings = [...lacks, ...checks.refusals, ...clearance.refusals];
-  if (findings.length > 0) return { status: lacks.length > 0 ? "failed" : "refused", findings } satisfies Ending;
-  return new Leg(moves, options, clearance.liveTargets);
+  const gate = reserveOnly || !env.reporter.confirm ? undefined : consent(driver, plan);
+  const machine: MigrationMachine = { first, step: stepMigration, gate };
+  const { state, end } = await driver.drive(machine);
+  if (end.how === "cancelled") return { end };
+  const { facts } = driver;
+  warn(env, unattendedWarning(historiesOf(state, facts), facts.policyInForce));
+  return { state, end: end.how === "halted" ? halted(state, end.halt, facts) : end };
 }
 
-/** Asks once, before the first effect: later the terminal may be the upgrade command's, and every second counts. */
-function consent({ progress }: Env, driver: Driver, plan: string[] | undefined): Gate<LegEnd> {
+/** Asks once, before the first change: later the terminal may be the upgrade command's, and every second counts. */
+function consent(driver: Driver, plan: PlannedStep[]): MigrationMachine["gate"] {
+  const isChange = (effect: Effect) => isWrite(effect) || effect.kind === "evict" || effect.kind === "start-upgrade";
   let isAsked = false;
-  return async ({ kind }) => {
-    if (isAsked || !plan || !progress.confirm || kind === "wait" || kind === "probe") return "go";
+  return async (effects) => {
+    if (isAsked || !effects.some(isChange)) return "go";
     isAsked = true;
-    if (await driver.confirm(plan)) return "again";
-    throw new Failure("cancelled: nothing was written");
+    return (await driver.confirm(plan)) ? "again" : { end: { how: "cancelled" } };
   };
+}
+
+function warn({ reporter }: EnvWithReporter, ...warnings: (Warning | undefined)[]): void {
+  for (const warning of warnings) if (warning) reporter.report({ kind: "warning", warning });
 }

@@ -1,48 +1,51 @@
 /** Starts watching each move's locks, and finds the rollout that it follows. */
 
-import { exists } from "../../lock/lock.ts";
+import { idOf } from "../../lock/lock.ts";
 import { nameOf, sameRef } from "../../lock/object.ts";
 import { namespacesOf, sideOf } from "../../lock/rollout.ts";
-import type { ProofRules } from "../../plan/journal/journal.ts";
+import { locksOf } from "../../plan/facts.ts";
+import { blankHistory } from "../../plan/history/history.ts";
 import { helmAdoption } from "../../plan/migrate/helm.ts";
-import type { Move } from "../../plan/migrate/move.ts";
-import { chooseRollout, chooseWorkload, storedRollout, type WorkloadFlags } from "../../plan/migrate/sides.ts";
-import { partnerNote } from "../../plan/migrate/styles.ts";
-import { Failure, finding } from "../../plan/outcome.ts";
+import { type Move, withMissingSource } from "../../plan/migrate/move.ts";
+import { type MigrateOptions, proofRules, type UpgradeFlags } from "../../plan/options.ts";
+import { Failure } from "../../plan/outcome.ts";
+import { chooseRollout, chooseWorkload, storedRollout } from "../../plan/rollout/sides.ts";
 import { FORBIDDEN } from "../cluster.ts";
-import type { Env } from "../env.ts";
-import type { Observer } from "../observe/observer.ts";
+import type { Driver } from "../driver.ts";
+import type { EnvWithReporter } from "../env.ts";
 import { fetchWorkload } from "../workloads.ts";
 import type { LockPair } from "./locks.ts";
 
-type Locks = Pick<Move, "source" | "target">;
-
 export async function prepareMoves(
-  env: Env,
-  observer: Observer,
+  env: EnvWithReporter,
+  driver: Driver,
   pairs: LockPair[],
-  { rules, ...flags }: WorkloadFlags & { rules: ProofRules },
+  options: MigrateOptions,
 ): Promise<Move[]> {
-  const tracked = pairs.map((pair) => track(observer, pair, rules));
+  const { observer } = driver;
+  const rules = proofRules("migrate", options);
+  for (const pair of pairs) {
+    // The user's word is about the workload in the namespace that they named, whatever we guess of the holder.
+    const workload = options.workload && { ...options.workload, namespace: pair.source.namespace };
+    const target = { ...blankHistory(pair.target, rules), workload: options.toWorkload ? undefined : workload };
+    observer.track(withMissingSource({ ...blankHistory(pair.source, rules), workload }, target));
+    observer.track(target);
+  }
   await observer.refresh(0);
   const moves: Move[] = [];
-  for (const locks of tracked) moves.push(await withRollout(env, observer, locks, flags));
+  for (const pair of pairs) moves.push(await withRollout(env, driver, pair, options));
   observer.concerns = (pod) => moves.some(({ rollout }) => rollout && sideOf(pod, rollout));
   return moves;
 }
 
-function track(observer: Observer, pair: LockPair, rules: ProofRules): Locks {
-  const [source, target] = [observer.track(pair.source, rules), observer.track(pair.target, rules)];
-  const note = partnerNote(pair.target, pair.source);
-  source.noteDuration(note?.durationSeconds);
-  // Deleting a lock stops no leader.
-  const missing = exists(pair.source) ? undefined : pair.source.timed ? { identity: "" } : note?.holder;
-  if (missing) source.inherit(missing);
-  return { source, target };
-}
-
-async function withRollout({ cluster, progress }: Env, { sight, pods }: Observer, locks: Locks, flags: WorkloadFlags) {
-  const workload = chooseWorkload(locks, flags, sight);
+async function withRollout(
+  { cluster, reporter }: EnvWithReporter,
+  { facts, observer }: Driver,
+  pair: LockPair,
+  flags: UpgradeFlags,
+): Promise<Move> {
+  const locks = locksOf(pair, facts);
+  const workload = chooseWorkload(locks, flags, facts.pods);
   const details = workload && (await fetchWorkload(cluster, workload));
   const stored = storedRollout(locks)?.rollout.workload;
   if (workload && flags.workload && details === undefined && !(stored && sameRef(stored, workload))) {
@@ -50,19 +53,18 @@ async function withRollout({ cluster, progress }: Env, { sight, pods }: Observer
   }
   const owned = details === FORBIDDEN ? undefined : details?.annotations;
   const whenCreated = helmAdoption(owned) ?? helmAdoption(locks.source.lock.parts[0].object?.annotations);
-  const move: Move = { ...locks, rollout: undefined, whenCreated };
+  const move: Move = { source: idOf(pair.source), target: idOf(pair.target), rollout: undefined, whenCreated };
   if (!workload) return move;
 
-  const rollout = (await pods.follow({ namespace: workload.namespace }))
-    ? chooseRollout(locks, workload, flags, sight)
-    : undefined;
+  const isVisible = (namespace: string) => observer.pods.followNamespace(namespace);
+  const rollout = (await isVisible(workload.namespace)) ? chooseRollout(locks, workload, flags, facts.pods) : undefined;
   const namespaces = rollout ? namespacesOf(rollout) : [workload.namespace];
-  const visible = await Promise.all(namespaces.map((namespace) => pods.follow({ namespace })));
-  if (rollout && !visible.includes(false)) return { ...move, rollout };
+  const namespace = namespaces[(await Promise.all(namespaces.map(isVisible))).indexOf(false)];
+  if (namespace === undefined) return { ...move, rollout };
 
-  const hidden = namespaces[visible.indexOf(false)];
-  const message = `you are not allowed to list pods in ${hidden}, so we cannot follow ${nameOf(workload)}`;
-  if (flags.workload || flags.toWorkload) throw new Failure(message);
-  progress.warn(finding(message));
+  if (flags.workload || flags.toWorkload) {
+    throw new Failure(`you are not allowed to list pods in ${namespace}, so we cannot follow ${nameOf(workload)}`);
+  }
+  reporter.report({ kind: "warning", warning: { about: "hidden-pods", namespace, workload } });
   return move;
 }

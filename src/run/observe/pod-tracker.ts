@@ -1,48 +1,14 @@
 import { keyOf, type Named } from "../../lock/object.ts";
-import type { Pod } from "../../lock/pod.ts";
-import type { PodHistory } from "../../lock/proof.ts";
-import { FORBIDDEN, type Listing, unlessForbidden, type WatchEvent } from "../cluster.ts";
+import type { Pod, PodHistory } from "../../lock/pod.ts";
+import { FORBIDDEN, type Listing, unlessForbidden } from "../cluster.ts";
 import type { Env } from "../env.ts";
 import { follow } from "./follow.ts";
-
-/** A busy namespace loses Pods all day. Forgetting one makes it unseen, which proves nothing. */
-const MAX_DEPARTED = 500;
+import { PodFeed } from "./pod-feed.ts";
 
 interface Scope {
   namespace: string;
   /** Undefined for the whole namespace. */
   name?: string;
-}
-
-/** The Pods of one scope, now and as they left. */
-class Feed {
-  readonly current = new Map<string, Pod>();
-  readonly departed: Pod[] = [];
-  /** We may read the scope but not watch it. */
-  isPolled = false;
-  hasForgotten = false;
-
-  replace(pods: Pod[]): void {
-    const staying = new Set(pods.map(({ uid }) => uid));
-    for (const item of [...this.current.values()]) if (!staying.has(item.uid)) this.apply({ deleted: true, item });
-    for (const item of pods) this.apply({ deleted: false, item });
-  }
-
-  apply({ deleted, item }: WatchEvent<Pod>): void {
-    if (!deleted) {
-      this.current.set(item.name, item);
-      return;
-    }
-    this.current.delete(item.name);
-    if (this.departed.push(item) <= MAX_DEPARTED) return;
-    this.departed.shift();
-    this.hasForgotten = true;
-  }
-
-  history(name: string): PodHistory | undefined {
-    const history = { current: this.current.get(name), departed: this.departed.filter((pod) => pod.name === name) };
-    return this.hasForgotten && !history.current && history.departed.length === 0 ? undefined : history;
-  }
 }
 
 /** Follows Pods with watches, because one can be Failed for only a few milliseconds before it is gone. */
@@ -51,7 +17,9 @@ export class PodTracker {
   private readonly signal: AbortSignal;
   private readonly onChange: (pod: Pod | undefined) => void;
   /** Undefined for a scope that we may not read. */
-  private readonly feeds = new Map<string, { scope: Scope; feed: Feed | undefined }>();
+  private readonly feeds = new Map<string, { scope: Scope; feed: PodFeed | undefined }>();
+  /** For each Pod that we have asked for, whether the GET was forbidden. A proxy may leave such a Pod out of lists. */
+  private readonly isHidden = new Map<string, boolean>();
 
   constructor(env: Env, signal: AbortSignal, onChange: (pod: Pod | undefined) => void) {
     this.env = env;
@@ -59,48 +27,83 @@ export class PodTracker {
     this.onChange = onChange;
   }
 
+  /** Undefined where we cannot see. */
   history({ namespace, name }: Named): PodHistory | undefined {
-    return this.feedFor({ namespace, name })?.history(name);
+    const history = this.feedFor({ namespace, name })?.history(name);
+    return isBlank(history) && this.isHidden.get(keyOf({ namespace, name })) ? undefined : history;
   }
 
   podsIn(namespaces: string[]): Pod[] {
-    return namespaces.flatMap((namespace) => [...(this.feedFor({ namespace })?.current.values() ?? [])]);
+    return namespaces.flatMap((namespace) => this.feedFor({ namespace })?.current ?? []);
   }
 
-  /** Whether we may see `scope`. `seen` is a Pod that was in it a moment ago, and must not go unnoticed. */
-  async follow(scope: Scope, seen?: Pod): Promise<boolean> {
-    if (this.feedFor(scope) || this.feeds.has(scopeKey(scope))) return this.feedFor(scope) !== undefined;
-    const listing = await this.read(scope);
-    const feed = listing && new Feed();
-    this.feeds.set(scopeKey(scope), { scope, feed });
-    if (!feed) return false;
-    feed.replace(seen ? [seen] : []);
-    feed.replace(listing.items);
-    feed.isPolled = listing.resourceVersion === "";
-    if (!feed.isPolled) void this.watch(scope, feed, listing.resourceVersion);
-    return true;
+  /** Whether we may see that namespace's Pods. */
+  async followNamespace(namespace: string): Promise<boolean> {
+    return (await this.open({ namespace })) !== undefined;
+  }
+
+  /** `seen` had that name a moment ago, and must not go unnoticed. */
+  async follow({ namespace, name }: Named, seen?: Pod): Promise<void> {
+    const feed = await this.open({ namespace, name }, seen);
+    if (seen) feed?.notice(seen);
+    const isUnasked = !this.isHidden.has(keyOf({ namespace, name }));
+    if (feed && isUnasked && isBlank(feed.history(name))) await this.read({ namespace, name });
+  }
+
+  /** Every Pod that we have seen in a scope that we follow. With `isFresh`, as of a direct read: a watch can lag. */
+  async seenIn({ namespace, name }: Scope, isFresh: boolean): Promise<Pod[]> {
+    const feed = this.feedFor({ namespace, name });
+    if (!feed) return [];
+    const read = isFresh ? await this.read({ namespace, name }) : [];
+    const watched = feed.all.filter((pod) => pod.name === (name ?? pod.name));
+    return [...new Map([...watched, ...read].map((pod) => [pod.uid, pod])).values()];
+  }
+
+  /** Whether the server itself agrees with what we believe of `place`. Only a GET shows that a Pod is absent. */
+  async isConfirmed({ namespace, name }: Named, asAbsent: boolean): Promise<boolean> {
+    const believed = this.history({ namespace, name })?.current;
+    const [pod] = await this.read({ namespace, name });
+    const mayBeHidden = asAbsent && !pod && this.isHidden.get(keyOf({ namespace, name }));
+    return !mayBeHidden && pod?.resourceVersion === believed?.resourceVersion;
   }
 
   /** Brings the scopes that we may not watch up to date. */
   async poll(): Promise<void> {
     for (const { scope, feed } of this.feeds.values()) {
-      const listing = feed?.isPolled ? await this.read(scope) : undefined;
+      const listing = feed?.isPolled ? await this.list(scope) : undefined;
       if (listing) feed?.replace(listing.items);
     }
   }
 
-  /** Whether the server itself agrees with what the watch last said of `place`. A watch can lag without a sign. */
-  async isCurrent(place: Named): Promise<boolean> {
-    const believed = this.history(place)?.current;
-    const listing = await this.read(place);
-    return listing !== undefined && listing.items[0]?.resourceVersion === believed?.resourceVersion;
-  }
-
-  private feedFor({ namespace, name }: Scope): Feed | undefined {
+  private feedFor({ namespace, name }: Scope): PodFeed | undefined {
     return this.feeds.get(scopeKey({ namespace, name }))?.feed ?? this.feeds.get(scopeKey({ namespace }))?.feed;
   }
 
-  private async read({ namespace, name }: Scope): Promise<Omit<Listing<Pod>, "serverTimeMs"> | undefined> {
+  private async open(scope: Scope, seen?: Pod): Promise<PodFeed | undefined> {
+    const isKnown = () => this.feedFor(scope) !== undefined || this.feeds.has(scopeKey(scope));
+    const listing = isKnown() ? undefined : await this.list(scope);
+    // Two locks can have one holder, and the other's lookup may have got there first.
+    if (isKnown()) return this.feedFor(scope);
+    const feed = listing && new PodFeed();
+    this.feeds.set(scopeKey(scope), { scope, feed });
+    if (!feed) return undefined;
+    if (seen) feed.notice(seen);
+    feed.replace(listing.items);
+    feed.isPolled = listing.resourceVersion === "";
+    if (!feed.isPolled) void this.watch(scope, feed, listing.resourceVersion);
+    return feed;
+  }
+
+  private async read({ namespace, name }: Scope): Promise<Pod[]> {
+    const { cluster } = this.env;
+    const got = name === undefined ? FORBIDDEN : await unlessForbidden(cluster.get("pod", { namespace, name }));
+    if (name !== undefined) this.isHidden.set(keyOf({ namespace, name }), got === FORBIDDEN);
+    const pods = got === FORBIDDEN ? ((await this.list({ namespace, name }))?.items ?? []) : got ? [got] : [];
+    for (const pod of pods) this.feedFor({ namespace, name })?.notice(pod);
+    return pods;
+  }
+
+  private async list({ namespace, name }: Scope): Promise<Omit<Listing<Pod>, "serverTimeMs"> | undefined> {
     const { cluster } = this.env;
     const listing = await unlessForbidden(cluster.list("pod", { namespace, name }));
     if (listing !== FORBIDDEN) return listing;
@@ -108,7 +111,7 @@ export class PodTracker {
     return pod === FORBIDDEN ? undefined : { items: pod ? [pod] : [], resourceVersion: "" };
   }
 
-  private watch(scope: Scope, feed: Feed, from: string): Promise<void> {
+  private watch(scope: Scope, feed: PodFeed, from: string): Promise<void> {
     return follow(
       this.env,
       "pod",
@@ -129,6 +132,10 @@ export class PodTracker {
       },
     );
   }
+}
+
+function isBlank(history: PodHistory | undefined): boolean {
+  return !history?.current && !history?.departed.length;
 }
 
 function scopeKey({ namespace, name = "" }: Scope): string {

@@ -5,11 +5,11 @@ import type { Lock } from "../../lock/lock.ts";
 import { keyOf, type LockObject, type ObjectKind } from "../../lock/object.ts";
 import type { ClusterError, Listing, Query } from "../cluster.ts";
 import type { Env } from "../env.ts";
-import { Bell } from "../observe/bell.ts";
 import { follow } from "../observe/follow.ts";
+import { Wakeup } from "../observe/wakeup.ts";
 
 export class Mirror {
-  readonly bell = new Bell();
+  readonly wakeup = new Wakeup();
   /** The names of the Pods that have changed. Its reader empties it. */
   readonly changedPods = new Set<string>();
   /** For each watch that is broken, why and since when. */
@@ -38,7 +38,7 @@ export class Mirror {
     const onList = ({ items }: Listing<LockObject>) => {
       this.objects.set(kind, new Map(items.filter(styleOf).map((item) => [keyOf(item), item])));
       this.troubles.delete(kind);
-      this.bell.ring();
+      this.wakeup.wake();
     };
     onList(first);
     void follow(
@@ -51,7 +51,7 @@ export class Mirror {
         onEvent: ({ deleted, item }) => {
           if (deleted || !styleOf(item)) this.objects.get(kind)?.delete(keyOf(item));
           else this.objects.get(kind)?.set(keyOf(item), item);
-          this.bell.ring();
+          this.wakeup.wake();
         },
         onTrouble: (error) => {
           this.troubles.set(kind, { error, sinceMs: this.troubles.get(kind)?.sinceMs ?? this.env.clock.nowMs() });

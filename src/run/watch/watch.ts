@@ -4,7 +4,7 @@ import { MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
 import type { LockChange } from "../../plan/changes.ts";
 import { finding } from "../../plan/outcome.ts";
 import { isTrouble, type Query } from "../cluster.ts";
-import type { Env } from "../env.ts";
+import type { Env, EnvWithProgress } from "../env.ts";
 import { reportOn, snapshotLocks } from "../list.ts";
 import { Ledger } from "./ledger.ts";
 import { Mirror } from "./mirror.ts";
@@ -14,14 +14,14 @@ const MAX_OUTAGE_MS = 15 * MINUTE_MS;
 
 type Listener = (changes: LockChange[], unseen: string[]) => void;
 
-export async function watchLocks(env: Env, query: Query, tell: Listener): Promise<void> {
+export async function watchLocks(env: EnvWithProgress, query: Query, tell: Listener): Promise<void> {
   const { clock, progress, interrupt } = env;
   const [ledger, mirror] = [new Ledger(env), new Mirror(env)];
   await begin(env, query, ledger, mirror, tell);
 
   let wasCutOff = false;
   while (!interrupt.aborted) {
-    await mirror.bell.wait(clock, SECOND_MS - PACE_MS);
+    await mirror.wakeup.wait(clock, SECOND_MS - PACE_MS);
     await clock.sleep(PACE_MS, interrupt);
     const [trouble] = mirror.troubles.values();
     const outageMs = trouble ? clock.nowMs() - trouble.sinceMs : 0;

@@ -1,4 +1,7 @@
-/** Decides which workload a move follows, and which of its Pods are the old ones. */
+/**
+ * Which workload a migration follows, and which of its Pods are the old ones. Everything in this folder is a guess:
+ * it decides when to ask for a permit, and never whether opening is safe.
+ */
 
 import { podOf, workloadOf } from "../../lock/holder.ts";
 import { migrationMarker } from "../../lock/lock.ts";
@@ -6,20 +9,10 @@ import type { Rollout } from "../../lock/marker.ts";
 import { sameRef } from "../../lock/object.ts";
 import { hasEnded, type Pod, type Workload } from "../../lock/pod.ts";
 import { namespacesOf, reverse, sideOf } from "../../lock/rollout.ts";
-import type { Journal } from "../journal/journal.ts";
-import { livePodOf } from "../journal/suspect.ts";
-import type { Sight } from "../step.ts";
-import type { Move } from "./move.ts";
-
-/** Enough for the standbys of any controller, and little enough for an annotation. */
-const MAX_OLD_PODS = 20;
-
-export interface WorkloadFlags {
-  workload?: Omit<Workload, "namespace">;
-  toWorkload?: Omit<Workload, "namespace">;
-}
-
-type Locks = Pick<Move, "source" | "target">;
+import { guessHolder, type Locks, type PodLookup } from "../facts.ts";
+import { currentLeader, type LockHistory } from "../history/history.ts";
+import { MAX_PODS_IN_MARKER } from "../history/leader.ts";
+import type { UpgradeFlags } from "../options.ts";
 
 /** The rollout that an earlier run stored on either lock, as seen in this move's direction. */
 export function storedRollout({ source, target }: Locks): { rollout: Rollout; wasThisWay: boolean } | undefined {
@@ -34,13 +27,13 @@ export function storedRollout({ source, target }: Locks): { rollout: Rollout; wa
   return stored.find(({ wasThisWay }) => wasThisWay) ?? stored[0];
 }
 
-export function chooseWorkload(locks: Locks, flags: WorkloadFlags, sight: Sight): Workload | undefined {
+export function chooseWorkload(locks: Locks, flags: UpgradeFlags, lookup: PodLookup): Workload | undefined {
   const { source } = locks;
-  const suspect = source.current ?? source.suspects.find(({ identity }) => identity);
+  const leader = currentLeader(source) ?? source.leaders.find(({ identity }) => identity);
   const stored = storedRollout(locks);
   const known = [
     stored?.wasThisWay ? stored.rollout.workload : undefined,
-    suspect && workloadOf(source.holder(suspect, sight)),
+    leader && workloadOf(guessHolder(source, leader.identity, lookup)),
     stored?.rollout.workload,
   ].filter((workload) => workload !== undefined);
   if (!flags.workload) return known[0];
@@ -48,28 +41,28 @@ export function chooseWorkload(locks: Locks, flags: WorkloadFlags, sight: Sight)
   return known.find(({ kind, name }) => kind === given.kind && name === given.name) ?? given;
 }
 
-/** `sight` must cover the namespace of `workload`. */
-export function chooseRollout(locks: Locks, workload: Workload, flags: WorkloadFlags, sight: Sight): Rollout {
+/** `lookup` must cover the namespace of `workload`. */
+export function chooseRollout(locks: Locks, workload: Workload, flags: UpgradeFlags, lookup: PodLookup): Rollout {
   const { source, target } = locks;
   const stored = storedRollout(locks);
   const isOfWorkload = (pod: Pod | undefined): pod is Pod =>
     pod?.workload !== undefined && sameRef(pod.workload, workload);
-  const leader = [leaderPod(source, sight)].find(isOfWorkload);
+  const leader = [leaderPod(source, lookup)].find(isOfWorkload);
   const namespaces = [...new Set([workload.namespace, target.lock.namespace])];
   const toWorkload = flags.toWorkload && { ...flags.toWorkload, namespaces };
 
   if (stored && sameRef(stored.rollout.workload, workload) && (stored.wasThisWay || !leader)) {
     return { ...stored.rollout, toWorkload: toWorkload ?? stored.rollout.toWorkload };
   }
-  const successor = leaderPod(target, sight);
-  const pods = sight.podsIn([workload.namespace]).filter((pod) => isOfWorkload(pod) && !hasEnded(pod));
+  const successor = leaderPod(target, lookup);
+  const pods = lookup.podsIn([workload.namespace]).filter((pod) => isOfWorkload(pod) && !hasEnded(pod));
   const old = pods.filter(({ revision }) => (leader ? revision === leader.revision : revision !== successor?.revision));
   // Rolling back an upgrade that replaced the workload brings the replaced one back.
   const replaced = stored && !sameRef(stored.rollout.workload, workload) ? stored.rollout.workload : undefined;
   return {
     workload,
     oldRevisions: [...new Set([...(leader ? [leader] : []), ...old].map(({ revision }) => revision))],
-    oldPods: old.slice(0, MAX_OLD_PODS).map(({ name }) => name),
+    oldPods: old.slice(0, MAX_PODS_IN_MARKER).map(({ name }) => name),
     toWorkload:
       toWorkload ?? (replaced && { kind: replaced.kind, name: replaced.name, namespaces: [replaced.namespace] }),
     reversed: false,
@@ -77,11 +70,11 @@ export function chooseRollout(locks: Locks, workload: Workload, flags: WorkloadF
 }
 
 /** Whoever renews the source is an old Pod, even one of a revision that came after the reservation. */
-export function withLeaderAsOld(rollout: Rollout, source: Journal, sight: Sight): Rollout {
-  const { current } = source;
-  const pod = current && !current.proof ? livePodOf(current, sight.history) : undefined;
-  const isNewLeader = pod?.workload && pod.uid === current?.pod?.uid && sideOf(pod, rollout) === "new";
-  if (!pod?.workload || !isNewLeader || !sameRef(pod.workload, rollout.workload) || rollout.reversed) return rollout;
+export function withLeaderAsOld(rollout: Rollout, source: LockHistory, lookup: PodLookup): Rollout {
+  const leader = currentLeader(source);
+  const pod = leader && !leader.proof && (leader.wrote || !source.lock.timed) ? leaderPod(source, lookup) : undefined;
+  const isNewLeader = pod?.workload && sameRef(pod.workload, rollout.workload) && sideOf(pod, rollout) === "new";
+  if (!isNewLeader || hasEnded(pod) || rollout.reversed) return rollout;
   return { ...rollout, oldRevisions: [...rollout.oldRevisions, pod.revision] };
 }
 
@@ -92,12 +85,27 @@ export function withSuccessorAsNew(rollout: Rollout, successor: Pod | undefined)
   return oldRevisions.length > 0 ? { ...rollout, oldRevisions } : rollout;
 }
 
-export function podsOn(side: "old" | "new", rollout: Rollout, sight: Sight): Pod[] {
-  return sight.podsIn(namespacesOf(rollout)).filter((pod) => !hasEnded(pod) && sideOf(pod, rollout) === side);
+export function podsOn(side: "old" | "new", rollout: Rollout, lookup: PodLookup): Pod[] {
+  return lookup.podsIn(namespacesOf(rollout)).filter((pod) => !hasEnded(pod) && sideOf(pod, rollout) === side);
 }
 
-function leaderPod(journal: Journal, sight: Sight): Pod | undefined {
-  const { current, lock } = journal;
-  const pod = current && podOf(journal.holder(current, sight));
-  return lock.timed || pod?.uid === current?.pod?.uid ? pod : undefined;
+/** Whether a Pod that could lead under the source is still there. */
+export function hasOldPods(source: LockHistory, rollout: Rollout | undefined, lookup: PodLookup): boolean {
+  if (rollout) return podsOn("old", rollout, lookup).some(({ terminating }) => !terminating);
+  const deposed = source.opening?.deposed.flatMap(({ identity }) => podOf(lookup.holder(source.lock, identity)) ?? []);
+  return deposed?.some((pod) => !hasEnded(pod)) === true;
+}
+
+function leaderPod(history: LockHistory, lookup: PodLookup): Pod | undefined {
+  const { timed, parts } = history.lock;
+  const leader = currentLeader(history);
+  const pod = leader && podOf(guessHolder(history, leader.identity, lookup));
+  return timed || pod?.uid === parts[0].object?.ownerReferences[0]?.uid ? pod : undefined;
+}
+
+/** Another run may have noted the sides since we chose ours, and before the rollout replaced the Pods. */
+export function withStoredSides(rollout: Rollout | undefined, locks: Locks): Rollout | undefined {
+  const stored = storedRollout(locks);
+  const applies = rollout && stored?.wasThisWay && sameRef(stored.rollout.workload, rollout.workload);
+  return applies ? { ...stored.rollout, toWorkload: rollout.toWorkload } : rollout;
 }

@@ -1,0 +1,31 @@
+/** Which Pod `--evict` may evict. An eviction takes an `EvictablePod`, and only this file can make one. */
+
+import type { Candidate } from "../lock/certainty.ts";
+import { hasEnded, type Pod } from "../lock/pod.ts";
+import { guessHolder, livePodOf, type PodLookup } from "./facts.ts";
+import type { LockHistory, PossibleLeader } from "./history/history.ts";
+
+declare const EVICTABLE: unique symbol;
+export type EvictablePod = Pod & { readonly [EVICTABLE]: true };
+
+export type EvictionChoice =
+  /** Unless it is certain, its end proves nothing: the lock needs a fence and silence as well. */
+  | { kind: "pod"; pod: EvictablePod; isCertain: boolean }
+  | { kind: "ambiguous"; candidates: Candidate[] }
+  | { kind: "none" };
+
+export function podToEvict(history: LockHistory, leader: PossibleLeader, lookup: PodLookup): EvictionChoice {
+  if (leader.proof) return { kind: "none" };
+  const certain = livePodOf(leader, lookup);
+  if (certain) return { kind: "pod", pod: certain as EvictablePod, isCertain: true };
+
+  const trace = lookup.trace(history.lock, leader.identity);
+  if (trace.kind !== "probable") return { kind: "none" };
+  const [only, ...others] = trace.candidates;
+  if (others.length > 0 || only?.namespace !== history.lock.namespace) return { ...trace, kind: "ambiguous" };
+  const pod = lookup.history(only)?.current;
+  const isLaterNamesake = guessHolder(history, leader.identity, lookup).pod.kind === "absent";
+  return pod && !hasEnded(pod) && !isLaterNamesake
+    ? { kind: "pod", pod: pod as EvictablePod, isCertain: false }
+    : { kind: "none" };
+}

@@ -1,0 +1,50 @@
+import { podToEvict } from "../eviction.ts";
+import { type Facts, locksOf } from "../facts.ts";
+import { silenceNeededMs, unproved } from "../history/history.ts";
+import { isSeal } from "../permit.ts";
+import type { PlannedLock, PlannedStep } from "../progress.ts";
+import { STALL_MS } from "../rollout/trigger.ts";
+import type { Handover, HandoverOptions } from "./handover.ts";
+import { type Migration, optionsOf } from "./migration.ts";
+import { isClosed } from "./move.ts";
+
+/** What a migration will do, for a dry run and for the question before it. */
+export function outline(migration: Migration, facts: Facts): PlannedStep[] {
+  const { handovers } = migration;
+  const options = optionsOf(migration);
+  return [
+    ...handovers.flatMap((it): PlannedStep[] => (it.opensTarget ? [{ do: "reserve", ...planned(it, "target") }] : [])),
+    ...(facts.upgrade.state === "pending" ? [{ do: "run-upgrade" } as const] : []),
+    ...(options.reserveOnly ? [] : handovers.flatMap((handover) => outlineHandover(handover, options, facts))),
+  ];
+}
+
+function outlineHandover(handover: Handover, options: HandoverOptions, facts: Facts): PlannedStep[] {
+  const { rollout, opensTarget } = handover;
+  const { source } = locksOf(handover, facts);
+  const { evict, unseal, goesBack, successorWaitMs } = options;
+  const leaders = unproved(source, facts.nowMs);
+  const pods = leaders
+    .map((it) => podToEvict(source, it, facts.pods))
+    .flatMap((it) => (it.kind === "pod" ? it.pod : []));
+  const seals = opensTarget || !source.lock.parts.every(isSeal);
+  const follows = opensTarget && !isClosed(source) && !options.now;
+  const confirms = successorWaitMs > 0 && opensTarget;
+  const stallMs = source.lock.timed || evict ? STALL_MS : undefined;
+  const steps: (PlannedStep | false | undefined)[] = [
+    follows && rollout && { do: "follow-rollout", workload: rollout.toWorkload ?? rollout.workload, stallMs },
+    evict && pods.length > 0 && { do: "evict", pods },
+    seals && { do: "fence", ...planned(handover, "source") },
+    leaders.length > 0 && { do: "prove", leaders, silenceMs: silenceNeededMs(source) },
+    seals && { do: "seal", ...planned(handover, "source") },
+    opensTarget && { do: "open", ...planned(handover, "target") },
+    confirms && { do: "confirm", waitMs: successorWaitMs, goesBack: !goesBack },
+    rollout && (unseal || (confirms && !goesBack)) && { do: "guard" },
+    unseal && { do: "unseal", ...planned(handover, "source") },
+  ];
+  return steps.filter((step) => typeof step === "object");
+}
+
+function planned(handover: Handover, side: "source" | "target"): PlannedLock {
+  return { lock: handover[side], showsNamespace: handover.source.namespace !== handover.target.namespace };
+}

@@ -1,0 +1,67 @@
+/** What a run tells the user on its way. `render/words/` puts these into words. */
+
+import type { Library } from "../lock/library.ts";
+import type { Lock, LockId } from "../lock/lock.ts";
+import type { Role } from "../lock/marker.ts";
+import type { Named, ObjectRef } from "../lock/object.ts";
+import type { Workload } from "../lock/pod.ts";
+import type { Route } from "./commands.ts";
+import type { PossibleLeader } from "./history/history.ts";
+import type { Right } from "./rights.ts";
+
+type Leaders = readonly PossibleLeader[];
+type WorkloadName = Pick<Workload, "kind" | "name">;
+
+export type WaitReason =
+  | { for: "renewal"; lock: LockId }
+  /** With no leader left to prove, it is `--grace` that we wait out. `orRenewalOf` is a lock that is not fenced. */
+  | { for: "proof"; leaders: Leaders; orRenewalOf?: LockId }
+  | { for: "eviction"; pod: Named; blocked: string }
+  | { for: "successor"; lock?: LockId }
+  | { for: "upgrade" }
+  | { for: "new-pod"; workload: WorkloadName }
+  /** `staying` is the old leader's Pod, where we know it. */
+  | { for: "rollout"; staying: string | undefined; stage: "moving" | "unready" | "needs-evict" | "out-of-time" }
+  | { for: "old-pods"; names: string[] }
+  | { for: "server"; error: string };
+
+export type Notice =
+  | { kind: "fenced"; ref: ObjectRef; role: Role; afterBreach: boolean }
+  | { kind: "opened"; ref: ObjectRef; how: "opened" | "deleted" | "unsealed" }
+  | { kind: "evicted"; pod: Named }
+  | { kind: "upgrade-started" }
+  | { kind: "upgrade-ended"; failure: string | undefined }
+  /** A migration has changed direction. */
+  | { kind: "turned"; to: "back" | "late" | "forward-again" | "back-again" }
+  /** For tests and logs. It has no words. */
+  | { kind: "phase"; lock: LockId; phase: string }
+  | { kind: "warning"; warning: Warning };
+
+/** `policyInForce` is false or, where we could not tell, undefined. */
+export type Warning =
+  | { about: "seal-crashes"; lock: LockId; library: Library }
+  | { about: "reservation-crashes" | "breaks-in"; lock: LockId; library: Library; policyInForce: false | undefined }
+  | { about: "unattended"; locks: LockId[]; policyInForce: false | undefined }
+  | { about: "helm-deletes"; lock: Lock }
+  | { about: "account"; account: Named; missing: Right[]; lock: LockId }
+  | { about: "hidden-pods"; namespace: string; workload: Workload }
+  /** `--unseal` speaks of the source, and is easily meant for the seal that an abort left on the target. */
+  | { about: "unseal-migrates"; route: Route; routes: Route[] };
+
+/** A lock as a plan names it. Two locks can differ in nothing but their namespace. */
+export interface PlannedLock {
+  lock: LockId;
+  showsNamespace?: boolean;
+}
+
+/** One line of the plan that a dry run prints, and that a terminal is asked about. */
+export type PlannedStep =
+  | ({ do: "reserve" | "fence" | "seal" | "open" | "delete" | "unseal" } & PlannedLock)
+  | { do: "run-upgrade" }
+  | { do: "follow-rollout"; workload: WorkloadName; stallMs: number | undefined }
+  | { do: "evict"; pods: Named[] }
+  /** `silenceMs` is infinite where silence proves nothing. */
+  | { do: "prove"; leaders: Leaders; silenceMs: number }
+  | { do: "accept"; leaders: Leaders }
+  | { do: "confirm"; waitMs?: number; goesBack?: boolean }
+  | { do: "guard" };

@@ -1,0 +1,68 @@
+/** How a release or a migration ended. `render/words/` turns these into an `Outcome`. */
+
+import type { Lock } from "../lock/lock.ts";
+import type { Rollout } from "../lock/marker.ts";
+import type { Named, ObjectRef } from "../lock/object.ts";
+import type { Halt } from "./effects.ts";
+import { type Facts, type Locks, locksOf, type Upgrade } from "./facts.ts";
+import type { LockHistory, PossibleLeader } from "./history/history.ts";
+import type { Attempt, Migration, MigrationEnd } from "./migrate/migration.ts";
+import type { Move } from "./migrate/move.ts";
+import type { Succession } from "./outcome.ts";
+import type { PlannedStep } from "./progress.ts";
+import type { Refusal } from "./refusals.ts";
+import type { ReleaseEnd } from "./release/release.ts";
+import { successionOf } from "./successor.ts";
+
+/** The ways to end before the first write. `objection` is the server's, to an eviction that it was asked about. */
+export type EarlyEnd = { how: "dry-run"; plan: PlannedStep[]; objection?: string } | { how: "cancelled" };
+
+export interface ReleaseResult {
+  end: ReleaseEnd | EarlyEnd | { how: "halted"; halt: Halt };
+  history: LockHistory;
+  unproved: PossibleLeader[];
+  succession: Succession;
+  /** The locks that we have, or may have, changed. */
+  written: Lock[];
+}
+
+/** A move that was named and needs no work. */
+export type Skipped =
+  { why: "no-source"; source: Named } | { why: "half-of-pair"; target: ObjectRef } | { why: "nothing-to-abort" };
+
+export interface MoveReport extends Locks {
+  rollout: Rollout | undefined;
+}
+
+export interface HandoverReport extends MoveReport {
+  opensTarget: boolean;
+  succession: Succession;
+  /** Those who broke the seal while the target was open. */
+  intruders: string[];
+}
+
+export interface MigrationResult {
+  end: MigrationEnd | EarlyEnd | { how: "refused"; refusals: Refusal[] };
+  /** In the direction that the user named. */
+  named: MoveReport[];
+  /** The last attempt, if the preflight let one begin. */
+  attempt?: Attempt;
+  handovers: HandoverReport[];
+  stoppedUpgrade?: boolean;
+  upgrade: Upgrade;
+  skipped: Skipped[];
+  written: Lock[];
+}
+
+export function moveReport(move: Move, facts: Facts): MoveReport {
+  return { ...locksOf(move, facts), rollout: move.rollout };
+}
+
+export function handoverReports({ handovers }: Migration, facts: Facts): HandoverReport[] {
+  return handovers.map((handover) => {
+    const report = moveReport(handover, facts);
+    const { opensTarget, tracker, earlierBreaches = Number.POSITIVE_INFINITY } = handover;
+    const intruders = [...new Set(report.source.intruders.slice(earlierBreaches))];
+    return { ...report, opensTarget, succession: successionOf(tracker, report, facts), intruders };
+  });
+}

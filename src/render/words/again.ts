@@ -1,0 +1,93 @@
+/** The command being run, as advice repeats it. A flag that it dropped, such as `--grace`, could be a guard. */
+
+import { nameOf, type ObjectRef } from "../../lock/object.ts";
+import { MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
+import { migrateCommand, type Route, releaseCommand } from "../../plan/commands.ts";
+import type { Halt } from "../../plan/effects.ts";
+import {
+  DEFAULT_SUCCESSOR_WAIT_MS,
+  LONGEST_DEFAULT_TIMEOUT_MS,
+  type MigrateOptions,
+  type ReleaseOptions,
+  type RunOptions,
+  type UpgradeFlags,
+} from "../../plan/options.ts";
+import { present } from "../../plan/words.ts";
+import { withoutSecrets } from "./secrets.ts";
+
+/** What was typed besides the options that a run goes by. */
+export interface Typed {
+  yes?: boolean;
+  output?: string;
+  /** What came after `--`. */
+  command?: string[];
+}
+
+export type ReleaseAsked = ReleaseOptions & Typed;
+export type MigrateAsked = MigrateOptions & Typed;
+
+/** The same command with some options changed. */
+export type Again = (changes?: Partial<ReleaseAsked & MigrateAsked>) => string[];
+
+export function releaseAgain(lock: ObjectRef, asked: ReleaseAsked): Again {
+  return (changes) => {
+    const options = { ...asked, ...changes };
+    return releaseCommand(
+      lock,
+      ...present([options.force && "--force", options.evict && "--evict"]),
+      ...sharedFlags(options),
+    );
+  };
+}
+
+export function migrateAgain(routes: Route[], asked: MigrateAsked): Again {
+  return (changes) => {
+    const options = { ...asked, ...changes };
+    const { reserveOnly, now, abort, evict, unseal, ignoreNotFound, command } = options;
+    const switches = present([
+      reserveOnly && "--reserve-only",
+      now && "--now",
+      abort && "--abort",
+      evict && "--evict",
+      unseal && "--unseal",
+      ignoreNotFound && "--ignore-not-found",
+    ]);
+    const wrapped = command ? ["--", ...withoutSecrets(command)] : [];
+    return migrateCommand(routes, ...switches, ...upgradeFlags(options), ...sharedFlags(options), ...wrapped);
+  };
+}
+
+/** A run that has timed out would only do so again, since each counts its silence afresh. */
+export function withTimeToFinish<Asked extends RunOptions>(asked: Asked, halt: Halt): Asked {
+  return halt.cause === "timeout"
+    ? { ...asked, timeoutMs: Math.max(asked.timeoutMs, LONGEST_DEFAULT_TIMEOUT_MS) }
+    : asked;
+}
+
+/** The flags that describe the upgrade. Advice and Jobs both pass them on. */
+export function upgradeFlags({ workload, toWorkload, toStyle }: UpgradeFlags): string[] {
+  return present([
+    workload && `--workload=${nameOf(workload)}`,
+    toWorkload && `--to-workload=${nameOf(toWorkload)}`,
+    toStyle && `--to-style=${toStyle}`,
+  ]);
+}
+
+function sharedFlags(options: RunOptions & Typed): string[] {
+  const { assumeStopped, graceMs, timeoutMs, isDefaultTimeout, successorWaitMs, dryRun, yes, output } = options;
+  const hasOwnWait = successorWaitMs > 0 && successorWaitMs !== DEFAULT_SUCCESSOR_WAIT_MS;
+  return [
+    assumeStopped ? ["--assume-stopped"] : [],
+    graceMs > 0 ? ["--grace", duration(graceMs)] : [],
+    isDefaultTimeout ? [] : ["--timeout", duration(timeoutMs)],
+    successorWaitMs === 0 ? ["--wait=false"] : [],
+    hasOwnWait ? ["--successor-timeout", duration(successorWaitMs)] : [],
+    dryRun === "none" ? [] : [`--dry-run=${dryRun}`],
+    yes ? ["--yes"] : [],
+    output ? ["-o", output] : [],
+  ].flat();
+}
+
+function duration(ms: number): string {
+  return ms % MINUTE_MS === 0 ? `${ms / MINUTE_MS}m` : `${ms / SECOND_MS}s`;
+}

@@ -1,0 +1,34 @@
+/** How sentences name leaders and locks. */
+
+import { podNameOf } from "../../lock/certainty.ts";
+import { describeHolder, placeOf } from "../../lock/holder.ts";
+import { nameOf, sameName } from "../../lock/object.ts";
+import type { PossibleLeader } from "../../plan/history/history.ts";
+import type { Succession } from "../../plan/outcome.ts";
+import type { PlannedLock } from "../../plan/progress.ts";
+
+export function leaderWords(leader: PossibleLeader): string {
+  const pod = podNameOf(leader);
+  return pod ? `pod ${pod}` : leader.identity || "whoever last held it";
+}
+
+export function leadersWords(leaders: readonly PossibleLeader[]): string {
+  return leaders.map(leaderWords).join(" and ");
+}
+
+export function lockWords({ lock, showsNamespace }: PlannedLock): string {
+  return showsNamespace ? `${nameOf(lock)} in ${lock.namespace}` : nameOf(lock);
+}
+
+/** Who leads now, and how that came about, as a clause. */
+export function successionWords({ previous, proof, successor, leaderlessMs }: Succession): string {
+  if (!successor) return "nobody has taken it";
+  const [before, after] = [previous && placeOf(previous), placeOf(successor)];
+  const isSame = previous?.identity === successor.identity || (before && after && sameName(before, after));
+  const who = isSame
+    ? `the same ${after ? "" : "holder "}${describeHolder(successor)} leads again`
+    : `${describeHolder(successor)} leads${previous ? ` in place of ${describeHolder(previous)}` : ""}`;
+  // Without seeing the old leader end, we cannot tell for how much of the silence it worked on.
+  const roughly = proof === "termination" ? "about" : "up to";
+  return leaderlessMs === undefined ? who : `${who} (no leader for ${roughly} ${(leaderlessMs / 1000).toFixed(1)}s)`;
+}

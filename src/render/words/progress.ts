@@ -1,0 +1,125 @@
+/** A run's notices, waits and plan, in words. */
+
+import type { Role } from "../../lock/marker.ts";
+import { nameOf } from "../../lock/object.ts";
+import { formatSpan } from "../../lock/time.ts";
+import type { Halt } from "../../plan/effects.ts";
+import { type Ending, ending, type Finding } from "../../plan/outcome.ts";
+import type { Notice, PlannedStep, WaitReason } from "../../plan/progress.ts";
+import type { Progress, Reporter } from "../../run/env.ts";
+import type { MigrateAsked } from "./again.ts";
+import { leadersWords, lockWords } from "./names.ts";
+import { warningWords } from "./warnings.ts";
+
+const MAX_PODS_NAMED = 3;
+const FENCED: Record<Role, string> = { releasing: "fenced", reserved: "reserved", fenced: "fenced", sealed: "sealed" };
+const TURNS = {
+  back: "no successor came: going back",
+  late: "a successor came after all",
+  "forward-again": "nobody is left to lead under the old lock: going forward again",
+  "back-again": "somebody took the old lock after all: going back again",
+};
+
+/** A migration's warnings may repeat what it was `asked`. */
+export function reporterFor(progress: Progress, asked?: MigrateAsked): Reporter {
+  const { confirm } = progress;
+  return {
+    report(notice) {
+      if (notice.kind === "warning") progress.warn(warningWords(notice.warning, asked));
+      else if (notice.kind !== "phase") progress.step(noticeWords(notice));
+    },
+    waiting: (reason, endsAtMs) => progress.waiting(waitWords(reason), endsAtMs),
+    confirm: confirm && ((plan) => confirm(plan.map(stepWords))),
+  };
+}
+
+function noticeWords(notice: Exclude<Notice, { kind: "warning" | "phase" }>): string {
+  switch (notice.kind) {
+    case "fenced":
+      return `${FENCED[notice.role]} ${nameOf(notice.ref)}${notice.afterBreach ? " again, after a breach" : ""}`;
+    case "opened":
+      return `${notice.how} ${nameOf(notice.ref)}`;
+    case "evicted":
+      return `evicted pod ${notice.pod.name}`;
+    case "upgrade-started":
+      return "started the upgrade command";
+    case "upgrade-ended":
+      return `the upgrade command ${notice.failure ?? "succeeded"}`;
+    case "turned":
+      return TURNS[notice.to];
+  }
+}
+
+function waitWords(reason: WaitReason): string {
+  switch (reason.for) {
+    case "renewal":
+      return `a renewal of ${nameOf(reason.lock)}, if one comes`;
+    case "proof": {
+      const proof =
+        reason.leaders.length > 0 ? `proof that ${leadersWords(reason.leaders)} stopped` : "the grace period";
+      return reason.orRenewalOf ? `a renewal of ${nameOf(reason.orRenewalOf)}, or ${proof}` : proof;
+    }
+    case "eviction":
+      return `leave to evict pod ${reason.pod.name}: ${reason.blocked}`;
+    case "successor":
+      return reason.lock ? `a successor under ${nameOf(reason.lock)}` : "a successor";
+    case "upgrade":
+      return "the upgrade command";
+    case "new-pod":
+      return `a new Pod of ${nameOf(reason.workload)} to run`;
+    case "rollout": {
+      const staying = reason.staying ? `pod ${reason.staying}` : "every old Pod";
+      return {
+        moving: `the rollout to stop ${staying}`,
+        unready: `a new Pod to become Ready, or the rollout to stop ${staying}`,
+        "needs-evict": `the rollout, which has stalled: only --evict can stop ${staying}`,
+        "out-of-time": "the rollout, which has stalled with too little time left to hand over",
+      }[reason.stage];
+    }
+    case "old-pods":
+      return `the old Pods to go: ${reason.names.slice(0, MAX_PODS_NAMED).join(", ")}`;
+    case "server":
+      return `the API server (${reason.error})`;
+  }
+}
+
+export function stepWords(step: PlannedStep): string {
+  switch (step.do) {
+    case "run-upgrade":
+      return "run the upgrade command";
+    case "follow-rollout": {
+      const stall = step.stallMs ? `, or a new Pod has been unready for ${formatSpan(step.stallMs)}` : "";
+      return `wait until a new Pod of ${nameOf(step.workload)} runs and the old leader is stopping${stall}`;
+    }
+    case "evict":
+      return `evict ${step.pods.map(({ name }) => `pod ${name}`).join(" and ")}`;
+    case "prove": {
+      const silence = Number.isFinite(step.silenceMs) ? `, or for ${formatSpan(step.silenceMs)} without a renewal` : "";
+      return `wait for ${leadersWords(step.leaders)} to end${silence}`;
+    }
+    case "accept": {
+      const proofs = step.leaders.flatMap(({ proof }) => proof?.kind ?? []);
+      const how = proofs.includes("assumed") ? "on your word" : `proved by ${proofs[0]}`;
+      return `take ${leadersWords(step.leaders)} as stopped, ${how}`;
+    }
+    case "confirm": {
+      const back = step.goesBack ? ", and go back if none comes" : "";
+      return `wait ${step.waitMs ? `${formatSpan(step.waitMs)} ` : ""}for a successor${back}`;
+    }
+    case "guard":
+      return "guard the seal until the Pods that would use it have gone";
+    default:
+      return `${step.do} ${lockWords(step)}`;
+  }
+}
+
+/** `standing` says how things stand, and how to go on. */
+export function haltEnding(halt: Halt, { message, advice }: Finding): Ending {
+  return ending(halt.cause === "error" ? "failed" : "unfinished", `${haltWords(halt)}: ${message}`, ...advice);
+}
+
+function haltWords(halt: Halt): string {
+  if (halt.cause !== "timeout") return halt.cause === "error" ? halt.error : "interrupted";
+  if (halt.error) return `timed out: ${halt.error}`;
+  return halt.waitingFor ? `timed out waiting for ${waitWords(halt.waitingFor)}` : "timed out";
+}

@@ -1,0 +1,71 @@
+import { nameOf } from "../../lock/object.ts";
+import { RESOURCE_POLICY } from "../../plan/migrate/helm.ts";
+import { type Finding, finding } from "../../plan/outcome.ts";
+import type { Warning } from "../../plan/progress.ts";
+import { describeRights } from "../../plan/rights.ts";
+import { type MigrateAsked, migrateAgain } from "./again.ts";
+
+const POLICY = {
+  purpose: "for the policy, to pass to `kubectl apply -f -`",
+  command: ["leader", "manifests", "policy"],
+};
+
+export function warningWords(warning: Warning, asked: MigrateAsked | undefined): Finding {
+  switch (warning.about) {
+    case "seal-crashes":
+      return finding(`${usedBy(warning)}, which crashes on a seal: any old Pod that remains will keep restarting`);
+    case "reservation-crashes":
+      return withoutPolicy(
+        warning,
+        `${usedBy(warning)}, which crashes on this reservation: new Pods will keep restarting until you go on`,
+      );
+    case "breaks-in":
+      return withoutPolicy(
+        warning,
+        `${usedBy(warning)}, which breaks into an unattended fence after one lease, and gives two leaders`,
+      );
+    case "unattended":
+      return withoutPolicy(
+        warning,
+        `left unattended, ${warning.locks.map(nameOf).join(" and ")} will not hold back client-go before 0.27, Istio, ` +
+          "the official Java and Python clients or the C# client before 19.0.2",
+      );
+    case "helm-deletes": {
+      const name = nameOf(warning.lock);
+      return finding(
+        `Helm deletes ${name} under its holder if the new chart leaves it out, which can give two leaders`,
+        {
+          purpose: "to prevent that",
+          command: ["annotate", name, "-n", warning.lock.namespace, `${RESOURCE_POLICY}=keep`],
+        },
+      );
+    }
+    case "account":
+      return finding(
+        `service account ${warning.account.name} may not ${describeRights(warning.missing)}: unless the upgrade ` +
+          `grants that, no Pod can take ${nameOf(warning.lock)}`,
+      );
+    case "hidden-pods":
+      return finding(
+        `you are not allowed to list pods in ${warning.namespace}, so we cannot follow ${nameOf(warning.workload)}`,
+      );
+    case "unseal-migrates": {
+      const [source, target] = [warning.route.source, warning.route.target].map(nameOf);
+      const abort = { abort: true, now: false, command: undefined };
+      return finding(`this migrates to ${target}, and then unseals ${source}`, {
+        purpose: `only to lift the seal on ${target}`,
+        command: asked && migrateAgain(warning.routes, asked)(abort),
+      });
+    }
+  }
+}
+
+function usedBy({ lock, library }: Extract<Warning, { library: unknown }>): string {
+  return `${nameOf(lock)} is for ${library.title}`;
+}
+
+function withoutPolicy({ policyInForce }: { policyInForce: false | undefined }, harm: string): Finding {
+  const policy =
+    policyInForce === false ? "the admission policy is not in force" : "unless the admission policy is in force";
+  return finding(`${policy}: ${harm}`, POLICY);
+}
