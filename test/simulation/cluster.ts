@@ -1,9 +1,11 @@
 /** The product's `Cluster`, answered from memory, with the faults that can befall a write. */
 
+import { decodeWorkloadDetails } from "../../src/kube/decode.ts";
 import {
   applyChange,
   type Change,
   FIELD_MANAGER,
+  keyOf,
   type LockObject,
   type Named,
   nameOf,
@@ -17,12 +19,20 @@ import {
   type Got,
   type Listed,
   type Query,
+  type Right,
+  type Sieve,
   type Watch,
   type WatchedKind,
 } from "../../src/run/cluster.ts";
+import { forbidden, isHidden, mayRead } from "./access.ts";
+import type { Sending } from "./judge.ts";
 import type { Process } from "./process.ts";
-import type { Happening } from "./server.ts";
+import { MARKER } from "./records.ts";
+import type { Happening, PodEvent } from "./server.ts";
+import { NAMESPACES } from "./setting.ts";
 import type { World } from "./world.ts";
+
+type Item = { namespace?: string; name: string };
 
 export class SimulatedCluster implements Cluster {
   private readonly world: World;
@@ -35,35 +45,43 @@ export class SimulatedCluster implements Cluster {
     this.process = process;
   }
 
-  async get<Kind extends keyof Got>(kind: Kind, { name }: Named) {
-    const { server } = this.world;
+  async get<Kind extends keyof Got>(kind: Kind, place: Named) {
+    const { server, scenario } = this.world;
+    const { namespace, name } = place;
     const isLock = kind === "lease" || kind === "configmap" || kind === "endpoints";
     const found = await this.process.request(() => {
-      if (isLock) return server.get({ kind: kind as ObjectKind, name });
-      return kind === "namespace" ? { terminating: false } : this.items(kind).find((item) => item.name === name);
+      if (!mayRead(scenario, namespace) || isHidden(scenario, kind, name)) throw forbidden(kind);
+      if (isLock) return server.get({ kind: kind as ObjectKind, namespace, name });
+      if (kind === "namespace") return NAMESPACES.includes(name) ? { terminating: false } : undefined;
+      return kind === "pod" ? server.pods.get(keyOf(place)) : this.select(kind, place)[0];
     });
     if (isLock && found) this.knowing.set(nameOf({ kind, name }), Number((found as LockObject).resourceVersion));
+    if (kind === "pod" && found) this.see(found as Pod);
     return found as Got[Kind] | undefined;
   }
 
-  list<Kind extends keyof Listed>(kind: Kind, { name }: Query) {
-    const { server } = this.world;
-    return this.process.request(() => ({
-      items: this.items(kind).filter((item) => item.name === (name ?? item.name)) as Listed[Kind][],
-      resourceVersion: String(server.version),
-      serverTimeMs: server.dateMs,
-    }));
+  async list<Kind extends keyof Listed>(kind: Kind, query: Query, keep?: Sieve<Listed[Kind]>) {
+    const { server, scenario } = this.world;
+    const listing = await this.process.request(() => {
+      if (!mayRead(scenario, query.namespace)) throw forbidden(kind);
+      const items = this.select(kind, query) as Listed[Kind][];
+      return { items, resourceVersion: String(server.version), serverTimeMs: server.dateMs };
+    });
+    if (keep) listing.items = listing.items.filter(keep);
+    if (kind === "pod") for (const pod of listing.items) this.see(pod as Pod);
+    return listing;
   }
 
   /** Events keep their order, and can lag without a sign. */
-  watch<Kind extends WatchedKind>(kind: Kind, { name }: Query, watch: Watch<Listed[Kind]>): Promise<string> {
+  watch<Kind extends WatchedKind>(kind: Kind, query: Query, watch: Watch<Listed[Kind]>): Promise<string> {
     const { world, process } = this;
     const { server, time, random } = world;
+    if (!mayRead(world.scenario, query.namespace)) return process.request(() => Promise.reject(forbidden(kind)));
     const backlog: Happening[] = [];
     let dueMs = 0;
     return new Promise((_, reject) => {
       const watcher = (happening: Happening) => {
-        if (happening.kind !== kind || happening.item.name !== (name ?? happening.item.name)) return;
+        if (happening.kind !== kind || !this.shows(kind, query, happening.item)) return;
         if (process.isOver || !server.watchers.has(watcher)) return void server.watchers.delete(watcher);
         if (process.isCut || world.strikes(0.005, process.id, "broken watch")) {
           server.watchers.delete(watcher);
@@ -77,7 +95,9 @@ export class SimulatedCluster implements Cluster {
         backlog.push(happening);
         process.deliver(dueMs - time.nowMs, () => {
           const next = backlog.shift();
-          if (next && !watch.signal.aborted) watch.onEvent({ deleted: next.deleted, item: next.item as Listed[Kind] });
+          if (!next || watch.signal.aborted) return;
+          if (kind === "pod") this.see(next.item as Pod, next.deleted);
+          watch.onEvent({ deleted: next.deleted, item: next.item as Listed[Kind] });
         });
       };
       server.watchers.add(watcher);
@@ -91,13 +111,14 @@ export class SimulatedCluster implements Cluster {
     const risk = step === "refresh" ? 0.008 : 0.04;
     const strikes = (fault: string) => world.strikes(risk, process.id, `${fault}: ${step}`);
     const knowing = step === "open" ? new Map(this.knowing) : this.knowing;
+    const sending = { author: process, atMs: world.time.nowMs, knowing };
 
     if (strikes("kill before")) {
       process.kill();
       return process.timeOut();
     }
     if (strikes("delayed write")) {
-      world.time.after(world.faultEndMs() - world.time.nowMs, () => this.apply(change, knowing));
+      world.time.after(world.faultEndMs() - world.time.nowMs, () => this.apply(change, sending));
       if (world.random.chance(0.3)) process.kill();
       return process.timeOut();
     }
@@ -106,7 +127,7 @@ export class SimulatedCluster implements Cluster {
       if (stored && strikes("conflict")) {
         world.server.put({ ...stored, annotations: { ...stored.annotations, touched: String(world.serial++) } });
       }
-      if (!this.apply(change, knowing)) throw new ClusterError("conflict", "the object has been modified");
+      if (!this.apply(change, sending)) throw new ClusterError("conflict", "the object has been modified");
       if (strikes("kill after")) process.kill();
       else if (strikes("lost reply")) return process.timeOut();
       else if (world.strikes(risk / 4, process.id, "interrupt")) process.deliver(20, () => process.interrupt.abort());
@@ -114,10 +135,14 @@ export class SimulatedCluster implements Cluster {
     }, risk / 2);
   }
 
-  evict({ uid }: Pod): Promise<undefined> {
+  evict(pod: Pod): Promise<undefined> {
     const { world, process } = this;
     return process.request(() => {
-      world.workload.replicas.find((replica) => replica.uid === uid)?.terminate();
+      if (!mayRead(world.scenario, pod.namespace) || isHidden(world.scenario, "pod", pod.name)) throw forbidden("pod");
+      const stranger = world.namesakes.find(({ uid }) => uid === pod.uid);
+      if (stranger) world.judge.evictedStranger(pod);
+      stranger?.evict();
+      world.workload.replicas.find(({ uid }) => uid === pod.uid)?.terminate();
       if (world.strikes(0.1, process.id, "kill after: evict")) process.kill();
       return undefined;
     });
@@ -127,8 +152,29 @@ export class SimulatedCluster implements Cluster {
     return this.process.request(() => this.world.server.isGuarded(ref));
   }
 
-  async can(): Promise<boolean> {
-    return true;
+  async can({ namespace }: Right): Promise<boolean> {
+    return mayRead(this.world.scenario, namespace);
+  }
+
+  eventsAbout(place: Named): Promise<PodEvent[]> {
+    return this.process.request(() => {
+      if (!mayRead(this.world.scenario, place.namespace)) throw forbidden("event");
+      return this.world.server.eventsAbout(place);
+    });
+  }
+
+  async revisionOf(): Promise<undefined> {}
+
+  async logOf(): Promise<string> {
+    return "";
+  }
+
+  async grantedTo(): Promise<ObjectRef[]> {
+    return [];
+  }
+
+  takeDenials(): string[] {
+    return [];
   }
 
   async recordEvent(): Promise<void> {}
@@ -137,28 +183,43 @@ export class SimulatedCluster implements Cluster {
     return this.process.dateMs;
   }
 
-  private items(kind: string): { name: string }[] {
-    const { server, workload, time } = this.world;
+  private see({ uid }: Pod, isDeleted = false): void {
+    const { podsSeen } = this.process;
+    podsSeen.set(uid, podsSeen.get(uid) ?? (isDeleted ? this.world.time.nowMs : undefined));
+  }
+
+  private select(kind: string, query: Query): Item[] {
+    return this.items(kind).filter((item) => this.shows(kind, query, item));
+  }
+
+  private shows(kind: string, { namespace, name }: Query, item: Item): boolean {
+    const matches = (!namespace || item.namespace === namespace) && item.name === (name ?? item.name);
+    return matches && !isHidden(this.world.scenario, kind, item.name);
+  }
+
+  private items(kind: string): Item[] {
+    const { server, workload, machines, namesakes } = this.world;
     if (kind === "pod") return [...server.pods.values()];
-    if (kind === "node")
-      return workload.replicas.map(({ pod, cutUntilMs }) => ({
-        name: pod.node ?? "",
-        ready: time.nowMs >= cutUntilMs,
-      }));
+    if (kind === "node") return machines.filter(({ hasNode }) => hasNode).map(({ node }) => node);
+    if (kind === "namespace") return NAMESPACES.map((name) => ({ name }));
     if (kind === "lease" || kind === "configmap" || kind === "endpoints") return server.all(kind);
-    const details = { ...workload.ref, annotations: {}, serviceAccount: "op" };
-    return kind === workload.ref.kind ? [details] : [];
+    const workloads = [workload.ref, ...namesakes.map((namesake) => namesake.workload)];
+    const byPlace = new Map(workloads.filter((one) => one.kind === kind).map((one) => [keyOf(one), one]));
+    return [...byPlace.values()].map(({ namespace, name }) => {
+      const template = { spec: { containers: [], serviceAccountName: name } };
+      return decodeWorkloadDetails(kind, { metadata: { namespace, name }, spec: { selector: {}, template } });
+    });
   }
 
   /** "open", "refresh", or the role of a new fence. */
   private stepOf(change: Change): string {
-    const marker = change.verb === "delete" ? undefined : change.edit.annotations?.["kubectl-leader/fence"];
+    const marker = change.verb === "delete" ? undefined : change.edit.annotations?.[MARKER];
     const [head, role] = /^.*?"role":"(\w+)"/.exec(marker ?? "") ?? [];
     if (!head) return "open";
-    return this.world.server.get(change.ref)?.annotations["kubectl-leader/fence"]?.startsWith(head) ? "refresh" : role;
+    return this.world.server.get(change.ref)?.annotations[MARKER]?.startsWith(head) ? "refresh" : role;
   }
 
-  private apply(change: Change, knowing: Map<string, number>): boolean {
+  private apply(change: Change, sending: Sending): boolean {
     const { server, judge, time } = this.world;
     const before = server.get(change.ref);
     if (before?.resourceVersion !== (change.verb === "create" ? undefined : change.resourceVersion)) return false;
@@ -166,7 +227,7 @@ export class SimulatedCluster implements Cluster {
     time.log?.(this.process.id, `writes: ${this.stepOf(change)}`);
     if (after) server.put(after, FIELD_MANAGER);
     else if (before) server.remove(before, FIELD_MANAGER);
-    judge.written(this.process, before, after, knowing);
+    judge.written(sending, before, after);
     return true;
   }
 }

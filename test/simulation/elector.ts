@@ -2,18 +2,18 @@
 
 import type { LockObject, ObjectRef } from "../../src/lock/object.ts";
 import { blankObject, type LeaderRecord, leaseHalfOf, recordOf, withRecord } from "./records.ts";
-import type { Version } from "./scenario.ts";
+import type { Replica } from "./replica.ts";
+import type { Role } from "./scenario.ts";
 import { timeText } from "./server.ts";
-import { EPOCH_MS } from "./timeline.ts";
 import type { World } from "./world.ts";
 
-/** The Pod that a process runs in. */
+/** What the requests of a release take, at most. */
+const RELEASE_MS = 200;
+
+/** The container that a process runs in. */
 export interface Host {
-  name: string;
-  uid: string;
-  version: Version;
-  skewMs: number;
-  cutUntilMs: number;
+  replica: Replica;
+  role: Role;
   onLeading(): void;
   onExit(): void;
 }
@@ -52,22 +52,30 @@ export abstract class Elector {
 
   /** `act` runs as the request reaches the server. */
   protected request(act: () => void, fail: () => void): void {
-    this.later(this.world.random.between(1, 40), () => (this.world.time.nowMs < this.host.cutUntilMs ? fail() : act()));
+    this.later(this.world.random.between(1, 40), () => (this.host.replica.machine.isCut ? fail() : act()));
   }
 }
 
 /** operator-lib: whoever creates the ConfigMap, or finds its own Pod's name on it at the start, leads until it dies. */
 export class ForLifeElector extends Elector {
   start(isFirstLook = true): void {
-    const { server, judge } = this.world;
-    const { name, uid, version } = this.host;
-    const again = (isFirst: boolean) => this.later(version.retryMs, () => this.start(isFirst));
+    const { server, judge, scenario } = this.world;
+    const { replica, role } = this.host;
+    const { name, uid } = replica;
+    const again = (isFirst: boolean) => this.later(scenario.retryMs, () => this.start(isFirst));
     this.request(
       () => {
-        const found = server.get(version.lock);
-        const owner = { apiVersion: "v1", kind: "Pod", name, uid };
-        if (!found) server.put({ ...blankObject(version.lock), ownerReferences: [owner] }, name);
-        else if (!isFirstLook || found.ownerReferences[0]?.name !== name) return again(false);
+        // A Pod that has gone can own nothing.
+        if (replica.isRemoved) return;
+        const found = server.get(role.lock);
+        if (found && (!isFirstLook || found.ownerReferences[0]?.name !== name)) return again(false);
+        if (!found) {
+          server.put(
+            { ...blankObject(role.lock), ownerReferences: [{ apiVersion: "v1", kind: "Pod", name, uid }] },
+            name,
+          );
+          judge.overwrites(this, undefined, name);
+        }
         judge.leads(this);
       },
       () => again(isFirstLook),
@@ -83,9 +91,9 @@ export class TimedElector extends Elector {
   private observed: { record: LeaderRecord; raw: string; atMs: number } | undefined;
 
   start(): void {
-    const { name, version } = this.host;
+    const { hostname } = this.host.replica;
     const uuid = `00000000-0000-4000-8000-${String(this.world.serial++).padStart(12, "0")}`;
-    this.identity = { pod_uuid: `${name}_${uuid}`, pod: name, opaque: uuid }[version.identity];
+    this.identity = { host_uuid: `${hostname}_${uuid}`, host: hostname, opaque: uuid }[this.host.role.identity];
     this.attempt();
   }
 
@@ -97,11 +105,11 @@ export class TimedElector extends Elector {
   }
 
   private get wallMs(): number {
-    return EPOCH_MS + this.world.time.nowMs + this.host.skewMs;
+    return this.host.replica.machine.clockMs;
   }
 
   private readonly retry = (): void => {
-    const { retryMs } = this.host.version;
+    const { retryMs } = this.world.scenario;
     this.later(this.isLeading ? retryMs : retryMs * (1 + 1.2 * this.world.random.next()), () => this.attempt());
   };
 
@@ -113,7 +121,7 @@ export class TimedElector extends Elector {
       const now = this.now();
       const record = {
         holderIdentity: this.identity,
-        leaseDurationSeconds: this.host.version.leaseMs / 1000,
+        leaseDurationSeconds: this.world.scenario.leaseMs / 1000,
         acquireTime: last && isMine ? last.acquireTime : now,
         renewTime: now,
         leaderTransitions: last ? last.leaderTransitions + Number(!isMine) : 0,
@@ -125,7 +133,7 @@ export class TimedElector extends Elector {
   /** Whether the lock made sense. The object is cached even if not, which is how a barred one gets wiped. */
   private read(): boolean {
     const { server, time } = this.world;
-    const { lock } = this.host.version;
+    const { lock } = this.host.role;
     this.cached = server.get(lock);
     if (!this.cached) return true;
     const record = recordOf(this.cached);
@@ -142,7 +150,8 @@ export class TimedElector extends Elector {
   private isHeldByAnother(): boolean {
     if (!this.cached || !this.observed) return false;
     const { record, atMs } = this.observed;
-    const { expiry, leaseMs } = this.host.version;
+    const { expiry } = this.host.role;
+    const { leaseMs } = this.world.scenario;
     if (record.holderIdentity === "" || record.holderIdentity === this.identity) return false;
     const durationMs = expiry.endsWith("own") ? leaseMs : record.leaseDurationSeconds * 1000;
     if (expiry.startsWith("wall")) return this.wallMs < Date.parse(record.renewTime) + durationMs;
@@ -151,7 +160,7 @@ export class TimedElector extends Elector {
 
   /** The second half of a pair is read afresh just before it is written. */
   private write(record: LeaderRecord, succeed: () => void, fail: () => void): void {
-    const { lock } = this.host.version;
+    const { lock } = this.host.role;
     const half = leaseHalfOf(lock);
     this.request(() => {
       if (!this.update(lock, this.cached, record)) return fail();
@@ -168,38 +177,47 @@ export class TimedElector extends Elector {
     const { server, judge } = this.world;
     const stored = server.get(ref);
     if (stored?.resourceVersion !== read?.resourceVersion || server.isGuarded(ref)) return false;
-    server.put(withRecord(stored ?? blankObject(ref), record), this.host.name);
-    if (stored && ref.kind === this.host.version.lock.kind) judge.overwrites(this, stored, record.holderIdentity);
+    server.put(withRecord(stored ?? blankObject(ref), record), this.host.replica.name);
+    if (ref.kind === this.host.role.lock.kind) judge.overwrites(this, stored, record.holderIdentity);
     return true;
   }
 
+  /** The first renewal follows the acquisition at once, and each later one after the retry period. */
   private renewed(record: LeaderRecord): void {
-    const { retryMs, renewMs } = this.host.version;
+    const { retryMs, renewMs } = this.world.scenario;
+    const pauseMs = this.isLeading ? retryMs : 0;
     this.observed = { record, raw: "", atMs: this.world.time.nowMs };
     if (!this.isLeading) this.world.judge.leads(this);
     this.isLeading = true;
     const renewal = ++this.renewals;
-    this.later(retryMs + renewMs, () => renewal === this.renewals && this.lose());
-    this.retry();
+    this.later(pauseMs + renewMs, () => renewal === this.renewals && this.lose());
+    this.later(pauseMs, () => this.attempt());
   }
 
   /** The work is cancelled only after the release, which a stalled connection holds up for another renew deadline. */
   private lose(): void {
-    const { judge, time } = this.world;
-    const { version, cutUntilMs } = this.host;
+    const { judge } = this.world;
     this.term++;
     judge.lingers(this);
-    const stallMs = version.expiry.startsWith("wall") ? 0 : Math.min(version.renewMs, cutUntilMs - time.nowMs);
-    this.release(stallMs, () => {
+    this.release(this.stallMs(), () => {
       this.isLeading = false;
       judge.stops(this);
-      if (version.onLoss === "exit") this.exit();
+      if (this.host.role.onLoss === "exit") this.exit();
       else this.retry();
     });
   }
 
+  /** A migration assumes that the work ends within 2L, which P + 2R need not. */
+  private stallMs(): number {
+    const { goal, leaseMs, renewMs, retryMs } = this.world.scenario;
+    const { role, replica } = this.host;
+    if (role.expiry.startsWith("wall")) return 0;
+    const longestMs = goal === "release" ? renewMs : Math.min(renewMs, 2 * leaseMs - retryMs - renewMs - RELEASE_MS);
+    return Math.min(longestMs, replica.machine.cutUntilMs - this.world.time.nowMs);
+  }
+
   private release(stallMs: number, then: () => void): void {
-    const { onCancel, lock } = this.host.version;
+    const { onCancel, lock } = this.host.role;
     const last = this.observed?.record;
     if (onCancel === "nothing" || last?.holderIdentity !== this.identity) {
       then();
@@ -217,7 +235,7 @@ export class TimedElector extends Elector {
   }
 
   private now(): string {
-    const { lock, expiry } = this.host.version;
+    const { lock, expiry } = this.host.role;
     return timeText(this.wallMs, lock.kind === "lease" || expiry.startsWith("wall"));
   }
 }

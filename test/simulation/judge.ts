@@ -1,19 +1,34 @@
-/** Knows who really leads, and what each write of the plugin really did. */
+/** Knows who really leads, whatever the cluster reports, and whose doing an overlap is. */
 
-import { ELECTION_ANNOTATION } from "../../src/lock/formats/annotation.ts";
 import { type LockObject, nameOf } from "../../src/lock/object.ts";
+import type { Pod } from "../../src/lock/pod.ts";
+import { Edits } from "./edits.ts";
 import type { Elector } from "./elector.ts";
-import { recordOf } from "./records.ts";
+import { ForcedDeletions } from "./forced-deletions.ts";
+import { LIMITS, type Limit } from "./limits.ts";
+import { isFenceHolder, MARKER, type Marker, markerOf, recordOf } from "./records.ts";
 import { Violation } from "./timeline.ts";
 import type { World } from "./world.ts";
 
-const MARKER = "kubectl-leader/fence";
-const OURS = [MARKER, ELECTION_ANNOTATION, "kubectl-leader/guarded"];
-
 /** What the judge asks of the run that made a write. */
 export interface Author {
+  /** The UID of each Pod that it has been shown, and when a watch told it of that Pod's deletion. */
+  podsSeen: Map<string, number | undefined>;
+  namesWorkload: boolean;
   /** Whether it has been alive, running and connected for the last `ms`. */
   wasWellFor(ms: number): boolean;
+}
+
+export interface Sending {
+  author: Author;
+  atMs: number;
+  /** The version of each object that the run had read by then. */
+  knowing: Map<string, number>;
+}
+
+/** A write that lets electors in, and the marker that it removes. */
+export interface Opening extends Sending {
+  marker: Marker | undefined;
 }
 
 interface Leader {
@@ -23,19 +38,28 @@ interface Leader {
   brokeInAt: number | undefined;
   /** Past its renew deadline, and held up in its release. */
   isLingering: boolean;
-  /** Another elector has wiped its record, and it has not renewed since. */
-  isWiped: boolean;
+  /** Why the plugin is not to blame if another leads beside it. Its next renewal ends that. */
+  excuse: Limit | undefined;
+}
+
+/** Who last wrote a lock's record. */
+interface LastWrite {
+  by: "elector" | "plugin" | "deletion";
+  /** Of the last write by an elector. */
+  renewedAtMs: number;
 }
 
 export class Judge {
   leaders: Leader[] = [];
   private readonly world: World;
+  private readonly edits = new Edits();
+  private readonly forcedDeletions = new ForcedDeletions();
+  private readonly lastWrites = new Map<string, LastWrite>();
   private readonly fencedBy = new Map<string, Author>();
   /** Locks whose unattended fence has fallen, and has not been put back. */
   private readonly fallen = new Set<string>();
   /** For each lock that the plugin opened, the version of every object that it had read by then. */
   private readonly openedKnowing = new Map<string, Map<string, number>>();
-  private readonly transitions = new Map<string, number>();
   private readonly enteredFallenAt = new Map<Elector, number>();
 
   constructor(world: World) {
@@ -43,21 +67,23 @@ export class Judge {
   }
 
   leads(elector: Elector): void {
-    const lock = nameOf(elector.host.version.lock);
-    const leader = { elector, lock, brokeInAt: this.enteredFallenAt.get(elector), isLingering: false, isWiped: false };
-    this.world.time.log?.(elector.host.name, `LEADS under ${lock}`);
-    // A leader that outlasts its own lease overlaps with its successor in any failover, with or without us.
-    this.leaders = this.leaders.filter((other) => !(other.isLingering && other.lock === lock));
-    for (const other of this.leaders.filter(({ isWiped }) => !isWiped)) {
-      if (!this.isStatedLimit(leader, other)) {
-        throw new Violation(
-          `two leaders: ${elector.host.name} under ${lock}, and ${other.elector.host.name} under ${other.lock}`,
-        );
-      }
-      this.world.count("overlap after an unattended fence fell, without the policy");
+    const { replica, role } = elector.host;
+    const lock = nameOf(role.lock);
+    const brokeInAt = this.enteredFallenAt.get(elector);
+    const leader = { elector, lock, brokeInAt, isLingering: false, excuse: undefined };
+    this.world.time.log?.(replica.name, `LEADS under ${lock}`);
+    for (const other of this.leadersOf(role.index)) {
+      const limit = other.excuse ?? (this.cameThroughFallenFence(leader, other) ? "fallenFence" : undefined);
+      const rival = other.elector.host.replica.name;
+      if (!limit) throw new Violation(`two leaders: ${replica.name} under ${lock}, and ${rival} under ${other.lock}`);
+      this.allow(limit);
     }
     this.leaders.push(leader);
     elector.host.onLeading();
+  }
+
+  leadersOf(roleIndex: number): Leader[] {
+    return this.leaders.filter(({ elector }) => elector.host.role.index === roleIndex);
   }
 
   lingers(elector: Elector): void {
@@ -66,67 +92,117 @@ export class Judge {
 
   stops(elector: Elector): void {
     if (!this.leaders.some((leader) => leader.elector === elector)) return;
-    this.world.time.log?.(elector.host.name, "STOPS leading");
+    this.world.time.log?.(elector.host.replica.name, `STOPS leading under ${nameOf(elector.host.role.lock)}`);
     this.leaders = this.leaders.filter((leader) => leader.elector !== elector);
   }
 
-  /** An elector has written `holder` over `before`. */
-  overwrites(elector: Elector, before: LockObject, holder: string): void {
-    const { server, scenario } = this.world;
-    const lock = nameOf(before);
-    const previous = recordOf(before)?.holderIdentity;
-    if (previous?.startsWith("kubectl-leader/") && !before.annotations[MARKER].includes('"releasing"')) {
-      const isAttended = this.fencedBy.get(lock)?.wasWellFor(elector.host.version.leaseMs + 1000);
-      if (!isAttended && !scenario.hasPolicy) this.fallen.add(lock);
-      this.world.count(holder ? "break-in" : "late wipe");
-    } else if (holder === "") {
-      // The library's own fault: a late wipe of a successor's record lets a third in beside that one.
-      for (const leader of this.leaders) leader.isWiped ||= leader.lock === lock && leader.elector !== elector;
+  /** An elector has written `holder` over `before`, or created the lock. */
+  overwrites(elector: Elector, before: LockObject | undefined, holder: string): void {
+    const { server, time } = this.world;
+    const lock = nameOf(elector.host.role.lock);
+    const previous = before && recordOf(before)?.holderIdentity;
+    const lastBy = this.lastWrites.get(lock)?.by;
+    this.lastWrites.set(lock, { by: "elector", renewedAtMs: time.nowMs });
+    if (before && isFenceHolder(previous)) this.breaksFence(elector, before, holder);
+    else if (holder && holder !== previous && lastBy !== "plugin") {
+      const limit = lastBy === "deletion" ? "deleted" : previous ? "failover" : "wipe";
+      for (const other of this.under(lock)) other.excuse ??= limit;
     }
+
     if (!this.fallen.has(lock)) this.enteredFallenAt.delete(elector);
     else if (holder !== previous || !this.enteredFallenAt.has(elector))
       this.enteredFallenAt.set(elector, server.version);
     const leader = this.leaders.find((known) => known.elector === elector);
-    if (leader && holder) leader.isWiped = false;
+    if (leader && holder) leader.excuse = undefined;
     if (leader && this.fallen.has(lock)) leader.brokeInAt = this.enteredFallenAt.get(elector);
   }
 
-  /** The plugin has changed an object. `knowing` has the versions that it had read when it sent the change. */
-  written(
-    author: Author,
-    before: LockObject | undefined,
-    after: LockObject | undefined,
-    knowing: Map<string, number>,
-  ): void {
+  /** The garbage collector or the upgrade has deleted a lock. */
+  deleted(object: LockObject): void {
+    this.lastWrites.set(nameOf(object), { by: "deletion", renewedAtMs: this.world.time.nowMs });
+  }
+
+  /** The plugin has changed an object. */
+  written(sending: Sending, before: LockObject | undefined, after: LockObject | undefined): void {
     const object = (after ?? before) as LockObject;
     const name = nameOf(object);
-    this.fallen.delete(name);
-    if (after?.annotations[MARKER]) this.fencedBy.set(name, author);
-    else this.openedKnowing.set(name, knowing);
-
-    if (!after && (object.kind !== "configmap" || object.holdsData || ELECTION_ANNOTATION in object.annotations)) {
-      throw new Violation(`${name} was deleted`);
+    if (before) this.edits.check(before, after);
+    else if (this.lastWrites.get(name)?.by === "deletion" && recordOf(object)) {
+      this.world.count("missing timed source fenced");
     }
-    if (!before || !after) return;
-    if (foreignPart(before) !== foreignPart(after)) throw new Violation(`foreign fields of ${name} were changed`);
-    const least = recordOf(before)?.leaderTransitions ?? this.transitions.get(name) ?? 0;
-    const count = recordOf(after)?.leaderTransitions ?? least;
-    if (count < least) throw new Violation(`the transitions of ${name} fell from ${least} to ${count}`);
-    this.transitions.set(name, count);
+    this.fallen.delete(name);
+    if (after?.annotations[MARKER]) this.fenced(sending, after);
+    else this.openedKnowing.set(name, sending.knowing);
+
+    // Taking a lapsed marker off a lock that an elector has taken since lets nobody in.
+    const holder = after && recordOf(after)?.holderIdentity;
+    if (holder && !isFenceHolder(holder)) return;
+    if (before && !after?.annotations[MARKER]) this.opened({ ...sending, marker: markerOf(before) }, before);
+    this.lastWrites.set(name, { by: "plugin", renewedAtMs: this.lastWrites.get(name)?.renewedAtMs ?? 0 });
+  }
+
+  /** The plugin has evicted a Pod that is not the program's. */
+  evictedStranger({ namespace, name }: Pod): void {
+    const { deception, lockNamespace } = this.world.scenario;
+    if (deception !== "narrow rights" || namespace !== lockNamespace) {
+      throw new Violation(`wrong eviction: ${namespace}/${name} is not the program's`);
+    }
+    this.allow("onlyCandidate");
+  }
+
+  private allow(limit: Limit): void {
+    this.world.time.log?.("judge", `allows it: ${LIMITS[limit]}`);
+    this.world.count(`limit: ${LIMITS[limit]}`);
+  }
+
+  private under(lock: string): Leader[] {
+    return this.leaders.filter((leader) => leader.lock === lock);
+  }
+
+  private breaksFence({ host }: Elector, fence: LockObject, holder: string): void {
+    const { scenario } = this.world;
+    const lock = nameOf(fence);
+    const isAttended = this.fencedBy.get(lock)?.wasWellFor(scenario.leaseMs + 1000);
+    if (markerOf(fence)?.role !== "releasing") {
+      if (!isAttended && !scenario.hasPolicy) this.fallen.add(lock);
+      this.world.count(holder ? "break-in" : "late wipe");
+    } else if (holder) {
+      for (const other of this.under(lock)) {
+        if (other.isLingering) other.excuse ??= "stalledRelease";
+        else if (!isAttended && host.role.expiry.endsWith("own")) other.excuse ??= "lapsedFence";
+      }
+    }
+  }
+
+  private fenced({ author, atMs }: Sending, fence: LockObject): void {
+    this.fencedBy.set(nameOf(fence), author);
+    const marker = this.leaders.length > 0 && markerOf(fence);
+    if (!marker) return;
+    for (const { elector } of this.leaders) this.forcedDeletions.noteFence(elector.host.replica, marker, author, atMs);
+  }
+
+  private opened(opening: Opening, before: LockObject): void {
+    const { scenario, time } = this.world;
+    const lock = nameOf(before);
+    const silentMs = time.nowMs - (this.lastWrites.get(lock)?.renewedAtMs ?? 0);
+    const holder = recordOf(before)?.holderIdentity;
+    const wasUnfenced = holder !== undefined && !isFenceHolder(holder);
+    for (const leader of this.under(lock)) {
+      if (wasUnfenced && silentMs >= scenario.leaseMs) leader.excuse ??= "plainRelease";
+      if (leader.isLingering && opening.marker?.role === "releasing") leader.excuse ??= "stalledRelease";
+    }
+    const opened = [...scenario.old.roles, ...scenario.next.roles].find((role) => nameOf(role.lock) === lock);
+    for (const leader of opened ? this.leadersOf(opened.index) : []) {
+      const { replica, role } = leader.elector.host;
+      if (this.forcedDeletions.excuses(replica, role, opening)) leader.excuse ??= "unwatchedDeletion";
+    }
   }
 
   /** An intruder is ours to wait for only if we had seen it by the time that we opened the other's lock. */
-  private isStatedLimit(newcomer: Leader, other: Leader): boolean {
+  private cameThroughFallenFence(newcomer: Leader, other: Leader): boolean {
     if (newcomer.brokeInAt !== undefined) return true;
     return (
       other.brokeInAt !== undefined && (this.openedKnowing.get(newcomer.lock)?.get(other.lock) ?? 0) < other.brokeInAt
     );
   }
-}
-
-function foreignPart({ labels, annotations, holdsData }: LockObject): string {
-  let text = String(holdsData);
-  for (const fields of [labels, annotations])
-    for (const key in fields) if (!OURS.includes(key)) text += ` ${key}=${fields[key]}`;
-  return text;
 }

@@ -1,6 +1,7 @@
 /** `npm run simulate -- COUNT [FIRST]` plays many seeds, and `npm run simulate -- --seed N` tells the story of one. */
 
 import { parseArgs } from "node:util";
+import { tallyText } from "./coverage.ts";
 import { replay, simulate } from "./simulate.ts";
 import type { Tally } from "./world.ts";
 
@@ -10,7 +11,6 @@ const [count = 2000, first = 1] = positionals.map(wholeNumber);
 if (values.seed === undefined) {
   const tally: Tally = new Map();
   const failed: number[] = [];
-  const startedMs = performance.now();
   // Barred records make JSON.parse throw all the time, and the stack traces are dear.
   Error.stackTraceLimit = 0;
   for (let seed = first; seed < first + count; seed++) {
@@ -20,9 +20,10 @@ if (values.seed === undefined) {
     if (seed % 10_000 === 0) console.log(`at seed ${seed}, ${failed.length} failed`);
   }
   Error.stackTraceLimit = 10;
-  for (const what of [...tally.keys()].sort()) console.log(`${String(tally.get(what)).padStart(9)}  ${what}`);
+  console.log(tallyText(tally));
   if (failed.length > 0) console.log((await replay(failed[0])).text);
-  console.log(`${failed.length} of ${count} seeds failed, in ${Math.round((performance.now() - startedMs) / 1000)}s`);
+  const msEach = (process.cpuUsage().user / 1000 / count).toFixed(1);
+  console.log(`${failed.length} of ${count} seeds failed, at ${msEach} ms of processor time each`);
   process.exitCode = Number(failed.length > 0);
 } else {
   const { failure, text } = await replay(wholeNumber(values.seed));

@@ -11,6 +11,8 @@ export class Process implements Author, Clock {
   readonly id: string;
   readonly interrupt = new AbortController();
   readonly killed: Promise<"killed">;
+  readonly podsSeen = new Map<string, number | undefined>();
+  namesWorkload = false;
   isOver = false;
   /** The server's clock at its last reply. */
   dateMs: number;

@@ -4,6 +4,32 @@ import { ELECTION_ANNOTATION } from "../../src/lock/formats/annotation.ts";
 import type { LockId } from "../../src/lock/lock.ts";
 import type { LockObject, ObjectRef } from "../../src/lock/object.ts";
 
+export const MARKER = "kubectl-leader/fence";
+
+/** As much of a marker as the judge and the user read. */
+export interface Marker {
+  id: string;
+  role: string;
+  style: string;
+  displaced: Displaced[];
+  partner?: { holder?: Displaced };
+  rollout?: { oldPods: string[] };
+}
+
+interface Displaced {
+  identity: string;
+  pod?: { name: string; uid?: string };
+}
+
+export function markerOf(object: LockObject | undefined): Marker | undefined {
+  const text = object?.annotations[MARKER];
+  return text === undefined ? undefined : JSON.parse(text);
+}
+
+export function isFenceHolder(holder: string | undefined): boolean {
+  return holder?.startsWith("kubectl-leader/") === true;
+}
+
 export interface LeaderRecord {
   holderIdentity: string;
   leaseDurationSeconds: number;

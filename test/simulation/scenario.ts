@@ -4,85 +4,104 @@ import type { LockId } from "../../src/lock/lock.ts";
 import type { ObjectKind } from "../../src/lock/object.ts";
 import type { Style } from "../../src/lock/style.ts";
 import type { Random } from "./random.ts";
+import { drawSetting, NAMESPACE, type Setting } from "./setting.ts";
+import { drawLeaseMs, drawTimings, outlastsLease } from "./timings.ts";
 
-export const NAMESPACE = "shop";
-
-/** One version of the program, and how its election library behaves. */
-export interface Version {
-  revision: string;
+/** One job that only a leader may do, with the lock that a version holds for it and the ways of its library. */
+export interface Role {
+  /** The same in both versions. */
+  index: number;
   lock: LockId;
   /** Whose duration a contender goes by, and whether it counts from its own reading or from the stored time. */
   expiry: "record" | "own" | "wall-record" | "wall-own";
   /** Release-on-cancel, with the version that it last read, or with a fresh one: the late wipe. */
   onCancel: "nothing" | "release" | "wipe";
   onLoss: "exit" | "campaign";
-  identity: "pod_uuid" | "pod" | "opaque";
-  leaseMs: number;
-  renewMs: number;
-  retryMs: number;
+  identity: "host_uuid" | "host" | "opaque";
   competes: boolean;
+}
+
+export interface Version {
+  revision: string;
+  /** Each has a container of its own. */
+  roles: Role[];
   readyOnlyAsLeader: boolean;
 }
 
 export type Scenario = ReturnType<typeof drawScenario>;
 
-const SHORT = { leaseMs: 4000, renewMs: 2000, retryMs: 1000 };
-const MEDIUM = { leaseMs: 6000, renewMs: 3500, retryMs: 1500 };
-const USUAL = { leaseMs: 15_000, renewMs: 10_000, retryMs: 2000 };
+const TIMED_STYLES = ["lease", "lease", "configmap", "endpoints", "configmap+lease", "endpoints+lease"] as const;
 
 export function drawScenario(random: Random) {
+  const setting = drawSetting(random);
   const goal = random.pick("release", "release", "release", "migrate", "migrate", "abort", "abort", "roll back");
-  const style = random.pick(
-    "lease",
-    "lease",
-    "configmap",
-    "endpoints",
-    "configmap+lease",
-    "endpoints+lease",
-    "for-life",
-  );
-  const kind = style === "for-life" ? "configmap" : (style.split("+")[0] as ObjectKind);
-  const source: LockId = { kind, namespace: NAMESPACE, name: "old-lock", style };
+  const hasSideContainer = setting.deception === "sidecar" || setting.deception === "ephemeral container";
+  const hasSeveral = goal !== "release" && !hasSideContainer && random.chance(0.12);
+  const moves = (hasSeveral ? [0, 1] : [0]).map((index) => drawMove(random, setting, index));
+  const replicas = random.pick(1, 2, 2, 3);
+
+  const old: Version = { revision: "bbbbb", roles: moves.map(([from]) => from), readyOnlyAsLeader: false };
+  // With more replicas such a rollout never ends, whatever the lock.
+  const readyOnlyAsLeader = replicas === 1 && random.chance(0.08);
+  const next: Version = { revision: "ccccc", roles: moves.map(([, to]) => to), readyOnlyAsLeader };
+  if (goal === "abort") for (const role of next.roles) role.competes = random.chance(hasSeveral ? 0.5 : 0.7);
+
+  // A healthy holder looks gone only if it is silent for long between renewals.
+  const isSlow = setting.deception === "outsider that fits a workload" && goal === "release";
+  return {
+    ...setting,
+    ...drawTimings(random, isSlow ? 1000 * random.between(15, 40) : drawLeaseMs(random)),
+    goal,
+    way: random.pick("wrapped", "two steps", "now"),
+    replicas,
+    hasPolicy: random.chance(0.5),
+    hasRival: random.chance(0.35),
+    /** The upgrade deletes the old lock, as Helm does with an object that has left the chart. */
+    deletesSource: random.chance(0.12),
+    /** Scales the chance of every fault. */
+    hostility: random.pick(0.3, 1, 1, 2),
+    old,
+    next,
+  };
+}
+
+/** What sets a seed apart, for grouping failures. */
+export function kindOf(scenario: Scenario): string {
+  return `${scenario.deception}, P + R ${outlastsLease(scenario) ? ">" : "<"} L`;
+}
+
+export function hasForLifeLock({ roles }: Version): boolean {
+  return roles.some(({ lock }) => lock.style === "for-life");
+}
+
+function drawMove(random: Random, setting: Setting, index: number): [Role, Role] {
+  const { lockNamespace: namespace, misleadsByName, deception } = setting;
+  const canBeForLife = index === 0 && namespace === NAMESPACE && !misleadsByName;
+  const isForLife = canBeForLife && random.chance(deception === "no deception" ? 0.2 : 0.3);
+  const style = isForLife ? "for-life" : random.pick(...TIMED_STYLES);
+  const kind = isForLife ? "configmap" : (style.split("+")[0] as ObjectKind);
+  const source: LockId = { kind, namespace, name: `old-lock${index || ""}`, style };
 
   const toKind = random.pick("lease", "lease", kind, random.pick("configmap", "endpoints"));
   const keepsName = toKind === "lease" && kind !== "lease" && !style.includes("+") && random.chance(0.3);
   const toStyle: Style = toKind === kind ? style : toKind;
-  const target: LockId = { ...source, kind: toKind, name: keepsName ? source.name : "new-lock", style: toStyle };
+  const name = keepsName ? source.name : `new-lock${index || ""}`;
+  const target: LockId = { kind: toKind, namespace, name, style: toStyle };
+  return [drawRole(random, setting, index, source), drawRole(random, setting, index, target)];
+}
 
-  const timings = random.chance(0.03) ? USUAL : random.pick(SHORT, SHORT, SHORT, MEDIUM);
-  const version = (revision: string, lock: LockId): Version => {
-    const isPair = lock.style.includes("+");
-    const expiry = isPair
-      ? random.pick("record", "own")
-      : random.pick("record", "record", "own", "own", "wall-record", "wall-own");
-    const canWipe = lock.kind === "lease" && expiry === "record";
-    return {
-      revision,
-      lock,
-      expiry,
-      onCancel: random.pick("nothing", canWipe ? "wipe" : "nothing", canWipe ? "wipe" : "release", "release"),
-      onLoss: random.pick("exit", "campaign"),
-      identity: random.pick("pod_uuid", "pod_uuid", "pod", "opaque"),
-      ...timings,
-      competes: true,
-      readyOnlyAsLeader: false,
-    };
-  };
-  const next = version("ccccc", target);
-  next.competes = goal !== "abort" || random.chance(0.7);
-  const replicas = random.pick(1, 2, 2, 3);
-  // With more replicas such a rollout never ends, whatever the lock.
-  next.readyOnlyAsLeader = replicas === 1 && random.chance(0.08);
+function drawRole(random: Random, { misleadsByName }: Setting, index: number, lock: LockId): Role {
+  const expiry = lock.style.includes("+")
+    ? random.pick("record", "own")
+    : random.pick("record", "record", "own", "own", "wall-record", "wall-own");
+  const canWipe = lock.kind === "lease" && expiry === "record";
   return {
-    goal,
-    way: random.pick("wrapped", "two steps", "now"),
-    workload: random.pick("deployment", "deployment", "statefulset"),
-    replicas,
-    hasPolicy: random.chance(0.5),
-    hasRival: random.chance(0.35),
-    /** Scales the chance of every fault. */
-    hostility: random.pick(0.3, 1, 1, 2),
-    old: version("bbbbb", source),
-    next,
+    index,
+    lock,
+    expiry,
+    onCancel: random.pick("nothing", canWipe ? "wipe" : "nothing", canWipe ? "wipe" : "release", "release"),
+    onLoss: random.pick("exit", "campaign"),
+    identity: random.pick("host_uuid", "host_uuid", "host", misleadsByName ? "host" : "opaque"),
+    competes: true,
   };
 }

@@ -1,15 +1,29 @@
 /** The API server's storage: versions, conditional writes, watches and the admission policy. */
 
+import { decodePod } from "../../src/kube/decode.ts";
 import { GUARDED_LABEL } from "../../src/lock/fence.ts";
 import { ELECTION_ANNOTATION } from "../../src/lock/formats/annotation.ts";
-import { type LockObject, nameOf, type ObjectRef } from "../../src/lock/object.ts";
+import { keyOf, type LockObject, type Named, nameOf, type ObjectRef } from "../../src/lock/object.ts";
 import type { Pod } from "../../src/lock/pod.ts";
 import type { WatchEvent } from "../../src/run/cluster.ts";
+import { markerOf } from "./records.ts";
 import { EPOCH_MS, type Timeline } from "./timeline.ts";
+import type { WirePod } from "./wire.ts";
 
 export interface Happening extends WatchEvent<LockObject | Pod> {
   kind: string;
   version: number;
+}
+
+export interface PodEvent {
+  kind: "pod";
+  reason: string;
+  message: string;
+  /** By the node's clock. */
+  timeMs: number;
+  /** By the server's. */
+  createdMs: number;
+  reporter: string;
 }
 
 const RECORD_FIELDS = {
@@ -22,7 +36,9 @@ export class Server {
   readonly pods = new Map<string, Pod>();
   readonly history: Happening[] = [];
   readonly watchers = new Set<(happening: Happening) => void>();
-  private readonly objects: Record<string, Record<string, LockObject | undefined>> = {
+  private readonly events = new Map<string, PodEvent[]>();
+  /** By kind, namespace and name. Nested, so that a read builds no key. */
+  private readonly objects: Record<string, Record<string, Record<string, LockObject | undefined>>> = {
     lease: {},
     configmap: {},
     endpoints: {},
@@ -40,12 +56,13 @@ export class Server {
     return EPOCH_MS + Math.floor(this.time.nowMs / 1000) * 1000;
   }
 
-  get({ kind, name }: Pick<ObjectRef, "kind" | "name">): LockObject | undefined {
-    return this.objects[kind][name];
+  get({ kind, namespace, name }: ObjectRef): LockObject | undefined {
+    return this.objects[kind][namespace]?.[name];
   }
 
   all(kind: string): LockObject[] {
-    return Object.values(this.objects[kind]).filter((object) => object !== undefined);
+    const objects = Object.values(this.objects[kind]).flatMap((named) => Object.values(named));
+    return objects.filter((object) => object !== undefined);
   }
 
   isGuarded(ref: ObjectRef): boolean {
@@ -58,28 +75,36 @@ export class Server {
     const stored = { ...object, resourceVersion: String(++this.version) };
     if (manager) stored.managedFields = [{ manager, time, fieldsV1: RECORD_FIELDS }];
     if (!object.uid) Object.assign(stored, { uid: `uid-${this.version}`, creationTimestamp: time });
-    this.objects[object.kind][object.name] = stored;
+    this.objects[object.kind][object.namespace] ??= {};
+    this.objects[object.kind][object.namespace][object.name] = stored;
     this.announce(object.kind, stored, false);
     if (manager) this.time.log?.(manager, `  ${describe(stored)}`);
     return stored;
   }
 
   remove(object: LockObject, who: string): void {
-    this.objects[object.kind][object.name] = undefined;
+    this.objects[object.kind][object.namespace][object.name] = undefined;
     this.announce(object.kind, { ...object, resourceVersion: String(++this.version) }, true);
     this.time.log?.(who, `  deleted ${nameOf(object)}`);
   }
 
-  putPod(pod: Pod, deleted = false): void {
-    const stored = { ...pod, resourceVersion: String(++this.version) };
-    if (deleted) this.pods.delete(pod.name);
-    else this.pods.set(pod.name, stored);
-    this.announce("pod", stored, deleted);
-    const containers = this.time.log && pod.containers.map(({ state, restarts }) => `${state}#${restarts}`);
-    this.time.log?.(
-      pod.name,
-      `  pod ${deleted ? "gone" : pod.phase}${pod.terminating ? ", terminating" : ""} ${containers}`,
-    );
+  putPod(wire: WirePod, deleted = false): void {
+    const pod = decodePod({ ...wire, metadata: { ...wire.metadata, resourceVersion: String(++this.version) } });
+    if (deleted) this.pods.delete(keyOf(pod));
+    else this.pods.set(keyOf(pod), pod);
+    this.announce("pod", pod, deleted);
+    this.time.log?.(pod.name, `  pod in ${pod.namespace}${deleted ? " gone" : ""}: ${describePod(wire)}`);
+  }
+
+  noteKilling(pod: Named, message: string, clockMs: number): void {
+    const times = { timeMs: Math.floor(clockMs / 1000) * 1000, createdMs: this.dateMs };
+    const event: PodEvent = { kind: "pod", reason: "Killing", message, ...times, reporter: "kubelet" };
+    this.events.set(keyOf(pod), [...this.eventsAbout(pod), event]);
+    this.time.log?.(pod.name, `  event: ${message}`);
+  }
+
+  eventsAbout(place: Named): PodEvent[] {
+    return this.events.get(keyOf(place)) ?? [];
   }
 
   private announce(kind: string, item: LockObject | Pod, deleted: boolean): void {
@@ -99,11 +124,22 @@ export function timeText(ms: number, withFraction = false): string {
   return withFraction ? `${text}.${String(Math.floor(ms % 1000)).padStart(3, "0")}000Z` : `${text}Z`;
 }
 
+function describePod({ metadata, status = {} }: WirePod): string {
+  const { containerStatuses = [], initContainerStatuses = [], ephemeralContainerStatuses = [] } = status;
+  const containers = [...containerStatuses, ...initContainerStatuses, ...ephemeralContainerStatuses].map(
+    ({ name, restartCount, state = {}, lastState }) => {
+      const last = lastState?.terminated ? ` after ${lastState.terminated.reason}` : "";
+      return `${name}#${restartCount} ${state.terminated?.reason ?? Object.keys(state)[0]}${last}`;
+    },
+  );
+  return [status.phase, ...(metadata?.deletionTimestamp ? ["terminating"] : []), ...containers].join(", ");
+}
+
 function describe(object: LockObject): string {
   const text = object.annotations[ELECTION_ANNOTATION];
   const holder = object.spec.holderIdentity ?? /"(?:holderIdentity|barredBy)"[:,]"(.*?)"/.exec(text)?.[1];
-  const marker = JSON.parse(object.annotations["kubectl-leader/fence"] ?? "null");
-  const displaced = marker?.displaced.map(({ identity }: { identity: string }) => identity || "?");
+  const marker = markerOf(object);
+  const displaced = marker?.displaced.map(({ identity }) => identity || "?");
   const who = (holder ?? object.ownerReferences[0]?.name) || "nobody";
   const barred = text?.includes("barredBy") ? " (barred)" : "";
   return `${nameOf(object)} v${object.resourceVersion}: ${who}${barred}${marker ? ` [${marker.id} ${marker.role}: ${displaced}]` : ""}`;

@@ -1,3 +1,4 @@
+import { kindOf } from "./scenario.ts";
 import { Story } from "./story.ts";
 import { Violation } from "./timeline.ts";
 import { type Tally, World } from "./world.ts";
@@ -9,11 +10,15 @@ export async function simulate(seed: number, tally: Tally, transcript?: string[]
   const world = new World(seed, tally, transcript);
   const { old, next, ...rest } = world.scenario;
   transcript?.push(...[rest, old, next].map((part) => JSON.stringify(part)));
+  const kind = kindOf(world.scenario);
+  world.count(`seeds: ${kind}`);
   try {
     await world.time.play(() => new Story(world).tell(), LONGEST_STORY_MS);
     return undefined;
   } catch (error) {
-    return error instanceof Violation ? error.message : String((error as Error).stack);
+    const failure = error instanceof Violation ? error.message : String((error as Error).stack);
+    world.count(`FAILED: ${kind}: ${/^(two leaders|wrong eviction|dead end)/.exec(failure)?.[0] ?? "other"}`);
+    return `[${kind}] ${failure}`;
   }
 }
 

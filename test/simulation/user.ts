@@ -3,18 +3,33 @@
 import { nameOf } from "../../src/lock/object.ts";
 import { Failure, type Outcome, type Status } from "../../src/plan/outcome.ts";
 import { isTrouble } from "../../src/run/cluster.ts";
-import type { Env } from "../../src/run/env.ts";
+import type { Env, Progress } from "../../src/run/env.ts";
 import { findLock } from "../../src/run/find.ts";
 import { type MigrateOptions, migrate } from "../../src/run/migrate/migrate.ts";
 import { release } from "../../src/run/release.ts";
 import { SimulatedCluster } from "./cluster.ts";
+import { TURNS } from "./coverage.ts";
 import { Process } from "./process.ts";
-import type { Version } from "./scenario.ts";
+import { hasForLifeLock, type Version } from "./scenario.ts";
+import { showsWorkload } from "./setting.ts";
 import type { World } from "./world.ts";
 
 export type Result = Status | "killed" | "error";
 
-type Switches = Partial<Pick<MigrateOptions, "reserveOnly" | "now" | "abort">> & { wraps?: boolean };
+const SUCCESSES: Result[] = ["released", "reserved", "migrated", "aborted", "unsealed", "unchanged"];
+
+export function isSuccess(result: Result): boolean {
+  return SUCCESSES.includes(result);
+}
+
+type Flag = "reserveOnly" | "now" | "abort" | "evict" | "unseal" | "ignoreNotFound" | "assumeStopped";
+
+interface Switches extends Partial<Pick<MigrateOptions, Flag>> {
+  /** The wrapped command starts the rollout. */
+  wraps?: boolean;
+  /** Leaves `--evict` out unless the source is held for life, as after a refusal to evict a doubtful holder. */
+  sparesTimed?: boolean;
+}
 
 export class User {
   private readonly world: World;
@@ -23,77 +38,99 @@ export class User {
     this.world = world;
   }
 
-  release({ lock }: Version, flags: { force: boolean; evict: boolean }): Promise<Result> {
-    return this.run("release", `${nameOf(lock)} ${flagsText(flags)}`, async (env, runId) =>
+  /** Of the version's first lock. */
+  release({ roles: [{ lock }] }: Version, given: { force: boolean; evict?: boolean; assumeStopped?: boolean }) {
+    const flags = { evict: false, assumeStopped: false, ...given };
+    return this.run("release", `${nameOf(lock)} ${flagsText(flags)}`, false, async (env, runId) =>
       release(env, await findLock(env.cluster, lock), { ...this.settings(runId), ...flags }),
     );
   }
 
-  /** With `wraps`, the wrapped command starts the rollout to `to`. */
-  migrate(from: Version, to: Version, switches: Switches): Promise<Result> {
+  migrate(from: Version, to: Version, { wraps, sparesTimed, ...given }: Switches): Promise<Result> {
     const { workload, time, random } = this.world;
-    const { reserveOnly = false, now = false, abort = false, wraps } = switches;
-    const evict = !reserveOnly && [from, to].some(({ lock }) => lock.style === "for-life");
+    const needsEviction = hasForLifeLock(from) || (hasForLifeLock(to) && !sparesTimed);
+    const flags = {
+      ...{ reserveOnly: false, now: false, abort: false, unseal: false, ignoreNotFound: false, assumeStopped: false },
+      ...given,
+      evict: !given.reserveOnly && (needsEviction || given.evict === true),
+    };
     const upgrade = {
       start: () => time.sleep(random.between(10, 1000)).then(() => void workload.rollTo(to)),
       stop() {},
     };
-    const flags = { reserveOnly, now, abort, evict, unseal: false, ignoreNotFound: false };
-    const named = from.identity === "opaque" || to.identity === "opaque" || !this.world.isHostile;
-    return this.run(
-      "migrate",
-      `${nameOf(from.lock)} ${nameOf(to.lock)} ${flagsText({ ...switches, evict })}`,
-      (env, runId) =>
-        migrate(env, [{ source: from.lock, target: to.lock }], {
-          ...this.settings(runId),
-          ...flags,
-          workload: named ? workload.ref : undefined,
-          upgrade: wraps ? upgrade : undefined,
-        }),
+    const moves = from.roles.map(({ lock, index }) => ({ source: lock, target: to.roles[index].lock }));
+    const named = this.namesWorkload(from, to);
+    const routes = moves.map(({ source, target }) => `${nameOf(source)} ${nameOf(target)}`).join(" ");
+    return this.run("migrate", `${routes} ${flagsText({ ...flags, wraps, workload: named })}`, named, (env, runId) =>
+      migrate(env, moves, {
+        ...this.settings(runId),
+        ...flags,
+        workload: named ? workload.ref : undefined,
+        upgrade: wraps ? upgrade : undefined,
+      }),
+    );
+  }
+
+  /** `--workload` is the user's word that the holder is one of the Pods that a list shows, so it must be true. */
+  private namesWorkload(from: Version, to: Version): boolean {
+    const { scenario, workload, isHostile, random } = this.world;
+    if (!showsWorkload(scenario) || workload.replicas.some(({ isRemoved }) => isRemoved)) return false;
+    return (
+      !isHostile || [...from.roles, ...to.roles].some(({ identity }) => identity === "opaque") || random.chance(0.3)
     );
   }
 
   private settings(runId: string) {
     const { scenario, isHostile, random } = this.world;
-    const { leaseMs, retryMs } = scenario.old;
-    const timeoutMs = isHostile ? random.pick(3, 8, 12) * leaseMs : 180_000;
+    const { leaseMs, retryMs } = scenario;
+    const timeoutMs = isHostile ? random.pick(3, 8, 12) * leaseMs : Math.max(180_000, 12 * leaseMs);
+    return { runId, timeoutMs, graceMs: 0, dryRun: "none" as const, successorWaitMs: leaseMs + 3 * retryMs };
+  }
+
+  /** The one place that hears what a run reports. A phase is counted as `${verb} phase: ${name}`: see `coverage.ts`. */
+  private progress(id: string): Progress {
+    const { log } = this.world.time;
+    let reason = "";
     return {
-      runId,
-      timeoutMs,
-      graceMs: 0,
-      assumeStopped: false,
-      dryRun: "none" as const,
-      successorWaitMs: leaseMs + 3 * retryMs,
+      step: (summary) => {
+        log?.(id, summary);
+        this.countTurns(summary);
+      },
+      warn: ({ message }) => log?.(id, `warning: ${message}`),
+      waiting(next) {
+        if (next !== reason) log?.(id, `waits for ${next}`);
+        reason = next;
+      },
     };
+  }
+
+  private countTurns(text: string): void {
+    for (const [turn, words] of Object.entries(TURNS)) if (words.test(text)) this.world.count(`turn: ${turn}`);
   }
 
   private async run(
     verb: string,
     words: string,
+    namesWorkload: boolean,
     command: (env: Env, runId: string) => Promise<Outcome>,
   ): Promise<Result> {
     const { world } = this;
     const { log } = world.time;
     const process = new Process(world);
     const { id } = process;
-    let reason = "";
+    process.namesWorkload = namesWorkload;
     const env: Env = {
       cluster: new SimulatedCluster(world, process),
       clock: process,
       interrupt: process.interrupt.signal,
-      progress: {
-        step: (summary) => log?.(id, summary),
-        warn: ({ message }) => log?.(id, `warning: ${message}`),
-        waiting(next) {
-          if (next !== reason) log?.(id, `waits for ${next}`);
-          reason = next;
-        },
-      },
+      progress: this.progress(id),
     };
     log?.(id, `$ ${verb} ${words}`);
     const ended = command(env, id).then(
       ({ status, findings }) => {
-        log?.(id, `${status}: ${findings.map(({ message }) => message).join("; ")}`);
+        const told = findings.map(({ message }) => message).join("; ");
+        log?.(id, `${status}: ${told}`);
+        this.countTurns(told);
         return status;
       },
       (error) => {

@@ -1,4 +1,6 @@
 import { Judge } from "./judge.ts";
+import { drawMachines, type Machine } from "./machine.ts";
+import { createNamesakes, type Namesake } from "./namesake.ts";
 import { Random } from "./random.ts";
 import { drawScenario, type Scenario } from "./scenario.ts";
 import { Server } from "./server.ts";
@@ -16,7 +18,10 @@ export class World {
   readonly server: Server;
   readonly judge: Judge;
   readonly workload: Workload;
+  readonly machines: Machine[];
+  readonly namesakes: Namesake[];
   isHostile = false;
+  hasLostMachine = false;
   /** When the last fault that has begun will be over. */
   troubledUntilMs = 0;
   serial = 1;
@@ -30,6 +35,8 @@ export class World {
     this.server = new Server(this.time, this.scenario.hasPolicy);
     this.judge = new Judge(this);
     this.workload = new Workload(this);
+    this.machines = drawMachines(this);
+    this.namesakes = createNamesakes(this);
   }
 
   count(what: string): void {
@@ -40,27 +47,22 @@ export class World {
   strikes(probability: number, who: string, fault: string): boolean {
     if (!this.isHostile || !this.random.chance(probability * this.scenario.hostility)) return false;
     this.time.log?.(who, `FAULT: ${fault}`);
-    this.count(fault);
+    this.count(`fault: ${fault}`);
     return true;
   }
 
   /** The end of a fault that begins now: within a lease, or beyond any silence. */
   faultEndMs(): number {
-    const { leaseMs } = this.scenario.old;
+    const { leaseMs } = this.scenario;
     const endMs = this.time.nowMs + this.random.between(200, this.random.pick(leaseMs, leaseMs, 3 * leaseMs));
     this.troubledUntilMs = Math.max(this.troubledUntilMs, endMs);
     this.time.log?.("", `until ${endMs / 1000}`);
     return endMs;
   }
 
-  /** Troubles the program's Pods for as long as the world is hostile. */
-  harass(): void {
-    const { random, workload, judge, time } = this;
-    const leading = workload.replicas.find(({ elector }) => elector && elector === judge.leaders[0]?.elector);
-    const victim = (random.chance(0.6) && leading) || random.pick(...workload.replicas);
-    if (victim && this.strikes(0.1, victim.name, "partition of a node")) victim.cutUntilMs = this.faultEndMs();
-    if (victim && this.strikes(0.05, victim.name, "crash")) victim.elector?.exit();
-    if (victim && this.strikes(0.04, victim.name, "deletion of a Pod")) victim.terminate();
-    if (this.isHostile) time.after(random.between(100, this.scenario.old.leaseMs), () => this.harass());
+  /** A fault that goes on until `end` runs, after `ms`. */
+  troubleFor(ms: number, end: () => void): void {
+    this.troubledUntilMs = Math.max(this.troubledUntilMs, this.time.nowMs + ms + 1);
+    this.time.after(ms, end);
   }
 }

@@ -1,0 +1,14 @@
+/** Everything that the judge lets pass. Each is counted, and `docs/simulation.md` says exactly when it applies. */
+export const LIMITS = {
+  failover: "the election's own: a standby took over after L",
+  wipe: "the election's own: another elector emptied the record",
+  deleted: "the election's own: someone else deleted the lock",
+  plainRelease: "the election's own: an unfenced release after L",
+  lapsedFence: "the election's own: a standby entered an unattended release fence",
+  stalledRelease: "a stalled release-on-cancel outlasted a release",
+  fallenFence: "an unattended migration fence fell, without the policy",
+  unwatchedDeletion: "a forced deletion that the run did not watch passed for absence",
+  onlyCandidate: "the only candidate that narrow rights show was evicted",
+} as const;
+
+export type Limit = keyof typeof LIMITS;

@@ -1,0 +1,161 @@
+/** What the user does once the faults have stopped, and what must come of it. */
+
+import { nameOf } from "../../src/lock/object.ts";
+import { isFenceHolder, leaseHalfOf, markerOf, recordOf } from "./records.ts";
+import { hasForLifeLock, type Role, type Version } from "./scenario.ts";
+import { showsWorkload } from "./setting.ts";
+import { Violation } from "./timeline.ts";
+import { isSuccess, type Result, type User } from "./user.ts";
+import type { World } from "./world.ts";
+
+/** The first may still have an intruder or a rollout's last moves to report. */
+const ATTEMPTS = 2;
+const PATIENCE_MS = 120_000;
+
+/** `wasRefused` is about the attempt before. */
+type Command = (wasRefused: boolean) => Promise<Result>;
+
+export class Recovery {
+  private readonly world: World;
+  private readonly user: User;
+
+  constructor(world: World, user: User) {
+    this.world = world;
+    this.user = user;
+  }
+
+  async release(): Promise<void> {
+    const { random, scenario, server } = this.world;
+    const { old } = scenario;
+    const evict = hasForLifeLock(old);
+    // The fence of a timed lock must free itself. Only a for-life lock needs the command again.
+    const isFenced = () => markerOf(server.get(old.roles[0].lock)) !== undefined;
+    if (evict ? isFenced() : random.chance(0.5)) {
+      await this.complete(
+        "the release",
+        () => this.user.release(old, { force: true, evict }),
+        async () => {
+          await this.makeStopped(undefined);
+          return isFenced() ? this.user.release(old, { force: true, assumeStopped: true }) : "unchanged";
+        },
+      );
+    }
+    await this.expectLeaders(old);
+  }
+
+  async migrate(from: Version, to: Version): Promise<void> {
+    const { user, world } = this;
+    // A run that cannot follow the rollout must be told when to hand over.
+    const now = !showsWorkload(world.scenario);
+    await this.complete(
+      "the migration",
+      (wasRefused) => user.migrate(from, to, { wraps: true, now, sparesTimed: wasRefused }),
+      async () => {
+        const result = await user.migrate(from, to, { reserveOnly: true });
+        if (!isSuccess(result)) return result;
+        world.workload.rollTo(to);
+        await this.makeStopped(from);
+        return user.migrate(from, to, { now: true, assumeStopped: true });
+      },
+    );
+    await this.expectLeaders(to);
+    if (now) await this.sealAfterRollout(from, to);
+    for (const role of from.roles) this.expectClosed(role);
+    if (from.roles.length > 1) world.count("several locks migrated");
+  }
+
+  async abort(): Promise<void> {
+    const { old, next } = this.world.scenario;
+    const undo = async (switches: { sparesTimed?: boolean; assumeStopped?: boolean }) => {
+      const result = await this.user.migrate(old, next, { ...switches, abort: true });
+      if (result !== "refused") return result;
+      return this.user.migrate(next, old, { ...switches, now: true, ignoreNotFound: old.roles.length > 1 });
+    };
+    this.world.workload.rollTo(old);
+    await this.complete(
+      "the abort",
+      (wasRefused) => undo({ sparesTimed: wasRefused }),
+      () => this.makeStopped(next).then(() => undo({ assumeStopped: true })),
+    );
+    await this.expectLeaders(old);
+  }
+
+  async unseal(from: Version, to: Version): Promise<void> {
+    const { server } = this.world;
+    await this.untilGone(from);
+    await this.complete("the unsealing", () => this.user.migrate(from, to, { unseal: true }));
+    const sealed = from.roles.find(({ lock }) => markerOf(server.get(lock)));
+    if (sealed) throw new Violation(`${nameOf(sealed.lock)} is still sealed`);
+    await this.expectLeaders(to);
+  }
+
+  async expectLeaders({ roles }: Version): Promise<void> {
+    const { judge, time, scenario } = this.world;
+    for (const role of roles) {
+      const leadsAlone = () => {
+        const leaders = judge.leadersOf(role.index);
+        return leaders.length === 1 && leaders[0].elector.host.role === role;
+      };
+      if (!(await time.until(leadsAlone, PATIENCE_MS + 4 * scenario.leaseMs)))
+        throw new Violation(`dead end: no sole leader under ${nameOf(role.lock)}`);
+    }
+  }
+
+  /** No proof can come of a for-life owner that is hidden or on a lost machine. Only then does the user `vouch`. */
+  private async complete(what: string, command: Command, vouch?: () => Promise<Result>): Promise<void> {
+    const { world } = this;
+    const { old, deception, leaseMs } = world.scenario;
+    const mayVouch = hasForLifeLock(old) && (deception === "hidden Pods" || world.hasLostMachine);
+    let result = await command(false);
+    for (let attempt = 1; !isSuccess(result); attempt++) {
+      if (attempt === ATTEMPTS + Number(mayVouch)) throw new Violation(`dead end: ${what} does not complete`);
+      world.count(vouch && mayVouch ? "the user's word in place of proof" : "second attempt after the faults");
+      await world.time.sleep(leaseMs);
+      result = await (vouch && mayVouch ? vouch() : command(result === "refused"));
+    }
+  }
+
+  /** Makes `--assume-stopped` true: stops every Pod of the version that is `leaving`, and every fenced leader. */
+  private async makeStopped(leaving: Version | undefined): Promise<void> {
+    const { workload, judge, server, time } = this.world;
+    const fenced = judge.leaders.filter(({ elector }) => markerOf(server.get(elector.host.role.lock)));
+    const doomed = workload.replicas.filter(
+      (replica) => replica.version === leaving || fenced.some(({ elector }) => elector.host.replica === replica),
+    );
+    for (const replica of doomed) replica.terminate();
+    await time.until(() => !workload.replicas.some((replica) => doomed.includes(replica)), PATIENCE_MS);
+  }
+
+  /** A run that sees no Pods cannot guard the seal until the old ones have gone, so one of them may have broken it. */
+  private async sealAfterRollout(from: Version, to: Version): Promise<void> {
+    await this.untilGone(from);
+    if (from.roles.every((role) => this.openHalf(role) === undefined)) return;
+    this.world.count("seal put back after the rollout");
+    await this.complete("the sealing", () => this.user.migrate(from, to, { now: true }));
+  }
+
+  private async untilGone(version: Version): Promise<void> {
+    const { time, workload } = this.world;
+    if (!(await time.until(() => !workload.has(version), PATIENCE_MS))) {
+      throw new Violation("dead end: the rollout does not end");
+    }
+  }
+
+  private expectClosed(role: Role): void {
+    const open = this.openHalf(role);
+    if (open) throw new Violation(`${nameOf(open)} is not sealed`);
+  }
+
+  private openHalf({ lock }: Role) {
+    const { server } = this.world;
+    // Read while its halves name different holders, a pair passes for two locks. The annotated one keeps its electors out.
+    const half = leaseHalfOf(lock);
+    const isWhole = markerOf(server.get(lock))?.style === lock.style;
+    if (half && !isWhole) this.world.count("pair sealed by its annotated half alone");
+    return (half && isWhole ? [lock, half] : [lock]).find((ref) => {
+      const object = server.get(ref);
+      const holder = object && (recordOf(object)?.holderIdentity ?? object.ownerReferences[0]?.name);
+      return markerOf(object)?.role !== "sealed" || (holder !== undefined && !isFenceHolder(holder));
+    });
+  }
+}

@@ -1,0 +1,219 @@
+/** One Pod of the program: what really runs in it, and what its kubelet tells the server, late. */
+
+import { Container } from "./container.ts";
+import { canSpare, type Machine } from "./machine.ts";
+import type { Version } from "./scenario.ts";
+import { NAMESPACE } from "./setting.ts";
+import { GRACE_PERIOD_S, markedDeleted, newPod, type PodStatus, readiness, type WirePod } from "./wire.ts";
+import type { World } from "./world.ts";
+
+/** What the kubelet allows a process whose Pod has no grace period left. */
+const LAST_GRACE_MS = 2000;
+
+export class Replica {
+  readonly name: string;
+  readonly uid: string;
+  readonly version: Version;
+  readonly machine: Machine;
+  readonly containers: Container[];
+  readonly gracePeriodS: number;
+  /** Its controller no longer counts on it. */
+  isLeaving = false;
+  /** When the object left the server. Its processes may run on. */
+  removedAtMs: number | undefined;
+  /** When the kubelet said that it was stopping the Pod. */
+  killingAtMs: number | undefined;
+  private stored: WirePod;
+  private isFinished = false;
+  private readonly world: World;
+
+  constructor(world: World, name: string, version: Version, machine: Machine) {
+    const { server, scenario, workload } = world;
+    this.world = world;
+    this.name = name;
+    this.uid = `pod-${world.serial++}`;
+    this.version = version;
+    this.machine = machine;
+    this.gracePeriodS = scenario.deception === "no grace period" ? 0 : GRACE_PERIOD_S;
+    this.containers = this.createContainers();
+    machine.isTaken = true;
+    this.stored = newPod({
+      workload: workload.ref,
+      revision: version.revision,
+      name,
+      uid: this.uid,
+      createdMs: server.dateMs,
+      node: machine.name,
+      hostNetwork: scenario.hostNetwork,
+      gracePeriodS: this.gracePeriodS,
+    });
+    this.store({ ...this.stored, status: this.status() });
+    this.startSoon();
+  }
+
+  get hostname(): string {
+    return this.world.scenario.hostNetwork ? this.machine.name : this.name;
+  }
+
+  get isRunning(): boolean {
+    return this.containers.some(({ isRunning }) => isRunning);
+  }
+
+  get isRemoved(): boolean {
+    return this.removedAtMs !== undefined;
+  }
+
+  get isReady(): boolean {
+    const { containers, version } = this;
+    const hasLed = containers.some((container) => container.hasLed);
+    return containers.every(({ isRunning }) => isRunning) && (hasLed || !version.readyOnlyAsLeader);
+  }
+
+  get mayStartContainers(): boolean {
+    return !this.isLeaving && !this.machine.isLost;
+  }
+
+  /** A deletion or an eviction, with the Pod's own grace period. */
+  terminate(): void {
+    const { server, time, random, workload } = this.world;
+    if (this.isLeaving) return;
+    if (this.gracePeriodS === 0) {
+      this.deleteByForce();
+      return;
+    }
+    this.isLeaving = true;
+    this.store(markedDeleted(this.stored, server.dateMs, this.gracePeriodS));
+    time.after(10, () => workload.reconcile());
+    this.stopWithin(random.chance(0.1) ? 8000 : 1000);
+  }
+
+  deleteByForce(): void {
+    if (this.isRemoved) return;
+    if (this.machine.isCut) this.loseMachine();
+    this.isLeaving = true;
+    this.remove();
+    // The kubelet has heard, so a partition that begins now saves nothing.
+    if (!this.machine.isLost) this.stop(LAST_GRACE_MS);
+  }
+
+  /** The kubelet falls silent for good. The processes run on for a while, and may still reach the server. */
+  loseMachine(): void {
+    const { machine, world } = this;
+    const { random, scenario, time } = world;
+    if (machine.isLost) return;
+    machine.isLost = true;
+    world.hasLostMachine = true;
+    if (random.chance(0.5)) machine.cutUntilMs = Number.POSITIVE_INFINITY;
+    const lifeMs = random.between(1000, random.pick(2 * scenario.leaseMs, 4 * scenario.leaseMs, 30_000));
+    time.log?.(this.name, `loses ${machine.name}, and runs for ${lifeMs} ms more`);
+    world.troubleFor(lifeMs, () => {
+      for (const container of this.containers) container.kill();
+    });
+  }
+
+  /** PodGC gives up on the Pod: it marks it Failed, with its containers as they were last reported, and deletes it. */
+  collect(): void {
+    const { random, scenario, machines, workload } = this.world;
+    if (this.isRemoved || this.isFinished) return;
+    if (canSpare(machines) && random.chance(0.5)) this.machine.hasNode = false;
+    const mark = { type: "DisruptionTarget", status: "True", reason: "DeletionByPodGC" };
+    const conditions = [readiness(false), ...(random.chance(0.5) ? [mark] : [])];
+    this.isLeaving = true;
+    this.store({ ...this.stored, status: { ...this.stored.status, phase: "Failed", conditions } });
+    workload.reconcile();
+    this.world.troubleFor(random.pick(5, random.between(5, 2 * scenario.leaseMs)), () => this.remove());
+  }
+
+  announceKilling(message: string): void {
+    const { scenario, server } = this.world;
+    if (!scenario.isOutside)
+      server.noteKilling({ namespace: NAMESPACE, name: this.name }, message, this.machine.clockMs);
+  }
+
+  /** Something has changed in a container. */
+  report(): void {
+    const { random, time, workload } = this.world;
+    if (this.isRemoved && !this.isRunning) time.after(0, () => workload.retire(this));
+    this.machine.whenConnected(random.chance(0.1) ? random.between(500, 3000) : random.between(5, 300), () => {
+      if (this.isRemoved || this.isFinished) return;
+      this.store({ ...this.stored, status: this.status() });
+      this.isFinished = this.killingAtMs !== undefined && !this.isRunning;
+      if (this.isFinished) time.after(random.between(5, 300), () => this.remove());
+      else workload.reconcile();
+    });
+  }
+
+  private createContainers(): Container[] {
+    const { world, version } = this;
+    const { deception } = world.scenario;
+    if (deception !== "sidecar" && deception !== "ephemeral container") {
+      return version.roles.map((role) => new Container(world, this, `main${role.index || ""}`, "regular", role));
+    }
+    const kind = deception === "sidecar" ? "sidecar" : "ephemeral";
+    return [new Container(world, this, "main", "regular"), new Container(world, this, kind, kind, version.roles[0])];
+  }
+
+  /** A Pod waits for its volume while an earlier one of its name still runs, so no two processes share a host name. */
+  private startSoon(): void {
+    const { time, random, workload } = this.world;
+    time.after(random.between(300, 1500), () => {
+      if (!this.mayStartContainers) return;
+      if (workload.replicas.some(({ name, isRunning }) => name === this.name && isRunning)) this.startSoon();
+      else for (const container of this.containers) container.start();
+    });
+  }
+
+  private stopWithin(ms: number): void {
+    this.machine.whenConnected(this.world.random.between(5, 50), () => this.isRemoved || this.stop(ms));
+  }
+
+  /** A container that only keeps the elector company exits first. */
+  private stop(withinMs: number): void {
+    const { time, random } = this.world;
+    this.killingAtMs ??= time.nowMs;
+    for (const container of this.containers) {
+      container.cancelStart();
+      if (!container.isRunning) continue;
+      this.announceKilling(`Stopping container ${container.name}`);
+      time.after(container.role ? random.between(10, withinMs) : 5, () => container.shutDown());
+    }
+    if (!this.isRunning) this.report();
+  }
+
+  /** The phase follows the regular containers alone, so it can be final while another kind runs. */
+  private status(): PodStatus {
+    const of = (wanted: string) => this.containers.filter(({ kind }) => kind === wanted);
+    const statusesOf = (kind: string) => of(kind).flatMap(({ statuses }) => statuses);
+    const containerStatuses = statusesOf("regular");
+    const hasEnded = this.killingAtMs !== undefined && !of("regular").some(({ isRunning }) => isRunning);
+    const hasStarted = containerStatuses.some(({ state, lastState }) => !state?.waiting || lastState?.terminated);
+    const hasFailed = containerStatuses.some(({ state }) => state?.terminated?.exitCode);
+    return {
+      phase: hasEnded ? (hasFailed ? "Failed" : "Succeeded") : hasStarted ? "Running" : "Pending",
+      conditions: [readiness(this.isReady && containerStatuses.every(({ ready }) => ready))],
+      containerStatuses,
+      initContainerStatuses: statusesOf("sidecar"),
+      ephemeralContainerStatuses: statusesOf("ephemeral"),
+    };
+  }
+
+  private remove(): void {
+    const { server, time, random, workload, judge } = this.world;
+    if (this.isRemoved) return;
+    this.removedAtMs = time.nowMs;
+    this.store(markedDeleted(this.stored, server.dateMs, 0), true);
+    if (this.isRunning) workload.reconcile();
+    else workload.retire(this);
+    time.after(random.between(5, 250), () => {
+      const lock = server.get(this.version.roles[0].lock);
+      if (lock?.ownerReferences[0]?.uid !== this.uid) return;
+      server.remove(lock, "collector");
+      judge.deleted(lock);
+    });
+  }
+
+  private store(pod: WirePod, deleted = false): void {
+    this.stored = pod;
+    if (!this.world.scenario.isOutside) this.world.server.putPod(pod, deleted);
+  }
+}
