@@ -11,6 +11,7 @@ import {
   nameOf,
   type ObjectKind,
   type ObjectRef,
+  sameRef,
 } from "../../src/lock/object.ts";
 import type { Pod } from "../../src/lock/pod.ts";
 import {
@@ -25,6 +26,7 @@ import {
   type WatchedKind,
 } from "../../src/run/cluster.ts";
 import { forbidden, isHidden, mayRead } from "./access.ts";
+import { deceiveUnderFence } from "./harass.ts";
 import type { Sending } from "./judge.ts";
 import type { Process } from "./process.ts";
 import { MARKER } from "./records.ts";
@@ -113,6 +115,12 @@ export class SimulatedCluster implements Cluster {
     const knowing = step === "open" ? new Map(this.knowing) : this.knowing;
     const sending = { author: process, atMs: world.time.nowMs, knowing };
 
+    // The moment between a run's giving up on a successor and its fence is too short to be hit by chance.
+    const idle = world.scenario.next.roles.find(({ lock, competes }) => !competes && sameRef(lock, change.ref));
+    if (idle && this.closesAgain(change, step) && world.random.chance(0.3)) {
+      world.workload.wake(idle);
+      return process.sleep(200).then(() => this.write(change));
+    }
     if (strikes("kill before")) {
       process.kill();
       return process.timeOut();
@@ -128,6 +136,7 @@ export class SimulatedCluster implements Cluster {
         world.server.put({ ...stored, annotations: { ...stored.annotations, touched: String(world.serial++) } });
       }
       if (!this.apply(change, sending)) throw new ClusterError("conflict", "the object has been modified");
+      if (step === "releasing" || step === "fenced") deceiveUnderFence(world, process);
       if (strikes("kill after")) process.kill();
       else if (strikes("lost reply")) return process.timeOut();
       else if (world.strikes(risk / 4, process.id, "interrupt")) process.deliver(20, () => process.interrupt.abort());
@@ -209,6 +218,11 @@ export class SimulatedCluster implements Cluster {
       const template = { spec: { containers: [], serviceAccountName: name } };
       return decodeWorkloadDetails(kind, { metadata: { namespace, name }, spec: { selector: {}, template } });
     });
+  }
+
+  private closesAgain({ ref }: Change, step: string): boolean {
+    const stored = this.world.server.get(ref);
+    return (step === "fenced" || step === "sealed") && stored !== undefined && !stored.annotations[MARKER];
   }
 
   /** "open", "refresh", or the role of a new fence. */

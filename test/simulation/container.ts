@@ -42,12 +42,17 @@ export class Container {
   }
 
   start(): void {
-    const { world, replica, role } = this;
+    const { replica, role } = this;
     if (!replica.mayStartContainers) return;
     if (this.kind === "ephemeral" && this.starts > 0) this.predecessors.push(...this.statuses.slice(-1));
     this.isRunning = true;
     this.noteStart();
-    if (!role?.competes) return;
+    if (role?.competes) this.compete();
+  }
+
+  compete(): void {
+    const { world, replica, role } = this;
+    if (!role || !this.isRunning || this.elector) return;
     const host: Host = { replica, role, onLeading: () => this.onLeading(), onExit: () => this.onExit() };
     this.elector = new (role.lock.style === "for-life" ? ForLifeElector : TimedElector)(world, host);
     this.elector.start();

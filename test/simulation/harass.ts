@@ -1,5 +1,6 @@
 /** The faults that befall the program's Pods, and their namesakes, for as long as the world is hostile. */
 
+import type { Process } from "./process.ts";
 import type { Replica } from "./replica.ts";
 import type { World } from "./world.ts";
 
@@ -10,9 +11,22 @@ export function harass(world: World): void {
   const victim = (random.chance(0.7) && leading) || random.pick(...workload.replicas);
   if (victim && !victim.machine.isLost) {
     trouble(world, victim);
-    deceive(world, victim);
+    deceive(world, victim, 1);
   }
   time.after(random.between(100, scenario.leaseMs), () => harass(world));
+}
+
+/** A deception does most harm while a run waits for proof, or between that run and the next. */
+export function deceiveUnderFence(world: World, run: Process): void {
+  const { random, judge, time, scenario } = world;
+  if (scenario.deception === "no deception") return;
+  time.after(random.between(50, 1000), () => {
+    const victim = judge.leaders[0]?.elector.host.replica;
+    if (!victim || victim.machine.isLost || run.isOver) return;
+    deceive(world, victim, 3);
+    if (!world.strikes(0.3 / scenario.hostility, run.id, "kill under a fence")) return;
+    time.after(random.between(0, 1500), () => run.kill());
+  });
 }
 
 function trouble(world: World, victim: Replica): void {
@@ -27,30 +41,38 @@ function trouble(world: World, victim: Replica): void {
   if (world.strikes(0.04, name, "deletion of a Pod")) victim.terminate();
 }
 
-function deceive(world: World, victim: Replica): void {
+function deceive(world: World, victim: Replica, weight: number): void {
   const { random, scenario, namesakes } = world;
   const { name, containers } = victim;
+  // A deception is the point of its seed, so it comes as often where other faults are rare.
+  const strikes = (chance: number, fault: string) => world.strikes((weight * chance) / scenario.hostility, name, fault);
   const soonMs = random.between(100, scenario.leaseMs);
   const namesake = namesakes.find((other) => other.name === victim.hostname);
-  if (namesake && world.strikes(0.25, name, "restart of a namesake")) namesake.restart();
-  if (namesake && world.strikes(0.08, name, "end of a namesake")) namesake.end();
+  if (namesake && strikes(0.25, "restart of a namesake")) namesake.restart();
+  if (namesake && strikes(0.08, "end of a namesake")) namesake.end();
 
   switch (scenario.deception) {
+    case "namesake in a third namespace":
+      // Beside the lock, a namesake that is left as the only candidate would pass for the holder.
+      if (!strikes(0.25, "late replacement of a Pod")) break;
+      world.workload.pauseUntil(world.faultEndMs());
+      victim.terminate();
+      break;
     case "PodGC":
-      if (victim.isRemoved || !world.strikes(0.25, name, "PodGC")) break;
+      if (victim.isRemoved || !strikes(0.25, "PodGC")) break;
       victim.loseMachine();
       world.troubleFor(soonMs, () => victim.collect());
       break;
     case "unknown container state":
-      if (world.strikes(0.3, name, "unknown container state")) random.pick(...containers).dropFromSight();
+      if (strikes(0.3, "unknown container state")) random.pick(...containers).dropFromSight();
       break;
     case "ephemeral container":
     case "sidecar":
-      if (world.strikes(0.3, name, "exit of the main container")) containers[0].kill();
+      if (strikes(0.3, "exit of the main container")) containers[0].kill();
       break;
     case "forced deletion":
-      if (world.strikes(0.2, name, "forced deletion")) victim.deleteByForce();
-      if (victim.isRemoved || !world.strikes(0.15, name, "forced deletion on a lost node")) break;
+      if (strikes(0.15, "forced deletion")) victim.deleteByForce();
+      if (victim.isRemoved || !strikes(0.15, "forced deletion on a lost node")) break;
       victim.loseMachine();
       world.troubleFor(soonMs, () => victim.deleteByForce());
   }

@@ -3,7 +3,6 @@
 import { nameOf } from "../../src/lock/object.ts";
 import { isFenceHolder, leaseHalfOf, markerOf, recordOf } from "./records.ts";
 import { hasForLifeLock, type Role, type Version } from "./scenario.ts";
-import { showsWorkload } from "./setting.ts";
 import { Violation } from "./timeline.ts";
 import { isSuccess, type Result, type User } from "./user.ts";
 import type { World } from "./world.ts";
@@ -46,10 +45,9 @@ export class Recovery {
   async migrate(from: Version, to: Version): Promise<void> {
     const { user, world } = this;
     // A run that cannot follow the rollout must be told when to hand over.
-    const now = !showsWorkload(world.scenario);
     await this.complete(
       "the migration",
-      (wasRefused) => user.migrate(from, to, { wraps: true, now, sparesTimed: wasRefused }),
+      (wasRefused) => user.migrate(from, to, { wraps: true, now: !user.followsRollout, sparesTimed: wasRefused }),
       async () => {
         const result = await user.migrate(from, to, { reserveOnly: true });
         if (!isSuccess(result)) return result;
@@ -59,7 +57,7 @@ export class Recovery {
       },
     );
     await this.expectLeaders(to);
-    if (now) await this.sealAfterRollout(from, to);
+    if (!user.followsRollout) await this.sealAfterRollout(from, to);
     for (const role of from.roles) this.expectClosed(role);
     if (from.roles.length > 1) world.count("several locks migrated");
   }

@@ -5,7 +5,7 @@ import type { ObjectKind } from "../../src/lock/object.ts";
 import type { Style } from "../../src/lock/style.ts";
 import type { Random } from "./random.ts";
 import { drawSetting, NAMESPACE, type Setting } from "./setting.ts";
-import { drawLeaseMs, drawTimings, outlastsLease } from "./timings.ts";
+import { drawLeaseMs, drawTimings, outlastsLease, SLOW } from "./timings.ts";
 
 /** One job that only a leader may do, with the lock that a version holds for it and the ways of its library. */
 export interface Role {
@@ -44,13 +44,15 @@ export function drawScenario(random: Random) {
   // With more replicas such a rollout never ends, whatever the lock.
   const readyOnlyAsLeader = replicas === 1 && random.chance(0.08);
   const next: Version = { revision: "ccccc", roles: moves.map(([, to]) => to), readyOnlyAsLeader };
-  if (goal === "abort") for (const role of next.roles) role.competes = random.chance(hasSeveral ? 0.5 : 0.7);
+  if (goal === "abort") for (const role of next.roles) role.competes = random.chance(0.5);
+  // A rollout that stalls leaves old Pods for a migration to go back to.
+  next.readyOnlyAsLeader ||= next.roles.every(({ competes }) => !competes) && random.chance(0.4);
 
   // A healthy holder looks gone only if it is silent for long between renewals.
-  const isSlow = setting.deception === "outsider that fits a workload" && goal === "release";
+  const isSlow = setting.isOutside && goal === "release" && random.chance(0.4);
   return {
     ...setting,
-    ...drawTimings(random, isSlow ? 1000 * random.between(15, 40) : drawLeaseMs(random)),
+    ...(isSlow ? SLOW : drawTimings(random, drawLeaseMs(random, goal === "release" ? 0.2 : 0.02))),
     goal,
     way: random.pick("wrapped", "two steps", "now"),
     replicas,
@@ -59,7 +61,7 @@ export function drawScenario(random: Random) {
     /** The upgrade deletes the old lock, as Helm does with an object that has left the chart. */
     deletesSource: random.chance(0.12),
     /** Scales the chance of every fault. */
-    hostility: random.pick(0.3, 1, 1, 2),
+    hostility: random.pick(0.1, 0.3, 1, 1, 2),
     old,
     next,
   };

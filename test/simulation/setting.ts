@@ -47,7 +47,7 @@ export function drawSetting(random: Random): Setting {
   const besideLock = { ...recurring, lockNamespace: LOCKS, namesakesIn: LOCKS };
   switch (deception) {
     case "namesake in a third namespace":
-      return { ...recurring, lockNamespace: random.pick(NAMESPACE, LOCKS), namesakesIn: TENANT };
+      return { ...recurring, lockNamespace: random.pick(NAMESPACE, LOCKS, LOCKS), namesakesIn: TENANT };
     case "namesake beside the lock":
       return besideLock;
     case "namesake of a Node":

@@ -4,7 +4,6 @@ import { harass } from "./harass.ts";
 import { leaseHalfOf, markerOf } from "./records.ts";
 import { Recovery } from "./recovery.ts";
 import { hasForLifeLock, type Version } from "./scenario.ts";
-import { showsWorkload } from "./setting.ts";
 import { isSuccess, type Result, User } from "./user.ts";
 import type { World } from "./world.ts";
 
@@ -38,13 +37,13 @@ export class Story {
     await this.underFaults(() => this.upgrade(from, to));
     if (goal === "abort") return recovery.abort();
     await recovery.migrate(from, to);
-    if (showsWorkload(world.scenario) && world.random.chance(0.2)) await recovery.unseal(from, to);
+    if (this.user.followsRollout && world.random.chance(0.2)) await recovery.unseal(from, to);
   }
 
   private async release(): Promise<void> {
     const { random, scenario, time } = this.world;
     const { old } = scenario;
-    const evictChance = hasForLifeLock(old) ? 0.8 : 0.3;
+    const evictChance = hasForLifeLock(old) ? 0.8 : scenario.namesakesIn ? 0.5 : 0.25;
     const attempt = () => this.user.release(old, { force: random.chance(0.7), evict: random.chance(evictChance) });
     // People release a lock after something has happened to its holder, as well as before.
     await time.sleep(random.pick(0, random.between(0, 2 * scenario.leaseMs)));

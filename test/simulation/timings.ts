@@ -8,16 +8,21 @@ export interface Timings {
   retryMs: number;
 }
 
+/** OpenShift's. A healthy holder is silent for 26 s at a time. */
+export const SLOW: Timings = { leaseMs: 137_000, renewMs: 107_000, retryMs: 26_000 };
+
 /** A seed takes time in proportion to its lease, so most are short. */
-export function drawLeaseMs(random: Random): number {
-  return 1000 * (random.chance(0.03) ? random.between(7, 20) : random.pick(3, 3, 3, 4, 4, 5, 6));
+export function drawLeaseMs(random: Random, longChance: number): number {
+  return 1000 * (random.chance(longChance) ? random.between(7, 20) : random.pick(3, 3, 3, 4, 4, 5));
 }
 
 export function drawTimings(random: Random, leaseMs: number): Timings {
-  const renewMs = random.between(Math.ceil(leaseMs * random.pick(0.3, 0.3, 0.8)), leaseMs - 1);
+  // A proof that is too short fails first where R and P are both near their bounds.
+  const isExtreme = random.chance(0.3);
+  const renewMs = random.between(Math.ceil(leaseMs * (isExtreme ? 0.9 : 0.3)), leaseMs - 1);
   const longestRetryMs = Math.ceil(renewMs / 1.2) - 1;
-  // Frequent retries are dear and find little.
-  const retryMs = random.between(Math.ceil(longestRetryMs * random.pick(0.2, 0.5)), longestRetryMs);
+  // Very frequent retries are dear and find little.
+  const retryMs = random.between(Math.ceil(longestRetryMs * (isExtreme ? 0.8 : 0.15)), longestRetryMs);
   return { leaseMs, renewMs, retryMs };
 }
 

@@ -32,10 +32,16 @@ interface Switches extends Partial<Pick<MigrateOptions, Flag>> {
 }
 
 export class User {
+  private hasLeftWorkloadOut = false;
   private readonly world: World;
 
   constructor(world: World) {
     this.world = world;
+  }
+
+  /** Whether a run can tell old Pods from new. With a holder that names no Pod, every run must name the workload. */
+  get followsRollout(): boolean {
+    return showsWorkload(this.world.scenario) && !this.hasLeftWorkloadOut;
   }
 
   /** Of the version's first lock. */
@@ -74,10 +80,11 @@ export class User {
   /** `--workload` is the user's word that the holder is one of the Pods that a list shows, so it must be true. */
   private namesWorkload(from: Version, to: Version): boolean {
     const { scenario, workload, isHostile, random } = this.world;
-    if (!showsWorkload(scenario) || workload.replicas.some(({ isRemoved }) => isRemoved)) return false;
-    return (
-      !isHostile || [...from.roles, ...to.roles].some(({ identity }) => identity === "opaque") || random.chance(0.3)
-    );
+    const namesNoPod =
+      scenario.hostNetwork || [...from.roles, ...to.roles].some(({ identity }) => identity === "opaque");
+    const hasUnlistedPod = workload.replicas.some(({ isRemoved }) => isRemoved);
+    if (hasUnlistedPod && namesNoPod) this.hasLeftWorkloadOut = true;
+    return this.followsRollout && !hasUnlistedPod && (namesNoPod || !isHostile || random.chance(0.3));
   }
 
   private settings(runId: string) {

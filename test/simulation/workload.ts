@@ -1,7 +1,7 @@
 /** The controller of the program's Deployment or StatefulSet. */
 
 import { Replica } from "./replica.ts";
-import type { Version } from "./scenario.ts";
+import type { Role, Version } from "./scenario.ts";
 import { NAMESPACE } from "./setting.ts";
 import type { World } from "./world.ts";
 
@@ -12,6 +12,7 @@ export class Workload {
   /** Every Pod that is on the server, or in which something still runs. */
   replicas: Replica[] = [];
   private wanted: Version;
+  private pausedUntilMs = 0;
   private readonly world: World;
 
   constructor(world: World) {
@@ -26,12 +27,25 @@ export class Workload {
     this.reconcile();
   }
 
+  pauseUntil(endMs: number): void {
+    const { time } = this.world;
+    this.pausedUntilMs = Math.max(this.pausedUntilMs, endMs);
+    time.after(endMs - time.nowMs, () => this.reconcile());
+  }
+
   has(version: Version): boolean {
     return this.replicas.some((replica) => replica.version === version);
   }
 
+  /** Electors that had not competed for `role` begin to. */
+  wake(role: Role): void {
+    role.competes = true;
+    for (const { containers } of this.replicas) containers.find((container) => container.role === role)?.compete();
+  }
+
   /** One Pod at a time. A Deployment adds the new one first; a StatefulSet gives it the old one's name. */
   reconcile(): void {
+    if (this.world.time.nowMs < this.pausedUntilMs) return;
     const { replicas: count, workload } = this.world.scenario;
     const staying = this.replicas.filter(({ isLeaving }) => !isLeaving);
     const fresh = staying.filter(({ version }) => version === this.wanted);
