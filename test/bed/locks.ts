@@ -17,6 +17,8 @@ export interface RecordOptions {
   holder: string;
   durationSeconds?: number;
   renewedSecondsAgo?: number;
+  /** The server's own time of that renewal. By default an old record has none. */
+  writtenSecondsAgo?: number;
   transitions?: number;
   /** Labels, annotations or owner references. */
   metadata?: Json;
@@ -88,12 +90,18 @@ export class Locks {
     return (await this.get(kind, name))?.metadata.annotations?.[MARKER_ANNOTATION];
   }
 
-  async #create(kind: string, name: string, { metadata, content, renewedSecondsAgo }: Partial<RecordOptions>) {
+  async #create(kind: string, name: string, options: Partial<RecordOptions>) {
+    const { metadata, content, renewedSecondsAgo, writtenSecondsAgo } = options;
     const object = await this.api.create({
       kind,
       metadata: { namespace: this.namespace, name, ...metadata },
       ...content,
     });
+    if (writtenSecondsAgo) {
+      const time = wholeSecondTime(secondsAgo(writtenSecondsAgo));
+      const managedFields = object.metadata.managedFields.map((entry: Json) => ({ ...entry, time }));
+      return this.api.patch(object, { metadata: { managedFields } });
+    }
     // The server notes when each field was written, which would give an old record away as new.
     return renewedSecondsAgo ? this.api.patch(object, { metadata: { managedFields: [{}] } }) : object;
   }

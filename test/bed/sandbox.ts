@@ -3,12 +3,13 @@ import { type Account, createAccount, type Right, writeKubeconfig } from "./acce
 import { Api, type Json } from "./api.ts";
 import { writesIn } from "./audit.ts";
 import type { Cluster } from "./control-plane.ts";
-import { CAMPAIGNING, CLIENT_GO, type ElectorOptions, spawnElector } from "./elector.ts";
+import { CAMPAIGNING, CLIENT_GO, type ElectorOptions, spawnElector, withHostname } from "./elector.ts";
 import { Judge } from "./judge.ts";
 import { Locks } from "./locks.ts";
 import { unique } from "./names.ts";
 import { type PluginOptions, spawnPlugin } from "./plugin.ts";
 import { type Ending, Process } from "./process.ts";
+import { forLifeElector } from "./rollouts/programs.ts";
 import { Workloads } from "./workloads.ts";
 
 export type SandboxElectorOptions = Partial<Omit<ElectorOptions, "lock">> & {
@@ -67,6 +68,16 @@ export class Sandbox {
   async leader(who: string, lock: string, options?: SandboxElectorOptions): Promise<Process> {
     const elector = await this.elector(who, lock, options);
     await elector.printed(CLIENT_GO.starts);
+    return elector;
+  }
+
+  /** Starts a for-life elector under this Pod's name, and returns once it leads. */
+  async leaderForLife(who: string, lock: string, pod: Json): Promise<Process> {
+    const { argv, env, signs } = forLifeElector(this.cluster, this.namespace, lock);
+    const options = { env: { PATH: process.env.PATH, ...env } };
+    const elector = this.adopt(new Process([...withHostname(pod.metadata.name), ...argv], options));
+    this.judge.follow(who, elector, signs);
+    await elector.printed(signs.starts);
     return elector;
   }
 

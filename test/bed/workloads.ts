@@ -1,4 +1,4 @@
-import type { Api, Json } from "./api.ts";
+import { type Api, type Json, pathOf } from "./api.ts";
 import { suffix, unique } from "./names.ts";
 
 export const ownerReference = ({ apiVersion, kind, metadata }: Json) => ({
@@ -19,6 +19,28 @@ export interface PodOptions {
   /** By default a new, Ready one. */
   node?: Json;
   containers?: string[];
+  /** Further fields of its spec. */
+  spec?: Json;
+}
+
+/** What a kubelet reports as it stops a container of a deleted Pod. It outlasts the Pod by an hour. */
+export function killingEvent({ metadata, spec }: Json, container: string, time = new Date()): Json {
+  const { namespace, name, uid, resourceVersion } = metadata;
+  const fieldPath = `spec.containers{${container}}`;
+  return {
+    kind: "Event",
+    metadata: { namespace, name: `${name}.${suffix(16)}` },
+    involvedObject: { apiVersion: "v1", kind: "Pod", namespace, name, uid, resourceVersion, fieldPath },
+    type: "Normal",
+    reason: "Killing",
+    message: `Stopping container ${container}`,
+    source: { component: "kubelet", host: spec.nodeName },
+    reportingComponent: "kubelet",
+    reportingInstance: spec.nodeName,
+    firstTimestamp: time.toISOString(),
+    lastTimestamp: time.toISOString(),
+    count: 1,
+  };
 }
 
 /** Builds Nodes, workloads and Pods. No kubelet or controller runs, so their status is whatever is written here. */
@@ -72,7 +94,7 @@ export class Workloads {
   }
 
   /** A running, Ready Pod. */
-  async pod({ owner, name, node, containers = ["main"] }: PodOptions = {}): Promise<Json> {
+  async pod({ owner, name, node, containers = ["main"], spec }: PodOptions = {}): Promise<Json> {
     const pod = await this.api.create({
       kind: "Pod",
       metadata: {
@@ -82,7 +104,7 @@ export class Workloads {
         labels: owner?.spec.selector.matchLabels,
         ownerReferences: owner && controlledBy(owner),
       },
-      spec: { nodeName: (node ?? (await this.node())).metadata.name, containers: containersNamed(containers) },
+      spec: { nodeName: (node ?? (await this.node())).metadata.name, containers: containersNamed(containers), ...spec },
     });
     return this.api.setStatus(pod, {
       phase: "Running",
@@ -106,6 +128,34 @@ export class Workloads {
         state: terminated(container, phase === "Failed" ? 137 : 0),
       })),
     });
+  }
+
+  /** A Pod that was deleted a while ago, and of which only the kubelet's Event is left. */
+  async deletedPod(options: PodOptions, secondsAgo: number): Promise<Json> {
+    const pod = await this.pod(options);
+    await this.api.create(killingEvent(pod, "main", new Date(Date.now() - secondsAgo * 1000)));
+    await this.api.delete(await this.endPod(pod));
+    return pod;
+  }
+
+  /** Reports one container as ended, in a Pod that goes on. */
+  async endContainer(pod: Json, name: string, details: Json = {}): Promise<Json> {
+    const { status } = await this.api.get(pod);
+    const ended = (container: Json) => {
+      const state = { terminated: { ...terminated(container, 0).terminated, ...details } };
+      return { ...container, ready: false, started: false, state };
+    };
+    return this.api.setStatus(pod, {
+      conditions: [{ type: "Ready", status: "False" }],
+      containerStatuses: status.containerStatuses.map((it: Json) => (it.name === name ? ended(it) : it)),
+    });
+  }
+
+  /** Adds a running container, as `kubectl debug` does. */
+  async addEphemeralContainer(pod: Json, name: string): Promise<Json> {
+    const spec = { ephemeralContainers: containersNamed([name]) };
+    await this.api.request("PATCH", `${pathOf(pod)}/ephemeralcontainers`, { spec }, "application/merge-patch+json");
+    return this.api.setStatus(pod, { ephemeralContainerStatuses: [{ ...running(name), ready: false }] });
   }
 
   async restartContainer(pod: Json, name: string): Promise<Json> {

@@ -70,8 +70,8 @@ describe.concurrent("check finds, and its advice mends,", () => {
 
   test("the long Lease of a Pod that has gone", async ({ bed }) => {
     const owner = await bed.workloads.replicaSet();
-    const holder = identityOf({ metadata: { name: unique(owner.metadata.name) } });
-    await bed.locks.lease("op", { holder, durationSeconds: 137, renewedSecondsAgo: 15 });
+    const holder = identityOf(await bed.workloads.deletedPod({ owner }, 15));
+    await bed.locks.lease("op", { holder, durationSeconds: 137, renewedSecondsAgo: 20 });
     await bed.elector("replacement", "op", { pod: await bed.workloads.pod({ owner }) });
     const { message, advice } = await diagnosed(bed, "op", "Stuck", "stuck");
     expect(message).toMatch(/can take over in \d/);

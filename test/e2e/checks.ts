@@ -13,6 +13,12 @@ export function exits(code, run): string {
   return output;
 }
 
+/** What a successful run with `-o json` took for proof that the holder had stopped. */
+export function proofOf(run): string {
+  exits(0, run);
+  return JSON.parse(run.stdout).handovers[0].proof;
+}
+
 export async function ls(bed, flags = "", options = {}) {
   const run = await bed.run(`ls -o json ${flags}`, options);
   exits(0, run);

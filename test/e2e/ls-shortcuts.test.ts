@@ -21,6 +21,7 @@ async function everyHolder(bed, elsewhere, labels) {
     containerStatuses: [{ ...crashing.status.containerStatuses[0], ready: false, state }],
   });
   const ambiguous = await elsewhere.workloads.pod({ name: unique(owner.metadata.name), node });
+  const deleted = await workloads.deletedPod({ owner, node }, 50);
   const missing = { metadata: { name: unique(owner.metadata.name) } };
 
   const lock = (name, holder, options = {}) =>
@@ -31,7 +32,15 @@ async function everyHolder(bed, elsewhere, labels) {
       metadata: { labels },
       ...options,
     });
-  for (const [name, holder] of Object.entries({ running, terminating, evicted, crashing, ambiguous, missing })) {
+  for (const [name, holder] of Object.entries({
+    running,
+    terminating,
+    evicted,
+    crashing,
+    ambiguous,
+    deleted,
+    missing,
+  })) {
     await lock(name, holder);
   }
   await lock("remote", await elsewhere.workloads.pod({ node }));
@@ -64,7 +73,8 @@ describe.concurrent("a listing's shortcuts", () => {
       ambiguous: "Held",
       remote: "Held",
       evicted: "Stuck",
-      missing: "Stuck",
+      deleted: "Stuck",
+      missing: "Held",
       expired: "Expired",
     });
     expect(few.findings).not.toEqual([]);

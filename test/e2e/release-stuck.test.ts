@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { describe, expect } from "vitest";
 import { writesIn } from "../bed/audit.ts";
+import { minorOf } from "../bed/binaries.ts";
 import { identityOf, KINDS, microTime } from "../bed/locks.ts";
 import { unique } from "../bed/names.ts";
 import { Sandbox } from "../bed/sandbox.ts";
-import { exits, expectHandover, expectOpen, refused, row, STYLES } from "./checks.ts";
+import { exits, expectHandover, expectOpen, proofOf, refused, row, STYLES } from "./checks.ts";
 import { test } from "./fixture.ts";
 
 const HOUR = { durationSeconds: 3600, renewedSecondsAgo: 60 };
@@ -48,10 +49,10 @@ describe.concurrent.for(STYLES)("releasing a %s", (style) => {
 });
 
 describe.concurrent("releasing a timed lock that nobody renews", () => {
-  test("frees the Lease of a Deployment's vanished Pod early, and its replacement leads", async ({ bed }) => {
+  test("frees the Lease of a Deployment's deleted Pod early, and its replacement leads", async ({ bed }) => {
     const owner = await bed.workloads.replicaSet();
-    const holder = `${unique(owner.metadata.name)}_${randomUUID()}`;
-    await bed.locks.lease("op", { holder, durationSeconds: 137, renewedSecondsAgo: 15 });
+    const holder = identityOf(await bed.workloads.deletedPod({ owner }, 15));
+    await bed.locks.lease("op", { holder, durationSeconds: 137, renewedSecondsAgo: 20 });
     const replacement = await bed.workloads.pod({ owner });
     await bed.elector("replacement", "op", { pod: replacement });
     expect(await row(bed, "op")).toMatchObject({
@@ -61,6 +62,23 @@ describe.concurrent("releasing a timed lock that nobody renews", () => {
 
     expect(exits(0, await bed.run("release op --timeout 60s"))).toContain(replacement.metadata.name);
     await expectHandover(bed, "replacement");
+  });
+
+  test("takes a name that only fits a Deployment for no proof", async ({ bed }) => {
+    const owner = await bed.workloads.replicaSet();
+    const holder = `${unique(owner.metadata.name)}_${randomUUID()}`;
+    await bed.locks.lease("op", { holder, durationSeconds: 137, renewedSecondsAgo: 20 });
+    await bed.workloads.pod({ owner });
+    expect(await row(bed, "op")).toMatchObject({ state: "Held", reason: expect.stringContaining("probably gone") });
+    expect(await refused(bed, "release op --timeout 4s")).toContain("--assume-stopped");
+  });
+
+  test("needs no watch where the server's own time of the last write shows the silence", async ({ bed, skip }) => {
+    skip(minorOf(bed.cluster.version) < 25, "the server keeps no time of a renewal");
+    const ages = { renewedSecondsAgo: 7300, writtenSecondsAgo: 7300 };
+    await bed.locks.lease("op", { holder: unique("vm"), durationSeconds: 3600, ...ages });
+    expect(proofOf(await bed.run("release op --wait=false -o json"))).toBe("silence");
+    await expectOpen(bed, "lease", "op");
   });
 
   test("waits out the silence of a holder that it cannot identify", async ({ bed }) => {

@@ -5,10 +5,13 @@ import { expectVersions, test } from "./rollout-fixture.ts";
 describe.concurrent("the rollout bed", () => {
   test("rolls a Deployment out under one lock with one leader", async ({ bed }) => {
     await bed.deploy({ version: "v1", runs: "elector op" });
+    const oldPods = (await bed.api.list("Pod", bed.namespace)).map(({ metadata }) => metadata.name);
     const next = { version: "v2", runs: "elector op" };
     await bed.apply(next);
     await bed.rolledOut(next);
     await expectVersions(bed.judge, "v1", "v2");
+    const killings = (await bed.api.list("Event", bed.namespace)).filter(({ reason }) => reason === "Killing");
+    expect(killings.map(({ involvedObject }) => involvedObject.name).sort()).toEqual(oldPods.sort());
   });
 
   test("sees two leaders when a rollout renames the lock unprotected", async ({ bed }) => {

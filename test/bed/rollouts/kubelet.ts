@@ -1,6 +1,7 @@
 import { ApiError, type Json, pathOf } from "../api.ts";
 import type { Judge } from "../judge.ts";
 import type { Sandbox } from "../sandbox.ts";
+import { killingEvent } from "../workloads.ts";
 import { Container, environmentOf } from "./container.ts";
 import { NODES } from "./plane.ts";
 import { type Command, PROGRAMS, type Program } from "./programs.ts";
@@ -91,7 +92,13 @@ export class Kubelet {
     const running = this.#pods.get(pod.metadata.uid) ?? this.#start(pod);
     if (!isLeaving || running.isDeleted) return;
     running.isDeleted = true;
-    for (const container of running.containers) container.stop(pod.metadata.deletionGracePeriodSeconds ?? 0);
+    const events = pathOf({ kind: "Event", metadata: { namespace: pod.metadata.namespace } });
+    for (const container of running.containers) {
+      if (container.process?.running) {
+        void this.#attend(this.#write("POST", events, killingEvent(pod, container.spec.name)));
+      }
+      container.stop(pod.metadata.deletionGracePeriodSeconds ?? 0);
+    }
   }
 
   #start(pod: Json): RunningPod {

@@ -27,6 +27,14 @@ export type Program = (launch: Launch) => Command | Promise<Command>;
 const TSX = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
 const FOR_LIFE_ELECTOR = fileURLToPath(new URL("for-life-elector.ts", import.meta.url));
 
+export function forLifeElector(cluster: Cluster, namespace: string, lock: string): Required<Command> {
+  return {
+    argv: [process.execPath, "--import", TSX, FOR_LIFE_ELECTOR, namespace, lock],
+    env: { CLUSTER: JSON.stringify(cluster) },
+    signs: { starts: /^became the leader$/m },
+  };
+}
+
 /** What each image runs, by its name without the tag. */
 export const PROGRAMS: Record<string, Program> = {
   /** `LOCK [--style STYLE] [--namespace NAME] [--version X.Y.Z] [--usual-timings]` */
@@ -46,11 +54,7 @@ export const PROGRAMS: Record<string, Program> = {
   },
 
   /** `LOCK` */
-  "for-life": ({ cluster, namespace, args }) => ({
-    argv: [process.execPath, "--import", TSX, FOR_LIFE_ELECTOR, namespace, ...args],
-    env: { CLUSTER: JSON.stringify(cluster) },
-    signs: { starts: /^became the leader$/ },
-  }),
+  "for-life": ({ cluster, namespace, args }) => forLifeElector(cluster, namespace, args[0] ?? ""),
 
   idle: () => ({ argv: ["sleep", "86400"] }),
 };
