@@ -14,12 +14,17 @@ export interface PluginOptions {
   cwd?: string;
   /** Runs it on a pseudo-terminal: both streams arrive as stdout, and `type` answers prompts. Linux only. */
   terminal?: boolean;
+  /** Another build of the plugin than the one under test. */
+  executable?: string;
 }
 
 /** Starts `kubectl leader ARGS` as a user would, with nothing of the developer's environment or home in reach. */
 export function spawnPlugin(cluster: Cluster, args: string[], options: PluginOptions): Process {
   const home = mkdtempSync(join(cluster.dir, "home-"));
-  symlinkSync(resolve(process.env.KUBECTL_LEADER_TEST_PLUGIN || LAUNCHER), join(home, "kubectl-leader"));
+  symlinkSync(
+    resolve(options.executable || process.env.KUBECTL_LEADER_TEST_PLUGIN || LAUNCHER),
+    join(home, "kubectl-leader"),
+  );
   const env = {
     HOME: home,
     PATH: [home, cluster.bin, dirname(process.execPath), "/usr/bin", "/bin"].join(delimiter),

@@ -34,6 +34,13 @@ export async function row(bed, name, options = {}) {
   return rows[0];
 }
 
+/** The states of these locks in one listing. Undefined for one that is not there. */
+export async function statesOf(bed, ...names) {
+  const items = await ls(bed);
+  expect(new Set(namesOf(items)).size).toBe(items.length);
+  return names.map((name) => items.find((item) => item.name === name)?.state);
+}
+
 /** Runs a command that must be refused as unsafe without a write, and returns the refusal. */
 export async function refused(bed, args, options = {}): Promise<string> {
   const run = await bed.run(args, options);

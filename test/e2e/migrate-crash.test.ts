@@ -5,6 +5,8 @@ import { exits, expectHandover, fenced, row } from "./checks.ts";
 import { test } from "./fixture.ts";
 
 const MIGRATE = "migrate old lease/new --now";
+/** The plugin that begins each migration and is killed, such as an earlier release. By default the one under test. */
+const executable = process.env.KUBECTL_LEADER_TEST_KILLED_PLUGIN;
 
 /** The write that begins each step, known by the marker that it carries or removes. */
 const STEPS = {
@@ -21,7 +23,7 @@ async function killAt(bed, step) {
     const reply = await forward();
     await (STEPS[step].test(body) && reply.statusCode < 300 ? plugin.kill() : relay(reply));
   });
-  plugin = bed.spawn(MIGRATE, { kubeconfig: writeKubeconfig(proxy.cluster, { namespace: bed.namespace }) });
+  plugin = bed.spawn(MIGRATE, { kubeconfig: writeKubeconfig(proxy.cluster, { namespace: bed.namespace }), executable });
   expect((await plugin.finished()).signal, plugin.stderr).toBe("SIGKILL");
   proxy.close();
 }
@@ -31,7 +33,7 @@ async function upgradeKilledAt(bed, step, style) {
   await bed.leader("old", "old", { style });
   await bed.elector("old", "old", { style });
   if (step !== "reserve") {
-    exits(0, await bed.run("migrate old lease/new --reserve-only"));
+    exits(0, await bed.run("migrate old lease/new --reserve-only", { executable }));
     await bed.elector("new", "new");
   }
   await killAt(bed, step);
