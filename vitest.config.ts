@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { MixingSequencer } from "./test/e2e/sequencer.ts";
 
 const END_TO_END = { testTimeout: 180_000, hookTimeout: 120_000 };
 /** Real controllers would disturb the tests that write Pods by hand, so these have a control plane of their own. */
@@ -8,8 +9,9 @@ export default defineConfig({
   test: {
     // End-to-end tests mostly wait, so several run at once; but an elector that is starved of the processor
     // loses its lock, so the product of these two stays small.
-    maxWorkers: 2,
+    maxWorkers: 4,
     maxConcurrency: 4,
+    sequence: { sequencer: MixingSequencer },
     projects: [
       {
         extends: true,

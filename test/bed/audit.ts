@@ -52,7 +52,16 @@ export async function listerOf(dir: string, selector: string) {
   return event && { user: event.user, as: event.impersonatedUser, namespace: event.objectRef.namespace };
 }
 
+/** The log has every renewal of every elector, so only the lines that match are decoded. */
 async function eventsWith(dir: string, text: string) {
-  const wholeLines = (await readFile(join(dir, "audit.log"), "utf8")).split("\n").slice(0, -1);
-  return wholeLines.filter((line) => line.includes(text)).map((line) => JSON.parse(line));
+  const log = await readFile(join(dir, "audit.log"));
+  const events = [];
+  for (let found = log.indexOf(text); found >= 0; ) {
+    const end = log.indexOf("\n", found);
+    // The server is still writing that line.
+    if (end < 0) break;
+    events.push(JSON.parse(log.toString("utf8", log.lastIndexOf("\n", found) + 1, end)));
+    found = log.indexOf(text, end);
+  }
+  return events;
 }

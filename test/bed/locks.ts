@@ -99,7 +99,8 @@ export class Locks {
     });
     if (writtenSecondsAgo) {
       const time = wholeSecondTime(secondsAgo(writtenSecondsAgo));
-      const managedFields = object.metadata.managedFields.map((entry: Json) => ({ ...entry, time }));
+      // The server ignores a write that changes only these times, so the manager changes too.
+      const managedFields = object.metadata.managedFields.map((entry: Json) => ({ ...entry, manager: "holder", time }));
       return this.api.patch(object, { metadata: { managedFields } });
     }
     // The server notes when each field was written, which would give an old record away as new.

@@ -16,9 +16,11 @@ export interface PluginOptions {
   terminal?: boolean;
   /** Another build of the plugin than the one under test. */
   executable?: string;
+  /** kubectl only finds the plugin and becomes it, which adds a quarter to the cost of a run. */
+  viaKubectl?: boolean;
 }
 
-/** Starts `kubectl leader ARGS` as a user would, with nothing of the developer's environment or home in reach. */
+/** Starts the plugin, with nothing of the developer's environment or home in reach. */
 export function spawnPlugin(cluster: Cluster, args: string[], options: PluginOptions): Process {
   const home = mkdtempSync(join(cluster.dir, "home-"));
   symlinkSync(
@@ -32,7 +34,7 @@ export function spawnPlugin(cluster: Cluster, args: string[], options: PluginOpt
     TERM: "xterm-256color",
     ...options.env,
   };
-  const argv = [join(cluster.bin, "kubectl"), "leader", ...args];
+  const argv = [...(options.viaKubectl ? [join(cluster.bin, "kubectl"), "leader"] : ["kubectl-leader"]), ...args];
   const plugin = new Process(options.terminal ? onTerminal(argv) : argv, { env, cwd: options.cwd ?? home });
   if (!options.terminal) plugin.closeInput();
   return plugin;

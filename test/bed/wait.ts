@@ -8,11 +8,13 @@ export async function until<T>(
   probe: () => T | Falsy | Promise<T | Falsy>,
   timeoutMs = 60_000,
 ): Promise<T> {
-  const deadlineMs = performance.now() + timeoutMs;
+  const startMs = performance.now();
   for (;;) {
     const value = await probe();
     if (value) return value;
-    if (performance.now() > deadlineMs) throw new Error(`waited ${timeoutMs / 1000}s for ${what}`);
-    await sleep(50);
+    const waitedMs = performance.now() - startMs;
+    if (waitedMs > timeoutMs) throw new Error(`waited ${timeoutMs / 1000}s for ${what}`);
+    // Many probes are requests, and a long wait should not take the processor from the electors.
+    await sleep(Math.min(250, Math.max(50, waitedMs / 10)));
   }
 }

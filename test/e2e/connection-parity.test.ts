@@ -92,6 +92,7 @@ test.concurrent.for(Object.entries(cases(cluster, keyPair)))("as kubectl: %s", a
   kubectl.closeInput();
   const plugin = spawnPlugin({ ...cluster, bin }, ["ls", "-l", ours, ...flags], {
     kubeconfig: env.KUBECONFIG,
+    viaKubectl: true,
     cwd,
     env,
   });

@@ -36,8 +36,8 @@ const DIALECTS = [
 
 const typesOf = (record) => Object.fromEntries(Object.entries(record).map(([key, value]) => [key, typeof value]));
 
-describe.concurrent.for(DIALECTS)("the annotation of $library on $kind", ({ kind, fields, open }) => {
-  test("is read, fenced and opened in its own dialect", async ({ bed }) => {
+describe.concurrent("an annotation is read, fenced and opened in the dialect", () => {
+  test.for(DIALECTS)("of $library on $kind", async ({ kind, fields, open }, { bed }) => {
     const pod = await bed.workloads.pod();
     const record = { holderIdentity: identityOf(pod), ...fields() };
     const text = JSON.stringify(record).replace('"leaseDuration":3600', "$&.000000000");

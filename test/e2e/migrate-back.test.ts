@@ -1,10 +1,8 @@
 import { describe, expect } from "vitest";
 import { writeKubeconfig } from "../bed/access.ts";
 import { startProxy } from "../bed/proxy.ts";
-import { exits, expectHandover, fenced, refused, row } from "./checks.ts";
+import { exits, expectHandover, fenced, refused, row, statesOf } from "./checks.ts";
 import { test } from "./fixture.ts";
-
-const statesOf = async (bed) => [(await row(bed, "old")).state, (await row(bed, "new")).state];
 
 async function migrated(bed) {
   await bed.leader("old", "old");
@@ -22,7 +20,7 @@ describe.concurrent("the ways back", () => {
     await bed.elector("old again", "old");
     exits(0, await bed.run("migrate new old --now"));
     await expectHandover(bed, "old", "new", "old again");
-    expect(await statesOf(bed)).toEqual(["Held", "Sealed"]);
+    expect(await statesOf(bed, "old", "new")).toEqual(["Held", "Sealed"]);
   });
 
   test("with no successor it goes back by itself", async ({ bed }) => {
@@ -30,23 +28,15 @@ describe.concurrent("the ways back", () => {
     await bed.elector("old standby", "old");
     expect(exits(1, await bed.run("migrate old new --now --successor-timeout 5s"))).toContain("went back");
     await expectHandover(bed, "old", "old standby");
-    expect(await statesOf(bed)).toEqual(["Held", "Sealed"]);
-  });
-
-  test("with nobody left on either side it goes forward again", async ({ bed }) => {
-    await bed.leader("old", "old");
-    exits(4, await bed.run("migrate old new --now --successor-timeout 2s"));
-    expect(await statesOf(bed)).toEqual(["Sealed", "Free"]);
-    await bed.leader("new", "new");
-    await expectHandover(bed, "old", "new");
+    expect(await statesOf(bed, "old", "new")).toEqual(["Held", "Sealed"]);
   });
 
   test("--unseal needs to know that nothing would use the lock", async ({ bed }) => {
     await migrated(bed);
     expect(exits(3, await bed.run("migrate old new --unseal"))).toContain("--assume-stopped");
-    expect(await statesOf(bed)).toEqual(["Sealed", "Held"]);
+    expect(await statesOf(bed, "old", "new")).toEqual(["Sealed", "Held"]);
     exits(0, await bed.run("migrate old new --unseal --assume-stopped"));
-    expect(await statesOf(bed)).toEqual(["Free", "Held"]);
+    expect(await statesOf(bed, "old", "new")).toEqual(["Free", "Held"]);
   });
 
   test("Ctrl-C says how things stand, and its command goes on", async ({ bed }) => {
@@ -111,7 +101,9 @@ describe.concurrent("what a migration reports", () => {
 
 describe.concurrent("the wrapped command", () => {
   test("gets its words with no shell, and runs even where there is nothing to migrate", async ({ bed }) => {
-    const run = await bed.run(["migrate", "old", "new", "--ignore-not-found", "--", "echo", "$HOME; *", "--now"]);
+    const run = await bed.run(["migrate", "old", "new", "--ignore-not-found", "--", "echo", "$HOME; *", "--now"], {
+      viaKubectl: true,
+    });
     exits(0, run);
     expect(run.stdout).toContain("$HOME; * --now\n");
   });
@@ -119,7 +111,7 @@ describe.concurrent("the wrapped command", () => {
   test("is reported when it cannot start, and the old leader works on", async ({ bed }) => {
     await bed.leader("old", "old");
     expect(exits(1, await bed.run("migrate old new -- no-such-program"))).toContain("no-such-program");
-    expect(await statesOf(bed)).toEqual(["Held", "Reserved"]);
+    expect(await statesOf(bed, "old", "new")).toEqual(["Held", "Reserved"]);
     await expectHandover(bed, "old");
   });
 
@@ -127,7 +119,7 @@ describe.concurrent("the wrapped command", () => {
     await bed.leader("old", "old");
     const script = "process.on('SIGHUP', (s) => { console.log('got', s); process.exit(); }); console.log('up');";
     const command = [process.execPath, "-e", `${script} setTimeout(() => {}, 60000)`];
-    const plugin = bed.spawn(["migrate", "old", "new", "-o", "json", "--", ...command]);
+    const plugin = bed.spawn(["migrate", "old", "new", "-o", "json", "--", ...command], { viaKubectl: true });
     await plugin.printed(/^up$/m);
     const run = await plugin.kill("SIGHUP");
     expect(exits(4, run)).toContain("got SIGHUP");

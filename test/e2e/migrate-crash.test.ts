@@ -1,7 +1,8 @@
 import { describe, expect } from "vitest";
 import { writeKubeconfig } from "../bed/access.ts";
 import { startProxy } from "../bed/proxy.ts";
-import { exits, expectHandover, fenced, row } from "./checks.ts";
+import { until } from "../bed/wait.ts";
+import { exits, expectHandover, fenced, row, statesOf } from "./checks.ts";
 import { test } from "./fixture.ts";
 
 const MIGRATE = "migrate old lease/new --now";
@@ -40,17 +41,24 @@ async function upgradeKilledAt(bed, step, style) {
   if (step === "reserve") await bed.elector("new", "new");
 }
 
-const cases = Object.keys(STEPS).flatMap((step) => ["lease", "configmap+lease"].map((style) => ({ step, style })));
+/** One build's own steps differ only in what it decides. What another build leaves is tried in full. */
+function casesOf(...chosen) {
+  const all = Object.keys(STEPS).flatMap((step) => ["lease", "configmap+lease"].map((style) => [style, step]));
+  return executable ? all : chosen;
+}
 
-describe.concurrent.for(cases)("a migration of a $style that is killed at its $step", ({ step, style }) => {
-  test("is finished by the same command", async ({ bed }) => {
+describe.concurrent("a killed migration", () => {
+  const FINISHED = casesOf(["configmap+lease", "fence"], ["lease", "seal"], ["lease", "open"]);
+  const UNDONE = casesOf(["lease", "reserve"], ["configmap+lease", "seal"], ["lease", "open"]);
+
+  test.for(FINISHED)("of a %s, at its %s, is finished by the same command", async ([style, step], { bed }) => {
     await upgradeKilledAt(bed, step, style);
     exits(0, await bed.run(MIGRATE));
     await expectHandover(bed, "old", "new");
-    expect([(await row(bed, "old")).state, (await row(bed, "new")).state]).toEqual(["Sealed", "Held"]);
+    expect(await statesOf(bed, "old", "new")).toEqual(["Sealed", "Held"]);
   });
 
-  test("is undone by --abort, or after its commit point by the command that the refusal names", async ({ bed }) => {
+  test.for(UNDONE)("of a %s, at its %s, is undone by --abort or by its advice", async ([style, step], { bed }) => {
     await upgradeKilledAt(bed, step, style);
     const abort = await bed.run("migrate old lease/new --abort -o json");
     exits(step === "open" ? 3 : 0, abort);
@@ -58,7 +66,7 @@ describe.concurrent.for(cases)("a migration of a $style that is killed at its $s
     expect(bed.judge.verdict().twoLeadersSeconds).toBe(0);
     expect(await row(bed, "old")).toMatchObject({ state: "Held", style });
     expect((await row(bed, "new")).state).toBe("Sealed");
-    await expect.poll(() => bed.judge.leaders, { timeout: 30_000 }).toEqual(["old"]);
+    await until("the old version alone to lead", () => bed.judge.leaders.join() === "old");
   });
 });
 

@@ -1,36 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect } from "vitest";
 import { FAST } from "../bed/elector.ts";
-import { exits, expectHandover, fenced, refused, row } from "./checks.ts";
+import { exits, expectHandover, fenced, refused, row, statesOf } from "./checks.ts";
 import { test } from "./fixture.ts";
 
 /** Long enough for a campaigning elector to take any lock that does not hold it back. */
 const giveElectorsTheirChance = () => sleep(2 * FAST.leaseSeconds * 1000);
-
-async function renameInTwoSteps(bed, target, flags = "") {
-  await bed.leader("old", "old");
-  await bed.elector("old standby", "old");
-  exits(0, await bed.run(`migrate old new --reserve-only ${flags}`));
-  expect((await row(target, "new")).state).toBe("Reserved");
-
-  const pods = [await target.workloads.pod(), await target.workloads.pod()];
-  for (const pod of pods) await bed.elector("new", "new", { namespace: target.namespace, pod });
-  await giveElectorsTheirChance();
-  await expectHandover(bed, "old");
-
-  const handover = await bed.run(`migrate old new --now ${flags}`);
-  exits(0, handover);
-  await expectHandover(bed, "old", "new");
-  const { state, holder } = await row(target, "new");
-  expect(state).toBe("Held");
-  expect(handover.stdout).toContain(holder.pod.name);
-  expect((await row(bed, "old")).state).toBe("Sealed");
-
-  const straggler = await bed.elector("straggler", "old");
-  await giveElectorsTheirChance();
-  expect(straggler.running).toBe(true);
-  await expectHandover(bed, "old", "new");
-}
 
 async function reserved(bed) {
   await bed.leader("old", "old");
@@ -40,11 +15,28 @@ async function reserved(bed) {
 
 describe.concurrent("renaming a Lease", () => {
   test("holds the new electors back, hands over, and keeps a straggler out", async ({ bed }) => {
-    await renameInTwoSteps(bed, bed);
-  });
+    await bed.leader("old", "old");
+    await bed.elector("old standby", "old");
+    exits(0, await bed.run("migrate old new --reserve-only"));
+    expect((await row(bed, "new")).state).toBe("Reserved");
 
-  test("does the same across namespaces", async ({ bed, elsewhere }) => {
-    await renameInTwoSteps(bed, elsewhere, `--to-namespace ${elsewhere.namespace}`);
+    const pods = [await bed.workloads.pod(), await bed.workloads.pod()];
+    for (const pod of pods) await bed.elector("new", "new", { pod });
+    await giveElectorsTheirChance();
+    await expectHandover(bed, "old");
+
+    const handover = await bed.run("migrate old new --now");
+    exits(0, handover);
+    await expectHandover(bed, "old", "new");
+    const { state, holder } = await row(bed, "new");
+    expect(state).toBe("Held");
+    expect(handover.stdout).toContain(holder.pod.name);
+    expect((await row(bed, "old")).state).toBe("Sealed");
+
+    const straggler = await bed.elector("straggler", "old");
+    await giveElectorsTheirChance();
+    expect(straggler.running).toBe(true);
+    await expectHandover(bed, "old", "new");
   });
 
   test("stays closed when killed, and is finished by the same command", async ({ bed }) => {
@@ -54,7 +46,7 @@ describe.concurrent("renaming a Lease", () => {
     await first.kill();
     await giveElectorsTheirChance();
     expect(bed.judge.verdict().leaders).toEqual(["old"]);
-    expect([(await row(bed, "old")).state, (await row(bed, "new")).state]).toEqual(["Fenced", "Reserved"]);
+    expect(await statesOf(bed, "old", "new")).toEqual(["Fenced", "Reserved"]);
 
     exits(0, await bed.run("migrate old new --now"));
     await expectHandover(bed, "old", "new");

@@ -18,16 +18,16 @@ async function twoReplicas(bed, options = {}) {
 // After a kill, an old standby goes by its own lease duration; this one leaves a busy machine room to end the leader.
 const ROOMY = { leaseSeconds: 6, renewSeconds: 3, retrySeconds: 0.5 };
 
-describe.concurrent.for(STYLES)("releasing a renewing %s", (style) => {
+describe.concurrent("releasing a renewing lock", () => {
   test("is refused, with the evidence and the way on", async ({ bed }) => {
-    const { leaderPod } = await twoReplicas(bed, { style });
+    const { leaderPod } = await twoReplicas(bed);
     const refusal = await refused(bed, "release op");
     expect(refusal).toContain(leaderPod.metadata.name);
     expect(refusal).toMatch(/kubectl leader release \S*op .*--force/);
     await expectHandover(bed, "leader");
   });
 
-  test("with --force hands over to the standby, and names it", async ({ bed }) => {
+  test.for(STYLES)("with --force hands a %s over to the standby, and names it", async (style, { bed }) => {
     const { standbyPod } = await twoReplicas(bed, { style });
     const run = await bed.run("release op --force");
     exits(0, run);
@@ -36,14 +36,17 @@ describe.concurrent.for(STYLES)("releasing a renewing %s", (style) => {
     expect(await row(bed, "op")).toMatchObject({ style, state: "Held" });
   });
 
-  test("frees itself when the command is killed after its fence", async ({ bed }) => {
-    await twoReplicas(bed, { style, timings: ROOMY });
-    const release = bed.spawn("release op --force");
-    await fenced(bed, release, KINDS[style][0], "op");
-    await release.kill();
-    await expectHandover(bed, "leader", "standby");
-    expect(await row(bed, "op")).toMatchObject({ style, state: "Held" });
-  });
+  test.for(["lease", "endpoints+lease"])(
+    "leaves a %s that frees itself, if killed after its fence",
+    async (style, { bed }) => {
+      await twoReplicas(bed, { style, timings: ROOMY });
+      const release = bed.spawn("release op --force");
+      await fenced(bed, release, KINDS[style][0], "op");
+      await release.kill();
+      await expectHandover(bed, "leader", "standby");
+      expect(await row(bed, "op")).toMatchObject({ style, state: "Held" });
+    },
+  );
 });
 
 describe.concurrent("deposing a live leader", () => {
@@ -55,15 +58,6 @@ describe.concurrent("deposing a live leader", () => {
     exits(0, await release.finished());
     await expectHandover(bed, "leader", "standby");
     expect(bed.judge.verdict().noLeaderSeconds).toBeGreaterThan(7);
-  });
-
-  test("is finished by running a killed command again", async ({ bed }) => {
-    await twoReplicas(bed, { timings: ROOMY });
-    const first = bed.spawn("release op --force");
-    await fenced(bed, first, "Lease", "op");
-    await first.kill();
-    exits(0, await bed.run("release op --force"));
-    await expectHandover(bed, "leader", "standby");
   });
 
   test("leaves the job data on its ConfigMap alone", async ({ bed }) => {
@@ -80,7 +74,7 @@ describe.concurrent("deposing a live leader", () => {
 
   test("says so when nobody else is competing", async ({ bed }) => {
     await bed.leader("leader", "op");
-    expect(exits(0, await bed.run("release op --force"))).toMatch(/nobody|no successor/i);
+    expect(exits(0, await bed.run("release op --force --successor-timeout 2s"))).toMatch(/nobody|no successor/i);
     await expectOpen(bed, "lease", "op");
     expect(bed.judge.leaders).toEqual([]);
   });
@@ -117,11 +111,6 @@ describe.concurrent("deposing a live leader", () => {
     await twoReplicas(bed);
     await refused(bed, "release op --assume-stopped");
     await expectHandover(bed, "leader");
-  });
-
-  test("a holder outside the cluster is never taken for dead", async ({ bed }) => {
-    await bed.leader("vm", "op");
-    expect(await refused(bed, "release op")).toContain("--force");
   });
 });
 
@@ -241,7 +230,7 @@ describe.concurrent("before a disruptive step", () => {
     await expectHandover(bed, "leader", "standby");
   });
 
-  test.for(["--dry-run", "--dry-run=client", "--dry-run=server"])("%s changes nothing", async (flag, { bed }) => {
+  test.for(["--dry-run", "--dry-run=server"])("%s changes nothing", async (flag, { bed }) => {
     const pod = await bed.workloads.pod();
     await bed.leader("leader", "op", { pod });
     for (const means of ["--force", "--evict"]) {

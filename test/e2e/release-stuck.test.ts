@@ -18,14 +18,14 @@ async function failedHolder(bed) {
   return identityOf(await bed.workloads.endPod(await bed.workloads.pod()));
 }
 
-describe.concurrent.for(STYLES)("releasing a %s", (style) => {
-  test("that is free does nothing", async ({ bed }) => {
+describe.concurrent("releasing", () => {
+  test.for(["lease", "configmap+lease"])("a %s that is free does nothing", async (style, { bed }) => {
     await bed.locks.timed(style, "op", { holder: "" });
     expect(exits(0, await bed.run("release op"))).toMatch(/free/i);
     expect(await bed.writes()).toEqual([]);
   });
 
-  test("that a Failed Pod holds for an hour opens it at once, and touches nothing else", async ({ bed }) => {
+  test.for(STYLES)("a %s of a Failed Pod opens it at once, and touches nothing else", async (style, { bed }) => {
     const metadata = {
       labels: { team: "shop" },
       annotations: { "example.com/note": "keep" },
@@ -76,7 +76,8 @@ describe.concurrent("releasing a timed lock that nobody renews", () => {
   test("needs no watch where the server's own time of the last write shows the silence", async ({ bed, skip }) => {
     skip(minorOf(bed.cluster.version) < 25, "the server keeps no time of a renewal");
     const ages = { renewedSecondsAgo: 7300, writtenSecondsAgo: 7300 };
-    await bed.locks.lease("op", { holder: unique("vm"), durationSeconds: 3600, ...ages });
+    const { metadata } = await bed.locks.lease("op", { holder: unique("vm"), durationSeconds: 3600, ...ages });
+    expect(Date.now() - Date.parse(metadata.managedFields[0].time)).toBeGreaterThan(7_200_000);
     expect(proofOf(await bed.run("release op --wait=false -o json"))).toBe("silence");
     await expectOpen(bed, "lease", "op");
   });

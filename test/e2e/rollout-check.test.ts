@@ -1,4 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect } from "vitest";
+import { FAST } from "../bed/elector.ts";
 import { until } from "../bed/wait.ts";
 import { exits, row } from "./checks.ts";
 import { codesOf, described, follow, found, healthy, nextSecond } from "./diagnosis.ts";
@@ -32,7 +34,7 @@ describe.concurrent("check, around a real rollout", () => {
     const upgrade = { ...OLD, version: "v2", readyWhenLeading: true };
     await bed.apply(upgrade);
     const hasStalled = async () => {
-      await nextSecond();
+      await sleep(5000);
       return (await described(bed, "deploy/op")).findings.some(({ early }) => !early);
     };
     await until("the rollout to stall", hasStalled, 90_000);
@@ -51,6 +53,7 @@ describe.concurrent("check, around a real rollout", () => {
     await healthy(bed);
     await bed.apply(OLD);
     await bed.rolledOut(OLD);
+    await sleep(FAST.leaseSeconds * 1000);
     await until("the new lock to lapse", async () => (await row(bed, "new")).state === "Expired");
     const { message, advice } = await found(bed, "waiting-on-seal");
     expect(message).toContain("nobody leads deployment/op");

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { helmBinary } from "../bed/binaries.ts";
-import { exits, row } from "./checks.ts";
+import { exits, statesOf } from "./checks.ts";
 import { expectVersions, test } from "./rollout-fixture.ts";
 
 const OLD = { version: "v1", runs: "elector old" };
@@ -28,7 +28,7 @@ async function upgradeAndRollBack(bed, newChart, ...flags) {
 
   exits(0, await bed.run(["migrate", "new", "old", "--", helm, "rollback", "op", ...flags]));
   await expectVersions(bed.judge, "v1", "v2", "v1");
-  expect([(await row(bed, "old")).state, (await row(bed, "new")).state]).toEqual(["Held", "Sealed"]);
+  expect(await statesOf(bed, "old", "new")).toEqual(["Held", "Sealed"]);
   expect((await bed.locks.get("Lease", "new")).metadata.uid, "Helm deleted the Lease under its holder").toBe(uid);
 }
 

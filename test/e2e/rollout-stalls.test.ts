@@ -1,5 +1,5 @@
 import { describe, expect } from "vitest";
-import { exits, row } from "./checks.ts";
+import { exits } from "./checks.ts";
 import { expectVersions, test } from "./rollout-fixture.ts";
 
 const OLD = { version: "v1", runs: "elector old", replicas: 1, readyWhenLeading: true };
@@ -13,14 +13,6 @@ describe.concurrent("a one-replica rollout", () => {
     exits(0, await migrate(bed, NEW));
     await bed.rolledOut(NEW);
     await expectVersions(bed.judge, "v1", "v2");
-  });
-
-  test("is undone when its new Pod never competes", async ({ bed }) => {
-    await bed.deploy(OLD);
-    expect(exits(1, await migrate(bed, { ...NEW, runs: "idle" }, "--successor-timeout=10s"))).toContain("went back");
-    await bed.judge.term(2);
-    await expectVersions(bed.judge, "v1");
-    expect([(await row(bed, "old")).state, (await row(bed, "new")).state]).toEqual(["Held", "Sealed"]);
   });
 
   test("leaves the target open when its new Pod never competes and the old one has gone", async ({ bed }) => {

@@ -1,6 +1,5 @@
 import { describe, expect } from "vitest";
-import { until } from "../bed/wait.ts";
-import { exits, ls, row } from "./checks.ts";
+import { exits, row } from "./checks.ts";
 import { expectVersions, test } from "./rollout-fixture.ts";
 
 const NEW = { version: "v2", runs: "elector new" };
@@ -9,10 +8,11 @@ describe.concurrent("a rollout moves to a Lease", () => {
   test.for(["lease", "configmap", "endpoints", "configmap+lease", "endpoints+lease"])(
     "from a %s lock",
     async (style, { bed }) => {
-      await bed.deploy({ version: "v1", runs: `elector old --style ${style}` });
-      // Two electors that start together can each create one half of a pair. It agrees again after a failover.
-      const isSettled = async () => (await ls(bed)).some((item) => item.style === style && item.state === "Held");
-      await until("one leader of the whole lock", async () => (await isSettled()) && bed.judge.leaders.length === 1);
+      const old = { version: "v1", runs: `elector old --style ${style}` };
+      // Two electors that start together can each create one half of a pair, so one of them starts first.
+      await bed.deploy({ ...old, replicas: 1 });
+      await bed.deploy(old);
+      expect(await row(bed, "old")).toMatchObject({ style, state: "Held" });
       const [leader] = bed.judge.leaders;
       const run = await bed.run(["migrate", "old", "lease/new", "-o", "json", "--", ...bed.applying(NEW)]);
       exits(0, run);

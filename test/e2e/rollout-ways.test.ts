@@ -1,5 +1,5 @@
 import { describe, expect } from "vitest";
-import { exits, fenced, row } from "./checks.ts";
+import { exits, fenced, row, statesOf } from "./checks.ts";
 import { expectVersions, test } from "./rollout-fixture.ts";
 
 const OLD = { version: "v1", runs: "elector old" };
@@ -97,7 +97,7 @@ describe.concurrent("the old leader works on", () => {
     expect(exits(1, await bed.run("migrate old new -- kubectl apply -f no-such-file"))).toMatch(
       /exited with 1.*--abort/s,
     );
-    expect([(await row(bed, "old")).state, (await row(bed, "new")).state]).toEqual(["Held", "Reserved"]);
+    expect(await statesOf(bed, "old", "new")).toEqual(["Held", "Reserved"]);
     expect(bed.judge.leaders).toEqual(leaders);
 
     exits(0, await bed.run(wrapping(bed, NEW)));
