@@ -13,6 +13,7 @@ const containersNamed = (names: string[]) => names.map((name) => ({ name, image:
 const now = () => new Date().toISOString();
 
 export interface PodOptions {
+  /** A name that can recur. By default the Pod has a generated one. */
   name?: string;
   /** A ReplicaSet, whose Pods this one is named and labelled like. */
   owner?: Json;
@@ -95,12 +96,13 @@ export class Workloads {
 
   /** A running, Ready Pod. */
   async pod({ owner, name, node, containers = ["main"], spec }: PodOptions = {}): Promise<Json> {
+    const stem = owner?.metadata.name ?? unique("pod");
     const pod = await this.api.create({
       kind: "Pod",
       metadata: {
         namespace: this.namespace,
-        name: name ?? unique(owner?.metadata.name ?? unique("pod")),
-        generateName: owner && `${owner.metadata.name}-`,
+        name: name ?? unique(stem),
+        generateName: owner || !name ? `${stem}-` : undefined,
         labels: owner?.spec.selector.matchLabels,
         ownerReferences: owner && controlledBy(owner),
       },
