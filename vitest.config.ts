@@ -15,7 +15,7 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: "pure", include: ["test/{unit,transcripts,simulation}/**/*.test.ts"] },
+        test: { name: "pure", include: ["test/{unit,types,transcripts,simulation}/**/*.test.ts"] },
       },
       {
         extends: true,

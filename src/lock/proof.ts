@@ -78,7 +78,7 @@ export function followPod(tracked: CertainPod, history: PodHistory | undefined, 
   const pod = lastStatus(tracked, history);
   const lost = tracked.lost || (pod && isLost(pod)) || undefined;
   if (pod && pod === history.current) return { ...tracked, lost, goneSinceMs: undefined };
-  const vanished = tracked.vanished || (pod && !endedBeforeItWent(pod, lost)) || undefined;
+  const vanished = tracked.vanished || (pod && !endedBeforeItWent({ ...tracked, lost }, pod)) || undefined;
   const goneSinceMs = vanished === tracked.vanished ? (tracked.goneSinceMs ?? nowMs) : nowMs;
   return { ...tracked, lost, vanished, goneSinceMs };
 }
@@ -103,10 +103,13 @@ function isLost(pod: Pod): boolean {
   return pod.isFailedByGC || allContainers(pod).some((container) => container.isLost);
 }
 
-/** Before 1.27 a deleted Pod can go without reaching a final phase. */
-function endedBeforeItWent(pod: Pod, lost: boolean | undefined): boolean {
+/**
+ * Before 1.27 a deleted Pod can go without reaching a final phase. If we never saw a container run, its exit may be
+ * that of a crash, with the restart still to be reported.
+ */
+function endedBeforeItWent({ containers: before, lost }: CertainPod, pod: Pod): boolean {
   const allExited = pod.containers.length > 0 && pod.containers.every(({ state }) => state === "terminated");
-  return hasStopped(pod) || (allExited && !lost && runningContainers(pod).length === 0);
+  return hasStopped(pod) || (before.length > 0 && allExited && !lost && runningContainers(pod).length === 0);
 }
 
 /** Every container that ran at the last write has exited, in a Pod that goes on. One sidecar's restart is not enough. */

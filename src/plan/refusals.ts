@@ -4,7 +4,7 @@ import type { Candidate } from "../lock/certainty.ts";
 import type { Holder } from "../lock/holder.ts";
 import type { Lock, LockId } from "../lock/lock.ts";
 import type { Marker } from "../lock/marker.ts";
-import { hasEnded, type Pod } from "../lock/pod.ts";
+import type { Pod } from "../lock/pod.ts";
 import { podToEvict } from "./eviction.ts";
 import { type Facts, guessHolder, type Locks, livePodOf, ownPods } from "./facts.ts";
 import { isFenced, type LockHistory, type PossibleLeader, provedByMs, unproved } from "./history/history.ts";
@@ -59,7 +59,7 @@ export function ownerMayRun(
   if (!pods.history(owner)) return { why: "owner-unseen", lock, leader };
   const pod = livePodOf(leader, pods);
   if (!pod) return undefined;
-  if (hasEnded(pod) || pods.isNodeReady(pod.node) === false) return { why: "owner-unreachable", lock, pod };
+  if (pod.isFailedByGC || pods.isNodeReady(pod.node) === false) return { why: "owner-unreachable", lock, pod };
   return willEnd || (pod.terminating && isFenced(history)) ? undefined : { why: "owner-runs", lock, pod };
 }
 

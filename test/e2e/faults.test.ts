@@ -17,7 +17,12 @@ describe.concurrent("time in which the plugin saw nothing is not silence", () =>
   const RETRIES_MS = 2000;
 
   test.for(["paused", "cut off"])("when it was %s", async (how, { bed, onTestFinished }) => {
-    await bed.locks.lease("op", { holder: unique("unknown"), durationSeconds: SILENCE_MS / 1000 - 1 });
+    // Its clock is fast, so the stored times prove nothing.
+    await bed.locks.lease("op", {
+      holder: unique("unknown"),
+      durationSeconds: SILENCE_MS / 1000 - 1,
+      renewedSecondsAgo: -600,
+    });
     const readsMs = [];
     const writesMs = [];
     let isCutOff = false;

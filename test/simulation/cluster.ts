@@ -121,6 +121,13 @@ export class SimulatedCluster implements Cluster {
       world.workload.wake(idle);
       return process.sleep(200).then(() => this.write(change));
     }
+    // So is the moment before it gives up on the old version too, when somebody may roll back.
+    const isSource = world.scenario.old.roles.some(({ lock }) => sameRef(lock, change.ref));
+    if (isSource && process.hasTurnedForward && this.closesAgain(change, step) && world.random.chance(0.5)) {
+      process.hasTurnedForward = false;
+      world.workload.rollTo(world.scenario.old);
+      return process.sleep(3000).then(() => this.write(change));
+    }
     if (strikes("kill before")) {
       process.kill();
       return process.timeOut();

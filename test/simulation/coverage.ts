@@ -3,9 +3,24 @@
 import { DECEPTIONS } from "./setting.ts";
 import type { Tally } from "./world.ts";
 
-/** As `user.ts` counts them: "release phase: NAME" and "migrate phase: NAME". */
-const PHASES: Record<"release" | "migrate", string[]> = { release: [], migrate: [] };
+const PHASES = {
+  release: ["watch", "step-down", "prove", "open", "confirm"],
+  migrate: [
+    ...["reserve", "bar", "reserved", "rollout", "prove", "open"],
+    ...["seal", "confirm", "no-successor", "guard", "done", "unseal", "unsealed"],
+  ],
+};
 
+/** How the machines ended. */
+const RESULTS = {
+  release: ["free", "replaced", "refused", "done", "halted"],
+  migrate: [
+    ...["finished", "went-back", "nobody-competes", "no-successor", "split"],
+    ...["upgrade-failed", "replaced", "refused", "halted"],
+  ],
+};
+
+/** What the user was told. */
 const ENDINGS = {
   release: ["released", "unchanged", "refused", "unfinished", "failed", "error", "killed"],
   migrate: [
@@ -14,20 +29,12 @@ const ENDINGS = {
   ],
 };
 
-/** The turns that a status does not tell apart, and the words that show each. */
-export const TURNS = {
-  "going back": /no successor came: going back/,
-  "a late successor": /a successor came after all/,
-  "forward again": /going forward again/,
-  "nobody competes": /nobody competes for either lock/,
-  "a split result": /only some locks found a successor/,
-  "taken over": /another run has taken over/,
-};
+const TURNS = ["back", "late", "forward-again", "back-again"];
 
 const STEPS = ["releasing", "reserved", "fenced", "sealed", "open", "refresh"];
 const WRITE_FAULTS = ["kill before", "kill after", "lost reply", "delayed write", "conflict"];
 const OTHER_FAULTS = [
-  ...["partition of a node", "crash", "failed liveness probe", "deletion of a Pod"],
+  ...["partition of a node", "crash", "failed liveness probe", "deletion of a Pod", "failed upgrade command"],
   ...["restart of a namesake", "end of a namesake", "exit of the main container", "unknown container state"],
   ...["PodGC", "forced deletion", "forced deletion on a lost node"],
 ];
@@ -35,7 +42,8 @@ const OTHER_FAULTS = [
 const WANTED = [
   ...Object.entries(PHASES).flatMap(([verb, phases]) => phases.map((phase) => `${verb} phase: ${phase}`)),
   ...Object.entries(ENDINGS).flatMap(([verb, endings]) => endings.map((ending) => `${verb} ended: ${ending}`)),
-  ...Object.keys(TURNS).map((turn) => `turn: ${turn}`),
+  ...Object.entries(RESULTS).flatMap(([verb, results]) => results.map((result) => `${verb} result: ${result}`)),
+  ...TURNS.map((turn) => `migrate turn: ${turn}`),
   ...WRITE_FAULTS.flatMap((fault) => STEPS.map((step) => `fault: ${fault}: ${step}`)),
   ...OTHER_FAULTS.map((fault) => `fault: ${fault}`),
   ...["no deception", ...DECEPTIONS].flatMap((name) => [`seeds: ${name}, P + R < L`, `seeds: ${name}, P + R > L`]),

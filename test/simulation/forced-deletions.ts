@@ -19,7 +19,7 @@ export class ForcedDeletions {
   private readonly remembered = new Set<Replica>();
 
   noteFence(replica: Replica, marker: Marker, author: Author, sentMs: number): void {
-    const isListed = marker.displaced.some(({ pod }) => pod?.uid === replica.uid);
+    const isListed = marker.displaced.some(({ pods }) => pods?.some(({ uid }) => uid === replica.uid));
     if (!isListed || !author.podsSeen.has(replica.uid)) return;
     this.listed.add(replica);
     const vanishedAtMs = author.podsSeen.get(replica.uid);
@@ -31,7 +31,8 @@ export class ForcedDeletions {
     if (removedAtMs === undefined || author.podsSeen.has(uid) || this.remembered.has(replica)) return false;
     if (this.listed.has(replica)) return atMs >= removedAtMs + 1000 * gracePeriodS + MARGIN_MS;
     const wasAnnounced = killingAtMs !== undefined && atMs >= killingAtMs + MARGIN_MS - ROUNDING_MS;
-    const isInMarker = marker?.rollout?.oldPods.includes(name) || marker?.partner?.holder?.pod?.name === name;
+    const isInMarker =
+      marker?.rollout?.oldPods.includes(name) || marker?.partner?.holder?.pods?.some((pod) => pod.name === name);
     return lock.style === "for-life" || wasAnnounced || isInMarker || author.namesWorkload;
   }
 }

@@ -13,6 +13,7 @@ export class Process implements Author, Clock {
   readonly killed: Promise<"killed">;
   readonly podsSeen = new Map<string, number | undefined>();
   namesWorkload = false;
+  hasTurnedForward = false;
   isOver = false;
   /** The server's clock at its last reply. */
   dateMs: number;

@@ -18,7 +18,7 @@ export interface Marker {
 
 interface Displaced {
   identity: string;
-  pod?: { name: string; uid?: string };
+  pods?: { name: string; uid?: string }[];
 }
 
 export function markerOf(object: LockObject | undefined): Marker | undefined {

@@ -11,8 +11,8 @@ import type { World } from "./world.ts";
 const ATTEMPTS = 2;
 const PATIENCE_MS = 120_000;
 
-/** `wasRefused` is about the attempt before. */
-type Command = (wasRefused: boolean) => Promise<Result>;
+/** `before` is how the attempt before it ended. */
+type Command = (before?: Result) => Promise<Result>;
 
 export class Recovery {
   private readonly world: World;
@@ -45,9 +45,15 @@ export class Recovery {
   async migrate(from: Version, to: Version): Promise<void> {
     const { user, world } = this;
     // A run that cannot follow the rollout must be told when to hand over.
+    const now = !user.followsRollout;
+    // One that follows a namesake's workload waits for that one's Pods to go, and its advice is `--wait=false`.
+    const mayFollowNamesake = now && world.scenario.namesakesIn !== undefined;
     await this.complete(
       "the migration",
-      (wasRefused) => user.migrate(from, to, { wraps: true, now: !user.followsRollout, sparesTimed: wasRefused }),
+      (before) => {
+        const leavesEarly = mayFollowNamesake && before === "unfinished";
+        return user.migrate(from, to, { wraps: true, now, sparesTimed: before === "refused", leavesEarly });
+      },
       async () => {
         const result = await user.migrate(from, to, { reserveOnly: true });
         if (!isSuccess(result)) return result;
@@ -72,7 +78,7 @@ export class Recovery {
     this.world.workload.rollTo(old);
     await this.complete(
       "the abort",
-      (wasRefused) => undo({ sparesTimed: wasRefused }),
+      (before) => undo({ sparesTimed: before === "refused" }),
       () => this.makeStopped(next).then(() => undo({ assumeStopped: true })),
     );
     await this.expectLeaders(old);
@@ -104,12 +110,12 @@ export class Recovery {
     const { world } = this;
     const { old, deception, leaseMs } = world.scenario;
     const mayVouch = hasForLifeLock(old) && (deception === "hidden Pods" || world.hasLostMachine);
-    let result = await command(false);
+    let result = await command();
     for (let attempt = 1; !isSuccess(result); attempt++) {
       if (attempt === ATTEMPTS + Number(mayVouch)) throw new Violation(`dead end: ${what} does not complete`);
       world.count(vouch && mayVouch ? "the user's word in place of proof" : "second attempt after the faults");
       await world.time.sleep(leaseMs);
-      result = await (vouch && mayVouch ? vouch() : command(result === "refused"));
+      result = await (vouch && mayVouch ? vouch() : command(result));
     }
   }
 

@@ -60,6 +60,8 @@ export function drawScenario(random: Random) {
     hasRival: random.chance(0.35),
     /** The upgrade deletes the old lock, as Helm does with an object that has left the chart. */
     deletesSource: random.chance(0.12),
+    /** An earlier install has left the new lock behind, with a holder that has gone. */
+    hasStaleTarget: random.chance(0.15),
     /** Scales the chance of every fault. */
     hostility: random.pick(0.1, 0.3, 1, 1, 2),
     old,

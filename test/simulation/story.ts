@@ -1,7 +1,7 @@
 /** What the user does in one seed: work under faults, then finish the job once they have stopped. */
 
 import { harass } from "./harass.ts";
-import { leaseHalfOf, markerOf } from "./records.ts";
+import { blankObject, leaseHalfOf, markerOf, withRecord } from "./records.ts";
 import { Recovery } from "./recovery.ts";
 import { hasForLifeLock, type Version } from "./scenario.ts";
 import { isSuccess, type Result, User } from "./user.ts";
@@ -24,6 +24,7 @@ export class Story {
   async tell(): Promise<void> {
     const { world, recovery } = this;
     const { goal, old, next, retryMs } = world.scenario;
+    if (world.scenario.hasStaleTarget) this.leaveStaleTarget();
     world.workload.rollTo(old);
     await recovery.expectLeaders(old);
     this.addForeignFields();
@@ -127,6 +128,15 @@ export class Story {
       if (isSuccess(result) || result === "went-back" || attempt === HOSTILE_ATTEMPTS) return result;
       await time.sleep(random.between(0, random.pick(500, 500, 2 * scenario.leaseMs)));
     }
+  }
+
+  private leaveStaleTarget(): void {
+    const { server, scenario } = this.world;
+    const [{ lock }] = scenario.next.roles;
+    if (lock.style !== lock.kind || lock.name === scenario.old.roles[0].lock.name) return;
+    const now = new Date(server.dateMs).toISOString();
+    const times = { leaseDurationSeconds: scenario.leaseMs / 1000, acquireTime: now, renewTime: now };
+    server.put(withRecord(blankObject(lock), { holderIdentity: "earlier", leaderTransitions: 0, ...times }), "earlier");
   }
 
   private addForeignFields(): void {

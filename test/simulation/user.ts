@@ -1,14 +1,17 @@
 /** Runs the product's commands, each in a process of its own. */
 
 import { nameOf } from "../../src/lock/object.ts";
+import type { MigrateOptions } from "../../src/plan/options.ts";
 import { Failure, type Outcome, type Status } from "../../src/plan/outcome.ts";
+import { migrationOutcome } from "../../src/render/words/migration.ts";
+import { reporterFor } from "../../src/render/words/progress.ts";
+import { releaseOutcome } from "../../src/render/words/release.ts";
 import { isTrouble } from "../../src/run/cluster.ts";
-import type { Env, Progress } from "../../src/run/env.ts";
+import type { EnvWithReporter, Reporter } from "../../src/run/env.ts";
 import { findLock } from "../../src/run/find.ts";
-import { type MigrateOptions, migrate } from "../../src/run/migrate/migrate.ts";
+import { migrate } from "../../src/run/migrate/migrate.ts";
 import { release } from "../../src/run/release.ts";
 import { SimulatedCluster } from "./cluster.ts";
-import { TURNS } from "./coverage.ts";
 import { Process } from "./process.ts";
 import { hasForLifeLock, type Version } from "./scenario.ts";
 import { showsWorkload } from "./setting.ts";
@@ -29,6 +32,8 @@ interface Switches extends Partial<Pick<MigrateOptions, Flag>> {
   wraps?: boolean;
   /** Leaves `--evict` out unless the source is held for life, as after a refusal to evict a doubtful holder. */
   sparesTimed?: boolean;
+  /** Passes `--wait=false`. */
+  leavesEarly?: boolean;
 }
 
 export class User {
@@ -47,12 +52,15 @@ export class User {
   /** Of the version's first lock. */
   release({ roles: [{ lock }] }: Version, given: { force: boolean; evict?: boolean; assumeStopped?: boolean }) {
     const flags = { evict: false, assumeStopped: false, ...given };
-    return this.run("release", `${nameOf(lock)} ${flagsText(flags)}`, false, async (env, runId) =>
-      release(env, await findLock(env.cluster, lock), { ...this.settings(runId), ...flags }),
-    );
+    return this.run("release", `${nameOf(lock)} ${flagsText(flags)}`, false, async (env, runId) => {
+      const asked = { ...this.settings(runId), ...flags };
+      const result = await release(env, await findLock(env.cluster, lock), asked);
+      this.world.count(`release result: ${result.end.how}`);
+      return releaseOutcome(result, asked);
+    });
   }
 
-  migrate(from: Version, to: Version, { wraps, sparesTimed, ...given }: Switches): Promise<Result> {
+  migrate(from: Version, to: Version, { wraps, sparesTimed, leavesEarly, ...given }: Switches): Promise<Result> {
     const { workload, time, random } = this.world;
     const needsEviction = hasForLifeLock(from) || (hasForLifeLock(to) && !sparesTimed);
     const flags = {
@@ -61,20 +69,25 @@ export class User {
       evict: !given.reserveOnly && (needsEviction || given.evict === true),
     };
     const upgrade = {
-      start: () => time.sleep(random.between(10, 1000)).then(() => void workload.rollTo(to)),
+      start: async () => {
+        await time.sleep(random.between(10, 1000));
+        const fails = this.world.strikes(0.05, "upgrade", "failed upgrade command");
+        if (!fails || random.chance(0.5)) workload.rollTo(to);
+        return fails ? "exited with 1" : undefined;
+      },
       stop() {},
     };
     const moves = from.roles.map(({ lock, index }) => ({ source: lock, target: to.roles[index].lock }));
     const named = this.namesWorkload(from, to);
     const routes = moves.map(({ source, target }) => `${nameOf(source)} ${nameOf(target)}`).join(" ");
-    return this.run("migrate", `${routes} ${flagsText({ ...flags, wraps, workload: named })}`, named, (env, runId) =>
-      migrate(env, moves, {
-        ...this.settings(runId),
-        ...flags,
-        workload: named ? workload.ref : undefined,
-        upgrade: wraps ? upgrade : undefined,
-      }),
-    );
+    const words = `${routes} ${flagsText({ ...flags, wraps, leavesEarly, workload: named })}`;
+    return this.run("migrate", words, named, async (env, runId) => {
+      const asked = { ...this.settings(runId), ...flags, workload: named ? workload.ref : undefined };
+      if (leavesEarly) asked.successorWaitMs = 0;
+      const result = await migrate(env, moves, asked, wraps ? upgrade : undefined);
+      this.world.count(`migrate result: ${result.end.how}`);
+      return migrationOutcome(result, asked);
+    });
   }
 
   /** `--workload` is the user's word that the holder is one of the Pods that a list shows, so it must be true. */
@@ -94,50 +107,57 @@ export class User {
     return { runId, timeoutMs, graceMs: 0, dryRun: "none" as const, successorWaitMs: leaseMs + 3 * retryMs };
   }
 
-  /** The one place that hears what a run reports. A phase is counted as `${verb} phase: ${name}`: see `coverage.ts`. */
-  private progress(id: string): Progress {
+  /** Counts each phase and turn once for each run. */
+  private reporter(verb: string, process: Process): Reporter {
+    const { id } = process;
     const { log } = this.world.time;
-    let reason = "";
+    const reached = new Set<string>();
+    let lastReason = "";
+    const teller =
+      log &&
+      reporterFor({
+        step: (summary) => log(id, summary),
+        warn: ({ message }) => log(id, `warning: ${message}`),
+        waiting(reason) {
+          if (reason !== lastReason) log(id, `waits for ${reason}`);
+          lastReason = reason;
+        },
+      });
     return {
-      step: (summary) => {
-        log?.(id, summary);
-        this.countTurns(summary);
-      },
-      warn: ({ message }) => log?.(id, `warning: ${message}`),
-      waiting(next) {
-        if (next !== reason) log?.(id, `waits for ${next}`);
-        reason = next;
+      waiting: (reason, endsAtMs) => teller?.waiting(reason, endsAtMs),
+      report: (notice) => {
+        teller?.report(notice);
+        if (notice.kind !== "phase" && notice.kind !== "turned") return;
+        const what = notice.kind === "phase" ? `${verb} phase: ${notice.phase}` : `migrate turn: ${notice.to}`;
+        process.hasTurnedForward ||= what === "migrate turn: forward-again";
+        if (!reached.has(what)) this.world.count(what);
+        reached.add(what);
       },
     };
-  }
-
-  private countTurns(text: string): void {
-    for (const [turn, words] of Object.entries(TURNS)) if (words.test(text)) this.world.count(`turn: ${turn}`);
   }
 
   private async run(
     verb: string,
     words: string,
     namesWorkload: boolean,
-    command: (env: Env, runId: string) => Promise<Outcome>,
+    command: (env: EnvWithReporter, runId: string) => Promise<Outcome>,
   ): Promise<Result> {
     const { world } = this;
     const { log } = world.time;
     const process = new Process(world);
     const { id } = process;
     process.namesWorkload = namesWorkload;
-    const env: Env = {
+    const env: EnvWithReporter = {
       cluster: new SimulatedCluster(world, process),
       clock: process,
       interrupt: process.interrupt.signal,
-      progress: this.progress(id),
+      reporter: this.reporter(verb, process),
     };
     log?.(id, `$ ${verb} ${words}`);
     const ended = command(env, id).then(
       ({ status, findings }) => {
         const told = findings.map(({ message }) => message).join("; ");
         log?.(id, `${status}: ${told}`);
-        this.countTurns(told);
         return status;
       },
       (error) => {

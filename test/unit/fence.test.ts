@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
-import { fenceChange, needsRefresh, openChange } from "../../src/lock/fence.ts";
+import { fenceChange, needsRefresh } from "../../src/lock/fence.ts";
 import { readLock } from "../../src/lock/lock.ts";
 import { refOf } from "../../src/lock/object.ts";
+import { openChange } from "../../src/plan/permit.ts";
 import {
   annotated,
   ELECTION,
@@ -24,14 +25,12 @@ const FAR = "2099-01-01T00:00:00.000000Z";
 const MAX = 2147483647;
 
 test.each([
-  ["releasing", 60, 62, NOW, {}],
-  ["releasing", undefined, 17, NOW, {}],
-  ["releasing", MAX, MAX, NOW, {}],
-  ["reserved", 15, MAX, FAR, { [GUARDED]: "true" }],
-  ["fenced", 15, MAX, FAR, { [GUARDED]: "true" }],
-  ["sealed", 15, MAX, FAR, { [GUARDED]: "true" }],
-])("a %s fence on a Lease of %s s lasts %i s from %s", (role, durationSeconds, lasts, renewTime, labels) => {
-  const fence = marker(role, "lease", { durationSeconds });
+  ["releasing", 17, NOW, {}],
+  ["reserved", MAX, FAR, { [GUARDED]: "true" }],
+  ["fenced", MAX, FAR, { [GUARDED]: "true" }],
+  ["sealed", MAX, FAR, { [GUARDED]: "true" }],
+])("a %s fence on a Lease lasts %i s from %s", (role, lasts, renewTime, labels) => {
+  const fence = marker(role, "lease", { durationSeconds: 15 });
   const closed = fenced(leaseObject(), fence);
   expect(closed.spec).toEqual({
     holderIdentity: "kubectl-leader/run1",
@@ -88,7 +87,7 @@ test.each([
   const fence = marker("sealed", style, { displaced: [] });
   const conditional = { verb: "patch", ref: refOf(stored), resourceVersion: "41" };
   expect(fenceChange(partOf(stored), { marker: fence, serverNowMs: NOW_MS })).toMatchObject(conditional);
-  expect(openChange(partOf(stored), NOW_MS)).toMatchObject(conditional);
+  expect(openChange({ part: partOf(stored) }, NOW_MS)).toMatchObject(conditional);
 
   const open = opened(fenced(stored, fence));
   expect(open.labels).toEqual({ app: "web" });
@@ -114,11 +113,10 @@ test.each([
   expect(fenced(stored, marker(role, "lease")).ownerReferences.map(({ kind }) => kind)).toEqual(kinds);
 });
 
-test("a missing lock is open already, and only a fence that creates it adds labels", () => {
+test("only a fence that creates its lock adds labels", () => {
   const ref = refOf(leaseObject());
   const [missing] = readLock({ ...ref, style: "lease" }, []).parts;
   const fence = { marker: marker("reserved", "lease"), serverNowMs: NOW_MS, whenCreated: { labels: { app: "web" } } };
-  expect(openChange(missing, NOW_MS)).toBeUndefined();
   expect(fenceChange(missing, fence)).toMatchObject({ verb: "create", ref, edit: { labels: { app: "web" } } });
   expect(fenceChange(partOf(leaseObject()), fence).edit.labels).toEqual({ [GUARDED]: "true" });
 });
@@ -129,7 +127,7 @@ test("a for-life lock is fenced by losing its owner, and opened by a conditional
   expect(closed.ownerReferences).toEqual([]);
   expect([partOf(closed).fenced, needsRefresh(partOf(closed), { marker: fence })]).toEqual([true, false]);
   const deletion = { verb: "delete", ref: refOf(closed), resourceVersion: "41", uid: "lock-uid" };
-  expect(openChange(partOf(closed), NOW_MS)).toEqual(deletion);
+  expect(openChange({ part: partOf(closed) }, NOW_MS)).toEqual(deletion);
 });
 
 test("a for-life lock that has gained data is not deleted", () => {
@@ -144,4 +142,9 @@ test.each([
 ])("a lock that %s wrote is opened with the holder %j", (manager, holderIdentity) => {
   const managedFields = [{ manager, fieldsV1: { "f:spec": { "f:renewTime": {} } } }];
   expect(opened(leaseObject({}, { managedFields })).spec.holderIdentity).toBe(holderIdentity);
+});
+
+test("a fence never lasts longer than a Lease can say", () => {
+  const fence = { marker: marker("releasing", "lease"), serverNowMs: NOW_MS, lastsS: 2 * MAX };
+  expect(fenceChange(partOf(leaseObject()), fence).edit.spec.leaseDurationSeconds).toBe(MAX);
 });

@@ -14,7 +14,7 @@ test.each([
   ["a Pod's name", "pg-main-0", "pg-main-0", false],
   ["a CSI sidecar", "ip-10-0-1-7-ec2-internal", "ip-10-0-1-7-ec2-internal", false],
   ["external-provisioner, left whole", PROVISIONER, PROVISIONER, false],
-  ["a bare UUID, left whole", UUID, UUID, false],
+  ["a bare UUID, left whole", UUID, UUID, true],
   ["kube-lease-manager", "Zq3RkT0aLm9XbV7cYw2NpE5sHd8JuF1g", undefined, false],
   ["a fence", "kubectl-leader/run1", undefined, false],
   ["nobody", "", undefined, false],
@@ -29,7 +29,8 @@ test.each([
 test.each([
   ["ip-10-0-1-7.ec2.internal", true],
   ["ip-10-0-1-7-ec2-internal", true],
-  ["ip-10-0-1-7", false],
+  ["ip-10-0-1-7", true],
+  ["ip-10-0-1", false],
 ])("%s names the Node ip-10-0-1-7.ec2.internal: %s", (host, expected) => {
   expect(namesNode(host, "ip-10-0-1-7.ec2.internal")).toBe(expected);
 });

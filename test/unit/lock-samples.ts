@@ -1,10 +1,11 @@
 /** Objects, Pods and records for the tests of `src/lock`. */
 
 import { styleOf } from "../../src/lock/assemble.ts";
-import { fenceChange, openChange } from "../../src/lock/fence.ts";
+import { fenceChange } from "../../src/lock/fence.ts";
 import { readPart } from "../../src/lock/lock.ts";
 import { applyChange, refOf } from "../../src/lock/object.ts";
 import { STYLES } from "../../src/lock/style.ts";
+import { openChange } from "../../src/plan/permit.ts";
 
 // Spelled out, because electors, the admission policy and older releases depend on these very names.
 export const ELECTION = "control-plane.alpha.kubernetes.io/leader";
@@ -57,9 +58,17 @@ export const marker = (role, style, fields = {}) => ({
 export const partOf = (stored) => readPart(refOf(stored), STYLES[styleOf(stored)].format, stored);
 
 export const fenced = (stored, fenceMarker, serverNowMs = NOW_MS) =>
-  applyChange(stored, fenceChange(partOf(stored), { marker: fenceMarker, serverNowMs }));
+  applyChange(
+    stored,
+    fenceChange(partOf(stored), {
+      marker: fenceMarker,
+      serverNowMs,
+      lastsS: fenceMarker.role === "releasing" ? 17 : undefined,
+    }),
+  );
 
-export const opened = (stored, serverNowMs = NOW_MS) => applyChange(stored, openChange(partOf(stored), serverNowMs));
+export const opened = (stored, serverNowMs = NOW_MS) =>
+  applyChange(stored, openChange({ part: partOf(stored) }, serverNowMs));
 
 export const recordOf = (stored) => JSON.parse(stored.annotations[ELECTION]);
 
@@ -84,6 +93,10 @@ export const pod = (fields = {}) => ({
   serviceAccount: "default",
   revision: "1",
   containers: [container("app")],
-  initContainers: [],
+  otherContainers: [],
+  hasGeneratedName: false,
+  hostname: "web-0",
+  graceS: 30,
+  isFailedByGC: false,
   ...fields,
 });

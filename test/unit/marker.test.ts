@@ -38,6 +38,12 @@ const VERSION_1 = {
       "toWorkload":{"kind":"daemonset","name":"web-v2","namespaces":["ops"]},"reversed":false},
     "record":"{\"holderIdentity\":\"\",\"leaseDuration\":\"PT15S\",\"leaderTransitions\":4}"}`,
 
+  withPods: `{"version":1,"id":"a7b8c9d0","role":"fenced","style":"lease","durationSeconds":15,
+    "displaced":[{"identity":"web-0","since":"2026-03-04T05:06:07Z","pods":[
+      {"namespace":"shop","name":"web-0","uid":"u-1","containers":["app#0"],"node":"node-a","graceSeconds":30,
+        "lost":true,"vanished":true},
+      {"namespace":"shop","name":"web-1","containers":[]}]}]}`,
+
   withLibrary: `{"version":1,"id":"f6a7b8c9","role":"releasing","style":"lease","displaced":[],"library":"java"}`,
   smallest: `{"version":1,"id":"e5f6a7b8","role":"releasing","style":"lease","displaced":[]}`,
 };

@@ -1,95 +1,183 @@
 import { describe, expect, test } from "vitest";
-import { proveStopped } from "../../src/lock/proof.ts";
-import { mayBeBackUnseen } from "../../src/plan/journal/suspect.ts";
-import { container, NOW_MS, pod, timeAt, UUID } from "./lock-samples.ts";
+import {
+  fencedSilenceMs,
+  followPod,
+  fullSilenceMs,
+  proveByPods,
+  storedSilenceMs,
+  watchedSilenceMs,
+} from "../../src/lock/proof.ts";
+import { container, NOW_MS, pod } from "./lock-samples.ts";
 
-const place = { namespace: "shop", name: "web-0", uid: "pod-uid" };
-const holder = { identity: "web-0", since: timeAt(0), pod: { ...place, containers: ["app#0", "proxy#0"] } };
+/** As we noted it at the holder's last write. */
+const noted = { namespace: "shop", name: "web-0", uid: "pod-uid", node: "node-a", containers: ["app#0", "proxy#0"] };
+const neverSeen = { ...noted, containers: [] };
 
 const [app, proxy] = [container("app"), container("proxy")];
-const ended = (name) => container(name, { state: "terminated" });
+const ended = (name, fields = {}) => container(name, { state: "terminated", ...fields });
 const restarted = (name, afterMs = 5000) => container(name, { restarts: 1, startedMs: NOW_MS + afterMs });
+const exited = [ended("app"), ended("proxy")];
+const lostApp = [ended("app", { isLost: true }), ended("proxy")];
 const there = (fields, ...departed) => ({ current: pod({ containers: [app, proxy], ...fields }), departed });
 const gone = (...lastSeen) => ({ current: undefined, departed: lastSeen.map(pod) });
-const namesake = { uid: "other-uid", createdMs: NOW_MS + 5000 };
+const namesake = { uid: "other-uid" };
 
-describe("what the Pod proves, of a timed and of a for-life lock", () => {
+function prove(tracked, history, fields = {}) {
+  const evidence = { timed: true, sinceMs: NOW_MS, nowMs: 0, serverNowMs: NOW_MS, isNodeReady: () => true };
+  return proveByPods([tracked], { ...evidence, history: () => history, ...fields });
+}
+
+describe.each([true, false])("the Pod of a lock that is timed: %s", (timed) => {
   test.each([
-    ["Succeeded", there({ phase: "Succeeded" })],
-    ["Failed", there({ phase: "Failed" })],
-    ["every container ended", there({ containers: [ended("app"), ended("proxy")] })],
-    ["every container restarted", there({ containers: [restarted("app"), restarted("proxy")] })],
-    ["Failed as it was deleted", gone({ phase: "Failed" })],
-    ["deleted with its containers ended, but no final phase", gone({ containers: [ended("app")] })],
-    ["ended, and a namesake took its place", there(namesake, pod({ phase: "Succeeded" }))],
-  ])("termination: %s", (_, pods) => {
-    expect(proofs(holder, pods)).toEqual(["termination", "termination"]);
+    ["Succeeded", there({ phase: "Succeeded", containers: exited })],
+    ["Failed before any container had a status", there({ phase: "Failed", containers: [] })],
+    ["Failed, after its kubelet had lost a container", there({ phase: "Failed", containers: lostApp })],
+    ["every container ended", there({ containers: exited })],
+    ["every container restarted", there({ containers: [restarted("app"), restarted("proxy", 1001)] })],
+    ["Failed as it was deleted", gone({ phase: "Failed", containers: exited })],
+    ["deleted with its containers ended, but no final phase", gone({ containers: exited })],
+    ["ended, and a namesake took its place", there(namesake, pod({ phase: "Succeeded", containers: exited }))],
+  ])("termination: %s", (_, history) => {
+    expect(prove(noted, history, { timed })).toBe("termination");
   });
 
   test.each([
     ["no Pod has the name", gone()],
-    ["a namesake was created since", there(namesake)],
-    ["a namesake was never scheduled", there({ uid: "other-uid", phase: "Pending", node: undefined, containers: [] })],
-  ])("absence: %s", (_, pods) => {
-    expect(proofs(holder, pods)).toEqual(["absence", "absence"]);
-  });
-
-  test.each([
-    ["running", gone({})],
-    ["with no container status", gone({ containers: [] })],
-    ["with a sidecar running", gone({ containers: [ended("app")], initContainers: [proxy] })],
-    ["running, and a namesake took its place", there(namesake, pod())],
-  ])("absence for a for-life lock only: it vanished %s", (_, pods) => {
-    expect(proofs(holder, pods)).toEqual([undefined, "absence"]);
+    ["a namesake has it", there(namesake)],
+    ["a namesake came and went", gone(namesake)],
+  ])("absence of a Pod that no run saw running: %s", (_, history) => {
+    expect(prove(neverSeen, history, { timed })).toBe("absence");
   });
 
   test.each([
     ["we cannot see it", undefined],
     ["it runs", there({})],
     ["it is terminating", there({ terminating: true })],
-    ["its node is unreachable", there({ phase: "Unknown", ready: false })],
+    ["it is Failed with a container running", there({ phase: "Failed" })],
+    ["PodGC failed it", there({ phase: "Failed", isFailedByGC: true, containers: exited })],
+    ["its kubelet lost a container", there({ containers: lostApp })],
     ["one sidecar restarted", there({ containers: [app, restarted("proxy")] })],
-    ["a sidecar among the init containers runs on", there({ containers: [ended("app")], initContainers: [proxy] })],
+    ["an init or ephemeral container runs on", there({ containers: [ended("app")], otherContainers: [proxy] })],
     ["a restart before the fence is reported late", there({ containers: [restarted("app", -2000), ended("proxy")] })],
     ["a restart is within rounding of the fence", there({ containers: [restarted("app", 1000), ended("proxy")] })],
+    ["a restart has no time", there({ containers: [container("app", { restarts: 1, startedMs: undefined })] })],
+    ["the same container has a late time", there({ containers: [container("app", { startedMs: NOW_MS + 5000 })] })],
     ["it has no container status", there({ containers: [] })],
-    ["a namesake already ran at the fence", there({ uid: "other-uid" })],
-  ])("nothing: %s", (_, pods) => {
-    expect(proofs(holder, pods)).toEqual([undefined, undefined]);
+    ["it vanished while it ran", gone({})],
+    ["it vanished with no container status", gone({ containers: [] })],
+    [
+      "it vanished with a container waiting",
+      gone({ containers: [ended("app"), container("proxy", { state: "waiting" })] }),
+    ],
+    ["it vanished with a sidecar running", gone({ containers: [ended("app")], otherContainers: [proxy] })],
+    ["it vanished with a container lost", gone({ containers: lostApp })],
+    ["it vanished, and a namesake took its place", there(namesake, pod())],
+    ["an earlier run saw it running, and it has only just gone", gone()],
+  ])("nothing: %s", (_, history) => {
+    expect(prove(noted, history, { timed })).toBeUndefined();
   });
 
-  const allRestarted = there({ containers: [restarted("app"), restarted("proxy")] });
+  test("a restart proves nothing without the time of the fence, or after a lost container", () => {
+    const history = there({ containers: exited });
+    expect(prove(noted, history, { timed, sinceMs: undefined })).toBeUndefined();
+    expect(prove({ ...noted, lost: true }, history, { timed })).toBeUndefined();
+  });
+
+  test("the exit of a container that we never saw running may be followed by an unreported restart", () => {
+    expect(prove(neverSeen, there({ containers: exited }), { timed })).toBeUndefined();
+    expect(prove(neverSeen, gone({ containers: exited }), { timed })).toBeUndefined();
+    expect(prove(neverSeen, there({ containers: [restarted("app")] }), { timed })).toBe("termination");
+  });
+
   test.each([
-    ["the identity is unmapped", { identity: "web-0" }, gone()],
-    ["the record had no author", { identity: "" }, there({ phase: "Failed" })],
-    ["the time of the fence is unknown", { ...holder, since: undefined }, allRestarted],
-    ["what ran at the fence is unknown", { ...holder, pod: place }, allRestarted],
-  ])("nothing: %s", (_, displaced, pods) => {
-    expect(proofs(displaced, pods)).toEqual([undefined, undefined]);
+    [undefined, 39_999, true, undefined],
+    [undefined, 40_000, true, "absence"],
+    [5, 14_999, true, undefined],
+    [5, 15_000, undefined, "absence"],
+    [5, 15_000, false, undefined],
+  ])(
+    "seen running by an earlier run, grace %s s, gone for %i ms, node Ready %s: %s",
+    (graceSeconds, ms, ready, proof) => {
+      const evidence = { timed, nowMs: 7000 + ms, isNodeReady: () => ready };
+      expect(prove({ ...noted, graceSeconds, goneSinceMs: 7000 }, gone(), evidence)).toBe(proof);
+    },
+  );
+
+  test.each([
+    [9999, undefined],
+    [10_000, "absence"],
+  ])("known only by a Killing Event that is %i ms old: %s", (ageMs, proof) => {
+    expect(prove({ ...neverSeen, killedMs: NOW_MS - ageMs }, gone(), { timed })).toBe(proof);
   });
 });
 
 test.each([
-  [15_999, undefined],
-  [16_000, "silence"],
-])("%i ms of a needed 16 s of silence prove %s, and never for a for-life lock", (observedMs, expected) => {
-  for (const pods of [undefined, there({}), gone({})]) {
-    const silence = { observedMs, neededMs: 16_000 };
-    expect(proveStopped(holder, { timed: true, silence, pods })).toBe(expected);
-    expect(proveStopped(holder, { timed: false, silence, pods })).not.toBe("silence");
+  [false, 40_000, true, "absence"],
+  [false, 39_999, true, undefined],
+  [false, 40_000, undefined, undefined],
+  [false, 40_000, false, undefined],
+  [true, 400_000, true, undefined],
+])("vanished while it ran, timed %s, gone for %i ms, node Ready %s: %s", (timed, nowMs, ready, proof) => {
+  const tracked = { ...noted, vanished: true, goneSinceMs: 0 };
+  for (const history of [gone(), gone({ containers: exited })]) {
+    expect(prove(tracked, history, { timed, nowMs, isNodeReady: () => ready })).toBe(proof);
   }
 });
 
-function proofs(displaced, pods) {
-  return [true, false].map((timed) => proveStopped(displaced, { timed, pods }));
-}
+test.each([
+  [[], undefined],
+  [["ended", "ended"], "termination"],
+  [["ended", "absent"], "absence"],
+  [["ended", "running"], undefined],
+  [["absent", "running"], undefined],
+])("a holder among the Pods %j: %s", (names, proof) => {
+  const histories = { ended: there({ phase: "Failed", containers: exited }), absent: gone(), running: there({}) };
+  const pods = names.map((name) => ({ ...neverSeen, name }));
+  expect(proveByPods(pods, { timed: true, nowMs: 0, history: ({ name }) => histories[name] })).toBe(proof);
+});
 
-test.for([
-  ["configmap", "web-0", true],
-  ["configmap", `web-0_${UUID}`, false],
-  ["lease", "web-0", false],
-])("on a %s, whether an ended container of %s may be back without a trace", ([kind, identity, expected]) => {
-  const current = pod({ containers: [container("main", { state: "terminated" })] });
-  const history = () => ({ current, departed: [] });
-  expect(mayBeBackUnseen({ identity, pod: current }, { timed: true, kind }, history)).toBe(expected);
+describe("following a Pod", () => {
+  test("notes when it went, and that it ran then", () => {
+    const followed = followPod(noted, gone({}), 1000);
+    expect(followed).toEqual({ ...noted, vanished: true, goneSinceMs: 1000 });
+    expect(followPod(followed, gone({}), 2000)).toEqual(followed);
+  });
+
+  test("counts afresh from the news that it vanished", () => {
+    const missed = followPod(noted, gone(), 1000);
+    expect(followPod(missed, gone(), 2000)).toEqual({ ...noted, goneSinceMs: 1000 });
+    expect(followPod(missed, gone({}), 2000)).toEqual({ ...noted, vanished: true, goneSinceMs: 2000 });
+  });
+
+  test("remembers a lost container that a later status hides", () => {
+    const followed = followPod(noted, there({ containers: lostApp }), 0);
+    expect(followPod(followed, there({}), 0)).toEqual({ ...noted, lost: true });
+  });
+
+  test("concludes nothing where we cannot see, and forgets a wrong time of its going", () => {
+    expect(followPod(noted, undefined, 1000)).toEqual(noted);
+    expect(followPod({ ...noted, goneSinceMs: 0 }, there({}), 1000)).toEqual(noted);
+  });
+});
+
+test("how long silence lasts at a lease of 15 s", () => {
+  const fenced = [2000, 60_000, undefined].map((retryMs) => fencedSilenceMs(15, retryMs));
+  expect([watchedSilenceMs(15), ...fenced, fullSilenceMs(15)]).toEqual([16_000, 18_000, 31_000, 31_000, 30_000]);
+});
+
+const part = (writtenAgoMs, renewedAgoMs, fenced = false) => ({
+  fenced,
+  writtenAtMs: writtenAgoMs && NOW_MS - writtenAgoMs,
+  record: { renewMs: renewedAgoMs && NOW_MS - renewedAgoMs },
+});
+
+test.each([
+  ["the server's time, which is rounded down", [part(60_000, 90_000)], 59_000],
+  ["the record's, if that is later", [part(60_000, 20_000)], 20_000],
+  ["the later half of a pair", [part(60_000, 90_000), part(30_000, 90_000)], 29_000],
+  ["nothing without the server's", [part(undefined, 90_000)], 0],
+  ["nothing without the record's", [part(60_000, undefined)], 0],
+  ["nothing under a fence", [part(60_000, 90_000, true)], 0],
+])("stored silence counts from %s", (_, parts, expected) => {
+  expect(storedSilenceMs({ parts }, NOW_MS)).toBe(expected);
 });

@@ -73,5 +73,5 @@ function takesUsersWord(history: LockHistory, leader: PossibleLeader, lookup: Po
   if (lock.timed) return !leader.wrote && (isFenced(history) || silentMs >= rules.shortWatchMs);
   // A for-life owner has no renewal to show. A Ready node that reports it running stands in for one.
   const pod = livePodOf(leader, lookup);
-  return !pod || pod.terminating || hasEnded(pod) || lookup.isNodeReady(pod.node) !== true;
+  return !pod || pod.terminating || pod.isFailedByGC || lookup.isNodeReady(pod.node) !== true;
 }

@@ -60,16 +60,16 @@ export function preflight(moves: Move[], options: HandoverOptions, facts: Facts)
   return { state: undefined, effects: [], end: { refusals, liveTargets } };
 }
 
-/** Undefined until we have watched for long enough to tell. In doubt, a holder is live. */
-function isLive(history: LockHistory, { pods, serverNowMs }: Facts): boolean | undefined {
+/** Undefined until we have watched for long enough to tell. Where there is no time for that, a holder is live. */
+function isLive(history: LockHistory, { pods, serverNowMs, nowMs, deadlineMs }: Facts): boolean | undefined {
   const { lock, silentMs, durationS, rules } = history;
   const leader = currentLeader(history);
   if (!leader || leader.proof) return false;
   if (leader.wrote || !lock.timed) return true;
   const { state } = judge(lock, guessHolder(history, leader.identity, pods), serverNowMs);
-  const hasLapsed = durationS !== undefined && silentMs >= watchedSilenceMs(durationS);
-  if (hasLapsed || state === "Expired" || state === "Abandoned") return false;
-  return silentMs >= rules.shortWatchMs ? true : undefined;
+  const lapsesInMs = (durationS ? watchedSilenceMs(durationS) : Number.POSITIVE_INFINITY) - silentMs;
+  if (lapsesInMs <= 0 || state === "Expired" || state === "Abandoned") return false;
+  return silentMs >= rules.shortWatchMs && nowMs + lapsesInMs > deadlineMs ? true : undefined;
 }
 
 function lockedByOthers({ source, target }: Subject) {

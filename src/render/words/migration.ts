@@ -114,19 +114,27 @@ function upgradeFailure({ upgrade }: MigrationResult): string | undefined {
 }
 
 /** The ways out of a migration that has stopped short. */
-function waysOn({ named, upgrade }: MigrationResult, asked: MigrateAsked): Advice[] {
+function waysOn({ end, named, upgrade }: MigrationResult, asked: MigrateAsked): Advice[] {
   if (named.length === 0) return [];
   const again = migrateAgain(routesOf(named), asked);
   const goOn = { purpose: "to go on", command: again() };
   if (asked.abort) return [goOn];
   const needsNow = !asked.now && named.some(({ rollout, source }) => !rollout && !source.lock.marker);
+  const handOver = {
+    purpose: "to hand over once the new version runs",
+    command: again({ reserveOnly: false, now: true, command: undefined }),
+  };
   const bare = needsNow
-    ? {
-        purpose: "to hand over once the new version runs",
-        command: again({ reserveOnly: false, now: true, command: undefined }),
-      }
+    ? handOver
     : { purpose: "to go on without running the upgrade again", command: again({ command: undefined }) };
   const forward = asked.command ? [goOn, ...(upgrade.state === "succeeded" ? [bare] : [])] : [needsNow ? bare : goOn];
+  // Which Pods are old is a guess, and a namesake can mislead it.
+  const waitedFor = end.how === "halted" && end.halt.cause === "timeout" ? end.halt.waitingFor?.for : undefined;
+  if (waitedFor === "new-pod") forward.push(handOver);
+  if (waitedFor === "old-pods" && !asked.unseal) {
+    const command = again({ successorWaitMs: 0, command: undefined });
+    forward.push({ purpose: "to finish, if those Pods do not use the old lock", command });
+  }
   const undo = { purpose: "to undo it", command: again({ ...WAY_BACK, abort: true }) };
   return [...forward, named.some(isCommitted) ? rollBack(named, asked) : undo];
 }

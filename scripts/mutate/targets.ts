@@ -1,0 +1,41 @@
+/** What `npm run mutate` mutates, and what it demands. */
+
+export interface Group {
+  name: string;
+  /** Files, or folders of them. A file belongs to the first group that has it. */
+  paths: string[];
+  leastKilledPercent: number;
+}
+
+export const GROUPS: Group[] = [
+  {
+    name: "permit and proofs",
+    paths: [
+      "src/plan/permit.ts",
+      "src/lock/proof.ts",
+      "src/lock/certainty.ts",
+      "src/plan/history/claims.ts",
+      "src/plan/eviction.ts",
+    ],
+    leastKilledPercent: 100,
+  },
+  {
+    name: "rest of the core",
+    paths: [
+      ...["history", "release", "migrate", "rollout"].map((folder) => `src/plan/${folder}`),
+      ...["effects", "facts", "fences", "refusals", "results", "successor"].map((file) => `src/plan/${file}.ts`),
+      "src/lock/fence.ts",
+    ],
+    leastKilledPercent: 90,
+  },
+];
+
+export interface Equivalent {
+  file: string;
+  /** As a survivor's line prints it after the line number, such as `isAfter: ms !== undefined -> true`. */
+  change: string;
+  reason: string;
+}
+
+/** Mutants that no input can tell from the original. Each entry excuses one survivor, and must find one. */
+export const EQUIVALENTS: Equivalent[] = [];
