@@ -2,7 +2,7 @@ import type { Cluster } from "../run/cluster.ts";
 import { can } from "./access.ts";
 import { Api } from "./api.ts";
 import { cluesFrom } from "./clues.ts";
-import { get, glimpse, list, watch } from "./reads.ts";
+import { get, list, prefetch, watch } from "./reads.ts";
 import type { Transport } from "./transport.ts";
 import { evict, isGuarded, recordEvent, write } from "./writes.ts";
 
@@ -13,7 +13,7 @@ export function clusterOver(transport: Transport): Cluster {
     get: (kind, place) => get(api, kind, place),
     list: (kind, query, keep) => list(api, kind, query, keep),
     // An Api of its own keeps its refusals out of `takeDenials`.
-    glimpse: (namespace, enough) => glimpse(new Api(transport), namespace, enough),
+    prefetch: (namespace, enough) => prefetch(new Api(transport), namespace, enough),
     watch: (kind, query, on) => watch(api, kind, query, on),
     write: (change, dryRun) => write(api, change, dryRun),
     evict: (pod, dryRun) => evict(api, pod, dryRun),

@@ -4,11 +4,11 @@ import { NODE_LEASE_NAMESPACE } from "../lock/formats/lease.ts";
 import { type LockObject, type Named, OBJECT_KINDS } from "../lock/object.ts";
 import {
   ClusterError,
-  type Glimpse,
   type Got,
   isTrouble,
   type Listed,
   type Listing,
+  type Prefetch,
   type Query,
   type Sieve,
   type Watch,
@@ -91,7 +91,7 @@ export async function list<Kind extends keyof Listed>(api: Api, kind: Kind, quer
   }
 }
 
-export async function glimpse(api: Api, namespace: string | undefined, enough: AbortSignal): Promise<Glimpse> {
+export async function prefetch(api: Api, namespace: string | undefined, enough: AbortSignal): Promise<Prefetch> {
   const attempt = <Item>(kind: keyof Listed, query: Query, form: Form<Item>) =>
     listPages(api, kind, query, form, enough).then(
       ({ items }) => items,

@@ -51,7 +51,9 @@ export function storedSilenceMs({ parts }: Lock, serverNowMs: number): number {
 
 /** The kubelet's word that nothing in the Pod runs, or will. */
 export function hasStopped(pod: Pod): boolean {
-  return hasEnded(pod) && !pod.isFailedByGC && runningContainers(pod).length === 0;
+  // The kubelet gives a reason when it ends a Pod early. Otherwise a waiting container is a status that went stale.
+  const isStale = pod.reason === undefined && pod.containers.some(({ state }) => state === "waiting");
+  return hasEnded(pod) && !pod.isFailedByGC && !isStale && runningContainers(pod).length === 0;
 }
 
 export interface PodEvidence {

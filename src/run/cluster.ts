@@ -60,7 +60,7 @@ export interface EventNote {
 }
 
 /** Each list is whole, or else undefined. */
-export interface Glimpse {
+export interface Prefetch {
   /** The one that `pods` covers, if not the cluster. */
   namespace: string | undefined;
   pods: PodOutline[] | undefined;
@@ -84,7 +84,7 @@ export interface Cluster extends Clues {
   /** `keep` sifts each page as it comes, so that a long list need not be held whole. */
   list<Kind extends keyof Listed>(kind: Kind, query: Query, keep?: Sieve<Listed[Kind]>): Promise<Listing<Listed[Kind]>>;
   /** A shortcut, taken before we know what we need: a refusal is no denial. After `enough` it asks for no more pages. */
-  glimpse?(namespace: string | undefined, enough: AbortSignal): Promise<Glimpse>;
+  prefetch?(namespace: string | undefined, enough: AbortSignal): Promise<Prefetch>;
   /** Ends within a few minutes, with the version to go on from. */
   watch<Kind extends WatchedKind>(kind: Kind, query: Query, watch: Watch<Listed[Kind]>): Promise<string>;
   /** Sent once. After an `unavailable` error it may or may not have been applied, or may yet be. */

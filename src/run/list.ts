@@ -5,7 +5,7 @@ import { type LockObject, OBJECT_KINDS, type ObjectKind } from "../lock/object.t
 import { judge } from "../lock/verdict.ts";
 import type { LockReport } from "../plan/report.ts";
 import { pluralOf } from "../plan/rights.ts";
-import { type Cluster, type Glimpse, isTrouble, type Listing, type Query } from "./cluster.ts";
+import { type Cluster, isTrouble, type Listing, type Prefetch, type Query } from "./cluster.ts";
 import { isWorthProving, withProof } from "./stopped.ts";
 import { FEW, survey } from "./surroundings.ts";
 
@@ -52,13 +52,13 @@ export async function reportOn(
   cluster: Cluster,
   locks: Lock[],
   serverNowMs: number,
-  glimpse?: Glimpse,
+  prefetch?: Prefetch,
 ): Promise<Inventory> {
   const held = locks.map((lock) => ({ lock, identity: holderOf(lock) }));
   const around = await survey(
     cluster,
     held.filter(({ identity }) => identity),
-    glimpse && { ...glimpse, serverNowMs },
+    prefetch && { ...prefetch, serverNowMs },
   );
   const located = held.map(({ lock, identity }) => ({
     lock,
@@ -77,13 +77,13 @@ export async function reportOn(
 export async function listLocks(cluster: Cluster, query: Query): Promise<Inventory> {
   const enough = new AbortController();
   const snapshot = snapshotLocks(cluster, query);
-  const glimpse = cluster.glimpse?.(query.namespace, enough.signal);
+  const prefetch = cluster.prefetch?.(query.namespace, enough.signal);
   const { locks, serverNowMs, unseen } = await snapshot.catch((error) => {
     enough.abort();
     throw error;
   });
   const holders = locks.filter(holderOf).length;
   if (holders <= FEW) enough.abort();
-  const inventory = await reportOn(cluster, locks, serverNowMs, holders > 0 ? await glimpse : undefined);
+  const inventory = await reportOn(cluster, locks, serverNowMs, holders > 0 ? await prefetch : undefined);
   return { ...inventory, unseen: [...unseen, ...inventory.unseen] };
 }

@@ -9,8 +9,8 @@ import { judge } from "../lock/verdict.ts";
 import {
   type Cluster,
   FORBIDDEN,
-  type Glimpse,
   type Listed,
+  type Prefetch,
   type Query,
   unlessForbidden,
   WORKLOAD_KINDS,
@@ -37,9 +37,9 @@ interface Holding {
   identity: string;
 }
 
-type TimedGlimpse = Glimpse & { serverNowMs: number };
+type TimedPrefetch = Prefetch & { serverNowMs: number };
 
-export async function survey(cluster: Cluster, holders: Holding[], glimpse?: TimedGlimpse): Promise<Survey> {
+export async function survey(cluster: Cluster, holders: Holding[], prefetch?: TimedPrefetch): Promise<Survey> {
   const hosts = new Map<string, Host>();
   for (const { lock, identity } of holders) {
     const name = hostToFind(lock, identity);
@@ -51,7 +51,7 @@ export async function survey(cluster: Cluster, holders: Holding[], glimpse?: Tim
     hosts.set(keyOf(place), host);
   }
   const search = new Search(cluster);
-  await search.run([...hosts.values()], glimpse);
+  await search.run([...hosts.values()], prefetch);
   return search;
 }
 
@@ -82,14 +82,14 @@ class Search implements Survey {
     return namespace === undefined ? this.sawEverywhere : !this.closedNamespaces.has(namespace);
   }
 
-  async run(hosts: Host[], glimpse: TimedGlimpse | undefined): Promise<void> {
-    if (glimpse?.pods) await this.pickPods(hosts, glimpse.pods, glimpse);
+  async run(hosts: Host[], prefetch: TimedPrefetch | undefined): Promise<void> {
+    if (prefetch?.pods) await this.pickPods(hosts, prefetch.pods, prefetch);
     else if (hosts.length > FEW) await this.listPods(hosts);
     else await Promise.all(hosts.map((host) => this.findPod(host)));
-    this.nodes = glimpse?.nodes ?? [];
+    this.nodes = prefetch?.nodes ?? [];
     const strangers = hosts.filter((host) => host.roams && !this.isAtHome(host));
     await Promise.all([
-      glimpse?.nodes ? undefined : this.findNodes(hosts, strangers),
+      prefetch?.nodes ? undefined : this.findNodes(hosts, strangers),
       this.findWorkloads(strangers.filter(({ name }) => looksLikePodName(name))),
     ]);
   }
@@ -111,9 +111,9 @@ class Search implements Survey {
 
   /**
    * An outline will do for a healthy Pod whose locks are all Held. Any other is read again, whole. That includes one
-   * that is missing: the glimpse can be older than the locks, and a new Pod must not pass for one that has gone.
+   * that is missing: the prefetch can be older than the locks, and a new Pod must not pass for one that has gone.
    */
-  private async pickPods(hosts: Host[], outlines: PodOutline[], { namespace, serverNowMs }: TimedGlimpse) {
+  private async pickPods(hosts: Host[], outlines: PodOutline[], { namespace, serverNowMs }: TimedPrefetch) {
     const namesakes = new Map(hosts.map(({ name }): [string, PodOutline[]] => [name, []]));
     for (const outline of outlines) namesakes.get(outline.name)?.push(outline);
     const doubtful = new Map<string, Named>();
@@ -129,7 +129,7 @@ class Search implements Survey {
     this.keep(trusted.filter((pod) => !doubtful.has(keyOf(pod))));
     const queue = doubtful.values();
     const reread = async () => {
-      // A list by name needs no right beyond the one that the glimpse had.
+      // A list by name needs no right beyond the one that the prefetch had.
       for (const { namespace, name } of queue) this.keep((await this.cluster.list("pod", { namespace, name })).items);
     };
     await Promise.all(Array.from({ length: FEW }, reread));

@@ -155,7 +155,7 @@ describe.concurrent("a Table's row agrees with the whole object", () => {
     await workloads.endPod(ended);
     await api.delete(leaving, 3600);
 
-    const { pods, nodes } = await cluster.glimpse(bed.namespace, AbortSignal.any([]));
+    const { pods, nodes } = await cluster.prefetch(bed.namespace, AbortSignal.any([]));
     const whole = await cluster.get("pod", placeOf(running));
     expect(pods.flatMap(({ healthy }) => healthy ?? [])).toEqual([{ ...whole, containers: [] }]);
     expect(nodes).toContainEqual({ name: node.metadata.name, ready: true });

@@ -3,6 +3,7 @@
 import { ELECTION_ANNOTATION } from "../../src/lock/formats/annotation.ts";
 import type { LockId } from "../../src/lock/lock.ts";
 import type { LockObject, ObjectRef } from "../../src/lock/object.ts";
+import type { Workload } from "../../src/lock/pod.ts";
 
 export const MARKER = "kubectl-leader/fence";
 
@@ -13,7 +14,7 @@ export interface Marker {
   style: string;
   displaced: Displaced[];
   partner?: { holder?: Displaced };
-  rollout?: { oldPods: string[] };
+  rollout?: { workload: Workload; oldRevisions: string[]; oldPods: string[]; reversed: boolean };
 }
 
 interface Displaced {

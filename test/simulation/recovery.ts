@@ -1,6 +1,6 @@
 /** What the user does once the faults have stopped, and what must come of it. */
 
-import { nameOf } from "../../src/lock/object.ts";
+import { nameOf, sameRef } from "../../src/lock/object.ts";
 import { isFenceHolder, leaseHalfOf, markerOf, recordOf } from "./records.ts";
 import { hasForLifeLock, type Role, type Version } from "./scenario.ts";
 import { Violation } from "./timeline.ts";
@@ -45,13 +45,11 @@ export class Recovery {
   async migrate(from: Version, to: Version): Promise<void> {
     const { user, world } = this;
     // A run that cannot follow the rollout must be told when to hand over.
-    const now = !user.followsRollout;
-    // One that follows a namesake's workload waits for that one's Pods to go, and its advice is `--wait=false`.
-    const mayFollowNamesake = now && world.scenario.namesakesIn !== undefined;
     await this.complete(
       "the migration",
       (before) => {
-        const leavesEarly = mayFollowNamesake && before === "unfinished";
+        const leavesEarly = before === "unfinished" && this.isMisjudged(from, to);
+        const now = !user.followsRollout || leavesEarly;
         return user.migrate(from, to, { wraps: true, now, sparesTimed: before === "refused", leavesEarly });
       },
       async () => {
@@ -87,7 +85,9 @@ export class Recovery {
   async unseal(from: Version, to: Version): Promise<void> {
     const { server } = this.world;
     await this.untilGone(from);
-    await this.complete("the unsealing", () => this.user.migrate(from, to, { unseal: true }));
+    await this.complete("the unsealing", (before) =>
+      this.user.migrate(from, to, { unseal: true, assumeStopped: before !== undefined && this.isMisjudged(from, to) }),
+    );
     const sealed = from.roles.find(({ lock }) => markerOf(server.get(lock)));
     if (sealed) throw new Violation(`${nameOf(sealed.lock)} is still sealed`);
     await this.expectLeaders(to);
@@ -117,6 +117,23 @@ export class Recovery {
       await world.time.sleep(leaseMs);
       result = await (vouch && mayVouch ? vouch() : command(result));
     }
+  }
+
+  /**
+   * Whether a marker follows a namesake's workload, or takes the wanted revision for an old one. That is only a guess
+   * about when to start and to end, and a run that times out on it advises `--now` or `--wait=false`.
+   */
+  private isMisjudged(from: Version, to: Version): boolean {
+    const { server, workload } = this.world;
+    const isWrong = [...from.roles, ...to.roles].some((role) => {
+      const { rollout, role: fence } = markerOf(server.get(role.lock)) ?? {};
+      if (!rollout) return false;
+      const wasThisWay = (fence === "reserved") === to.roles.includes(role);
+      const isListed = rollout.oldRevisions.some((revision) => revision.endsWith(to.revision));
+      return !sameRef(rollout.workload, workload.ref) || isListed === (wasThisWay !== rollout.reversed);
+    });
+    if (isWrong) this.world.count("a wrong guess about the rollout, and the advised way on");
+    return isWrong;
   }
 
   /** Makes `--assume-stopped` true: stops every Pod of the version that is `leaving`, and every fenced leader. */

@@ -17,6 +17,7 @@ const [app, proxy] = [container("app"), container("proxy")];
 const ended = (name, fields = {}) => container(name, { state: "terminated", ...fields });
 const restarted = (name, afterMs = 5000) => container(name, { restarts: 1, startedMs: NOW_MS + afterMs });
 const exited = [ended("app"), ended("proxy")];
+const waiting = [ended("app"), container("proxy", { state: "waiting" })];
 const lostApp = [ended("app", { isLost: true }), ended("proxy")];
 const there = (fields, ...departed) => ({ current: pod({ containers: [app, proxy], ...fields }), departed });
 const gone = (...lastSeen) => ({ current: undefined, departed: lastSeen.map(pod) });
@@ -32,6 +33,7 @@ describe.each([true, false])("the Pod of a lock that is timed: %s", (timed) => {
     ["Succeeded", there({ phase: "Succeeded", containers: exited })],
     ["Failed before any container had a status", there({ phase: "Failed", containers: [] })],
     ["Failed, after its kubelet had lost a container", there({ phase: "Failed", containers: lostApp })],
+    ["evicted while a container waited", there({ phase: "Failed", reason: "Evicted", containers: waiting })],
     ["every container ended", there({ containers: exited })],
     ["every container restarted", there({ containers: [restarted("app"), restarted("proxy", 1001)] })],
     ["Failed as it was deleted", gone({ phase: "Failed", containers: exited })],
@@ -75,6 +77,10 @@ describe.each([true, false])("the Pod of a lock that is timed: %s", (timed) => {
     ["an earlier run saw it running, and it has only just gone", gone()],
   ])("nothing: %s", (_, history) => {
     expect(prove(noted, history, { timed })).toBeUndefined();
+  });
+
+  test("a final phase with no reason and a container still waiting is not the kubelet's", () => {
+    expect(prove(neverSeen, there({ phase: "Failed", containers: waiting }), { timed })).toBeUndefined();
   });
 
   test("a restart proves nothing without the time of the fence, or after a lost container", () => {

@@ -5,7 +5,7 @@ import { placeOf, podOf } from "../../lock/holder.ts";
 import { holderOf } from "../../lock/lock.ts";
 import type { Rollout } from "../../lock/marker.ts";
 import { sameRef } from "../../lock/object.ts";
-import { isRunning } from "../../lock/pod.ts";
+import { isRunning, runningForMs } from "../../lock/pod.ts";
 import { fullSilenceMs } from "../../lock/proof.ts";
 import { type Facts, guessHolder, type PodLookup } from "../facts.ts";
 import type { LockHistory } from "../history/history.ts";
@@ -37,18 +37,18 @@ export function followRollout(watch: RolloutWatch, source: LockHistory, facts: F
 
 /**
  * New Pods can be taken for old ones, as when a StatefulSet has given one the last holder's name. They leave the source
- * lapsed although they run, and are not its holder: that has left, or last renewed before they came.
+ * lapsed although they run, and are not its holder: that has left, or last renewed before they started.
  */
 function idleRevisions(rollout: Rollout, source: LockHistory, lookup: PodLookup): string[] {
   const { lock, silentMs, durationS = DEFAULT_DURATION_S } = source;
-  // A for-life lock has lapsed when it is missing.
-  const renewedAtMs = lock.timed || lock.parts[0].object ? lock.parts[0].renewedAtMs : Number.NEGATIVE_INFINITY;
+  // An elector would have created a missing lock at once.
+  const renewedAtMs = lock.parts[0].object ? lock.parts[0].renewedAtMs : Number.NEGATIVE_INFINITY;
   if (renewedAtMs === undefined || silentMs < fullSilenceMs(durationS)) return [];
   const identity = holderOf(lock);
   const holder = guessHolder(source, identity, lookup);
   const hasLeft = !identity || (placeOf(holder) !== undefined && !podOf(holder));
   return podsOn("old", rollout, lookup)
-    .filter((pod) => isRunning(pod) && (hasLeft || pod.createdMs >= renewedAtMs))
+    .filter((pod) => isRunning(pod) && (hasLeft || runningForMs(pod, renewedAtMs) <= 0))
     .flatMap(({ workload, revision }) => (workload && sameRef(workload, rollout.workload) ? revision : []));
 }
 

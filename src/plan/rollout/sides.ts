@@ -7,7 +7,7 @@ import { podOf, workloadOf } from "../../lock/holder.ts";
 import { migrationMarker } from "../../lock/lock.ts";
 import type { Rollout } from "../../lock/marker.ts";
 import { sameRef } from "../../lock/object.ts";
-import { hasEnded, type Pod, type Workload } from "../../lock/pod.ts";
+import { hasEnded, isPodOf, type Pod, type Workload } from "../../lock/pod.ts";
 import { namespacesOf, reverse, sideOf } from "../../lock/rollout.ts";
 import { guessHolder, type Locks, ownPods, type PodLookup } from "../facts.ts";
 import { currentLeader, type LockHistory } from "../history/history.ts";
@@ -72,11 +72,11 @@ export function chooseRollout(locks: Locks, workload: Workload, flags: UpgradeFl
 /** Whoever renews the source is an old Pod, even one of a revision that came after the reservation. */
 export function withLeaderAsOld(rollout: Rollout, source: LockHistory, lookup: PodLookup): Rollout {
   const leader = currentLeader(source);
-  // A process can write on for a moment after a namesake has replaced its Pod.
-  const isAtWork = leader && !leader.proof && (leader.wrote || !source.lock.timed) && ownPods(leader).length <= 1;
-  const pod = isAtWork ? leaderPod(source, lookup) : undefined;
-  const isNewLeader = pod?.workload && sameRef(pod.workload, rollout.workload) && sideOf(pod, rollout) === "new";
-  if (!isNewLeader || hasEnded(pod) || rollout.reversed) return rollout;
+  const pod = leader && !leader.proof && (leader.wrote || !source.lock.timed) ? leaderPod(source, lookup) : undefined;
+  // A process can write on after a namesake has replaced its Pod.
+  const isItsPod = pod?.phase === "Running" && leader && ownPods(leader).every(({ uid }) => uid === pod.uid);
+  const isNewLeader = isItsPod && isPodOf(rollout.workload, pod) && sideOf(pod, rollout) === "new";
+  if (!isNewLeader || rollout.reversed) return rollout;
   return { ...rollout, oldRevisions: [...rollout.oldRevisions, pod.revision] };
 }
 
