@@ -1,18 +1,14 @@
-/** The pure tests, one by one. This file is bundled with the instrumented code. */
+/** The unit tests and the transcripts, one by one. This file is bundled with the instrumented code. */
 
 import { readdirSync, readFileSync } from "node:fs";
-import { simulate } from "../../test/simulation/simulate.ts";
 import { parseCases } from "../../test/transcripts/cases.ts";
 import { play } from "../../test/transcripts/script.ts";
 import { unitTests } from "./unit-tests.ts";
 
 const TRANSCRIPTS = "test/transcripts";
-const SEEDS = 60;
 
 export interface Test {
   name: string;
-  /** It is run only against a mutant that has survived all the others. */
-  isLastResort?: boolean;
   /** Rejects if the test fails. */
   run(): Promise<void>;
 }
@@ -27,13 +23,5 @@ export function allTests(): Test[] {
       },
     })),
   );
-  const seeds = Array.from({ length: SEEDS }, (_, index) => ({
-    name: `simulation seed ${index + 1}`,
-    isLastResort: true,
-    async run() {
-      const failure = await simulate(index + 1, new Map());
-      if (failure) throw new Error(failure);
-    },
-  }));
-  return [...unitTests, ...transcripts, ...seeds];
+  return [...unitTests, ...transcripts];
 }

@@ -15,7 +15,6 @@ const PROGRESS_EVERY = 100;
 interface Candidate {
   index: number;
   name: string;
-  isLastResort?: boolean;
   ms: number;
   noted: Set<number>;
   /** The id of its last victim. Neighbouring mutants tend to die by the same test. */
@@ -55,7 +54,7 @@ export async function findSurvivors(script: string, mutants: Mutant[]): Promise<
 }
 
 async function survives({ id }: Mutant, reloads: boolean, all: Candidate[], runner: Runner): Promise<boolean> {
-  const rank = ({ isLastResort, lastKill }: Candidate) => (isLastResort ? 2 : id - lastKill < NEIGHBOURS ? 0 : 1);
+  const rank = ({ lastKill }: Candidate) => (id - lastKill < NEIGHBOURS ? 0 : 1);
   const candidates = all.filter(({ noted }) => reloads || noted.has(id));
   for (const candidate of candidates.sort((a, b) => rank(a) - rank(b) || a.ms - b.ms)) {
     const limitMs = LEAST_LIMIT_MS + LIMIT_FACTOR * candidate.ms;

@@ -44,7 +44,7 @@ function load(withMutant: number | undefined): Test[] {
 async function obey(order: Order): Promise<Partial<Report>> {
   if ("script" in order) {
     evaluate = compileFunction(order.script, ["module", "require", "__mutants"]);
-    return { tests: load(undefined).map(({ name, isLastResort }) => ({ name, isLastResort })) };
+    return { tests: load(undefined).map(({ name }) => ({ name })) };
   }
   const tests = load(order.reloads ? order.mutant : undefined);
   switches.turnOn(order.mutant);

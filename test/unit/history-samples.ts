@@ -2,12 +2,20 @@
 
 import { readLock } from "../../src/lock/lock.ts";
 import { blankHistory } from "../../src/plan/history/history.ts";
-import { NOW_MS, timeAt } from "./lock-samples.ts";
+import { NOW_MS, pod, timeAt } from "./lock-samples.ts";
 
 export const RULES = { command: "release", runId: "run1", assumeStopped: false, graceMs: 0, shortWatchMs: 10_000 };
 
-export const lockOf = (style, ...objects) =>
-  readLock({ kind: style === "lease" ? "lease" : "configmap", namespace: "shop", name: "orders", style }, objects);
+export const idNamed = (name, style = "lease") => ({
+  kind: style === "lease" ? "lease" : "configmap",
+  namespace: "shop",
+  name,
+  style,
+});
+
+export const lockNamed = (name, style, ...objects) => readLock(idNamed(name, style), objects);
+
+export const lockOf = (style, ...objects) => lockNamed("orders", style, ...objects);
 
 export const historyOf = (lock, { rules = {}, ...fields } = {}) => ({
   ...blankHistory(lock, { ...RULES, ...rules }),
@@ -25,6 +33,7 @@ export const leader = (fields = {}) => ({
 
 export const lookupOf = (current, fields = {}) => ({
   history: () => ({ current, departed: [] }),
+  podsIn: () => (current ? [current] : []),
   isNodeReady: () => true,
   trace: () => ({ kind: "unknown" }),
   holder: (_, identity) => ({ identity, pod: current ? { kind: "found", pod: current } : { kind: "unseen" } }),
@@ -32,3 +41,38 @@ export const lookupOf = (current, fields = {}) => ({
 });
 
 export const momentOf = (pods) => ({ nowMs: 0, serverNowMs: NOW_MS, pods });
+
+export const WORKLOAD = { kind: "deployment", namespace: "shop", name: "web" };
+
+export const rolloutOf = (fields = {}) => ({
+  workload: WORKLOAD,
+  oldRevisions: ["1"],
+  oldPods: ["web-0"],
+  reversed: false,
+  ...fields,
+});
+
+/** The sample holder's Pod, and one of the next revision. */
+export const oldPod = (fields = {}) => pod({ workload: WORKLOAD, ...fields });
+export const newPod = (fields = {}) => oldPod({ name: "web-1", uid: "new-uid", revision: "2", ...fields });
+
+/** A cluster with these Pods, in which a holder has its Pod's name. */
+export function clusterOf(...pods) {
+  const named = (name) => pods.find((it) => it.name === name);
+  return lookupOf(undefined, {
+    history: ({ name }) => ({ current: named(name), departed: [] }),
+    podsIn: (namespaces) => pods.filter(({ namespace }) => namespaces.includes(namespace)),
+    holder: (lock, identity) => lookupOf(named(identity)).holder(lock, identity),
+  });
+}
+
+export const factsOf = (histories, fields = {}) => ({
+  ...momentOf(clusterOf()),
+  deadlineMs: 600_000,
+  latestDeadlineMs: 600_000,
+  history: ({ name }) => histories.find(({ lock }) => lock.name === name),
+  evictions: new Map(),
+  policyInForce: true,
+  upgrade: { state: "none" },
+  ...fields,
+});
