@@ -38,4 +38,20 @@ export interface Equivalent {
 }
 
 /** Mutants that no input can tell from the original. Each entry excuses one survivor, and must find one. */
-export const EQUIVALENTS: Equivalent[] = [];
+export const EQUIVALENTS: Equivalent[] = [
+  {
+    file: "src/lock/proof.ts",
+    change: "hasRestarted: 0 -> 1",
+    reason: "It stands for a missing time of start. The first millisecond of 1970 is before any renewal too.",
+  },
+  {
+    file: "src/lock/certainty.ts",
+    change: "podsOfWorkload: Number.NEGATIVE_INFINITY -> undefined",
+    reason: "No time is less than either.",
+  },
+  {
+    file: "src/lock/certainty.ts",
+    change: "endedBefore: Number.POSITIVE_INFINITY -> undefined",
+    reason: "The latest end is then NaN in place of infinite, and neither is less than any time.",
+  },
+];

@@ -1,6 +1,7 @@
 /** Runs the product's commands, each in a process of its own. */
 
-import { nameOf } from "../../src/lock/object.ts";
+import type { LockId } from "../../src/lock/lock.ts";
+import { nameOf, refOf } from "../../src/lock/object.ts";
 import type { MigrateOptions } from "../../src/plan/options.ts";
 import { Failure, type Outcome, type Status } from "../../src/plan/outcome.ts";
 import { migrationOutcome } from "../../src/render/words/migration.ts";
@@ -13,6 +14,7 @@ import { migrate } from "../../src/run/migrate/migrate.ts";
 import { release } from "../../src/run/release.ts";
 import { SimulatedCluster } from "./cluster.ts";
 import { Process } from "./process.ts";
+import { markerOf } from "./records.ts";
 import { hasForLifeLock, type Version } from "./scenario.ts";
 import { showsWorkload } from "./setting.ts";
 import type { World } from "./world.ts";
@@ -77,7 +79,7 @@ export class User {
       },
       stop() {},
     };
-    const moves = from.roles.map(({ lock, index }) => ({ source: lock, target: to.roles[index].lock }));
+    const moves = from.roles.map(({ lock, index }) => ({ source: lock, target: this.asTarget(to.roles[index].lock) }));
     const named = this.namesWorkload(from, to);
     const routes = moves.map(({ source, target }) => `${nameOf(source)} ${nameOf(target)}`).join(" ");
     const words = `${routes} ${flagsText({ ...flags, wraps, leavesEarly, workload: named })}`;
@@ -88,6 +90,11 @@ export class User {
       this.world.count(`migrate result: ${result.end.how}`);
       return migrationOutcome(result, asked);
     });
+  }
+
+  /** `--to-style` is for a new target. A marker has the style already, if only that of half a pair. */
+  private asTarget(lock: LockId) {
+    return markerOf(this.world.server.get(lock)) ? refOf(lock) : lock;
   }
 
   /** `--workload` is the user's word that the holder is one of the Pods that a list shows, so it must be true. */

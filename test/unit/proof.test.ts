@@ -3,6 +3,7 @@ import {
   fencedSilenceMs,
   followPod,
   fullSilenceMs,
+  hasStopped,
   proveByPods,
   storedSilenceMs,
   watchedSilenceMs,
@@ -186,4 +187,19 @@ test.each([
   ["nothing under a fence", [part(60_000, 90_000, true)], 0],
 ])("stored silence counts from %s", (_, parts, expected) => {
   expect(storedSilenceMs({ parts }, NOW_MS)).toBe(expected);
+});
+
+test("a Pod that the kubelet ended early has stopped, even if a container never started", () => {
+  expect(
+    hasStopped(pod({ phase: "Failed", reason: "Evicted", containers: [container("app", { state: "waiting" })] })),
+  ).toBe(true);
+});
+
+test.each([
+  ["went after that had exited", [pod({ containers: [container("app", { state: "terminated" })] })], "termination"],
+  ["ran when an earlier run last saw it", [], undefined],
+])("a Pod with one container that %s", (_, departed, expected) => {
+  const tracked = { namespace: "shop", name: "web-0", uid: "pod-uid", containers: ["app#0"] };
+  const evidence = { timed: true, nowMs: 0, history: () => ({ departed }), isNodeReady: () => true };
+  expect(proveByPods([tracked], evidence)).toBe(expected);
 });

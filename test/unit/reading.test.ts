@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { fenceChange } from "../../src/lock/fence.ts";
 import { applyChange } from "../../src/lock/object.ts";
-import { blankHistory, currentLeader, provedByMs, silenceNeededMs } from "../../src/plan/history/history.ts";
+import { blankHistory, currentLeader, isFenced, provedByMs, silenceNeededMs } from "../../src/plan/history/history.ts";
 import { observe } from "../../src/plan/history/observe.ts";
 import { afterRead, afterReply, NO_WRITES } from "../../src/plan/history/own-writes.ts";
 import { openChange } from "../../src/plan/permit.ts";
@@ -367,6 +367,25 @@ test.each([
   const leaders = [leader({ seenRunning }), leader({ identity: "web-1" })];
   const history = historyOf(lockOf("lease", leaseObject()), { leaders });
   expect(observe(history, { kind: "proved", identity, proof, nowMs: 7 }).ledUntilMs).toBe(ms);
+});
+
+test("a proof, or a write, is of one leader only", () => {
+  const watch = held()
+    .fence(1)
+    .read(2, renewed(2, { holderIdentity: "web-1" }))
+    .prove("termination");
+  expect(watch.history.leaders.map(({ proof }) => proof?.kind)).toEqual(["termination", undefined]);
+  watch.read(3, renewed(3, { holderIdentity: "web-1" }));
+  expect([watch.names, watch.history.intruders]).toEqual([
+    ["web-0", "web-1"],
+    ["web-1", "web-1"],
+  ]);
+});
+
+test("a pair is fenced only once both halves are, though our fence has stood on it with the first", () => {
+  const watch = new Watch("configmap+lease").read(0, annotated(), leaseObject());
+  const { history } = watch.read(1, watch.send("fence"), leaseObject());
+  expect([isFenced(history), history.fencedByUs]).toEqual([false, true]);
 });
 
 test("the unknown author is never the current leader", () => {
