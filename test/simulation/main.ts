@@ -1,11 +1,15 @@
-/** `npm run simulate -- COUNT [FIRST]` plays many seeds, and `npm run simulate -- --seed N` tells the story of one. */
+/**
+ * `npm run simulate -- COUNT [FIRST]` plays many seeds, and with `--cover` fails if they miss a phase or an ending.
+ * `npm run simulate -- --seed N` tells the story of one.
+ */
 
 import { parseArgs } from "node:util";
-import { tallyText } from "./coverage.ts";
+import { neverReached, tallyText } from "./coverage.ts";
 import { replay, simulate } from "./simulate.ts";
 import type { Tally } from "./world.ts";
 
-const { values, positionals } = parseArgs({ options: { seed: { type: "string" } }, allowPositionals: true });
+const options = { seed: { type: "string" }, cover: { type: "boolean" } } as const;
+const { values, positionals } = parseArgs({ options, allowPositionals: true });
 const [count = 2000, first = 1] = positionals.map(wholeNumber);
 
 if (values.seed === undefined) {
@@ -24,7 +28,9 @@ if (values.seed === undefined) {
   if (failed.length > 0) console.log((await replay(failed[0])).text);
   const msEach = (process.cpuUsage().user / 1000 / count).toFixed(1);
   console.log(`${failed.length} of ${count} seeds failed, at ${msEach} ms of processor time each`);
-  process.exitCode = Number(failed.length > 0);
+  const missed = values.cover ? neverReached(tally) : [];
+  if (missed.length > 0) console.log(`never reached: ${missed.join("; ")}`);
+  process.exitCode = Number(failed.length + missed.length > 0);
 } else {
   const { failure, text } = await replay(wholeNumber(values.seed));
   console.log(text);

@@ -1,18 +1,16 @@
 import { expect, test } from "vitest";
-import { neverReached, tallyText } from "./coverage.ts";
 import { replay, simulate } from "./simulate.ts";
-import type { Tally } from "./world.ts";
 
-const SEEDS = 1500;
+/** Enough to show a broken core or model. CI plays many more, bundled, which is faster. */
+const SEEDS = 100;
 
-test(`${SEEDS} seeds have one leader and no dead end, and reach every ending`, { timeout: 600_000 }, async () => {
-  const tally: Tally = new Map();
+test(`${SEEDS} seeds have one leader and no dead end`, { timeout: 300_000 }, async () => {
   for (let seed = 1; seed <= SEEDS; seed++) {
-    if (await simulate(seed, tally)) expect.fail(`npm run simulate -- --seed ${seed}\n${(await replay(seed)).text}`);
+    if (await simulate(seed, new Map()))
+      expect.fail(`npm run simulate -- --seed ${seed}\n${(await replay(seed)).text}`);
   }
-  expect(neverReached(tally), tallyText(tally)).toEqual([]);
 });
 
-test("a seed replays exactly", async () => {
+test("a seed replays exactly", { timeout: 60_000 }, async () => {
   expect(await replay(7)).toEqual(await replay(7));
 });

@@ -94,6 +94,11 @@ describe("the phases and their effects", () => {
     expect(step(source, target, fields)).toMatchObject({ phases, effects });
   });
 
+  test("a release's fence on the target is taken over, except by --reserve-only", () => {
+    const target = next.fenced({ noted: { id: "run0", role: "releasing" } });
+    expect([{}, reserveOnly].map((it) => step(old.sealed(), target, it).phases)).toEqual(["reserve", "reserved"]);
+  });
+
   test("a successor that we have seen is not awaited again", () => {
     const state = { tracker: { successor: { holder: { pod: {} } } } };
     expect(step(old.sealed(), next.opened(), { state }).phases).toBe("seal done");

@@ -53,6 +53,15 @@ describe("a target that names a holder", () => {
   });
 });
 
+test.each([
+  [{ rules: { assumeStopped: true } }, "watches new"],
+  [{ rules: { assumeStopped: true }, leaders: [leader({ wrote: true })] }, "clear"],
+  [{}, "clear"],
+])("the user's word counts for an intruder only after a short watch: %#", (fields, expected) => {
+  const breach = { ...next.reserved().lock.parts[0].object, spec: leaseObject().spec };
+  expect(verdict(old.held(), next.stored(breach, { leaders: [leader()], ...fields }))).toBe(expected);
+});
+
 describe("refusals", () => {
   const elsewhere = rolloutOf({ workload: { ...WORKLOAD, namespace: "ops" } });
   const moving = { ...elsewhere, toWorkload: { kind: "deployment", name: "api", namespaces: ["ops", "shop"] } };

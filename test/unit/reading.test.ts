@@ -191,6 +191,11 @@ describe("a change of holder", () => {
     expect(watch.history.leaders.map(({ wrote }) => wrote)).toEqual([false, true]);
   });
 
+  test("is a breach if the server took our fence, though we never read it", () => {
+    const watch = held().note({ kind: "applied", intent: "fence", change: { ref: { kind: "lease" } } });
+    expect(watch.read(1, other()).history.intruders).toEqual(["web-1"]);
+  });
+
   test("over another run's fence drops nobody", () => {
     const watch = held(other({ annotations: theirFence().annotations }));
     expect([watch.names, watch.history.intruders]).toEqual([["web-0", "web-1"], []]);

@@ -25,8 +25,11 @@ export function observe(history: LockHistory, event: Observation): LockHistory {
       const { intent, change, nowMs } = event;
       return withOwnWrites(history, change, (own, part) => afterSending(own, part, intent, change, nowMs));
     }
-    case "applied":
-      return withOwnWrites(history, event.change, (own) => afterReply(own, event.intent));
+    case "applied": {
+      // The fence has stood, even if a breach comes before our next read.
+      const fencedByUs = history.fencedByUs || event.intent === "fence";
+      return { ...withOwnWrites(history, event.change, (own) => afterReply(own, event.intent)), fencedByUs };
+    }
     case "located":
       return withLeader(history, event.identity, (leader) => withPods(leader, history, event));
     case "pods": {

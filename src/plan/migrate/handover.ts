@@ -55,7 +55,9 @@ interface Situation extends Locks {
 
 export function beginHandover(move: Move, isTargetLive: boolean, options: HandoverOptions, facts: Facts): Handover {
   const { source, target } = locksOf(move, facts);
-  const opensTarget = migrationMarker(target.lock) !== undefined || !(migrationMarker(source.lock) || isTargetLive);
+  // A killed release's fence would keep the successor waiting too.
+  const isShut = migrationMarker(target.lock) !== undefined || (isFenced(target) && !options.reserveOnly);
+  const opensTarget = isShut || !(migrationMarker(source.lock) || isTargetLive);
   const at = opensTarget ? "reserve" : options.reserveOnly ? "reserved" : "seal";
   // A move that goes forward a second time keeps its report of who led.
   return { tracker: {}, ...move, ...watchRollout(move.rollout), phase: { at }, opensTarget };

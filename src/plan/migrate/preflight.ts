@@ -1,12 +1,13 @@
 /** What stands in the way of a migration, found before its first write. */
 
-import { migrationMarker, objectRefsOf } from "../../lock/lock.ts";
+import { type LockId, migrationMarker, objectRefsOf } from "../../lock/lock.ts";
 import { sameRef } from "../../lock/object.ts";
 import { isLeaving } from "../../lock/pod.ts";
 import { watchedSilenceMs } from "../../lock/proof.ts";
 import { judge } from "../../lock/verdict.ts";
 import { type Step, waitFor } from "../effects.ts";
 import { type Facts, guessHolder, type Locks, locksOf } from "../facts.ts";
+import { isWorthWatching } from "../history/claims.ts";
 import { currentLeader, type LockHistory, unproved } from "../history/history.ts";
 import { ambiguousPod, noTimeForSilence, offLimits, ownerMayRun, type Refusal, unreadableRecord } from "../refusals.ts";
 import { podsOn } from "../rollout/sides.ts";
@@ -44,7 +45,8 @@ export function preflight(moves: Move[], options: HandoverOptions, facts: Facts)
   const undecided = [...unmarked.map(({ target }) => target), ...liveTargets.map(({ source }) => source)].find(
     (lock) => isLive(facts.history(lock), facts) === undefined,
   );
-  if (undecided) return { state: undefined, effects: [waitFor({ for: "renewal", lock: undecided })] };
+  const watched = undecided ?? moves.flatMap(({ source, target }) => [source, target]).find(isBrokenInto(facts));
+  if (watched) return { state: undefined, effects: [waitFor({ for: "renewal", lock: watched })] };
 
   const refusals = moves.flatMap((move) => {
     const locks = locksOf(move, facts);
@@ -58,6 +60,14 @@ export function preflight(moves: Move[], options: HandoverOptions, facts: Facts)
     return groups.find((found) => found.length > 0) ?? [];
   });
   return { state: undefined, effects: [], end: { refusals, liveTargets } };
+}
+
+/** The user's word is hardly about an intruder, and once the fence is back we could not see that one renew. */
+function isBrokenInto(facts: Facts) {
+  return (lock: LockId): boolean => {
+    const history = facts.history(lock);
+    return history.rules.assumeStopped && migrationMarker(history.lock) !== undefined && isWorthWatching(history);
+  };
 }
 
 /** Undefined until we have watched for long enough to tell. Where there is no time for that, a holder is live. */
