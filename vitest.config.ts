@@ -1,6 +1,9 @@
 import { defineConfig } from "vitest/config";
 import { MixingSequencer } from "./test/e2e/sequencer.ts";
 
+// The servers and electors spend memory to save the processor, which is what the tests lack.
+process.env.GOGC = "400";
+
 const END_TO_END = { testTimeout: 180_000, hookTimeout: 120_000 };
 /** Real controllers would disturb the tests that write Pods by hand, so these have a control plane of their own. */
 const ROLLOUT_TESTS = "test/e2e/rollout-*.test.ts";

@@ -73,7 +73,7 @@ async function start({ version = DEFAULT_VERSION, apiServerFlags = [] }: Control
   const plane: ControlPlane = {
     cluster,
     async startApiServer() {
-      apiServer = new Process([join(bin, "kube-apiserver"), ...flagsFor(cluster, etcdUrl), ...apiServerFlags]);
+      apiServer = new Process([join(bin, "kube-apiserver"), ...flagsFor(cluster, etcdUrl), ...apiServerFlags]).favour();
       await apiServer.until("the API server to be ready", () => {
         if (!etcd.running) throw new Error(`etcd ended:\n${etcd.stderr.slice(-2000)}`);
         return isReady(cluster);
@@ -115,7 +115,7 @@ function startEtcd({ bin, dir }: Cluster, clientUrl: string, peerUrl: string): P
     `--initial-advertise-peer-urls=${peerUrl}`,
     `--initial-cluster=default=${peerUrl}`,
     "--unsafe-no-fsync",
-  ]);
+  ]).favour();
 }
 
 function flagsFor({ version, server, dir }: Cluster, etcdUrl: string): string[] {

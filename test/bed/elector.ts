@@ -42,7 +42,7 @@ export const CAMPAIGNING = /attempting to acquire leader lease/i;
 
 /** A real client-go elector: kube-controller-manager with one idle controller. It exits when it loses the lock. */
 export async function spawnElector({ hostname, ...options }: ElectorOptions): Promise<Process> {
-  return new Process([...(hostname ? withHostname(hostname) : []), ...(await electorCommand(options))]);
+  return new Process([...(hostname ? withHostname(hostname) : []), ...(await electorCommand(options))]).favour();
 }
 
 export async function electorCommand(options: Omit<ElectorOptions, "hostname">): Promise<string[]> {

@@ -32,6 +32,9 @@ export function spawnPlugin(cluster: Cluster, args: string[], options: PluginOpt
     PATH: [home, cluster.bin, dirname(process.execPath), "/usr/bin", "/bin"].join(delimiter),
     KUBECONFIG: options.kubeconfig,
     TERM: "xterm-256color",
+    // Parsing Node's public roots takes a quarter of a run, and the bed's servers have authorities of their own.
+    NODE_OPTIONS: "--use-openssl-ca",
+    SSL_CERT_FILE: "/dev/null",
     ...options.env,
   };
   const argv = [...(options.viaKubectl ? [join(cluster.bin, "kubectl"), "leader"] : ["kubectl-leader"]), ...args];

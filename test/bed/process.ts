@@ -1,5 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { EventEmitter } from "node:events";
+import { writeFile } from "node:fs/promises";
 import { createInterface } from "node:readline";
 import { until } from "./wait.ts";
 
@@ -7,6 +8,9 @@ import { until } from "./wait.ts";
 // however we die, SIGKILL included, and the watcher then kills the program's whole process group.
 // The watcher is forked twice, because some programs wait for every child that they have.
 const TETHER = '( (read _ <&3; kill -KILL 0) & ) >/dev/null 2>&1; exec "$@" 3<&-';
+
+/** Most of the bed's programs are written in Go, and `npm test` tunes its runtime. */
+export const GO_SETTINGS = { GOGC: process.env.GOGC };
 
 export interface Ending {
   /** Null when a signal ended the process. */
@@ -31,7 +35,7 @@ export class Process extends EventEmitter<{ line: [string]; exit: [] }> {
   readonly #child: ChildProcess;
   #drained = false;
 
-  constructor(argv: string[], { env = { PATH: process.env.PATH }, cwd }: ProcessOptions = {}) {
+  constructor(argv: string[], { env = { PATH: process.env.PATH, ...GO_SETTINGS }, cwd }: ProcessOptions = {}) {
     super();
     this.command = argv.join(" ");
     const child = spawn("/bin/sh", ["-c", TETHER, "sh", ...argv], {
@@ -65,6 +69,15 @@ export class Process extends EventEmitter<{ line: [string]; exit: [] }> {
 
   get pid(): number | undefined {
     return this.#child.pid;
+  }
+
+  /**
+   * Puts it first in line for the processor, where Linux lets us. An elector whose renewals wait behind a dozen
+   * starting plugins loses its lock. Each process has a session of its own, and Linux shares time among sessions.
+   */
+  favour(): this {
+    void writeFile(`/proc/${this.pid}/autogroup`, "-10").catch(() => {});
+    return this;
   }
 
   type(text: string): void {

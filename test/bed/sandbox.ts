@@ -8,7 +8,7 @@ import { Judge } from "./judge.ts";
 import { Locks } from "./locks.ts";
 import { unique } from "./names.ts";
 import { type PluginOptions, spawnPlugin } from "./plugin.ts";
-import { type Ending, Process } from "./process.ts";
+import { type Ending, GO_SETTINGS, Process } from "./process.ts";
 import { forLifeElector } from "./rollouts/programs.ts";
 import { Workloads } from "./workloads.ts";
 
@@ -95,7 +95,7 @@ export class Sandbox {
   kubectl(args: string | string[], input = ""): Promise<Ending> {
     const { bin, dir } = this.cluster;
     const argv = [join(bin, "kubectl"), ...wordsOf(args)];
-    const kubectl = this.adopt(new Process(argv, { env: { HOME: dir, KUBECONFIG: this.kubeconfig } }));
+    const kubectl = this.adopt(new Process(argv, { env: { ...GO_SETTINGS, HOME: dir, KUBECONFIG: this.kubeconfig } }));
     kubectl.type(input);
     kubectl.closeInput();
     return kubectl.finished();

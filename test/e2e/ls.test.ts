@@ -1,5 +1,6 @@
 import { load } from "js-yaml";
 import { describe, expect } from "vitest";
+import { pathOf } from "../bed/api.ts";
 import { identityOf, microTime } from "../bed/locks.ts";
 import { unique } from "../bed/names.ts";
 import { ownerReference } from "../bed/workloads.ts";
@@ -102,7 +103,9 @@ describe.concurrent("what ls lists", () => {
     await bed.locks.timed("configmap", "z-last", { holder: "" });
     expect(namesOf(await ls(bed))).toEqual([...names, "z-last"]);
     // Other tests list the whole cluster.
-    await bed.api.request("DELETE", `/apis/coordination.k8s.io/v1/namespaces/${bed.namespace}/leases`);
+    for (const kind of ["Lease", "ConfigMap"]) {
+      await bed.api.request("DELETE", pathOf({ kind, metadata: { namespace: bed.namespace } }));
+    }
   });
 });
 

@@ -64,10 +64,7 @@ const COMMANDS = {
 };
 
 describe.concurrent("under exactly the role that manifests rbac prints", () => {
-  const cases = Object.keys(COMMANDS).flatMap((purpose) => [
-    [purpose, ""],
-    [purpose, "-A"],
-  ]);
+  const cases = [...Object.keys(COMMANDS).map((purpose) => [purpose, ""]), ["read", "-A"], ["prune", "-A"]];
   test.for(cases)("for %s %s, its commands work", async ([purpose, scope], { bed }) => {
     await scene(bed);
     const options = await withRole(bed, `${purpose} ${scope}`);

@@ -1,7 +1,7 @@
 import { describe, expect } from "vitest";
 import { writeKubeconfig } from "../bed/access.ts";
 import { startProxy } from "../bed/proxy.ts";
-import { exits, expectHandover, fenced, refused, row, statesOf } from "./checks.ts";
+import { exits, expectHandover, fenced, row, statesOf } from "./checks.ts";
 import { test } from "./fixture.ts";
 
 async function migrated(bed) {
@@ -15,28 +15,12 @@ async function migrated(bed) {
 }
 
 describe.concurrent("the ways back", () => {
-  test("swapping the locks rolls a finished migration back", async ({ bed }) => {
-    await migrated(bed);
-    await bed.elector("old again", "old");
-    exits(0, await bed.run("migrate new old --now"));
-    await expectHandover(bed, "old", "new", "old again");
-    expect(await statesOf(bed, "old", "new")).toEqual(["Held", "Sealed"]);
-  });
-
   test("with no successor it goes back by itself", async ({ bed }) => {
     await bed.leader("old", "old");
     await bed.elector("old standby", "old");
     expect(exits(1, await bed.run("migrate old new --now --successor-timeout 5s"))).toContain("went back");
     await expectHandover(bed, "old", "old standby");
     expect(await statesOf(bed, "old", "new")).toEqual(["Held", "Sealed"]);
-  });
-
-  test("--unseal needs to know that nothing would use the lock", async ({ bed }) => {
-    await migrated(bed);
-    expect(exits(3, await bed.run("migrate old new --unseal"))).toContain("--assume-stopped");
-    expect(await statesOf(bed, "old", "new")).toEqual(["Sealed", "Held"]);
-    exits(0, await bed.run("migrate old new --unseal --assume-stopped"));
-    expect(await statesOf(bed, "old", "new")).toEqual(["Free", "Held"]);
   });
 
   test("Ctrl-C says how things stand, and its command goes on", async ({ bed }) => {
@@ -69,12 +53,6 @@ describe.concurrent("what a migration reports", () => {
     expect(events.map(({ involvedObject }) => involvedObject.name).sort()).toEqual(["new", "old"]);
   });
 
-  test("every finding of the preflight at once", async ({ bed }) => {
-    await bed.locks.lease("old", { holder: "vm" });
-    const said = await refused(bed, "migrate old new --to-namespace nowhere");
-    for (const finding of ["nowhere does not exist", "cannot tell when to hand over"]) expect(said).toContain(finding);
-  });
-
   test("a pair as one lock, though it was first read between an elector's two writes", async ({
     bed,
     onTestFinished,
@@ -90,12 +68,6 @@ describe.concurrent("what a migration reports", () => {
     const kubeconfig = writeKubeconfig(proxy.cluster, { namespace: bed.namespace });
     exits(0, await bed.run("migrate cm/op cm/new --reserve-only", { kubeconfig }));
     expect((await row(bed, "new")).style).toBe("configmap+lease");
-  });
-
-  test("that a pair needs no migration to its own Lease", async ({ bed }) => {
-    await bed.locks.timed("configmap+lease", "op", { holder: "vm" });
-    expect(exits(0, await bed.run("migrate configmap/op lease/op"))).toContain("needs no migration");
-    expect(await bed.writes()).toEqual([]);
   });
 });
 

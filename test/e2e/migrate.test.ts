@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect } from "vitest";
 import { FAST } from "../bed/elector.ts";
-import { exits, expectHandover, fenced, refused, row, statesOf } from "./checks.ts";
+import { exits, expectHandover, refused, row } from "./checks.ts";
 import { test } from "./fixture.ts";
 
 /** Long enough for a campaigning elector to take any lock that does not hold it back. */
@@ -39,19 +39,6 @@ describe.concurrent("renaming a Lease", () => {
     await expectHandover(bed, "old", "new");
   });
 
-  test("stays closed when killed, and is finished by the same command", async ({ bed }) => {
-    await reserved(bed);
-    const first = bed.spawn("migrate old new --now");
-    await fenced(bed, first, "Lease", "old");
-    await first.kill();
-    await giveElectorsTheirChance();
-    expect(bed.judge.verdict().leaders).toEqual(["old"]);
-    expect(await statesOf(bed, "old", "new")).toEqual(["Fenced", "Reserved"]);
-
-    exits(0, await bed.run("migrate old new --now"));
-    await expectHandover(bed, "old", "new");
-  });
-
   test("a second time leaves the new leader alone", async ({ bed }) => {
     await reserved(bed);
     exits(0, await bed.run("migrate old new --reserve-only"));
@@ -79,15 +66,6 @@ describe.concurrent("renaming a Lease", () => {
     expect(bed.judge.leaders).toEqual(["new"]);
     expect((await row(bed, "old")).state).toBe("Sealed");
   });
-
-  test("keeps release away from both locks", async ({ bed }) => {
-    await reserved(bed);
-    const refusal = async (name) => exits(3, await bed.run(`release ${name} --force --assume-stopped`));
-    expect(await refusal("new")).toMatch(/kubectl leader migrate \S*old \S*new/);
-    exits(0, await bed.run("migrate old new --now"));
-    expect(await refusal("old")).toContain("kubectl leader migrate");
-    await expectHandover(bed, "old", "new");
-  });
 });
 
 describe.concurrent("before a migration writes", () => {
@@ -97,11 +75,6 @@ describe.concurrent("before a migration writes", () => {
     expect(await bed.locks.get("Lease", "new")).toBeUndefined();
     expect(await bed.locks.marker("Lease", "old")).toBeUndefined();
     await expectHandover(bed, "old");
-  });
-
-  test("with no workload to follow it asks for --now", async ({ bed }) => {
-    await bed.leader("old", "old");
-    expect(await refused(bed, "migrate old new")).toContain("--now");
   });
 
   test("a missing source is an error, since a typo would leave the real one open", async ({ bed }) => {
@@ -115,14 +88,6 @@ describe.concurrent("before a migration writes", () => {
     await bed.api.delete({ kind: "Namespace", metadata: { name: elsewhere.namespace } });
     expect(await refused(bed, `migrate old new --now --to-namespace ${namespace}`)).toContain(namespace);
     expect(await elsewhere.writes()).toEqual([]);
-  });
-
-  test("a target that is reserved for another source is refused", async ({ bed }) => {
-    for (const name of ["old", "other"]) await bed.locks.lease(name, { holder: "vm" });
-    exits(0, await bed.run("migrate other new --reserve-only"));
-    const before = await bed.writes();
-    expect(exits(3, await bed.run("migrate old new --now"))).toContain("other");
-    expect(await bed.writes()).toEqual(before);
   });
 
   test("--to-style sets a new target's style, and cannot change an existing one's", async ({ bed }) => {

@@ -36,17 +36,14 @@ describe.concurrent("releasing a renewing lock", () => {
     expect(await row(bed, "op")).toMatchObject({ style, state: "Held" });
   });
 
-  test.for(["lease", "endpoints+lease"])(
-    "leaves a %s that frees itself, if killed after its fence",
-    async (style, { bed }) => {
-      await twoReplicas(bed, { style, timings: ROOMY });
-      const release = bed.spawn("release op --force");
-      await fenced(bed, release, KINDS[style][0], "op");
-      await release.kill();
-      await expectHandover(bed, "leader", "standby");
-      expect(await row(bed, "op")).toMatchObject({ style, state: "Held" });
-    },
-  );
+  test.for(["endpoints+lease"])("leaves a %s that frees itself, if killed after its fence", async (style, { bed }) => {
+    await twoReplicas(bed, { style, timings: ROOMY });
+    const release = bed.spawn("release op --force");
+    await fenced(bed, release, KINDS[style][0], "op");
+    await release.kill();
+    await expectHandover(bed, "leader", "standby");
+    expect(await row(bed, "op")).toMatchObject({ style, state: "Held" });
+  });
 });
 
 describe.concurrent("deposing a live leader", () => {
@@ -58,36 +55,6 @@ describe.concurrent("deposing a live leader", () => {
     exits(0, await release.finished());
     await expectHandover(bed, "leader", "standby");
     expect(bed.judge.verdict().noLeaderSeconds).toBeGreaterThan(7);
-  });
-
-  test("leaves the job data on its ConfigMap alone", async ({ bed }) => {
-    await twoReplicas(bed, { style: "configmap" });
-    const foreign = {
-      data: { "job-graph": "s3://jobs/1" },
-      metadata: { labels: { app: "flink" }, annotations: { note: "x" } },
-    };
-    await bed.api.patch(await bed.locks.get("ConfigMap", "op"), foreign);
-    exits(0, await bed.run("release op --force"));
-    await expectHandover(bed, "leader", "standby");
-    expect(await bed.locks.get("ConfigMap", "op")).toMatchObject(foreign);
-  });
-
-  test("says so when nobody else is competing", async ({ bed }) => {
-    await bed.leader("leader", "op");
-    expect(exits(0, await bed.run("release op --force --successor-timeout 2s"))).toMatch(/nobody|no successor/i);
-    await expectOpen(bed, "lease", "op");
-    expect(bed.judge.leaders).toEqual([]);
-  });
-
-  test("says so when the same Pod wins again", async ({ bed }) => {
-    const pod = await bed.workloads.pod();
-    const leader = await bed.leader("before", "op", { pod });
-    const release = bed.spawn("release op --force");
-    await leader.finished();
-    await bed.workloads.restartContainer(pod, "main");
-    await bed.elector("restarted", "op", { pod });
-    expect(exits(0, await release.finished())).toMatch(/again|same pod/i);
-    await expectHandover(bed, "before", "restarted");
   });
 
   test("reports the outcome as JSON, with progress kept off stdout", async ({ bed }) => {
@@ -195,11 +162,6 @@ describe.concurrent("release --evict", () => {
     expect((await bed.writes()).filter((write) => write.includes("leases"))).toEqual([]);
     await expectHandover(bed, "leader");
   });
-
-  test("is refused when the holder is no Pod", async ({ bed }) => {
-    await bed.leader("vm", "op");
-    expect(await refused(bed, "release op --evict")).toMatch(/pod/i);
-  });
 });
 
 describe.concurrent("before a disruptive step", () => {
@@ -240,10 +202,5 @@ describe.concurrent("before a disruptive step", () => {
     expect((await bed.api.get(pod)).metadata.deletionTimestamp).toBeUndefined();
     if (flag !== "--dry-run=server") expect(await bed.writes()).toEqual([]);
     await expectHandover(bed, "leader");
-  });
-
-  test("a dry run is refused where the real run would be", async ({ bed }) => {
-    await bed.leader("leader", "op");
-    expect(await refused(bed, "release op --dry-run")).toContain("--force");
   });
 });

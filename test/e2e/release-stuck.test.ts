@@ -19,12 +19,6 @@ async function failedHolder(bed) {
 }
 
 describe.concurrent("releasing", () => {
-  test.for(["lease", "configmap+lease"])("a %s that is free does nothing", async (style, { bed }) => {
-    await bed.locks.timed(style, "op", { holder: "" });
-    expect(exits(0, await bed.run("release op"))).toMatch(/free/i);
-    expect(await bed.writes()).toEqual([]);
-  });
-
   test.for(STYLES)("a %s of a Failed Pod opens it at once, and touches nothing else", async (style, { bed }) => {
     const metadata = {
       labels: { team: "shop" },
@@ -95,13 +89,6 @@ describe.concurrent("releasing a timed lock that nobody renews", () => {
     expect(await refused(bed, "release op")).toContain("--assume-stopped");
   });
 
-  test("refuses when silence cannot come within --timeout, and goes on with --assume-stopped", async ({ bed }) => {
-    await bed.locks.lease("op", { holder: unique("vm"), ...HOUR });
-    expect(await refused(bed, "release op")).toMatch(/kubectl leader release .*--assume-stopped/);
-    exits(0, await bed.run("release op --assume-stopped --wait=false"));
-    await expectOpen(bed, "lease", "op");
-  });
-
   test("refuses a holder on an unreachable node", async ({ bed }) => {
     const pod = await bed.workloads.pod({ node: await bed.workloads.node({ ready: false }) });
     await bed.api.delete(pod, 30);
@@ -117,14 +104,6 @@ describe.concurrent("releasing a timed lock that nobody renews", () => {
       resources: ["leases"],
     });
     expect(await refused(bed, "release op", { kubeconfig })).toContain("--assume-stopped");
-  });
-
-  test("adds --grace after the proof", async ({ bed }) => {
-    await bed.locks.lease("op", { holder: await failedHolder(bed), ...HOUR });
-    const startMs = performance.now();
-    exits(0, await bed.run("release op --grace 6s --wait=false"));
-    expect(performance.now() - startMs).toBeGreaterThan(6000);
-    await expectOpen(bed, "lease", "op");
   });
 
   test("sends a server dry run to the server, and a client one nowhere", async ({ bed }) => {

@@ -72,7 +72,7 @@ describe.concurrent("check, around a real rollout", () => {
     await nextSecond();
     await bed.apply({ ...app, version: "v2" });
     while (!judges.every(({ leaders }) => leaders[0]?.startsWith("v2/"))) {
-      await Promise.all([healthy(bed), healthy(bed, "deploy/op")]);
+      await Promise.all([healthy(bed), healthy(bed, "deploy/op"), sleep(2000)]);
     }
     expect((await healthy(bed)).locks).toBe(2);
   });

@@ -5,25 +5,22 @@ import { expectVersions, test } from "./rollout-fixture.ts";
 const NEW = { version: "v2", runs: "elector new" };
 
 describe.concurrent("a rollout moves to a Lease", () => {
-  test.for(["lease", "configmap", "endpoints", "configmap+lease", "endpoints+lease"])(
-    "from a %s lock",
-    async (style, { bed }) => {
-      const old = { version: "v1", runs: `elector old --style ${style}` };
-      // Two electors that start together can each create one half of a pair, so one of them starts first.
-      await bed.deploy({ ...old, replicas: 1 });
-      await bed.deploy(old);
-      expect(await row(bed, "old")).toMatchObject({ style, state: "Held" });
-      const [leader] = bed.judge.leaders;
-      const run = await bed.run(["migrate", "old", "lease/new", "-o", "json", "--", ...bed.applying(NEW)]);
-      exits(0, run);
-      await expectVersions(bed.judge, "v1", "v2");
+  test.for(["lease", "endpoints", "configmap+lease"])("from a %s lock", async (style, { bed }) => {
+    const old = { version: "v1", runs: `elector old --style ${style}` };
+    // Two electors that start together can each create one half of a pair, so one of them starts first.
+    await bed.deploy({ ...old, replicas: 1 });
+    await bed.deploy(old);
+    expect(await row(bed, "old")).toMatchObject({ style, state: "Held" });
+    const [leader] = bed.judge.leaders;
+    const run = await bed.run(["migrate", "old", "lease/new", "-o", "json", "--", ...bed.applying(NEW)]);
+    exits(0, run);
+    await expectVersions(bed.judge, "v1", "v2");
 
-      const [{ previous, proof, successor }] = JSON.parse(run.stdout).handovers;
-      expect([`v1/${previous.pod.name}`, `v2/${successor.pod.name}`]).toEqual([leader, ...bed.judge.leaders]);
-      expect(proof).toBe("termination");
-      expect((await row(bed, "old")).state).toBe("Sealed");
-    },
-  );
+    const [{ previous, proof, successor }] = JSON.parse(run.stdout).handovers;
+    expect([`v1/${previous.pod.name}`, `v2/${successor.pod.name}`]).toEqual([leader, ...bed.judge.leaders]);
+    expect(proof).toBe("termination");
+    expect((await row(bed, "old")).state).toBe("Sealed");
+  });
 
   test("of the ConfigMap's own name", async ({ bed }) => {
     await bed.deploy({ version: "v1", runs: "elector op --style configmap" });

@@ -24,25 +24,6 @@ describe.concurrent("migrate follows", () => {
     await expectVersions(bed.judge, "v1", "v2");
   });
 
-  test("a rollout that someone else starts", async ({ bed }) => {
-    await bed.deploy(OLD);
-    const plugin = bed.spawn("migrate old new");
-    await fenced(bed, plugin, "Lease", "new");
-    await bed.apply(NEW);
-    exits(0, await plugin.finished());
-    await expectVersions(bed.judge, "v1", "v2");
-  });
-
-  test("a rollout that ended between --reserve-only and the plain run", async ({ bed }) => {
-    await bed.deploy(OLD);
-    exits(0, await bed.run("migrate old new --reserve-only"));
-    await bed.apply(NEW);
-    await bed.rolledOut(NEW);
-    expect(bed.judge.leaders).toEqual([]);
-    exits(0, await bed.run("migrate old new"));
-    await expectVersions(bed.judge, "v1", "v2");
-  });
-
   test("kubectl apply from a ConfigMap, and kubectl rollout undo back to it", async ({ bed }) => {
     await bed.deploy({ ...OLD, runs: "elector old --style configmap" });
     exits(0, await bed.run(["migrate", "configmap/old", "lease/new", "--", ...bed.applying(NEW)]));

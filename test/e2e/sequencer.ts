@@ -3,8 +3,8 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 const FILES_BETWEEN_ROLLOUTS = 3;
 
 /**
- * Keeps the processor busy to the end. By default each project's files run together, which leaves the simulation
- * and the rollouts for last: the one uses a single core, and the others mostly wait.
+ * Keeps the processor busy to the end. By default each project's files run together, which leaves the rollouts
+ * for last, and those mostly wait.
  */
 export class MixingSequencer extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {

@@ -48,7 +48,7 @@ export class Container {
 
   async #runOnce({ argv, env, signs }: Command, judge: Judge): Promise<void> {
     const { pod, spec, status } = this;
-    const process = new Process([...withHostname(pod.metadata.name), ...argv], { env });
+    const process = new Process([...withHostname(pod.metadata.name), ...argv], { env }).favour();
     const restart = this.process && { restartCount: status.restartCount + 1, lastState: status.state };
     this.process = process;
     if (signs) judge.follow(`${spec.image.split(":")[1]}/${pod.metadata.name}`, process, signs);

@@ -1,5 +1,6 @@
 import { ApiError, type Json, pathOf } from "../api.ts";
 import type { Judge } from "../judge.ts";
+import { GO_SETTINGS } from "../process.ts";
 import type { Sandbox } from "../sandbox.ts";
 import { killingEvent } from "../workloads.ts";
 import { Container, environmentOf } from "./container.ts";
@@ -134,7 +135,13 @@ export class Kubelet {
     const program = this.programs[container.image.split(":")[0]];
     if (!program) throw new Error(`no program for the image ${container.image}`);
     const command = await program({ cluster, kubeconfig, namespace, args: container.args ?? [] });
-    const env = { PATH: process.env.PATH, KUBECONFIG: kubeconfig, ...command.env, ...environmentOf(pod, container) };
+    const env = {
+      PATH: process.env.PATH,
+      ...GO_SETTINGS,
+      KUBECONFIG: kubeconfig,
+      ...command.env,
+      ...environmentOf(pod, container),
+    };
     return { ...command, env };
   }
 

@@ -4,7 +4,7 @@ import type { Json } from "../api.ts";
 import type { Cluster } from "../control-plane.ts";
 import { Judge } from "../judge.ts";
 import { unique } from "../names.ts";
-import { Process } from "../process.ts";
+import { GO_SETTINGS, Process } from "../process.ts";
 import { Sandbox } from "../sandbox.ts";
 import { until } from "../wait.ts";
 import { Kubelet } from "./kubelet.ts";
@@ -74,7 +74,7 @@ export class RolloutSandbox extends Sandbox {
 
   /** Runs a tool such as Helm against this namespace, and throws if it fails. */
   async exec(argv: string[]): Promise<string> {
-    const env = { HOME: mkdtempSync(join(this.cluster.dir, "home-")), KUBECONFIG: this.kubeconfig };
+    const env = { ...GO_SETTINGS, HOME: mkdtempSync(join(this.cluster.dir, "home-")), KUBECONFIG: this.kubeconfig };
     const { code, stdout, stderr } = await this.adopt(new Process(argv, { env })).finished();
     if (code !== 0) throw new Error(`${argv.join(" ")} exited with ${code}\n${stdout}${stderr}`);
     return stdout;
