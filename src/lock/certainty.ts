@@ -9,7 +9,15 @@ import { hostOf } from "./identity.ts";
 import type { Lock, Part } from "./lock.ts";
 import type { Displaced, TrackedPod } from "./marker.ts";
 import { type Named, sameName } from "./object.ts";
-import { allContainers, containerKey, DEFAULT_GRACE_S, hasEnded, type Pod, runningContainers } from "./pod.ts";
+import {
+  allContainers,
+  type Container,
+  containerKey,
+  DEFAULT_GRACE_S,
+  hasEnded,
+  type Pod,
+  runningContainers,
+} from "./pod.ts";
 import { SECOND_MS } from "./time.ts";
 
 /** A container's end is rounded down to a second, and its last renewal may have been on its way. */
@@ -99,6 +107,9 @@ export function podsOfName({ former }: CertainTrace, renewal: Renewal, sightings
       ? !endedBefore(pod, holderMs)
       : pod.createdMs <= latestMs && !endedBefore(pod, Math.max(holderMs, serverMs ?? holderMs)),
   );
+  // One that has not started may only have taken the name of a Pod that was deleted by force, and runs on.
+  const isUnstarted = (pod: Pod) => !pod.hasGeneratedName && allContainers(pod).every(isUnstartedContainer);
+  if (sightings.earlier.length === 0 && ran.length > 0 && ran.every(isUnstarted)) return [];
   const killedMs = former?.killedMs ?? Number.POSITIVE_INFINITY;
   const wasRunning = former && latestMs <= killedMs + DEFAULT_GRACE_S * SECOND_MS;
   return among(ran, wasRunning ? [former] : [], renewal, sightings);
@@ -181,6 +192,10 @@ function track(pod: Pod, earlier: readonly CertainPod[]): CertainPod {
 
 function asCertain(pod: Omit<CertainPod, typeof CERTAIN>): CertainPod {
   return pod as CertainPod;
+}
+
+function isUnstartedContainer({ state, restarts, isLost }: Container): boolean {
+  return restarts === 0 && (state === "waiting" || isLost === true);
 }
 
 /** Whether it can have run by that server time. Status lags, so having a Node is enough. */

@@ -84,7 +84,7 @@ export class ForLifeElector extends Elector {
 }
 
 export class TimedElector extends Elector {
-  private identity = "";
+  identity = "";
   private isLeading = false;
   private renewals = 0;
   private cached: LockObject | undefined;

@@ -18,8 +18,10 @@ export class ForcedDeletions {
   /** Those that the run had seen vanish by then, which the marker must remember. */
   private readonly remembered = new Set<Replica>();
 
-  noteFence(replica: Replica, marker: Marker, author: Author, sentMs: number): void {
-    const isListed = marker.displaced.some(({ pods }) => pods?.some(({ uid }) => uid === replica.uid));
+  noteFence(identity: string, replica: Replica, marker: Marker, author: Author, sentMs: number): void {
+    const isListed = marker.displaced.some(
+      (it) => it.identity === identity && it.pods?.some(({ uid }) => uid === replica.uid),
+    );
     if (!isListed || !author.podsSeen.has(replica.uid)) return;
     this.listed.add(replica);
     const vanishedAtMs = author.podsSeen.get(replica.uid);

@@ -178,7 +178,8 @@ export class Judge {
     this.fencedBy.set(nameOf(fence), author);
     const marker = this.leaders.length > 0 && markerOf(fence);
     if (!marker) return;
-    for (const { elector } of this.leaders) this.forcedDeletions.noteFence(elector.host.replica, marker, author, atMs);
+    for (const { elector } of this.leaders)
+      this.forcedDeletions.noteFence(elector.identity, elector.host.replica, marker, author, atMs);
   }
 
   private opened(opening: Opening, before: LockObject): void {

@@ -89,7 +89,7 @@ describe("the Pods of a certain name that can have made a renewal", () => {
     ["not one that ended before", { seen: [finished(-2001)] }, []],
     ["one whose last container ended in time", { seen: [finished(-9000, 0)] }, ["pod-uid"]],
     ["one that does not say when it ended", { seen: [finished(-9000, undefined)] }, ["pod-uid"]],
-    ["one that ended with no container", { seen: [finished()] }, ["pod-uid"]],
+    ["one that ended with no container", { seen: [{ ...finished(), hasGeneratedName: true }] }, ["pod-uid"]],
     ["one that goes on after an exit", { seen: [{ ...finished(-9000), phase: "Running" }] }, ["pod-uid"]],
     ["not one that ended before the server's time", { seen: [finished(-9000)], holderMs: at(-60_000) }, []],
     ["nor before the holder's", { seen: [finished(-9000)], serverMs: at(-60_000) }, []],

@@ -42,6 +42,23 @@ describe("after a renewal", () => {
     expect([uids(found), found.outlivedPod, found.lookup]).toEqual([expected, outlivedPod, undefined]);
   });
 
+  test.each([
+    [{ state: "waiting" }, {}, [], 0],
+    [{ state: "terminated", isLost: true }, {}, [], 0],
+    [{ state: "waiting", restarts: 1 }, {}, [], 1],
+    [{ state: "waiting" }, { hasGeneratedName: true }, [], 1],
+    [{ state: "waiting" }, { otherContainers: [container("sidecar")] }, [], 1],
+    [{ state: "waiting" }, {}, [{ uid: "gone" }], 2],
+  ])("a Pod whose name can recur is not the holder's before it starts: %#", (state, fields, pods, count) => {
+    const seen = [pod({ containers: [container("app", state)], ...fields })];
+    expect(withPods(writer({}, { pods }), historyOf(held), located(seen)).pods).toHaveLength(count);
+  });
+
+  test("but it may be, beside one that has run", () => {
+    const seen = [ended, pod({ uid: "next", containers: [] })];
+    expect(uids(withPods(writer(), historyOf(held), located(seen)))).toEqual(["pod-uid", "next"]);
+  });
+
   test("a probable holder has Pods only on the user's word", () => {
     const probable = located([pod()], { trace: { kind: "probable" } });
     expect(uids(withPods(writer(), historyOf(held), probable))).toEqual([]);

@@ -262,6 +262,16 @@ describe("a record that names nobody", () => {
   });
 });
 
+test.each([
+  ["lease", leaseObject(), ["web-0", "unknown"]],
+  ["lease", emptied(0), ["unknown"]],
+  ["lease", theirFence(), ["web-0", "unknown"]],
+  ["for-life", forLifeObject(), ["web-0"]],
+])("a %s lock that is deleted between its lookup and the first read keeps its leaders", (style, found, expected) => {
+  const watch = Object.assign(new Watch(), { history: blankHistory(lockOf(style, found), RULES) });
+  expect(watch.read(0).names).toEqual(expected);
+});
+
 describe("another run's marker", () => {
   const pods = leader().pods;
 

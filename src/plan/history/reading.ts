@@ -40,6 +40,7 @@ export function afterReading(before: LockHistory, reading: Reading): LockHistory
   });
   const justOpened = history.opening !== undefined && before.opening === undefined;
 
+  if (before.readAtMs === undefined) history = before.lock.parts.reduce(noteDeleted, history);
   for (const { part, last, isForeign } of parts) {
     if (isForeign) history = inheritFrom(history, part);
     if (part.holder && (isForeign || justOpened)) history = noteHolder(history, part, last);
@@ -88,6 +89,14 @@ function inheritFrom(history: LockHistory, { marker, fenced }: Part): LockHistor
   });
   const lacksDuration = history.lacksDuration || (!durationSeconds && displaced.some(({ identity }) => identity));
   return displaced.reduce(inherit, withDuration({ ...history, leaders, lacksDuration }, durationSeconds));
+}
+
+/** `found` is from the lookup of the lock's name. If it has been deleted since, no read will show who led under it. */
+function noteDeleted(history: LockHistory, found: Part, index: number): LockHistory {
+  if (!found.object || history.lock.parts[index]?.object) return history;
+  const inherited = inheritFrom(history, found);
+  const known = found.holder ? noteHolder(inherited, found, undefined) : inherited;
+  return history.lock.timed ? inherit(known, { identity: "" }) : known;
 }
 
 function noteHolder(history: LockHistory, part: Part, last: Part | undefined): LockHistory {
