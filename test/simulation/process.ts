@@ -82,7 +82,11 @@ export class Process implements Author, Clock {
     if (world.strikes(risk, id, "partition of the plugin")) this.cutUntilMs = this.unwellUntil(world.faultEndMs());
     if (this.isCut) return this.timeOut();
     return new Promise((resolve, reject) => {
-      time.after(Math.max(0, this.pausedUntilMs - time.nowMs) + this.latencyMs(risk), () => {
+      const delayMs = Math.max(0, this.pausedUntilMs - time.nowMs) + this.latencyMs(risk);
+      // A slow request from a paused run can arrive after that run has ended.
+      if (time.nowMs < this.pausedUntilMs)
+        world.troubledUntilMs = Math.max(world.troubledUntilMs, time.nowMs + delayMs);
+      time.after(delayMs, () => {
         const { dateMs } = server;
         try {
           const reply = answer();

@@ -44,11 +44,12 @@ export class Recovery {
 
   async migrate(from: Version, to: Version): Promise<void> {
     const { user, world } = this;
+    const finishAsAdvised = (before?: Result) => before === "unfinished" && this.isMisjudged(from, to);
     // A run that cannot follow the rollout must be told when to hand over.
     await this.complete(
       "the migration",
       (before) => {
-        const leavesEarly = before === "unfinished" && this.isMisjudged(from, to);
+        const leavesEarly = finishAsAdvised(before);
         const now = !user.followsRollout || leavesEarly;
         return user.migrate(from, to, { wraps: true, now, sparesTimed: before === "refused", leavesEarly });
       },
@@ -59,6 +60,7 @@ export class Recovery {
         await this.makeStopped(from);
         return user.migrate(from, to, { now: true, assumeStopped: true });
       },
+      finishAsAdvised,
     );
     await this.expectLeaders(to);
     if (!user.followsRollout) await this.sealAfterRollout(from, to);
@@ -106,13 +108,19 @@ export class Recovery {
   }
 
   /** No proof can come of a for-life owner that is hidden or on a lost machine. Only then does the user `vouch`. */
-  private async complete(what: string, command: Command, vouch?: () => Promise<Result>): Promise<void> {
+  private async complete(
+    what: string,
+    command: Command,
+    vouch?: () => Promise<Result>,
+    isWorthAnother = (_: Result) => false,
+  ): Promise<void> {
     const { world } = this;
     const { old, deception, leaseMs } = world.scenario;
     const mayVouch = hasForLifeLock(old) && (deception === "hidden Pods" || world.hasLostMachine);
     let result = await command();
     for (let attempt = 1; !isSuccess(result); attempt++) {
-      if (attempt === ATTEMPTS + Number(mayVouch)) throw new Violation(`dead end: ${what} does not complete`);
+      const spare = attempt >= ATTEMPTS && (mayVouch || isWorthAnother(result));
+      if (attempt >= ATTEMPTS + Number(spare)) throw new Violation(`dead end: ${what} does not complete`);
       world.count(vouch && mayVouch ? "the user's word in place of proof" : "second attempt after the faults");
       await world.time.sleep(leaseMs);
       result = await (vouch && mayVouch ? vouch() : command(result));
