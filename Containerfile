@@ -1,6 +1,6 @@
 # The image for `kubectl leader manifests job`. Run `npm run package` first; see docs/install.md.
 # The executable needs glibc and nothing else: the Job runs no shell and no kubectl.
-FROM gcr.io/distroless/base-debian12:nonroot
+FROM gcr.io/distroless/base-debian13:nonroot
 
 ARG TARGETARCH
 COPY dist/linux_${TARGETARCH}/kubectl-leader /usr/local/bin/

@@ -23,7 +23,9 @@ export const GROUPS: Group[] = [
     name: "rest of the core",
     paths: [
       ...["history", "release", "migrate", "rollout"].map((folder) => `src/plan/${folder}`),
-      ...["effects", "facts", "fences", "refusals", "results", "successor"].map((file) => `src/plan/${file}.ts`),
+      ...["effects", "facts", "fences", "refusals", "rehearsal", "results", "successor"].map(
+        (file) => `src/plan/${file}.ts`,
+      ),
       "src/lock/fence.ts",
     ],
     leastKilledPercent: 90,

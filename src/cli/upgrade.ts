@@ -1,21 +1,33 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
+import fs from "node:fs";
+import { isatty } from "node:tty";
+import { findExecutable, foldersOnPath, isBatchFile } from "../kube/connection/executable.ts";
 import { SECOND_MS } from "../lock/time.ts";
+import { Failure } from "../plan/outcome.ts";
 import type { UpgradeCommand } from "../run/env.ts";
+import { clock } from "./clock.ts";
+import { signalEach, withDescendants } from "./processes.ts";
 
 /** Time for Helm to record that it was cancelled. */
 const KILL_AFTER_MS = 30 * SECOND_MS;
+const POLL_MS = 100;
 
 /** The command after `--`. It runs as given, with no shell. */
 export class WrappedCommand implements UpgradeCommand {
-  /** Settles when nothing of it is running. */
-  ended: Promise<string | undefined> = Promise.resolve(undefined);
+  /** Settles when it has ended, and if we stopped it, when all that it started has. */
+  ended: Promise<unknown> = Promise.resolve();
   private readonly argv: string[];
   private readonly interrupt: AbortSignal;
   private readonly stdout: "inherit" | 2;
-  private child: ChildProcess | undefined;
+  /** On a terminal it stays in our process group, where it can ask for a password. Elsewhere it gets its own. */
+  private readonly sharesGroup = process.platform === "win32" || [0, 1, 2].some(isatty);
+  private pid: number | undefined;
 
-  /** Where stdout is for our JSON, the command's output goes to stderr. */
+  /** Fails if it is plain already that it cannot start. Where stdout is for our JSON, its output goes to stderr. */
   constructor(argv: string[], interrupt: AbortSignal, mayUseStdout: boolean) {
+    const [name = ""] = argv;
+    const flaw = flawOf(findExecutable(name, foldersOnPath()));
+    if (flaw) throw new Failure(`the upgrade command cannot start, so nothing was written: ${name} ${flaw}`);
     this.argv = argv;
     this.interrupt = interrupt;
     this.stdout = mayUseStdout ? "inherit" : 2;
@@ -23,19 +35,53 @@ export class WrappedCommand implements UpgradeCommand {
 
   start(): Promise<string | undefined> {
     const [file = "", ...args] = this.argv;
-    this.ended = new Promise((resolve) => {
-      this.child = spawn(file, args, { stdio: ["inherit", this.stdout, "inherit"] })
-        .on("error", (error: NodeJS.ErrnoException) => resolve(`could not be started (${file}: ${error.code})`))
-        .on("exit", (code, signal) =>
-          resolve(code === 0 ? undefined : signal ? `was ended by ${signal}` : `exited with ${code}`),
-        );
-    });
-    return this.ended;
+    const ended = new Promise<string | undefined>((resolve, reject) => {
+      const child = spawn(file, args, { stdio: ["inherit", this.stdout, "inherit"], detached: !this.sharesGroup });
+      this.pid = child.pid;
+      child.on("error", reject).on("exit", (code, signal) => {
+        resolve(code === 0 ? undefined : signal ? `was ended by ${signal}` : `exited with ${code}`);
+      });
+    }).catch((error: NodeJS.ErrnoException) => `could not be started (${file}: ${error.code})`);
+    this.ended = ended;
+    return ended;
   }
 
+  /** Each of its processes gets one signal. */
   stop(): void {
-    const { child, interrupt } = this;
-    child?.kill(interrupt.aborted ? interrupt.reason : "SIGTERM");
-    setTimeout(() => child?.kill("SIGKILL"), KILL_AFTER_MS);
+    if (this.pid === undefined) return;
+    const signal: NodeJS.Signals = this.interrupt.aborted ? this.interrupt.reason : "SIGTERM";
+    const pids = this.sharesGroup ? withDescendants(this.pid) : [-this.pid];
+    // The terminal has sent Ctrl-C to the whole group, and a second one makes many programs give up their clean-up.
+    if (!(this.sharesGroup && signal === "SIGINT")) signalEach(pids, signal);
+    this.ended = Promise.all([this.ended, seeOff(pids)]);
+  }
+}
+
+async function seeOff(pids: number[]): Promise<void> {
+  const killAtMs = clock.nowMs() + KILL_AFTER_MS;
+  let left = pids;
+  while (left.length > 0 && clock.nowMs() < killAtMs) {
+    await clock.sleep(POLL_MS);
+    left = signalEach(left, 0);
+  }
+  signalEach(left, "SIGKILL");
+}
+
+function flawOf(file: string | undefined): string | undefined {
+  if (!file) return "is not an executable file, nor the name of one on the PATH";
+  if (isBatchFile(file)) return "is a batch file: run it with cmd.exe /c";
+  return isBareScript(file) ? "is a script with no #! line" : undefined;
+}
+
+/** Every format of executable has a zero byte near its start. A program may be one that we can run and not read. */
+function isBareScript(file: string): boolean {
+  try {
+    const descriptor = fs.openSync(file, "r");
+    const buffer = Buffer.alloc(256);
+    const start = buffer.subarray(0, fs.readSync(descriptor, buffer));
+    fs.closeSync(descriptor);
+    return !start.includes(0) && start.toString("latin1", 0, 2) !== "#!";
+  } catch {
+    return false;
   }
 }

@@ -16,7 +16,7 @@ export function cluesFrom(api: Api): Clues {
   return {
     eventsAbout: (place) => eventsAbout(api, place),
     revisionOf: (pod) => revisionOf(api, pod),
-    logOf: (pod, container) => logOf(api, pod, container),
+    logOf: (pod, container, previous) => logOf(api, pod, container, previous),
     grantedTo: (account) => grantedTo(api, account),
   };
 }
@@ -58,9 +58,9 @@ async function revisionOf(api: Api, { workload, revision, namespace }: Pod): Pro
   return createdMs === undefined ? undefined : { createdMs, number };
 }
 
-async function logOf(api: Api, { namespace, name }: Named, container: string): Promise<string> {
+async function logOf(api: Api, { namespace, name }: Named, container: string, previous = false): Promise<string> {
   const path = `${pathOf("pod", namespace, name)}/log`;
-  const query = { container, limitBytes: `${LOG_BYTES}` };
+  const query = { container, previous: previous ? "true" : undefined, limitBytes: `${LOG_BYTES}` };
   const reply = await api.send({ method: "GET", path, query, accept: "application/json, */*", asText: true });
   if (reply.status >= 300) throw errorOf(reply);
   return String(reply.body);

@@ -4,7 +4,7 @@ import { Api } from "./api.ts";
 import { cluesFrom } from "./clues.ts";
 import { get, list, prefetch, watch } from "./reads.ts";
 import type { Transport } from "./transport.ts";
-import { evict, isGuarded, recordEvent, write } from "./writes.ts";
+import { evict, isGuarded, recordEvent, rehearse, write } from "./writes.ts";
 
 export function clusterOver(transport: Transport): Cluster {
   const api = new Api(transport);
@@ -16,6 +16,7 @@ export function clusterOver(transport: Transport): Cluster {
     prefetch: (namespace, enough) => prefetch(new Api(transport), namespace, enough),
     watch: (kind, query, on) => watch(api, kind, query, on),
     write: (change, dryRun) => write(api, change, dryRun),
+    rehearse: (change) => rehearse(api, change),
     evict: (pod, dryRun) => evict(api, pod, dryRun),
     isGuarded: (ref) => isGuarded(api, ref),
     can: (right, account) => can(api, right, account),

@@ -15,6 +15,7 @@ import type { LeaseSpec, LockObject, ManagedFields, ObjectKind } from "../lock/o
 import {
   type Container,
   DEFAULT_GRACE_S,
+  type ListedWorkload,
   type Node,
   type Pod,
   type PodOutline,
@@ -59,6 +60,7 @@ export function decodeLock(kind: ObjectKind, { metadata = {}, spec = {}, ...cont
     labels: metadata.labels ?? {},
     annotations: metadata.annotations ?? {},
     ownerReferences: metadata.ownerReferences ?? [],
+    finalizers: metadata.finalizers,
     managedFields: (metadata.managedFields ?? []) as ManagedFields[],
     spec,
     holdsData: [content.data, content.binaryData, content.subsets].some((some) => Object.keys(some ?? {}).length > 0),
@@ -152,15 +154,16 @@ export function decodeNamespace({ metadata }: Wire<V1Namespace>): { terminating:
   return { terminating: metadata?.deletionTimestamp !== undefined };
 }
 
-export function decodeWorkload(kind: string, { metadata = {} }: WireObject): Workload {
-  return { kind, ...placeOf(metadata) };
+export function decodeWorkload(kind: string, { metadata = {} }: WireObject): ListedWorkload {
+  return { kind, ...placeOf(metadata), generation: metadata.generation };
 }
 
 /** The fields that we read are the same in every kind of workload. */
 export function decodeWorkloadDetails(kind: string, workload: Wire<V1Deployment>): WorkloadDetails {
   const containers = workload.spec?.template.spec?.containers ?? [];
   return {
-    ...decodeWorkload(kind, workload),
+    kind,
+    ...placeOf(workload.metadata ?? {}),
     images: containers.flatMap(({ image }) => image ?? []),
     words: containers.flatMap(({ command = [], args = [], env = [] }) => [
       ...command,

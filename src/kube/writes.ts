@@ -1,37 +1,62 @@
 /** Every request that changes the cluster. None is ever repeated here. */
 
+import * as v from "valibot";
 import { GUARDED_LABEL, GUARDED_MESSAGE } from "../lock/fence.ts";
 import { ELECTION_ANNOTATION } from "../lock/formats/annotation.ts";
 import { isJsonObject } from "../lock/json.ts";
-import { applyChange, type Change, FIELD_MANAGER, type LockObject, type ObjectRef } from "../lock/object.ts";
+import {
+  applyChange,
+  type Change,
+  FIELD_MANAGER,
+  type LockObject,
+  type ObjectRef,
+  type Rehearsal,
+} from "../lock/object.ts";
 import type { Pod } from "../lock/pod.ts";
 import { formatTime } from "../lock/time.ts";
 import { ClusterError, type EventNote } from "../run/cluster.ts";
 import { type Api, bodyOf, errorOf, isNotFound } from "./api.ts";
+import { decodeLock, type WireObject } from "./decode.ts";
 import { pathOf, typeOf } from "./resources.ts";
 import type { Request } from "./transport.ts";
 
+const TERMINATING = v.object({
+  details: v.object({ causes: v.tuple([v.object({ reason: v.literal("NamespaceTerminating") })]) }),
+});
 const MERGE_PATCH = "application/merge-patch+json";
 const EVICTION_V1_SINCE = 22;
 const MAX_EVENT_MESSAGE_LENGTH = 1024;
 
 export async function write(api: Api, change: Change, dryRun = false): Promise<void> {
-  const reply = await api.send(requestFor(change, dryRun ? "All" : undefined));
-  if (change.verb !== "create" && isNotFound(reply)) throw new ClusterError("conflict", errorOf(reply).message);
-  bodyOf(reply);
+  await send(api, change, dryRun);
+}
+
+export async function rehearse(api: Api, change: Rehearsal): Promise<LockObject | undefined> {
+  const stored = await send(api, change, true);
+  return change.verb === "delete" ? undefined : decodeLock(change.ref.kind, stored);
+}
+
+async function send(api: Api, change: Change, dryRun: boolean): Promise<WireObject> {
+  const reply = await api.send(requestFor(change, dryRun || "isRehearsal" in change ? "All" : undefined));
+  const isCreate = change.verb === "create";
+  if (isCreate && (isNotFound(reply) || v.is(TERMINATING, reply.body))) {
+    throw new ClusterError("no-namespace", errorOf(reply).message);
+  }
+  if (isNotFound(reply)) throw new ClusterError("conflict", errorOf(reply).message);
+  return bodyOf(reply);
 }
 
 function requestFor(change: Change, dryRun: "All" | undefined): Request {
   const { kind, namespace, name } = change.ref;
   const path = pathOf(kind, namespace, name);
   if (change.verb === "delete") {
-    const preconditions = { uid: change.uid, resourceVersion: change.resourceVersion };
+    const preconditions = { uid: change.uid, resourceVersion: change.resourceVersion || undefined };
     return { method: "DELETE", path, query: { dryRun }, body: { preconditions, dryRun: dryRun && [dryRun] } };
   }
   const query = { fieldManager: FIELD_MANAGER, dryRun };
   const { spec, ...edited } = change.edit;
   if (change.verb === "patch") {
-    const metadata = { ...edited, resourceVersion: change.resourceVersion };
+    const metadata = { ...edited, resourceVersion: change.resourceVersion || undefined };
     return { method: "PATCH", path, query, contentType: MERGE_PATCH, body: { metadata, spec } };
   }
   const created = applyChange(undefined, change);

@@ -47,6 +47,8 @@ export interface LockObject extends ObjectRef {
   labels: Record<string, string>;
   annotations: Record<string, string>;
   ownerReferences: OwnerReference[];
+  /** Each keeps the object in place after a deletion. */
+  finalizers?: string[];
   managedFields: ManagedFields[];
   /** Empty unless this is a Lease. */
   spec: LeaseSpec;
@@ -67,6 +69,9 @@ export type Change =
   | { verb: "create"; ref: ObjectRef; edit: Edit }
   | { verb: "patch"; ref: ObjectRef; resourceVersion: string; edit: Edit }
   | { verb: "delete"; ref: ObjectRef; resourceVersion: string; uid: string };
+
+/** A change that the server only ever checks. It has no version, so that no renewal gets in its way. */
+export type Rehearsal = Change & { isRehearsal: true };
 
 export function refOf({ kind, namespace, name }: ObjectRef): ObjectRef {
   return { kind, namespace, name };

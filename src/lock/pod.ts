@@ -8,6 +8,11 @@ export interface Workload extends Named {
   kind: string;
 }
 
+export interface ListedWorkload extends Workload {
+  /** Rises with each change to its spec. */
+  generation?: number;
+}
+
 export interface WorkloadDetails extends Workload {
   annotations: Record<string, string>;
   serviceAccount: string;

@@ -2,7 +2,7 @@
 
 import type { Rollout } from "./marker.ts";
 import { sameRef } from "./object.ts";
-import type { Pod } from "./pod.ts";
+import type { Pod, Workload } from "./pod.ts";
 
 export function sideOf(pod: Pod, { workload, oldRevisions, toWorkload, reversed }: Rollout): "old" | "new" | undefined {
   if (!pod.workload) return undefined;
@@ -10,6 +10,12 @@ export function sideOf(pod: Pod, { workload, oldRevisions, toWorkload, reversed 
   if (sameRef(pod.workload, workload)) return oldRevisions.includes(pod.revision) ? first : second;
   const replaces = pod.workload.kind === toWorkload?.kind && pod.workload.name === toWorkload.name;
   return replaces && toWorkload.namespaces.includes(pod.namespace) ? second : undefined;
+}
+
+/** Whether the rollout is of this workload, or replaces another with it. */
+export function isWorkloadOf({ workload: followed, toWorkload }: Rollout, workload: Workload): boolean {
+  const replacing = toWorkload?.namespaces.map((namespace) => ({ ...toWorkload, namespace })) ?? [];
+  return [followed, ...replacing].some((known) => sameRef(known, workload));
 }
 
 export function reverse(rollout: Rollout): Rollout {

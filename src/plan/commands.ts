@@ -3,6 +3,7 @@
 import type { Lock } from "../lock/lock.ts";
 import type { Marker } from "../lock/marker.ts";
 import { type Named, nameOf, type ObjectRef } from "../lock/object.ts";
+import type { Workload } from "../lock/pod.ts";
 import type { Advice } from "./outcome.ts";
 
 export interface Route {
@@ -17,6 +18,22 @@ export function releaseCommand(lock: ObjectRef, ...flags: string[]): string[] {
 /** Such as `kubectl logs pod/NAME -n NAMESPACE`. */
 export function podCommand(verb: string, { namespace, name }: Named, ...flags: string[]): string[] {
   return [verb, `pod/${name}`, "-n", namespace, ...flags];
+}
+
+export function finalizerAdvice(ref: ObjectRef): Advice {
+  const command = [
+    "patch",
+    nameOf(ref),
+    "-n",
+    ref.namespace,
+    "--type=merge",
+    '--patch={"metadata":{"finalizers":null}}',
+  ];
+  return { purpose: "to remove it, if nothing needs it", command };
+}
+
+export function undoCommand(workload: Workload, ...flags: string[]): string[] {
+  return ["leader", "migrate", nameOf(workload), "-n", workload.namespace, "--undo", ...flags];
 }
 
 export function describeCommand(subject: Named & { kind: string }): string[] {

@@ -48,7 +48,8 @@ export interface Step<State, End> {
 export type Halt =
   | { cause: "timeout"; waitingFor?: WaitReason; error?: string }
   | { cause: "interrupt" }
-  | { cause: "error"; error: string };
+  /** `thrown` is a fault of our own. */
+  | { cause: "error"; error: string; thrown?: unknown };
 
 export function isWrite(effect: Effect): effect is Write {
   return effect.kind === "fence" || effect.kind === "open" || effect.kind === "unmark";

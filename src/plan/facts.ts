@@ -4,6 +4,7 @@ import type { CertainPod, Trace } from "../lock/certainty.ts";
 import { podNameOf } from "../lock/certainty.ts";
 import { type Holder, holderAt, podOf } from "../lock/holder.ts";
 import type { Lock } from "../lock/lock.ts";
+import type { Rollout } from "../lock/marker.ts";
 import type { Named, ObjectRef } from "../lock/object.ts";
 import type { Pod, PodHistory } from "../lock/pod.ts";
 import { hasStopped } from "../lock/proof.ts";
@@ -21,7 +22,18 @@ export interface PodLookup {
   isNodeReady(name: string | undefined): boolean | undefined;
 }
 
-export type Upgrade = { state: "none" | "pending" | "running" | "succeeded" } | { state: "failed"; how: string };
+export type Upgrade =
+  | { state: "none" | "pending" | "running" }
+  | ({ state: "succeeded" } & Changes)
+  | { state: "failed"; how: string; atMs: number };
+
+/** What the upgrade command did to the workloads beside a source whose own we do not know. */
+export interface Changes {
+  /** Each with the revisions that it had before. */
+  changed?: Rollout[];
+  /** It changed just this one, and did not delete it. */
+  only?: Rollout;
+}
 
 export interface Facts {
   nowMs: number;

@@ -34,6 +34,7 @@ export function markerFor(history: LockHistory, role: Role, nowMs: number): Mark
 export function upkeep(history: LockHistory, fence: Fence, nowMs: number): Upkeep {
   const { lock } = history;
   const { id, role } = fence.marker;
+  if (history.hasNoNamespace) return { isInPlace: true, writes: [], dueAtMs: Number.POSITIVE_INFINITY };
   // One object at a time: a pair's electors read the annotated half first, and recreate it if it is missing.
   const lacking = lock.parts.find((part) => !carries(part, fence.marker));
   if (lacking) {

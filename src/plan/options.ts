@@ -44,6 +44,8 @@ export interface MigrateOptions extends RunOptions, UpgradeFlags {
   abort: boolean;
   unseal: boolean;
   ignoreNotFound: boolean;
+  /** The moves take this workload's last migration back. */
+  undo?: Workload;
 }
 
 /** The options that decide what counts as proof. */

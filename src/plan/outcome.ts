@@ -1,5 +1,5 @@
 import type { Holder } from "../lock/holder.ts";
-import type { LockId } from "../lock/lock.ts";
+import type { Lock, LockId } from "../lock/lock.ts";
 import type { Proof } from "../lock/proof.ts";
 
 /** A way forward. `command` is the arguments of `kubectl`, ready to run. */
@@ -67,6 +67,8 @@ export interface Succession {
 
 export interface Outcome extends Ending {
   successions: Succession[];
+  /** Each lock as we last read it. */
+  standing?: Lock[];
   /** The steps that a dry run would take. */
   plan?: string[];
 }

@@ -10,7 +10,7 @@
 import { GUARDED_LABEL, templateOf } from "../lock/fence.ts";
 import { type LockId, migrationMarker, type Part } from "../lock/lock.ts";
 import { MARKER_ANNOTATION, type Role } from "../lock/marker.ts";
-import type { Change, LockObject } from "../lock/object.ts";
+import type { Change, LockObject, Rehearsal } from "../lock/object.ts";
 import { isFenced, type LockHistory, ownWritesTo, type PossibleLeader, unproved } from "./history/history.ts";
 
 export type OpenRequest =
@@ -71,7 +71,7 @@ function fenceBlockers(request: OpenRequest): Blocker[] {
       ];
     case "hand-over": {
       const { source } = request;
-      const isSealed = source.lock.parts.every((part) => isOurs(source, part, "sealed"));
+      const isSealed = source.hasNoNamespace || source.lock.parts.every((part) => isOurs(source, part, "sealed"));
       const isReserved = isClosedUpTo(lock, (part) => isOurs(lock, part, "reserved"));
       return [...unless(isSealed, "unfenced", source), ...unless(isReserved, "unfenced")];
     }
@@ -80,7 +80,12 @@ function fenceBlockers(request: OpenRequest): Blocker[] {
   }
 }
 
-export function isSeal({ fenced, marker }: Part): boolean {
+/** By any run. */
+export function isSealed({ lock, hasNoNamespace }: LockHistory): boolean {
+  return hasNoNamespace || lock.parts.every(isSeal);
+}
+
+function isSeal({ fenced, marker }: Part): boolean {
   return fenced && marker?.role === "sealed";
 }
 
@@ -100,6 +105,15 @@ function blocked(why: "unfenced" | "not-ours") {
 
 /** Lets the electors in, and removes all trace of a fence in the same write. */
 export function openChange({ part }: Permit, serverNowMs: number): Change {
+  return opening(part, serverNowMs);
+}
+
+/** The same write for the server to check. It needs no permit, because it is never sent but as a dry run. */
+export function openRehearsal(part: Permit["part"], serverNowMs: number): Rehearsal {
+  return { ...opening(part, serverNowMs), isRehearsal: true };
+}
+
+function opening(part: Permit["part"], serverNowMs: number): Change {
   const { ref, object, format } = part;
   const { resourceVersion, uid } = object;
   if (!format.timed && !object.holdsData) return { verb: "delete", ref, resourceVersion, uid };

@@ -18,7 +18,7 @@ export type WaitReason =
   | { for: "proof"; leaders: Leaders; orRenewalOf?: LockId }
   | { for: "eviction"; pod: Named; blocked: string }
   | { for: "successor"; lock?: LockId }
-  | { for: "upgrade" }
+  | { for: "upgrade" | "rollback" }
   | { for: "new-pod"; workload: WorkloadName }
   /** `staying` is the old leader's Pod, where we know it. */
   | { for: "rollout"; staying: string | undefined; stage: "moving" | "unready" | "needs-evict" | "out-of-time" }
@@ -32,7 +32,7 @@ export type Notice =
   | { kind: "upgrade-started" }
   | { kind: "upgrade-ended"; failure: string | undefined }
   /** A migration has changed direction. */
-  | { kind: "turned"; to: "back" | "late" | "forward-again" | "back-again" }
+  | { kind: "turned"; to: "back" | "late" | "forward-again" | "back-again" | "returned" | "forward" | "target-gone" }
   /** For tests and logs. It has no words. */
   | { kind: "phase"; lock: LockId; phase: string }
   | { kind: "warning"; warning: Warning };
@@ -44,6 +44,7 @@ export type Warning =
   | { about: "unattended"; locks: LockId[]; policyInForce: false | undefined }
   | { about: "helm-deletes"; lock: Lock }
   | { about: "account"; account: Named; missing: Right[]; lock: LockId }
+  | { about: "no-workload"; lock: LockId }
   | { about: "hidden-pods"; namespace: string; workload: Workload }
   /** `--unseal` speaks of the source, and is easily meant for the seal that an abort left on the target. */
   | { about: "unseal-migrates"; route: Route; routes: Route[] };

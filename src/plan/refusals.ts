@@ -4,10 +4,12 @@ import type { Candidate } from "../lock/certainty.ts";
 import type { Holder } from "../lock/holder.ts";
 import type { Lock, LockId } from "../lock/lock.ts";
 import type { Marker } from "../lock/marker.ts";
+import type { ObjectRef } from "../lock/object.ts";
 import type { Pod } from "../lock/pod.ts";
 import { podToEvict } from "./eviction.ts";
 import { type Facts, guessHolder, type Locks, livePodOf, ownPods } from "./facts.ts";
 import { isFenced, type LockHistory, type PossibleLeader, provedByMs, unproved } from "./history/history.ts";
+import type { Act, Alteration } from "./rehearsal.ts";
 import type { Right } from "./rights.ts";
 
 export type Refusal =
@@ -21,6 +23,9 @@ export type Refusal =
   | { why: "ambiguous-pod"; lock: LockId; identity: string; candidates: Candidate[] }
   /** `neededMs` is infinite for a lock that stores no duration. */
   | { why: "no-time"; lock: LockId; leaders: PossibleLeader[]; neededMs: number; guess: Holder | undefined }
+  | { why: "admission-denies"; act: Act; ref: ObjectRef; reason: string }
+  | { why: "admission-alters"; act: Act; ref: ObjectRef; altered: Alteration }
+  | { why: "finalizer"; lock: LockId; finalizers: string[] }
   | { why: "no-owner"; lock: LockId }
   | { why: "owner-unseen"; lock: LockId; leader: PossibleLeader }
   | { why: "owner-unreachable" | "owner-runs"; lock: LockId; pod: Pod }
@@ -37,6 +42,12 @@ export function offLimits({ lock }: LockHistory): Refusal | undefined {
   if (reason) return { why: "off-limits", lock, reason };
   const problem = lock.parts.map((part) => part.markerProblem).find(Boolean);
   return problem ? { why: "unreadable-marker", lock, problem } : undefined;
+}
+
+/** A for-life lock is opened by deleting it. */
+export function keptByFinalizer({ lock }: LockHistory): Refusal | undefined {
+  const finalizers = lock.parts[0].object?.finalizers ?? [];
+  return !lock.timed && finalizers.length > 0 ? { why: "finalizer", lock, finalizers } : undefined;
 }
 
 /** A record that we cannot read may belong to an elector whose timings we know nothing of. */

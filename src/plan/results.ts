@@ -6,7 +6,8 @@ import type { Named, ObjectRef } from "../lock/object.ts";
 import type { Halt } from "./effects.ts";
 import { type Facts, type Locks, locksOf, type Upgrade } from "./facts.ts";
 import type { LockHistory, PossibleLeader } from "./history/history.ts";
-import type { Attempt, Migration, MigrationEnd } from "./migrate/migration.ts";
+import type { Attempt } from "./migrate/attempt.ts";
+import type { Migration, MigrationEnd } from "./migrate/migration.ts";
 import type { Move } from "./migrate/move.ts";
 import type { Succession } from "./outcome.ts";
 import type { PlannedStep } from "./progress.ts";
@@ -28,7 +29,9 @@ export interface ReleaseResult {
 
 /** A move that was named and needs no work. */
 export type Skipped =
-  { why: "no-source"; source: Named } | { why: "half-of-pair"; target: ObjectRef } | { why: "nothing-to-abort" };
+  | { why: "no-source"; source: Named }
+  | { why: "half-of-pair"; target: ObjectRef }
+  | { why: "nothing-to-abort" | "nothing-to-undo" };
 
 export interface MoveReport extends Locks {
   rollout: Rollout | undefined;
@@ -41,8 +44,10 @@ export interface HandoverReport extends MoveReport {
   intruders: string[];
 }
 
+export type Refused = { how: "refused"; refusals: Refusal[] };
+
 export interface MigrationResult {
-  end: MigrationEnd | EarlyEnd | { how: "refused"; refusals: Refusal[] };
+  end: MigrationEnd | EarlyEnd | Refused;
   /** In the direction that the user named. */
   named: MoveReport[];
   /** The last attempt, if the preflight let one begin. */

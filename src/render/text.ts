@@ -17,8 +17,14 @@ export function asJson(value: unknown, indent = 2): string {
   return JSON.stringify(value, null, indent).split("\n").map(printable).join("\n");
 }
 
+/** YAML has escapes only between double quotes. */
 export function asYaml(value: unknown): string {
-  return dump(value, { lineWidth: -1, noRefs: true, skipInvalid: true }).trimEnd();
+  const options = { lineWidth: -1, noRefs: true, skipInvalid: true };
+  const plain = dump(value, options).trimEnd();
+  if (plain.split("\n").every((line) => line === printable(line))) return plain;
+  const quoted = dump(value, { ...options, forceQuotes: true, quotingType: '"' }).trimEnd();
+  const escaped = (it: string) => (it === "\n" ? it : `\\U${it.codePointAt(0)?.toString(16).padStart(8, "0")}`);
+  return quoted.replace(UNPRINTABLE, escaped);
 }
 
 /** A command line that a POSIX shell reads back as these words. */

@@ -1,7 +1,7 @@
 /** All that the loops ask of an API server. `kube/` answers over HTTP, and the simulation from memory. */
 
-import type { Change, LockObject, Named, ObjectKind, ObjectRef } from "../lock/object.ts";
-import type { Node, Pod, PodOutline, Revision, Workload, WorkloadDetails } from "../lock/pod.ts";
+import type { Change, LockObject, Named, ObjectKind, ObjectRef, Rehearsal } from "../lock/object.ts";
+import type { ListedWorkload, Node, Pod, PodOutline, Revision, WorkloadDetails } from "../lock/pod.ts";
 import type { LockEvent } from "../plan/report.ts";
 import type { Right } from "../plan/rights.ts";
 
@@ -18,7 +18,7 @@ export interface Got extends Record<ObjectKind, LockObject>, Record<WorkloadKind
 }
 
 /** What `list` returns for each kind. */
-export interface Listed extends Record<ObjectKind, LockObject>, Record<WorkloadKind, Workload> {
+export interface Listed extends Record<ObjectKind, LockObject>, Record<WorkloadKind, ListedWorkload> {
   pod: Pod;
   node: Node;
   namespace: { name: string };
@@ -72,8 +72,8 @@ export interface Clues {
   eventsAbout(place: Named): Promise<LockEvent[]>;
   /** Undefined if its controller keeps no record of it. */
   revisionOf(pod: Pod): Promise<Revision | undefined>;
-  /** The start of a container's log. */
-  logOf(pod: Named, container: string): Promise<string>;
+  /** The start of a container's log, or of that of its run before. */
+  logOf(pod: Named, container: string, previous?: boolean): Promise<string>;
   /** The objects that the account's roles let it write by name. */
   grantedTo(account: Named): Promise<ObjectRef[]>;
 }
@@ -89,6 +89,8 @@ export interface Cluster extends Clues {
   watch<Kind extends WatchedKind>(kind: Kind, query: Query, watch: Watch<Listed[Kind]>): Promise<string>;
   /** Sent once. After an `unavailable` error it may or may not have been applied, or may yet be. */
   write(change: Change, dryRun?: boolean): Promise<void>;
+  /** Resolves to the object that admission would let the server store, if the change leaves one. */
+  rehearse(change: Rehearsal): Promise<LockObject | undefined>;
   /** Resolves to the server's reason if it will not evict the Pod. */
   evict(pod: Pod, dryRun?: boolean): Promise<string | undefined>;
   /** Whether the admission policy would stop an elector from writing a fence on this object. Undefined if we cannot tell. */
@@ -110,6 +112,8 @@ export type Trouble =
   | "expired"
   /** No answer, or one that says to try again. */
   | "unavailable"
+  /** A create failed because its namespace is missing or terminating. */
+  | "no-namespace"
   | "rejected";
 
 export class ClusterError extends Error {

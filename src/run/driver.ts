@@ -15,7 +15,7 @@ import {
   type Write,
 } from "../plan/effects.ts";
 import type { EvictablePod } from "../plan/eviction.ts";
-import type { Facts, Upgrade } from "../plan/facts.ts";
+import type { Changes, Facts, Upgrade } from "../plan/facts.ts";
 import type { PlannedStep } from "../plan/progress.ts";
 import { isTrouble } from "./cluster.ts";
 import type { EnvWithReporter, UpgradeCommand } from "./env.ts";
@@ -45,6 +45,8 @@ export class Driver {
   readonly observer: Observer;
   /** Something that we sent has, or may have, changed the cluster. */
   hasWritten = false;
+  /** Asked once the upgrade command has succeeded. */
+  changes: (() => Promise<Changes>) | undefined;
   private readonly env: EnvWithReporter;
   private readonly command: UpgradeCommand | undefined;
   private readonly evictions = new Map<string, { atMs: number; blocked?: string }>();
@@ -86,6 +88,7 @@ export class Driver {
     while (!interrupt.aborted) {
       try {
         await this.observer.refresh(maxAgeMs);
+        if (this.upgrade.state === "succeeded") await this.noteChanges();
         if (interrupt.aborted) break;
         const { facts } = this;
         const { state: next, effects, end } = machine.step(state, facts);
@@ -108,7 +111,9 @@ export class Driver {
         if (end !== undefined) return { state, end };
         if (wait && !(await this.wait(wait))) maxAgeMs = FRESH_MS;
       } catch (error) {
-        if (!isTrouble(error)) throw error;
+        if (!isTrouble(error) && !this.hasWritten) throw error;
+        // Once we have written, even a fault of our own must not end a run without a word on how things stand.
+        if (!isTrouble(error)) return halted({ cause: "error", error: String(error), thrown: error });
         if (interrupt.aborted) break;
         if (error.trouble !== "unavailable") return halted({ cause: "error", error: error.message });
         if (clock.nowMs() >= this.deadlineMs) return halted({ cause: "timeout", error: error.message });
@@ -138,7 +143,7 @@ export class Driver {
       if (effect.kind === "evict") return cluster.evict(effect.pod, true);
       if (!isWrite(effect)) continue;
       await cluster.write(changeOf(effect, cluster.serverNowMs()), true).catch((error) => {
-        if (!isTrouble(error, "conflict")) throw error;
+        if (!isTrouble(error, "conflict", "no-namespace")) throw error;
       });
     }
     return undefined;
@@ -177,7 +182,9 @@ export class Driver {
       if (notice) reporter.report(notice);
     } catch (error) {
       if (isTrouble(error, "unavailable")) this.noteWritten(lock);
-      if (!isTrouble(error, "conflict")) throw error;
+      // Half a pair can be neither completed nor left unfenced, so there we wait for the deletion to finish.
+      if (isTrouble(error, "no-namespace")) this.observer.note(lock, { kind: "no-namespace" });
+      else if (!isTrouble(error, "conflict")) throw error;
     } finally {
       this.observer.outdate(lock);
     }
@@ -206,10 +213,17 @@ export class Driver {
     this.env.reporter.report({ kind: "upgrade-started" });
     void this.command.start().then((failure) => {
       if (this.upgrade.state !== "running") return;
-      this.upgrade = failure === undefined ? { state: "succeeded" } : { state: "failed", how: failure };
+      const atMs = this.env.clock.nowMs();
+      this.upgrade = failure === undefined ? { state: "succeeded" } : { state: "failed", how: failure, atMs };
       this.env.reporter.report({ kind: "upgrade-ended", failure });
       this.observer.wakeup.wake();
     });
+  }
+
+  private async noteChanges(): Promise<void> {
+    if (!this.changes) return;
+    this.upgrade = { state: "succeeded", ...(await this.changes()) };
+    this.changes = undefined;
   }
 
   /** The run goes on as if there had been no command. */

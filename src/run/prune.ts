@@ -1,6 +1,6 @@
 import type { Lock } from "../lock/lock.ts";
 import { nameOf, type OwnerReference } from "../lock/object.ts";
-import { formatSpan } from "../lock/time.ts";
+import { formatSpan, SECOND_MS } from "../lock/time.ts";
 import type { RunOptions } from "../plan/options.ts";
 import { type Ending, ending } from "../plan/outcome.ts";
 import {
@@ -18,6 +18,8 @@ import { type Cluster, isTrouble, unlessForbidden, WORKLOAD_KINDS } from "./clus
 import type { Env, EnvWithProgress } from "./env.ts";
 import { listLocks } from "./list.ts";
 import { lackOfRights, missingRights } from "./rights.ts";
+
+const FINALIZER_MS = SECOND_MS;
 
 export interface PruneOptions extends PruneScope, Pick<RunOptions, "timeoutMs" | "graceMs" | "dryRun"> {
   isAgreed: boolean;
@@ -79,11 +81,26 @@ async function deleteEach(env: Env, doomed: Leftover[], deadlineMs: number, isRe
     if (interrupt.aborted || clock.nowMs() >= deadlineMs) return;
     try {
       for (const change of deletions(leftover.report.lock)) await cluster.write(change, isRehearsal);
-      if (!isRehearsal) leftover.fate = "deleted";
+      if (!isRehearsal) Object.assign(leftover, await fateAfterDeletion(env, leftover.report.lock));
     } catch (error) {
       if (!isTrouble(error)) throw error;
       leftover.fate = error.trouble === "conflict" ? "kept" : "failed";
       leftover.why = error.trouble === "conflict" ? "it has changed since the preview" : error.message;
     }
   }
+}
+
+/** Whoever put a finalizer on the lock gets a moment to take it off. */
+async function fateAfterDeletion(
+  { cluster, clock, interrupt }: Env,
+  lock: Lock,
+): Promise<Pick<Leftover, "fate" | "why">> {
+  for (const { kind, namespace, name, uid } of objectsOf(lock).filter(({ finalizers }) => finalizers?.length)) {
+    await clock.sleep(FINALIZER_MS, interrupt);
+    // The role for pruning may list, and may not get.
+    const [left] = (await cluster.list(kind, { namespace, name })).items;
+    if (left?.uid === uid)
+      return { fate: "failed", why: `the finalizer ${left.finalizers?.join(" and ")} keeps it in place` };
+  }
+  return { fate: "deleted" };
 }

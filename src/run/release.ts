@@ -1,14 +1,18 @@
 import type { Lock } from "../lock/lock.ts";
+import { SECOND_MS } from "../lock/time.ts";
 import { isWrite } from "../plan/effects.ts";
-import { blankHistory, unproved } from "../plan/history/history.ts";
+import type { Facts } from "../plan/facts.ts";
+import { blankHistory, type LockHistory, unproved } from "../plan/history/history.ts";
 import { LONGEST_DEFAULT_TIMEOUT_MS, proofRules, type ReleaseOptions } from "../plan/options.ts";
+import { fenceTrials, openTrials, type Trial } from "../plan/rehearsal.ts";
 import { isDisruptive, outline } from "../plan/release/outline.ts";
-import { beginRelease, type Release, type ReleaseEnd, stepRelease } from "../plan/release/release.ts";
+import { beginRelease, deposeMs, type Release, type ReleaseEnd, stepRelease } from "../plan/release/release.ts";
 import type { EarlyEnd, ReleaseResult } from "../plan/results.ts";
 import { rightsToWrite, rightToEvict } from "../plan/rights.ts";
 import { successionOf } from "../plan/successor.ts";
 import { Driver, type Machine } from "./driver.ts";
 import type { EnvWithReporter } from "./env.ts";
+import { rehearseAll } from "./rehearse.ts";
 import { lackOfRights, missingRights } from "./rights.ts";
 
 type ReleaseMachine = Machine<Release, ReleaseEnd | EarlyEnd>;
@@ -53,6 +57,11 @@ function beforeFirstWrite(
     const missing = await missingRights(env.cluster, rights);
     if (missing.length > 0) throw lackOfRights(missing);
 
+    const isFenceDue = evictions.length > 0 || effects.some(({ kind }) => kind === "fence");
+    const [refusal] =
+      isFenceDue && options.dryRun !== "client" ? await rehearseAll(env.cluster, trials(history, facts)) : [];
+    if (refusal) return { end: { how: "refused", refusal } };
+
     const plan = outline(history, options, effects, facts.nowMs);
     if (options.dryRun !== "none") {
       const objection = options.dryRun === "server" ? await driver.rehearse(effects) : undefined;
@@ -62,4 +71,9 @@ function beforeFirstWrite(
     if (!isDisruptive(history, effects) || !env.reporter.confirm) return "go";
     return (await driver.confirm(plan)) ? "again" : { end: { how: "cancelled" } };
   };
+}
+
+function trials(history: LockHistory, { serverNowMs }: Facts): Trial[] {
+  const lastsS = Math.ceil(deposeMs(history) / SECOND_MS);
+  return [...fenceTrials(history, "releasing", serverNowMs, lastsS), ...openTrials(history, serverNowMs)];
 }

@@ -1,10 +1,13 @@
-import { mkdtempSync, symlinkSync } from "node:fs";
+import { appendFileSync, mkdtempSync, symlinkSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Cluster } from "./control-plane.ts";
 import { Process } from "./process.ts";
 
 const LAUNCHER = fileURLToPath(new URL("../../bin/kubectl-leader", import.meta.url));
+
+/** In the cluster's folder: each command that the plugin has advised. */
+export const ADVICE_FILE = "advice";
 
 export interface PluginOptions {
   /** The value of KUBECONFIG. */
@@ -40,7 +43,13 @@ export function spawnPlugin(cluster: Cluster, args: string[], options: PluginOpt
   const argv = [...(options.viaKubectl ? [join(cluster.bin, "kubectl"), "leader"] : ["kubectl-leader"]), ...args];
   const plugin = new Process(options.terminal ? onTerminal(argv) : argv, { env, cwd: options.cwd ?? home });
   if (!options.terminal) plugin.closeInput();
+  if (!options.terminal && !options.executable) plugin.on("line", (line) => noteAdvice(cluster, line));
   return plugin;
+}
+
+function noteAdvice({ dir }: Cluster, line: string): void {
+  const [, text, json] = /: {2}(kubectl .*)$|"command": ("kubectl .*"),$/.exec(line) ?? [];
+  if (text || json) appendFileSync(join(dir, ADVICE_FILE), `${text ?? JSON.parse(json)}\n`);
 }
 
 function onTerminal(argv: string[]): string[] {

@@ -1,6 +1,6 @@
 import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterEach, beforeEach, describe, expect, inject, test } from "vitest";
+import { afterEach, beforeEach, describe, expect, inject, test, vi } from "vitest";
 import { connect } from "../../src/kube/connection/connect.ts";
 import type { Transport } from "../../src/kube/transport.ts";
 
@@ -34,6 +34,7 @@ users: [{name: u, user: {${user}}}]`,
   beforeEach(() => {
     folder = mkdtempSync(join(dir, "with space-"));
     save("ca.crt", ca);
+    vi.stubEnv("KUBERC", "off");
     save("token", `${token}\r\n`);
   });
   afterEach(() => {
@@ -46,6 +47,14 @@ users: [{name: u, user: {${user}}}]`,
     const asAdmin = () => connected.send({ method: "GET", path: "/api/v1/namespaces/default" });
     expect(await Promise.all([asAdmin(), asAdmin()])).toMatchObject([{ status: 200 }, { status: 200 }]);
     expect(pluginRuns().map((info) => JSON.parse(info).spec)).toEqual([{ interactive: false }]);
+  });
+
+  test("nobody, where the kuberc forbids the exec plugin", async () => {
+    savePlugin({ token });
+    save("kuberc", "credentialPluginPolicy: DenyAll");
+    vi.stubEnv("KUBERC", join(folder, "kuberc"));
+    await expect(connectAs(EXEC)).rejects.toThrow("does not allow it");
+    expect(pluginRuns).toThrow("ENOENT");
   });
 
   test.for([{ token: "revoked" }, { token: "old", expirationTimestamp: "2020-01-01T00:00:00Z" }])(

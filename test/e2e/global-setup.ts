@@ -1,4 +1,5 @@
 import type { TestProject } from "vitest/node";
+import { checkPrintedAdvice } from "../advice/printed.ts";
 import { binaries, OLD_VERSION } from "../bed/binaries.ts";
 import { type Cluster, startControlPlane } from "../bed/control-plane.ts";
 
@@ -13,5 +14,8 @@ export default async function setup(project: TestProject) {
   await binaries(OLD_VERSION);
   const plane = await startControlPlane({ version: process.env.KUBECTL_LEADER_TEST_VERSION || undefined });
   project.provide("cluster", plane.cluster);
-  return () => plane.stop();
+  return () => {
+    checkPrintedAdvice(plane.cluster);
+    return plane.stop();
+  };
 }

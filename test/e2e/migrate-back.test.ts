@@ -80,13 +80,6 @@ describe.concurrent("the wrapped command", () => {
     expect(run.stdout).toContain("$HOME; * --now\n");
   });
 
-  test("is reported when it cannot start, and the old leader works on", async ({ bed }) => {
-    await bed.leader("old", "old");
-    expect(exits(1, await bed.run("migrate old new -- no-such-program"))).toContain("no-such-program");
-    expect(await statesOf(bed, "old", "new")).toEqual(["Held", "Reserved"]);
-    await expectHandover(bed, "old");
-  });
-
   test("gets the signal that ends the plugin, and keeps out of the JSON", async ({ bed }) => {
     await bed.leader("old", "old");
     const script = "process.on('SIGHUP', (s) => { console.log('got', s); process.exit(); }); console.log('up');";

@@ -1,4 +1,5 @@
 import type { TestProject } from "vitest/node";
+import { checkPrintedAdvice } from "../advice/printed.ts";
 import { binaries, helmBinary, OLD_VERSION } from "../bed/binaries.ts";
 import { startRolloutPlane } from "../bed/rollouts/plane.ts";
 
@@ -8,5 +9,8 @@ export default async function setup(project: TestProject) {
   await helmBinary();
   const plane = await startRolloutPlane({ version: process.env.KUBECTL_LEADER_TEST_VERSION || undefined });
   project.provide("cluster", plane.cluster);
-  return () => plane.stop();
+  return () => {
+    checkPrintedAdvice(plane.cluster);
+    return plane.stop();
+  };
 }

@@ -117,7 +117,7 @@ export class SimulatedCluster implements Cluster {
 
     // The moment between a run's giving up on a successor and its fence is too short to be hit by chance.
     const idle = world.scenario.next.roles.find(({ lock, competes }) => !competes && sameRef(lock, change.ref));
-    if (idle && this.closesAgain(change, step) && world.random.chance(0.3)) {
+    if (idle && this.closesAgain(change, step) && world.random.chance(0.5)) {
       world.workload.wake(idle);
       return process.sleep(200).then(() => this.write(change));
     }
@@ -149,6 +149,10 @@ export class SimulatedCluster implements Cluster {
       else if (world.strikes(risk / 4, process.id, "interrupt")) process.deliver(20, () => process.interrupt.abort());
       return undefined;
     }, risk / 2);
+  }
+
+  rehearse(change: Change) {
+    return this.process.request(() => applyChange(this.world.server.get(change.ref), change));
   }
 
   evict(pod: Pod): Promise<undefined> {

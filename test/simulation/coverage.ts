@@ -29,7 +29,7 @@ const ENDINGS = {
   ],
 };
 
-const TURNS = ["back", "late", "forward-again", "back-again"];
+const TURNS = ["back", "late", "forward-again", "back-again", "returned", "forward"];
 
 const STEPS = ["releasing", "reserved", "fenced", "sealed", "open", "refresh"];
 const WRITE_FAULTS = ["kill before", "kill after", "lost reply", "delayed write", "conflict"];

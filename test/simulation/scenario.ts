@@ -46,7 +46,7 @@ export function drawScenario(random: Random) {
   const next: Version = { revision: "ccccc", roles: moves.map(([, to]) => to), readyOnlyAsLeader };
   if (goal === "abort") for (const role of next.roles) role.competes = random.chance(0.5);
   // A rollout that stalls leaves old Pods for a migration to go back to.
-  next.readyOnlyAsLeader ||= next.roles.every(({ competes }) => !competes) && random.chance(0.4);
+  next.readyOnlyAsLeader ||= next.roles.every(({ competes }) => !competes) && random.chance(0.6);
 
   // A healthy holder looks gone only if it is silent for long between renewals.
   const isSlow = setting.isOutside && goal === "release" && random.chance(0.4);

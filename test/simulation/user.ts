@@ -4,6 +4,7 @@ import type { LockId } from "../../src/lock/lock.ts";
 import { nameOf, refOf } from "../../src/lock/object.ts";
 import type { MigrateOptions } from "../../src/plan/options.ts";
 import { Failure, type Outcome, type Status } from "../../src/plan/outcome.ts";
+import type { MigrationResult, ReleaseResult } from "../../src/plan/results.ts";
 import { migrationOutcome } from "../../src/render/words/migration.ts";
 import { reporterFor } from "../../src/render/words/progress.ts";
 import { releaseOutcome } from "../../src/render/words/release.ts";
@@ -57,7 +58,7 @@ export class User {
     return this.run("release", `${nameOf(lock)} ${flagsText(flags)}`, false, async (env, runId) => {
       const asked = { ...this.settings(runId), ...flags };
       const result = await release(env, await findLock(env.cluster, lock), asked);
-      this.world.count(`release result: ${result.end.how}`);
+      this.countEnd("release", result.end);
       return releaseOutcome(result, asked);
     });
   }
@@ -73,6 +74,7 @@ export class User {
     const upgrade = {
       start: async () => {
         await time.sleep(random.between(10, 1000));
+        if (this.world.strikes(0.15, "upgrade", "rollback inside the upgrade command")) return this.waver(from, to);
         const fails = this.world.strikes(0.05, "upgrade", "failed upgrade command");
         if (!fails || random.chance(0.5)) workload.rollTo(to);
         return fails ? "exited with 1" : undefined;
@@ -87,9 +89,32 @@ export class User {
       const asked = { ...this.settings(runId), ...flags, workload: named ? workload.ref : undefined };
       if (leavesEarly) asked.successorWaitMs = 0;
       const result = await migrate(env, moves, asked, wraps ? upgrade : undefined);
-      this.world.count(`migrate result: ${result.end.how}`);
+      this.countEnd("migrate", result.end);
       return migrationOutcome(result, asked);
     });
+  }
+
+  /** An upgrade command that rolls back, and may then try again. It can outlive its run, but not the faults. */
+  private async waver(from: Version, to: Version): Promise<string | undefined> {
+    const { workload, time, random, scenario } = this.world;
+    const retries = random.chance(0.5);
+    for (const version of retries ? [to, from, to] : [to, from]) {
+      if (this.world.isHostile) workload.rollTo(version);
+      await time.sleep(random.between(500, 3 * scenario.leaseMs));
+    }
+    return retries ? undefined : "exited with 1";
+  }
+
+  /** The last old Pods may go just as a run turns back to them, which chance alone would hardly bring about. */
+  private finishRollout(): void {
+    const { workload, scenario, random, isHostile } = this.world;
+    if (!isHostile || random.chance(0.5)) return;
+    for (const replica of workload.replicas.filter(({ version }) => version === scenario.old)) replica.terminate();
+  }
+
+  private countEnd(verb: string, end: MigrationResult["end"] | ReleaseResult["end"]): void {
+    if (end.how === "halted" && "thrown" in end.halt) throw end.halt.thrown;
+    this.world.count(`${verb} result: ${end.how}`);
   }
 
   /** `--to-style` is for a new target. A marker has the style already, if only that of half a pair. */
@@ -136,6 +161,7 @@ export class User {
         teller?.report(notice);
         if (notice.kind !== "phase" && notice.kind !== "turned") return;
         const what = notice.kind === "phase" ? `${verb} phase: ${notice.phase}` : `migrate turn: ${notice.to}`;
+        if (what === "migrate turn: back") this.finishRollout();
         process.hasTurnedForward ||= what === "migrate turn: forward-again";
         if (!reached.has(what)) this.world.count(what);
         reached.add(what);

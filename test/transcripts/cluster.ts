@@ -1,6 +1,13 @@
 /** The API server as one run sees it. Requests take no time, so the number of reads never shifts a transcript. */
 
-import { type Change, FIELD_MANAGER, type LockObject, type Named, type ObjectRef } from "../../src/lock/object.ts";
+import {
+  applyChange,
+  type Change,
+  FIELD_MANAGER,
+  type LockObject,
+  type Named,
+  type ObjectRef,
+} from "../../src/lock/object.ts";
 import type { Pod } from "../../src/lock/pod.ts";
 import { type Cluster, ClusterError, type EventNote, type Query, type Right } from "../../src/run/cluster.ts";
 import { describeLock, differsOnlyInTimes, nameWrite } from "./lock-words.ts";
@@ -68,7 +75,8 @@ export class ScriptedCluster implements Cluster {
     const { verb, ref } = change;
     return this.request(verb, ref.kind, ref.namespace, () => {
       const name = nameWrite(change, world.store.find(ref.kind, ref)?.decoded as LockObject);
-      if (dryRun) return this.rehearse(change, name);
+      if (dryRun) return this.dryRun(change, name);
+      this.admit(change);
       for (const hook of world.takeHooks("before", name)) hook.act();
       return run.whileAlive(() => {
         const [late] = world.takeHooks("late", name);
@@ -80,6 +88,18 @@ export class ScriptedCluster implements Cluster {
         if (!this.apply(change, name)) throw new ClusterError("conflict", "the object has been modified");
         return this.reply(name);
       });
+    });
+  }
+
+  /** It shows in no transcript, since it changes nothing. */
+  rehearse(change: Change) {
+    const { verb, ref } = change;
+    return this.request(verb, ref.kind, ref.namespace, () => {
+      this.admit(change);
+      const stored = this.world.store.find(ref.kind, ref)?.decoded as LockObject;
+      if (this.world.denied.includes(nameWrite(change, stored)))
+        throw new ClusterError("rejected", "a webhook denied it");
+      return applyChange(stored, change);
     });
   }
 
@@ -163,7 +183,12 @@ export class ScriptedCluster implements Cluster {
     });
   }
 
-  private rehearse(change: Change, name: string): void {
+  private admit({ verb, ref }: Change): void {
+    if (verb === "create" && this.world.namespaces.has(ref.namespace))
+      throw new ClusterError("no-namespace", "it has gone");
+  }
+
+  private dryRun(change: Change, name: string): void {
     this.run.tell(`${name}, as a dry run`);
     if (!this.fits(change)) throw new ClusterError("conflict", "the object has been modified");
   }

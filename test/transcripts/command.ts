@@ -1,7 +1,7 @@
 /** From a typed command to the plugin's core, and from its progress and outcome to words. No other file knows these. */
 
 import { asCommanderReads } from "../../src/cli/command-line.ts";
-import { migrateCommand, migrateSettings, parseMoves, runMigration } from "../../src/cli/commands/migrate.ts";
+import { migrateCommand, migrateRequest, runMigration } from "../../src/cli/commands/migrate.ts";
 import { releaseCommand, releaseSettings, runRelease } from "../../src/cli/commands/release.ts";
 import { EXIT_OF } from "../../src/cli/exit-codes.ts";
 import { deniedRights } from "../../src/cli/unseen.ts";
@@ -11,6 +11,7 @@ import type { Outcome } from "../../src/plan/outcome.ts";
 import { Adviser } from "../../src/render/findings.ts";
 import { outcomeJson } from "../../src/render/outcome.ts";
 import type { Progress } from "../../src/run/env.ts";
+import { checkPasted } from "../advice/pasted.ts";
 import { ScriptedCluster } from "./cluster.ts";
 import { NAMESPACE } from "./names.ts";
 import type { Run } from "./run.ts";
@@ -36,12 +37,9 @@ export async function runCommand(run: Run, line: string): Promise<string[]> {
         { ...releaseSettings(command), runId: run.id },
       );
     }
-    const references = parseMoves(command.args, flags.toStyle).map(({ source, target }) => ({
-      source: { ...source, namespace },
-      target: { ...target, namespace: flags.toNamespace ?? namespace, style: flags.toStyle },
-    }));
+    const { references, asked } = migrateRequest(command, wrapped)(namespace);
     const upgrade = wrapped && { start: () => run.startUpgrade(), stop: () => run.stopUpgrade() };
-    return runMigration(env, references, { ...migrateSettings(command, wrapped), runId: run.id }, upgrade);
+    return runMigration(env, references, { ...asked, runId: run.id }, upgrade);
   };
   const outcome = await perform().then((result) => {
     const denied = deniedRights(env.cluster);
@@ -75,6 +73,7 @@ function outcomeWords(outcome: Outcome): string[] {
   ];
 }
 
-function adviceWords(advice: { purpose: string; command: string | null }[]): string[] {
+function adviceWords(advice: ReturnType<Adviser["adviceJson"]>): string[] {
+  for (const { argv } of advice) if (argv?.[1] === "leader") checkPasted(argv.slice(2));
   return advice.map(({ purpose, command }) => (command ? `${purpose}:  ${command}` : purpose));
 }

@@ -83,6 +83,7 @@ export class Elector {
   private mayWrite(ref: ObjectRef): boolean {
     const { time, hasPolicy } = this.world;
     const wire = findLock(this.world, ref);
+    if (!wire && this.world.namespaces.has(ref.namespace)) return false;
     if (this.lock.forLife) return !wire || wire.metadata.ownerReferences?.[0]?.name === this.pod.place.name;
     const record = recordOf(wire);
     // The worst case for the plugin: a deposed leader is cut off, and does not win an opened lock back.

@@ -21,7 +21,10 @@ export function putNode(world: World, name: string, isReady: boolean): void {
 
 export function putWorkload(world: World, kind: string, place: Named, isHelms = false): void {
   const spec = { selector: {}, template: { spec: { serviceAccountName: "op", containers: [] } } };
-  world.store.put(kind, { metadata: { ...place, annotations: isHelms ? HELM_RELEASE : {} }, spec });
+  world.store.put(kind, {
+    metadata: { ...place, generation: world.store.history.length, annotations: isHelms ? HELM_RELEASE : {} },
+    spec,
+  });
 }
 
 export class ScriptedPod {

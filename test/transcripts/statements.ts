@@ -93,6 +93,8 @@ const CLUSTER: Record<string, Meaning> = {
   "(deployment|statefulset)/NAME exists": (world, [kind, name], traits) =>
     putWorkload(world, kind, parsePlace(name), traits.has("owned by Helm")),
   "namespace NAME is (missing|terminating)": (world, [name, state]) => void world.namespaces.set(name, state as never),
+  "(deployment|statefulset)/NAME is changed": (world, [kind, name]) => putWorkload(world, kind, parsePlace(name)),
+  "admission denies WRITE": (world, [write]) => void world.denied.push(write),
   "the Events expire": (world) => void world.events.splice(0),
   "the policy is in force": (world) => Object.assign(world, { hasPolicy: true }),
   "a disruption budget (blocks|allows) evictions": (world, [verb]) =>

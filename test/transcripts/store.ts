@@ -66,5 +66,7 @@ export class Store {
 function decodeAs(kind: string, wire): unknown {
   if (isLockKind(kind)) return decode.decodeLock(kind, wire);
   if (kind === "pod") return decode.decodePod(wire);
-  return kind === "node" ? decode.decodeNode(wire) : decode.decodeWorkloadDetails(kind, wire);
+  return kind === "node"
+    ? decode.decodeNode(wire)
+    : { ...decode.decodeWorkloadDetails(kind, wire), ...decode.decodeWorkload(kind, wire) };
 }

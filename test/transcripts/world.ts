@@ -35,6 +35,8 @@ export class World {
   readonly events: { namespace: string; name: string; message: string; timeMs: number }[] = [];
   readonly bans: Ban[] = [];
   readonly namespaces = new Map<string, "missing" | "terminating">();
+  /** The writes, such as `open lease/new`, that admission denies. */
+  readonly denied: string[] = [];
   hooks: Hook[] = [];
   /** client-go's lease duration, renew deadline and retry period, for the electors that start from now on. */
   timings = { leaseS: 6, deadlineS: 4, retryS: 2 };

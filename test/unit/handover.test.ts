@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { optionsOf } from "../../src/plan/migrate/attempt.ts";
 import { advance, beginHandover, effectsOf } from "../../src/plan/migrate/handover.ts";
-import { beginMigration, halted, optionsOf, stepMigration } from "../../src/plan/migrate/migration.ts";
+import { beginMigration, halted, stepMigration } from "../../src/plan/migrate/migration.ts";
 import { clusterOf, factsOf, idNamed, leader, lockNamed, newPod, oldPod } from "./history-samples.ts";
 import { leaseObject, MARKER } from "./lock-samples.ts";
 import { ANNOTATION, ASKED, FOR_LIFE, moveOf, next, old, PYTHON, RENEWING } from "./move-samples.ts";
@@ -89,6 +90,7 @@ describe("the phases and their effects", () => {
       "open old",
     ],
     [old.sealed(unproved), taken, { at: "unseal" }, "unseal seal", "wait for proof, old fenced"],
+    [old.missing({ hasNoNamespace: true }), taken, { at: "seal", ...flags({ unseal: true }) }, "seal done", ""],
     [old.opened(), taken, { at: "unseal" }, "unseal unsealed", ""],
   ])("row %#", (source, target, fields, phases, effects) => {
     expect(step(source, target, fields)).toMatchObject({ phases, effects });
@@ -203,7 +205,7 @@ describe("a migration", () => {
   test("that turns back gets the longest silence, the grace, the wait for a successor and 15 s", () => {
     const histories = [old.sealed(FOR_LIFE), next.opened({ durationS: 20 })];
     const state = inPhases(begun(histories, { graceMs: 1 }), "no-successor");
-    const { effects } = stepMigration(state, factsOf(histories, { nowMs: 100_000 }));
+    const { effects } = stepMigration(state, factsOf(histories, { nowMs: 100_000, pods: clusterOf(oldPod()) }));
     expect(effects.find(({ kind }) => kind === "extend").untilMs).toBe(185_001);
   });
 

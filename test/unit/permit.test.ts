@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { NO_WRITES } from "../../src/plan/history/own-writes.ts";
-import { isPermit, mayOpen, openChange } from "../../src/plan/permit.ts";
+import { isPermit, isSealed, mayOpen, openChange, openRehearsal } from "../../src/plan/permit.ts";
 import { historyOf, leader, lockOf } from "./history-samples.ts";
 import { annotated, fenced, forLifeObject, leaseObject, MARKER, marker, NOW_MS, partOf } from "./lock-samples.ts";
 
@@ -62,6 +62,14 @@ describe("a handover", () => {
     ["to another run's reservation", sealed, single(lease("reserved", "run2")), "not: unfenced"],
     ["to a broken one", sealed, single(breached("reserved")), "not: unfenced"],
     ["to a seal", sealed, sealed, "not: unfenced"],
+    ["from a lock that has gone with its namespace", single(undefined, { hasNoNamespace: true }), reserved, "lease"],
+    [
+      "whose leader may still run",
+      single(undefined, { hasNoNamespace: true, leaders: [leader()] }),
+      reserved,
+      "not: unproved",
+    ],
+    ["from a lock that is only missing", single(undefined), reserved, "not: unfenced"],
     ["to a pair", sealed, pair("reserved", "reserved"), "lease"],
     ["whose Lease we have opened", sealed, pair("reserved", undefined, [1]), "configmap"],
     ["whose Lease someone has taken", sealed, pair("reserved", undefined), "not: unfenced"],
@@ -94,4 +102,14 @@ test("a Lease with a strategy never gets a null holder", () => {
     return openChange({ part }, NOW_MS).edit.spec.holderIdentity;
   };
   expect([holderFor({}), holderFor({ strategy: "OldestEmulationVersion" })]).toEqual([null, ""]);
+});
+
+test("a lock is sealed once all of it is, or once nobody can create it", () => {
+  const locks = [pair("sealed", "sealed"), pair("sealed", "fenced"), single(undefined, { hasNoNamespace: true })];
+  expect(locks.map(isSealed)).toEqual([true, false, true]);
+});
+
+test("the rehearsal of an opening is that write, marked as a dry run", () => {
+  const part = partOf(lease("reserved"));
+  expect(openRehearsal(part, NOW_MS)).toEqual({ ...openChange({ part }, NOW_MS), isRehearsal: true });
 });

@@ -1,13 +1,16 @@
 import fc from "fast-check";
+import { load } from "js-yaml";
 import { expect, test } from "vitest";
-import { asJson, printable, wrapped } from "../../src/render/text.ts";
+import { asJson, asYaml, printable, wrapped } from "../../src/render/text.ts";
 
-test("no control character survives, and JSON still says the same", () => {
+test("no control character survives, and JSON and YAML still say the same", () => {
   fc.assert(
     fc.property(fc.string({ unit: "binary" }), (text) => {
       expect(printable(text)).not.toMatch(/[\p{Cc}\p{Cf}]/u);
       expect(asJson(text)).not.toMatch(/[\p{Cc}\p{Cf}]/u);
       expect(JSON.parse(asJson(text))).toBe(text);
+      expect(asYaml({ text })).not.toMatch(/(?!\n)[\p{Cc}\p{Cf}]/u);
+      expect(load(asYaml({ text }))).toEqual({ text });
     }),
   );
 });

@@ -1,4 +1,5 @@
 import { Argument, Command } from "commander";
+import { MINUTE_MS } from "../../lock/time.ts";
 import { Failure } from "../../plan/outcome.ts";
 import { present } from "../../plan/words.ts";
 import { HOOKS, jobManifests, type MigrationJob } from "../../render/manifests/job.ts";
@@ -14,6 +15,9 @@ import { type MoveFlags, moveOptions, parseMoves } from "./migrate.ts";
 
 /** A Job's name is a label of its Pods, and ours may gain `-reserve`. */
 const MAX_JOB_NAME_LENGTH = 55;
+
+/** Helm gives a hook 5 minutes, and the Job must say how things stand before that. */
+const HELM_HOOK_TIMEOUT_MS = 4 * MINUTE_MS;
 
 const POLICY = { "Install the admission policy": "manifests policy | kubectl apply -f -" };
 const RBAC = { "Let a CI account migrate in one namespace": "manifests rbac migrate -n shop --service-account ci" };
@@ -70,12 +74,14 @@ function jobCommand(): Command {
     .addOption(flag("--image <image>", "an image built from the Containerfile", parseImage).makeOptionMandatory())
     .addOption(flag("--hooks <tool>", `${HOOKS.join(" or ")}: one Job reserves, and one hands over`, oneOf(HOOKS)))
     .addOption(flag("--name <name>", "of the Job and its account", parseJobName, "leader-migration"))
-    .addOption(timeLimit("--timeout <duration>", "how long the Job may wait for the rollout", "10m"))
+    .addOption(timeLimit("--timeout <duration>", "how long the Job may wait for the rollout; 4m as a Helm hook", "10m"))
     .addHelpText("after", examples(JOB));
   for (const option of moveOptions()) command.addOption(option);
 
   return command.action((words: string[], flags: JobFlags) => {
-    const { toNamespace, toStyle, evict, timeout } = flags;
+    const { toNamespace, toStyle, evict } = flags;
+    const isDefault = command.getOptionValueSource("timeout") === "default";
+    const timeout = isDefault && flags.hooks === "helm" ? HELM_HOOK_TIMEOUT_MS : flags.timeout;
     const namespace = namespaceOf(command);
     if (toNamespace && !namespace) throw new Failure("with --to-namespace, name the source's namespace with -n");
     parseMoves(words, toStyle);

@@ -24,19 +24,27 @@ export interface MoveFlags extends Partial<Pick<MigrateOptions, "evict" | "workl
 }
 
 type Switch = "reserveOnly" | "now" | "abort" | "unseal" | "ignoreNotFound";
-type Flags = HandoverFlags & MoveFlags & Partial<Pick<MigrateOptions, Switch>>;
+type Flags = HandoverFlags & { undo?: boolean } & MoveFlags & Partial<Pick<MigrateOptions, Switch>>;
 
 /** `upgradeArgv` is what came after `--`. */
 export function migrateCommand(upgradeArgv: string[] | undefined): Command {
   const command = new Command("migrate")
     .description("move a lock to a new name, kind or namespace during an upgrade")
     .usage(
-      "SOURCE TARGET [options] [-- COMMAND...]\n       kubectl leader migrate SOURCE=TARGET... [options] [-- COMMAND...]",
+      "SOURCE TARGET [options] [-- COMMAND...]\n       kubectl leader migrate SOURCE=TARGET... [options] [-- COMMAND...]\n       kubectl leader migrate WORKLOAD --undo [options] [-- COMMAND...]",
     )
     .argument("[locks...]", "the old version's lock and the new version's; COMMAND is the upgrade to run")
     .addOption(new Option("--reserve-only", "stop once the target is reserved").conflicts(["now", "abort", "unseal"]))
     .addOption(new Option("--now", "hand over without waiting for a rollout").conflicts("abort"))
     .option("--abort", "undo an unfinished migration")
+    .addOption(
+      new Option("--undo", "roll back every lock that WORKLOAD's last migration moved").conflicts([
+        "abort",
+        "unseal",
+        "toNamespace",
+        "toStyle",
+      ]),
+    )
     .option("--assume-stopped", "take your word that the old leader has stopped; the only unsafe flag")
     .option("--unseal", "lift the seal once no Pod that would use the source remains")
     .option("--ignore-not-found", "succeed if there is no source, as on a first install")
@@ -45,34 +53,48 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
       "after",
       examples({
         "Move a lock in a Helm upgrade": "migrate cm/op-lock lease/op -- helm upgrade op ./chart",
-        "Roll that back": "migrate lease/op cm/op-lock -- helm rollback op",
+        "Roll that back": "migrate deploy/op --undo -- helm rollback op",
         "Reserve before an upgrade; run it again without the flag afterwards": "migrate old new --reserve-only",
         "Move two locks in one rollout": "migrate attacher=attacher-v2 resizer=resizer-v2",
       }),
     );
   for (const option of [...moveOptions(), ...handoverOptions(), ...writingOptions("10m")]) command.addOption(option);
 
-  return command.action((words: string[], flags: Flags) => {
-    const moves = parseMoves(words, flags.toStyle);
-    if (upgradeArgv && !upgradeArgv[0]) throw new Failure("name the upgrade command after --");
-    if (upgradeArgv?.some((word) => word.includes(REDACTED))) {
-      throw new Failure(`put the real value in place of ${REDACTED} in the upgrade command`);
-    }
+  return command.action(() => {
+    const request = migrateRequest(command, upgradeArgv);
     return perform(command, {
       kind: "MigrationResult",
       sharesTerminal: upgradeArgv !== undefined,
       async run(env, namespace) {
-        const references = moves.map(({ source, target }) => ({
-          source: { ...source, namespace },
-          target: { ...target, namespace: flags.toNamespace ?? namespace, style: flags.toStyle },
-        }));
-        const upgrade = upgradeArgv && new WrappedCommand(upgradeArgv, env.interrupt, !flags.output);
-        return runMigration(env, references, migrateSettings(command, upgradeArgv), upgrade).finally(
-          () => upgrade?.ended,
-        );
+        const { references, asked } = request(namespace);
+        const upgrade = upgradeArgv && new WrappedCommand(upgradeArgv, env.interrupt, !asked.output);
+        return runMigration(env, references, asked, upgrade).finally(() => upgrade?.ended);
       },
     });
   });
+}
+
+/** Checks a parsed command line, and gives what it asks for in a namespace. */
+export function migrateRequest(command: Command, upgradeArgv: string[] | undefined) {
+  const flags = command.opts<Flags>();
+  const undone = flags.undo ? parseUndone(command.args) : undefined;
+  const moves = undone ? [] : parseMoves(command.args, flags.toStyle);
+  if (upgradeArgv && !upgradeArgv[0]) throw new Failure("name the upgrade command after --");
+  if (upgradeArgv?.some((word) => word.includes(REDACTED))) {
+    throw new Failure(`put the real value in place of ${REDACTED} in the upgrade command`);
+  }
+  return (namespace: string): { references: References[]; asked: MigrateAsked } => ({
+    references: moves.map(({ source, target }) => ({
+      source: { ...source, namespace },
+      target: { ...target, namespace: flags.toNamespace ?? namespace, style: flags.toStyle },
+    })),
+    asked: { ...migrateSettings(command, upgradeArgv), undo: undone && { ...undone, namespace } },
+  });
+}
+
+function parseUndone([word, ...rest]: string[]) {
+  if (word === undefined || rest.length > 0) throw new Failure("--undo takes one workload, such as deployment/op");
+  return parseWorkload(word);
 }
 
 export async function runMigration(
@@ -119,7 +141,7 @@ function parseTarget(text: string, style: Style | undefined) {
   throw new Failure(`--to-style ${style} needs a target like ${STYLES[style].on[0]}/${target.name}`);
 }
 
-export function migrateSettings(command: Command, upgradeArgv: string[] | undefined): MigrateAsked {
+function migrateSettings(command: Command, upgradeArgv: string[] | undefined): MigrateAsked {
   const flags = command.opts<Flags>();
   const { reserveOnly = false, now = false, abort = false, unseal = false, ignoreNotFound = false } = flags;
   const { workload, toWorkload, toStyle } = flags;

@@ -1,10 +1,10 @@
 import { spawn } from "node:child_process";
-import fs from "node:fs";
-import path from "node:path";
 import { isatty } from "node:tty";
 import { bufferFromFileOrString } from "@kubernetes/client-node/dist/config.js";
 import type { Cluster, ExecPlugin } from "./entries.ts";
+import { findExecutable, isBatchFile } from "./executable.ts";
 import { Fields } from "./fields.ts";
+import { checkPluginPolicy } from "./kuberc.ts";
 import { causeOf, oneLine, quoted } from "./messages.ts";
 
 /** Long enough for a person to log in with a browser. */
@@ -44,20 +44,11 @@ function clusterInfo(cluster: Cluster): object {
 
 /** Uses our own PATH, as kubectl does. `spawn` would use the plugin's, and on Windows the working folder too. */
 function locate({ command, installHint }: ExecPlugin): string {
-  const folders = (process.env.PATH ?? "").split(path.delimiter).filter((folder) => path.isAbsolute(folder));
-  const files = path.basename(command) === command ? folders.map((folder) => path.join(folder, command)) : [command];
-  const found = files.flatMap((file) => (process.platform === "win32" ? [`${file}.exe`, file] : file)).find(canRun);
+  const found = findExecutable(command);
   if (!found) throw new Error(`no such executable${installHint ? `. ${oneLine(installHint)}` : ""}`);
+  checkPluginPolicy(found);
+  if (isBatchFile(found)) throw new Error("it is a batch file: have the kubeconfig run it with cmd.exe /c");
   return found;
-}
-
-function canRun(file: string): boolean {
-  try {
-    fs.accessSync(file, fs.constants.X_OK);
-    return fs.statSync(file).isFile();
-  } catch {
-    return false;
-  }
 }
 
 function run(plugin: ExecPlugin, info: string, interactive: boolean, closed: AbortSignal): Promise<string> {

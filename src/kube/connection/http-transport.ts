@@ -74,8 +74,8 @@ export class HttpTransport implements Transport {
     let deadlineMs: number | undefined;
     for (let attempt = 1; ; attempt++) {
       this.#checkWanted(signals);
-      const credential = await this.#credentials.current();
-      const route = await this.#routeFor(credential);
+      const credential = await this.#credentials.current().catch(asPassing);
+      const route = await this.#routeFor(credential).catch(asPassing);
       this.#checkWanted(signals);
 
       // The time starts only now, because an exec plugin may have been waiting for a person.
@@ -112,6 +112,11 @@ export class HttpTransport implements Transport {
       throw new ConnectionError(`the request to the server at ${this.#server.origin} was cancelled`);
     }
   }
+}
+
+/** The first credential was good, so a failure to renew it is worth another try, as a lost connection is. */
+function asPassing(error: Error): never {
+  throw new ConnectionError(error.message);
 }
 
 function keepReset(error: unknown): ConnectionReset {

@@ -3,12 +3,12 @@
 import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
 import { describeHolder } from "../../lock/holder.ts";
 import { exists, migrationMarker } from "../../lock/lock.ts";
-import { nameOf } from "../../lock/object.ts";
+import { nameOf, sameRef } from "../../lock/object.ts";
 import { isPodOf, isRunning, runningForMs, type Workload } from "../../lock/pod.ts";
 import { fullSilenceMs } from "../../lock/proof.ts";
 import { sideOf } from "../../lock/rollout.ts";
 import { renewalAgeMs } from "../../lock/verdict.ts";
-import { migrateCommand, routeOf, swap } from "../commands.ts";
+import { migrateCommand, routeOf, swap, undoCommand } from "../commands.ts";
 import { isLed, type LockReport } from "../report.ts";
 import { type Problem, problem } from "./problem.ts";
 import { remedyFor } from "./remedy.ts";
@@ -48,7 +48,11 @@ export function workloadBehindSeal(seal: LockReport, target: LockReport | undefi
   return seal.lock.marker?.rollout?.workload ?? holderWorkload(target);
 }
 
-function waitingOnSeal(seal: LockReport, target: LockReport, { pods, serverNowMs }: Scene): Problem | undefined {
+function waitingOnSeal(
+  seal: LockReport,
+  target: LockReport,
+  { reports, pods, serverNowMs }: Scene,
+): Problem | undefined {
   const workload = workloadBehindSeal(seal, target);
   const rollout = seal.lock.marker?.rollout;
   const running = workload ? pods.filter((pod) => isPodOf(workload, pod) && isRunning(pod)) : [];
@@ -63,7 +67,13 @@ function waitingOnSeal(seal: LockReport, target: LockReport, { pods, serverNowMs
   const message =
     `nobody leads ${nameOf(workload)}: pod ${pod.name} ${old ? "is of the version that uses" : "probably waits on"} ` +
     `this sealed lock, and ${nameOf(target.lock)} is ${target.state}`;
-  const command = migrateCommand([swap({ source: seal.lock, target: target.lock })], "--now");
+  const isOneOfSeveral = reports.some(
+    ({ lock }) => lock.marker?.id === seal.lock.marker?.id && !sameRef(lock, seal.lock),
+  );
+  const command =
+    isOneOfSeveral && rollout && !(seal.lock.marker?.wayBack ?? rollout.reversed)
+      ? undoCommand(workload, "--now")
+      : migrateCommand([swap({ source: seal.lock, target: target.lock })], "--now");
   return {
     ...problem("waiting-on-seal", seal.lock, message, { purpose: "to lead under this lock again", command }),
     isGuess: !old,

@@ -1,6 +1,7 @@
 import { workloadOf } from "../../lock/holder.ts";
 import { sameRef } from "../../lock/object.ts";
 import type { Pod, Revision, Workload } from "../../lock/pod.ts";
+import { isWorkloadOf } from "../../lock/rollout.ts";
 import type { LockReport } from "../report.ts";
 import type { Subject } from "./problem.ts";
 
@@ -31,7 +32,8 @@ export function holderWorkload({ holder }: LockReport): Workload | undefined {
 
 /** Whether the workload holds the lock, held it last, or is being migrated from or to it. */
 export function isLockOf(workload: Workload, report: LockReport): boolean {
-  const { workload: followed, toWorkload } = report.lock.marker?.rollout ?? {};
-  const replacing = toWorkload?.namespaces.map((namespace) => ({ ...toWorkload, namespace })) ?? [];
-  return [holderWorkload(report), followed, ...replacing].some((known) => known && sameRef(known, workload));
+  const [holding, rollout] = [holderWorkload(report), report.lock.marker?.rollout];
+  return (
+    (holding !== undefined && sameRef(holding, workload)) || (rollout !== undefined && isWorkloadOf(rollout, workload))
+  );
 }

@@ -82,6 +82,8 @@ export interface LockHistory {
   readonly fencedByUs: boolean;
   /** Who wrote over that fence, once for each breach. */
   readonly intruders: readonly string[];
+  /** It is missing, and so is its namespace, or that is terminating. Nobody can create it, which is as good as a seal. */
+  readonly hasNoNamespace?: boolean;
   /** Undefined unless our last change to the lock was to open it. */
   readonly opening?: Opening;
 }
@@ -93,8 +95,8 @@ export function blankHistory(lock: Lock, rules: ProofRules): LockHistory {
 }
 
 /** A fence, of this run or another, stands on every object. */
-export function isFenced({ lock }: LockHistory): boolean {
-  return lock.parts.every((part) => part.fenced);
+export function isFenced({ lock, hasNoNamespace }: LockHistory): boolean {
+  return hasNoNamespace || lock.parts.every((part) => part.fenced);
 }
 
 /** The leader that the record names. */

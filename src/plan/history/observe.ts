@@ -1,6 +1,6 @@
 /** The only way in which a lock's history changes. */
 
-import type { Part } from "../../lock/lock.ts";
+import { exists, type Part } from "../../lock/lock.ts";
 import type { Change } from "../../lock/object.ts";
 import { followPod, type PodEvidence, type Proof } from "../../lock/proof.ts";
 import type { LockHistory, PossibleLeader } from "./history.ts";
@@ -12,6 +12,8 @@ export type Observation =
   | ({ kind: "read" } & Reading)
   | { kind: "sending"; intent: Intent; change: Change; nowMs: number }
   | { kind: "applied"; intent: Intent; change: Change }
+  /** The server would not create one of its objects for that reason. */
+  | { kind: "no-namespace" }
   /** The answer to a leader's `lookup`. */
   | ({ kind: "located"; identity: string } & Located)
   | ({ kind: "pods" } & Pick<PodEvidence, "history" | "nowMs">)
@@ -30,6 +32,8 @@ export function observe(history: LockHistory, event: Observation): LockHistory {
       const fencedByUs = history.fencedByUs || event.intent === "fence";
       return { ...withOwnWrites(history, event.change, (own) => afterReply(own, event.intent)), fencedByUs };
     }
+    case "no-namespace":
+      return { ...history, hasNoNamespace: !exists(history.lock) };
     case "located":
       return withLeader(history, event.identity, (leader) => withPods(leader, history, event));
     case "pods": {

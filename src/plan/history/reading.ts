@@ -3,7 +3,7 @@
 import { renewalOf } from "../../lock/certainty.ts";
 import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
 import { isPerProcess } from "../../lock/identity.ts";
-import type { Lock, Part } from "../../lock/lock.ts";
+import { exists, type Lock, type Part } from "../../lock/lock.ts";
 import type { Displaced } from "../../lock/marker.ts";
 import { storedSilenceMs } from "../../lock/proof.ts";
 import { SECOND_MS } from "../../lock/time.ts";
@@ -50,6 +50,7 @@ export function afterReading(before: LockHistory, reading: Reading): LockHistory
   history = {
     ...noteOwnerRemoved(dropSucceeded(history)),
     fencedByUs: history.fencedByUs || lock.parts.some((it) => it.fenced && it.marker?.id === history.rules.runId),
+    hasNoNamespace: before.hasNoNamespace && !exists(lock),
     changedAfterMs: hasChanged ? before.readAtMs : before.changedAfterMs,
     readAtMs: startedMs,
     storedSilentMs: storedSilenceMs(lock, serverNowMs),

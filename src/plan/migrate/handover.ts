@@ -12,10 +12,11 @@ import { type Facts, type Locks, locksOf } from "../facts.ts";
 import { proofWait, renewalWait, type Upkeep } from "../fences.ts";
 import { isWorthWatching } from "../history/claims.ts";
 import { isFenced, type LockHistory, provedByMs, unproved } from "../history/history.ts";
-import { isPermit, isSeal, mayOpen } from "../permit.ts";
+import { isPermit, isSealed, mayOpen } from "../permit.ts";
+import { type ReturnWatch, watchReturn } from "../rollout/returns.ts";
 import { followRollout, type RolloutWatch, watchRollout } from "../rollout/revisions.ts";
 import { podsOn, withSuccessorAsNew } from "../rollout/sides.ts";
-import { rolloutWait } from "../rollout/trigger.ts";
+import { rolloutWait, upgradeWait } from "../rollout/trigger.ts";
 import { notePrevious, noteSuccessor, type SuccessorTracker } from "../successor.ts";
 import { isClosed, keepReserved, keepSource, keepsReadable, type Move, sealHolds } from "./move.ts";
 
@@ -43,6 +44,7 @@ export interface Handover extends Move, RolloutWatch {
   /** False when the target was open already. Then all that is left is to seal the source. */
   readonly opensTarget: boolean;
   readonly tracker: SuccessorTracker;
+  readonly returning: ReturnWatch;
   /** How many breaches the source had seen when it was sealed. A later one may have given two leaders. */
   readonly earlierBreaches?: number;
 }
@@ -60,7 +62,7 @@ export function beginHandover(move: Move, isTargetLive: boolean, options: Handov
   const opensTarget = isShut || !(migrationMarker(source.lock) || isTargetLive);
   const at = opensTarget ? "reserve" : options.reserveOnly ? "reserved" : "seal";
   // A move that goes forward a second time keeps its report of who led.
-  return { tracker: {}, ...move, ...watchRollout(move.rollout), phase: { at }, opensTarget };
+  return { tracker: {}, ...move, ...watchRollout(move.rollout), returning: {}, phase: { at }, opensTarget };
 }
 
 /** The handover after each transition that the facts allow, the latest last. */
@@ -69,8 +71,8 @@ export function advance(before: Handover, options: HandoverOptions, facts: Facts
   const handover = takeNotes(before, situation);
   const phase = nextPhase(handover, situation);
   if (!phase) return [handover];
-  const isSealed = phase.at === "open" || (handover.phase.at === "seal" && handover.earlierBreaches === undefined);
-  const earlierBreaches = isSealed ? situation.source.intruders.length : handover.earlierBreaches;
+  const isJustSealed = phase.at === "open" || (handover.phase.at === "seal" && handover.earlierBreaches === undefined);
+  const earlierBreaches = isJustSealed ? situation.source.intruders.length : handover.earlierBreaches;
   return [handover, ...advance({ ...handover, phase, earlierBreaches }, options, facts)];
 }
 
@@ -91,7 +93,7 @@ function nextPhase(handover: Handover, situation: Situation): Phase | undefined 
   if (phase.at === "unseal")
     return source.opening ? go("unsealed") : go(isPermit(unsealPermit(situation)) ? "unseal" : "seal");
   // An earlier run's seal will do, so that running a finished migration again writes nothing.
-  if (!isProved(source, facts) || !source.lock.parts.every(isSeal)) return go("seal");
+  if (!isProved(source, facts) || !isSealed(source)) return go("seal");
   if (awaitsSuccessor(handover, situation)) {
     if (phase.at === "seal" || phase.at === "guard" || phase.at === "done")
       return { at: "confirm", sinceMs: facts.nowMs };
@@ -100,7 +102,7 @@ function nextPhase(handover: Handover, situation: Situation): Phase | undefined 
       : undefined;
   }
   if (podsToOutwait(handover, situation).length > 0) return go("guard");
-  return go(options.unseal ? "unseal" : "done");
+  return go(options.unseal && !source.hasNoNamespace ? "unseal" : "done");
 }
 
 /** `isHeld` keeps a handover from closing its source: other locks are still to be reserved, or the upgrade to start. */
@@ -151,15 +153,19 @@ export function isTargetOpen({ at }: Phase): boolean {
 }
 
 /** Keeps up the guesses about the rollout, and the report of who led. */
-function takeNotes(handover: Handover, situation: Situation): Handover {
-  const { source, facts } = situation;
-  const watch = isClosed(source) || source.opening ? handover : followRollout(handover, source, facts);
+function takeNotes(before: Handover, situation: Situation): Handover {
+  const { source, target, facts } = situation;
+  const changed = facts.upgrade.state === "succeeded" && !isClosed(source) ? facts.upgrade.only : undefined;
+  const handover = { ...before, rollout: before.rollout ?? changed };
   const isOpen = isTargetOpen(handover.phase);
+  const isUnsealed = isOpen && source.opening !== undefined;
+  const watch = isClosed(source) || isUnsealed ? handover : followRollout(handover, source, facts);
   const hasPrevious = !situation.target.opening || !isOpen;
-  const noted = hasPrevious && !source.opening ? notePrevious(handover.tracker, situation) : handover.tracker;
+  const noted = hasPrevious && !isUnsealed ? notePrevious(handover.tracker, situation) : handover.tracker;
   const tracker = isOpen ? noteSuccessor(noted, situation, facts) : noted;
   const rollout = watch.rollout && withSuccessorAsNew(watch.rollout, podOf(tracker.successor?.holder));
-  return { ...handover, ...watch, rollout, tracker };
+  const returning = rollout ? watchReturn(handover.returning, rollout, target, facts) : {};
+  return { ...handover, ...watch, rollout, tracker, returning };
 }
 
 function handoverPermit({ source, target, facts }: Situation) {
@@ -200,11 +206,10 @@ function awaitsBar(situation: Situation): boolean {
 /** What comes before the source's fence. Undefined when the moment for that has come. */
 function waitToClose({ rollout, running, opensTarget }: Handover, situation: Situation): Effect[] | undefined {
   const { source, options, facts } = situation;
-  // A command's success starts the handover only for want of anything better: it may come before any Pod does.
-  const followsUpgrade = opensTarget && (facts.upgrade.state === "running" || (rollout && !options.now));
+  const followsUpgrade = opensTarget && (facts.upgrade.state === "running" || !options.now);
   const mayDepose = source.lock.timed || options.evict;
   const wait =
-    followsUpgrade && (rollout ? rolloutWait(rollout, running, source, mayDepose, facts) : waitFor({ for: "upgrade" }));
+    followsUpgrade && (rollout ? rolloutWait(rollout, running, source, mayDepose, facts) : upgradeWait(source, facts));
   const effect = wait || (isWorthWatching(source) ? renewalWait(source, facts.nowMs) : evicting(source, situation));
   return effect && [effect];
 }

@@ -10,25 +10,14 @@ import { type Effect, type Halt, isWrite, type Step, type Wait, waitFor } from "
 import { type Facts, locksOf } from "../facts.ts";
 import { type LockHistory, silenceNeededMs } from "../history/history.ts";
 import type { MigrateOptions } from "../options.ts";
+import { CONTROLLER_MS, hasReturned } from "../rollout/returns.ts";
 import { hasOldPods, withStoredSides } from "../rollout/sides.ts";
+import { type Attempt, finalEnd, isSwapped, optionsOf } from "./attempt.ts";
 import { advance, beginHandover, effectsOf, type Handover, type HandoverOptions, type Phase } from "./handover.ts";
 import { isClosed, type Move, sealHolds, swapMove } from "./move.ts";
 
 /** What a change of direction takes besides its waits. */
 const TURN_MARGIN_MS = 15 * SECOND_MS;
-
-/** One pass over every move, in one direction. */
-export type Attempt =
-  | "forward"
-  | "abort"
-  /** No successor came. */
-  | "back"
-  /** One came after all, before we had closed the target again. */
-  | "late"
-  /** Nobody took the source either, and no old Pod is left: only the new version can lead. */
-  | "forward-again"
-  /** Somebody took the source after all. */
-  | "back-again";
 
 export interface Migration {
   readonly attempt: Attempt;
@@ -40,6 +29,7 @@ export interface Migration {
   readonly earlierIds: readonly (string | undefined)[];
   /** Going back stopped the upgrade command while it ran. */
   readonly stoppedUpgrade?: boolean;
+  readonly hasTurned?: boolean;
 }
 
 /** `split`: some locks found a successor and some did not, so there is no one way back. */
@@ -62,11 +52,14 @@ export function stepMigration(before: Migration, facts: Facts): MigrationStep {
     if (before.attempt === "back") return turn("late", before, facts);
     if (before.attempt === "forward-again") return turn("back-again", before, facts);
   }
+  if (before.attempt === "forward" && before.handovers.some(({ target }) => facts.history(target).hasNoNamespace)) {
+    return turn("target-gone", before, facts);
+  }
 
   const paths = before.handovers.map((handover) => advance(handover, options, facts));
   const state = { ...before, handovers: paths.map((path) => path.at(-1) ?? path[0]) };
   const reports = paths.flatMap(([, ...entered]) => entered.map(phaseReport));
-  const next = decide(state, options, facts);
+  const next = followPods(state, facts) ?? decide(state, options, facts);
   return { ...next, effects: [...reports, ...next.effects] };
 }
 
@@ -75,29 +68,44 @@ export function halted(state: Migration, halt: Halt, facts: Facts): MigrationEnd
   const isSafe = ({ phase, source }: Handover) =>
     isFinal(phase) || (phase.at === "guard" && sealHolds(facts.history(source), facts));
   const isAsGoodAsDone = !state.asked.unseal && facts.upgrade.state !== "running" && state.handovers.every(isSafe);
-  return halt.cause === "timeout" && isAsGoodAsDone ? { how: "finished" } : { how: "halted", halt };
+  if (halt.cause !== "timeout" || !isAsGoodAsDone) return { how: "halted", halt };
+  return { how: finalEnd(state.attempt) };
 }
 
-export function optionsOf({ attempt, asked }: Pick<Migration, "attempt" | "asked">): HandoverOptions {
-  const { reserveOnly, now, evict, unseal, successorWaitMs } = asked;
-  const forward = { reserveOnly, now, evict, unseal, successorWaitMs, goesBack: false };
-  const back = { ...forward, now: true, evict: false, unseal: false, goesBack: true };
-  const byAttempt: Record<Attempt, HandoverOptions> = {
-    forward,
-    abort: { ...forward, now: true, goesBack: true },
-    back,
-    late: { ...forward, now: true },
-    "forward-again": { ...back, successorWaitMs: 0 },
-    "back-again": back,
-  };
-  return byAttempt[attempt];
+/** Leadership follows the Pods, in either direction, once we have closed a lock that they are going back to. */
+function followPods(state: Migration, facts: Facts): MigrationStep | undefined {
+  const to = turnAfterReturn(state, facts);
+  const isDue = state.handovers.some(
+    (it) => isClosed(facts.history(it.source)) && hasReturned(it.returning, facts.nowMs),
+  );
+  return to && isDue ? turn(to, state, facts) : undefined;
+}
+
+/** Each turn gets more time, so none begins after the timeout. */
+function turnAfterReturn({ attempt, asked, moves }: Migration, facts: Facts): "returned" | "forward" | undefined {
+  if (asked.reserveOnly || facts.nowMs >= facts.latestDeadlineMs || !canGoBack(moves, facts)) return undefined;
+  return attempt === "forward" ? "returned" : attempt === "returned" ? "forward" : undefined;
+}
+
+function canGoBack(moves: readonly Move[], facts: Facts): boolean {
+  return moves.every(({ source }) => !facts.history(source).hasNoNamespace);
+}
+
+/** The command still runs, or it has only just failed, or the Pods have begun to go back. */
+function mayYetReturn(state: Migration, facts: Facts): boolean {
+  const { upgrade, nowMs } = facts;
+  if (upgrade.state === "running") return true;
+  const hasJustFailed = upgrade.state === "failed" && nowMs < upgrade.atMs + CONTROLLER_MS;
+  const isTurning = ({ source, rollout, returning }: Handover) =>
+    rollout && isClosed(facts.history(source)) && (hasJustFailed || returning.sinceMs !== undefined);
+  return turnAfterReturn(state, facts) !== undefined && state.handovers.some(isTurning);
 }
 
 function decide(state: Migration, options: HandoverOptions, facts: Facts): MigrationStep {
   const { handovers } = state;
   const upgrade = facts.upgrade.state;
   const hasBegun = handovers.some(({ opensTarget, source }) => opensTarget && isClosed(facts.history(source)));
-  const mustStop = upgrade === "failed" && !hasBegun;
+  const mustStop = upgrade === "failed" && !hasBegun && !state.hasTurned;
   const isHeld = mustStop || upgrade === "pending" || isAnyAt(state, "reserve");
   const effects = handovers.flatMap((handover) => effectsOf(handover, options, facts, isHeld));
 
@@ -109,39 +117,49 @@ function decide(state: Migration, options: HandoverOptions, facts: Facts): Migra
   if (writes.some((write) => write.kind !== "fence" || write.why !== "refresh")) return { state, effects: writes };
   if (mustStop) return then(ended(state, "upgrade-failed"));
   if (upgrade === "pending") return then({ state, effects: [{ kind: "start-upgrade" }] });
-  return then(conclude(state, facts) ?? { state, effects: writes.length > 0 ? [] : [soonest(effects)] });
+  const idle = waitFor({ for: upgrade === "running" ? "upgrade" : "rollback" });
+  return then(conclude(state, facts) ?? { state, effects: writes.length > 0 ? [] : [soonest(effects, idle)] });
 }
 
 /** Ends the attempt if every handover has come to rest. */
 function conclude(state: Migration, facts: Facts): MigrationStep | undefined {
   const { attempt, handovers } = state;
-  const isBack = attempt === "back" || attempt === "back-again";
   if (!isAnyAt(state, "no-successor")) {
-    if (facts.upgrade.state === "running" || !handovers.every(({ phase }) => isFinal(phase))) return undefined;
-    return ended(state, isBack ? "went-back" : attempt === "forward-again" ? "nobody-competes" : "finished");
+    if (mayYetReturn(state, facts) || !handovers.every(({ phase }) => isFinal(phase))) return undefined;
+    return ended(state, finalEnd(attempt));
   }
   if (isAnyAt(state, "prove", "open", "seal", "confirm")) return undefined;
   // Once one lock has a successor, none goes back by itself.
   if (isAnyAt(state, "guard", "done", "unsealed")) return isAnyAt(state, "rollout") ? undefined : ended(state, "split");
-  if (attempt === "forward") return turn("back", state, facts);
-  const isOldVersionThere = state.moves.some((move) =>
-    hasOldPods(facts.history(move.source), move.rollout, facts.pods),
-  );
-  if (attempt === "back" && !isOldVersionThere) return turn("forward-again", state, facts);
-  return ended(state, isBack ? "went-back" : "no-successor");
+  const isOldVersionThere = ({ source, rollout }: Move) => hasOldPods(facts.history(source), rollout, facts.pods);
+  if (attempt === "forward") {
+    // Without a workload we cannot tell that no old Pod remains.
+    const isWorthTrying = canGoBack(handovers, facts) && handovers.some((it) => !it.rollout || isOldVersionThere(it));
+    const isReturning =
+      handovers.some(({ returning }) => returning.sinceMs !== undefined) && mayYetReturn(state, facts);
+    if (isWorthTrying && !isReturning) return turn("back", state, facts);
+    return mayYetReturn(state, facts) ? undefined : ended(state, "nobody-competes");
+  }
+  if (attempt === "back" && !state.moves.some(isOldVersionThere)) return turn("forward-again", state, facts);
+  if (attempt === "returned" && mayYetReturn(state, facts)) return undefined;
+  return ended(state, finalEnd(attempt) === "went-back" ? "went-back" : "no-successor");
 }
 
 /** Stopping halfway would leave nobody leading, so a change of direction gets the time that it needs. */
-function turn(to: Exclude<Attempt, "forward" | "abort">, before: Migration, facts: Facts): MigrationStep {
+function turn(to: Exclude<Attempt, "abort">, before: Migration, facts: Facts): MigrationStep {
   const { asked } = before;
-  const moves = before.attempt === "forward" ? before.handovers : before.moves;
-  const stoppedUpgrade = before.stoppedUpgrade || facts.upgrade.state === "running";
-  const state = { ...attempting(to, { asked, moves }, facts), stoppedUpgrade };
+  const named = before.attempt === "forward" ? before.handovers : before.moves;
+  // The old version has led since, so the report of who led begins afresh.
+  const moves = to === "forward" ? named.map((move) => ({ ...move, tracker: {} })) : named;
+  // Where we follow the Pods, it is the command that moves them.
+  const stopsUpgrade = to !== "returned" && to !== "forward";
+  const stoppedUpgrade = before.stoppedUpgrade || (stopsUpgrade && facts.upgrade.state === "running");
+  const state = { ...attempting(to, { asked, moves }, facts), stoppedUpgrade, hasTurned: true };
   const silences = historiesOf(state, facts).map((history) => silenceNeededMs(history));
   const proofMs = Math.max(0, ...silences.filter(Number.isFinite)) + asked.graceMs;
   const effects: Effect[] = [
     { kind: "report", notice: { kind: "turned", to } },
-    { kind: "stop-upgrade" },
+    ...(stopsUpgrade ? [{ kind: "stop-upgrade" } as const] : []),
     { kind: "extend", untilMs: facts.nowMs + proofMs + asked.successorWaitMs + TURN_MARGIN_MS },
   ];
   return { state, effects };
@@ -153,9 +171,8 @@ function attempting(
   facts: Facts,
   isLive = (_: number) => false,
 ): Migration {
-  const isSwapped = attempt === "abort" || attempt === "back" || attempt === "back-again";
   const handovers = base.moves.map((named, index) => {
-    const move = isSwapped ? swapMove(named) : named;
+    const move = isSwapped(attempt) ? swapMove(named) : named;
     const rollout = withStoredSides(move.rollout, locksOf(move, facts));
     return beginHandover({ ...move, rollout }, isLive(index), optionsOf({ ...base, attempt }), facts);
   });
@@ -185,9 +202,9 @@ function policyProbe(state: Migration, facts: Facts): Effect | undefined {
   return exposed && { kind: "probe", ref: exposed.lock.parts[0].ref };
 }
 
-function soonest(effects: Effect[]): Wait {
+function soonest(effects: Effect[], idle: Wait): Wait {
   const waits = effects.filter((effect) => effect.kind === "wait");
-  const shown = waits.find(({ reason }) => reason.for !== "upgrade") ?? waitFor({ for: "upgrade" });
+  const shown = waits.find(({ reason }) => reason.for !== "upgrade") ?? idle;
   return { ...shown, untilMs: Math.min(...waits.map(({ untilMs }) => untilMs)) };
 }
 

@@ -21,10 +21,12 @@ export interface Move {
   readonly rollout: Rollout | undefined;
   /** For a target that we create, so that a Helm chart which contains it can adopt it. */
   readonly whenCreated?: Edit;
+  /** It undoes a migration, so `--undo` must not undo it in turn. */
+  readonly isWayBack?: boolean;
 }
 
-export function swapMove({ source, target, rollout }: Move): Move {
-  return { source: target, target: source, rollout: rollout && reverse(rollout) };
+export function swapMove({ source, target, rollout, isWayBack }: Move): Move {
+  return { source: target, target: source, rollout: rollout && reverse(rollout), isWayBack: !isWayBack };
 }
 
 /** Deleting a lock stops no leader, so a missing source begins with the one that the target's marker remembers. */
@@ -38,8 +40,8 @@ export function withMissingSource(source: LockHistory, target: LockHistory): Loc
 }
 
 /** A migration has closed the source, so nobody new leads under it until we finish or go back. */
-export function isClosed({ lock, fencedByUs }: LockHistory): boolean {
-  return fencedByUs || migrationMarker(lock) !== undefined;
+export function isClosed({ lock, fencedByUs, hasNoNamespace }: LockHistory): boolean {
+  return fencedByUs || hasNoNamespace || migrationMarker(lock) !== undefined;
 }
 
 export function isUnderWay({ source, target }: Locks): boolean {
@@ -52,8 +54,8 @@ export function isCommitted({ source, target }: Locks): boolean {
 }
 
 /** Whether the seal keeps every elector out once we have gone. */
-export function sealHolds({ lock }: LockHistory, { policyInForce }: Facts): boolean {
-  return !lock.timed || policyInForce === true || lock.parts.some(({ record }) => record.barred);
+export function sealHolds({ lock, hasNoNamespace }: LockHistory, { policyInForce }: Facts): boolean {
+  return !lock.timed || hasNoNamespace || policyInForce === true || lock.parts.some(({ record }) => record.barred);
 }
 
 /** A target that nobody has held is taken to be for the source's library. */
@@ -81,10 +83,11 @@ export function keepSource(move: Move, locks: Locks, role: "fenced" | "sealed", 
 }
 
 /** Each marker names the other lock, so that either is enough to go on from. */
-function markerOn(history: LockHistory, other: LockHistory, role: Role, { rollout }: Move, nowMs: number): Marker {
+function markerOn(history: LockHistory, other: LockHistory, role: Role, move: Move, nowMs: number): Marker {
+  const { rollout, isWayBack: wayBack = false } = move;
   const partner = { ...idOf(other.lock), durationSeconds: other.durationS, holder: lastHolder(other) };
   // A new annotation is written in the dialect of the old one.
-  return { ...markerFor(history, role, nowMs), partner, rollout, record: templateOf(other.lock.parts[0]) };
+  return { ...markerFor(history, role, nowMs), partner, rollout, wayBack, record: templateOf(other.lock.parts[0]) };
 }
 
 function lastHolder(history: LockHistory): Displaced | undefined {

@@ -1,11 +1,12 @@
 import { podToEvict } from "../eviction.ts";
 import { type Facts, locksOf } from "../facts.ts";
 import { silenceNeededMs, unproved } from "../history/history.ts";
-import { isSeal } from "../permit.ts";
+import { isSealed } from "../permit.ts";
 import type { PlannedLock, PlannedStep } from "../progress.ts";
 import { STALL_MS } from "../rollout/trigger.ts";
+import { optionsOf } from "./attempt.ts";
 import type { Handover, HandoverOptions } from "./handover.ts";
-import { type Migration, optionsOf } from "./migration.ts";
+import type { Migration } from "./migration.ts";
 import { isClosed } from "./move.ts";
 
 /** What a migration will do, for a dry run and for the question before it. */
@@ -27,7 +28,7 @@ function outlineHandover(handover: Handover, options: HandoverOptions, facts: Fa
   const pods = leaders
     .map((it) => podToEvict(source, it, facts.pods))
     .flatMap((it) => (it.kind === "pod" ? it.pod : []));
-  const seals = opensTarget || !source.lock.parts.every(isSeal);
+  const seals = opensTarget || !isSealed(source);
   const follows = opensTarget && !isClosed(source) && !options.now;
   const confirms = successorWaitMs > 0 && opensTarget;
   const stallMs = source.lock.timed || evict ? STALL_MS : undefined;

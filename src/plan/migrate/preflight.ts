@@ -1,6 +1,7 @@
 /** What stands in the way of a migration, found before its first write. */
 
 import { type LockId, migrationMarker, objectRefsOf } from "../../lock/lock.ts";
+import type { Role } from "../../lock/marker.ts";
 import { sameRef } from "../../lock/object.ts";
 import { isLeaving } from "../../lock/pod.ts";
 import { watchedSilenceMs } from "../../lock/proof.ts";
@@ -9,7 +10,17 @@ import { type Step, waitFor } from "../effects.ts";
 import { type Facts, guessHolder, type Locks, locksOf } from "../facts.ts";
 import { isWorthWatching } from "../history/claims.ts";
 import { currentLeader, type LockHistory, unproved } from "../history/history.ts";
-import { ambiguousPod, noTimeForSilence, offLimits, ownerMayRun, type Refusal, unreadableRecord } from "../refusals.ts";
+import { isSealed } from "../permit.ts";
+import {
+  ambiguousPod,
+  keptByFinalizer,
+  noTimeForSilence,
+  offLimits,
+  ownerMayRun,
+  type Refusal,
+  unreadableRecord,
+} from "../refusals.ts";
+import { fenceTrials, openTrials, type Trial } from "../rehearsal.ts";
 import { podsOn } from "../rollout/sides.ts";
 import { beginHandover, type Handover, type HandoverOptions } from "./handover.ts";
 import { isClosed, isUnderWay, type Move } from "./move.ts";
@@ -32,7 +43,7 @@ type Check = (subject: Subject) => Refusal | undefined | (Refusal | undefined)[]
 
 /** In order. Once a group has refused a move, the later ones would only add noise. */
 const CHECKS: Check[][] = [
-  [lockedByOthers, unfitTarget],
+  [lockedByOthers, unfitTarget, undeletable],
   [twoLeaders],
   [noWorkload, unprovableSource, unprovableTarget, unclearEviction, sealStillNeeded],
 ];
@@ -60,6 +71,18 @@ export function preflight(moves: Move[], options: HandoverOptions, facts: Facts)
     return groups.find((found) => found.length > 0) ?? [];
   });
   return { state: undefined, effects: [], end: { refusals, liveTargets } };
+}
+
+/** The writes that are still to come. */
+export function trialsOf(handover: Handover, options: HandoverOptions, facts: Facts): Trial[] {
+  const { source, target } = locksOf(handover, facts);
+  const fences = (history: LockHistory, role: Role) => fenceTrials(history, role, facts.serverNowMs);
+  const { opensTarget } = handover;
+  return [
+    ...(opensTarget ? [...fences(target, "reserved"), ...openTrials(target, facts.serverNowMs)] : []),
+    ...(opensTarget || !isSealed(source) ? [...fences(source, "fenced"), ...fences(source, "sealed")] : []),
+    ...(mayOpenSource(source, opensTarget, options) ? openTrials(source, facts.serverNowMs) : []),
+  ];
 }
 
 /** The user's word is hardly about an intruder, and once the fence is back we could not see that one renew. */
@@ -101,6 +124,16 @@ function unfitTarget({ source, target: { lock }, rollout }: Subject): Refusal | 
   return podNamespaces.includes(lock.namespace) || migrationMarker(lock)
     ? undefined
     : { why: "target-outside-pods", lock };
+}
+
+function undeletable({ source, target, opensTarget, options }: Subject) {
+  const opened = [...(opensTarget ? [target] : []), ...(mayOpenSource(source, opensTarget, options) ? [source] : [])];
+  return opened.map(keptByFinalizer);
+}
+
+/** The way back opens the source, and so does `--unseal`. Once it is closed, the lack of a way back must not stop us. */
+function mayOpenSource(source: LockHistory, opensTarget: boolean, { unseal, goesBack }: HandoverOptions): boolean {
+  return unseal || (opensTarget && !goesBack && !isClosed(source));
 }
 
 function twoLeaders({ source, target, isTargetLive, options, facts }: Subject): Refusal | undefined {

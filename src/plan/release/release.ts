@@ -10,7 +10,15 @@ import { isWorthWatching } from "../history/claims.ts";
 import { currentLeader, type LockHistory, provedByMs, silenceNeededMs, unproved } from "../history/history.ts";
 import type { ReleaseOptions } from "../options.ts";
 import { isPermit, mayOpen } from "../permit.ts";
-import { ambiguousPod, noTimeForSilence, offLimits, ownerMayRun, type Refusal, unreadableRecord } from "../refusals.ts";
+import {
+  ambiguousPod,
+  keptByFinalizer,
+  noTimeForSilence,
+  offLimits,
+  ownerMayRun,
+  type Refusal,
+  unreadableRecord,
+} from "../refusals.ts";
 import { notePrevious, noteSuccessor, type SuccessorTracker } from "../successor.ts";
 
 /** What a release takes besides the silence and the wait for a successor. */
@@ -77,7 +85,8 @@ function reasonToStop({ first }: Release, history: LockHistory): ReleaseEnd | un
   const { lock, rules, fencedByUs } = history;
   const marker = migrationMarker(lock);
   if (marker) return { how: "refused", refusal: { why: "in-migration", lock, marker } };
-  const refusal = offLimits(history) ?? (fencedByUs ? undefined : unreadableRecord(history));
+  const refusal =
+    offLimits(history) ?? keptByFinalizer(history) ?? (fencedByUs ? undefined : unreadableRecord(history));
   if (refusal) return { how: "refused", refusal };
   const known = [rules.runId, ...first.parts.map((part) => part.marker?.id)];
   return lock.parts.some((part) => part.marker && !known.includes(part.marker.id)) ? { how: "replaced" } : undefined;
@@ -180,7 +189,7 @@ function fence(state: Release, history: LockHistory, facts: Facts): ReleaseStep 
   return enter(state, "prove", ...fitted(state, history, facts), ...work);
 }
 
-function deposeMs(history: LockHistory): number {
+export function deposeMs(history: LockHistory): number {
   return silenceNeededMs(history, true) + SECOND_MS;
 }
 

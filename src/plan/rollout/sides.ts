@@ -69,6 +69,13 @@ export function chooseRollout(locks: Locks, workload: Workload, flags: UpgradeFl
   };
 }
 
+/** The rollout of a workload whose leader we do not know. All of `pods` are from before it. */
+export function rolloutFrom(workload: Workload, pods: Pod[]): Rollout {
+  const old = pods.filter((pod) => isPodOf(workload, pod) && !hasEnded(pod));
+  const oldRevisions = [...new Set(old.map(({ revision }) => revision))];
+  return { workload, oldRevisions, oldPods: old.slice(0, MAX_PODS_IN_MARKER).map(({ name }) => name), reversed: false };
+}
+
 /** Whoever renews the source is an old Pod, even one of a revision that came after the reservation. */
 export function withLeaderAsOld(rollout: Rollout, source: LockHistory, lookup: PodLookup): Rollout {
   const leader = currentLeader(source);

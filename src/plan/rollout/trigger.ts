@@ -1,8 +1,10 @@
 /** Follows a rollout up to the moment for fencing the source. */
 
+import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
 import { podOf } from "../../lock/holder.ts";
 import type { Rollout } from "../../lock/marker.ts";
 import { containerKey, isLeaving, isRunning } from "../../lock/pod.ts";
+import { watchedSilenceMs } from "../../lock/proof.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import { type Wait, waitFor } from "../effects.ts";
 import { type Facts, guessHolder, livePodOf, ownPods, type PodLookup } from "../facts.ts";
@@ -51,6 +53,15 @@ export function rolloutWait(
   // Deposing a leader that works, with no time left to see it through, would leave nobody leading.
   const hasTime = !source.lock.timed || nowMs + silenceNeededMs(source) < deadlineMs;
   return hasTime ? undefined : waitFor({ ...reason, stage: "out-of-time" });
+}
+
+/** With no workload known, a command's success is the signal only if it changed none, or the source has lapsed. */
+export function upgradeWait(source: LockHistory, { upgrade, pods }: Facts): Wait | undefined {
+  if (upgrade.state === "running") return waitFor({ for: "upgrade" });
+  const changed = (upgrade.state === "succeeded" && upgrade.changed) || [];
+  const stays = changed.some((rollout) => podsOn("old", rollout, pods).some((pod) => !isLeaving(pod)));
+  const hasLapsed = source.lock.timed && source.silentMs >= watchedSilenceMs(source.durationS ?? DEFAULT_DURATION_S);
+  return stays && !hasLapsed ? waitFor({ for: "rollout", staying: undefined, stage: "moving" }) : undefined;
 }
 
 /** The old leader's Pod, if the rollout has not begun to stop it. Where we cannot tell which that is, any old Pod. */

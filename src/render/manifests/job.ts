@@ -6,8 +6,9 @@ export const HOOKS = ["helm", "argocd"] as const;
 
 type Annotations = Record<"rights" | "before" | "after", Record<string, string>>;
 
-const helm = (hook: string, weight: number) => ({
-  "helm.sh/hook": hook,
+/** A rollback runs the hooks of the revision that it goes to, and must hand over as the upgrade to that one did. */
+const helm = (when: "pre" | "post", weight: number) => ({
+  "helm.sh/hook": `${when}-upgrade,${when}-rollback`,
   "helm.sh/hook-weight": `${weight}`,
   "helm.sh/hook-delete-policy": "before-hook-creation",
 });
@@ -19,7 +20,7 @@ const argo = (hook: string, wave: number) => ({
 
 /** Argo CD's PostSync would never start if the Pods need the lock to be Ready, so its second Job runs beside them. */
 const ANNOTATIONS: Record<(typeof HOOKS)[number], Annotations> = {
-  helm: { rights: helm("pre-upgrade", -1), before: helm("pre-upgrade", 0), after: helm("post-upgrade", 0) },
+  helm: { rights: helm("pre", -1), before: helm("pre", 0), after: helm("post", 0) },
   argocd: { rights: argo("PreSync", -1), before: argo("PreSync", 0), after: argo("Sync", 0) },
 };
 
@@ -60,7 +61,8 @@ function job(migration: MigrationJob, name: string, args: string[], annotations?
   const pod = {
     serviceAccountName: migration.name,
     restartPolicy: "Never",
-    securityContext: { runAsNonRoot: true, runAsUser: 65532, seccompProfile: { type: "RuntimeDefault" } },
+    // The image names its user. OpenShift would reject a `runAsUser` outside the namespace's range.
+    securityContext: { runAsNonRoot: true, seccompProfile: { type: "RuntimeDefault" } },
     containers: [container],
   };
   // A run that was killed or timed out is resumed. One that was refused, or went back, would only do so again.

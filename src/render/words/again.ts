@@ -2,7 +2,7 @@
 
 import { nameOf, type ObjectRef } from "../../lock/object.ts";
 import { MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
-import { migrateCommand, type Route, releaseCommand } from "../../plan/commands.ts";
+import { migrateCommand, type Route, releaseCommand, undoCommand } from "../../plan/commands.ts";
 import type { Halt } from "../../plan/effects.ts";
 import {
   DEFAULT_SUCCESSOR_WAIT_MS,
@@ -53,7 +53,8 @@ export function migrateAgain(routes: Route[], asked: MigrateAsked): Again {
       ignoreNotFound && "--ignore-not-found",
     ]);
     const wrapped = command ? ["--", ...withoutSecrets(command)] : [];
-    return migrateCommand(routes, ...switches, ...upgradeFlags(options), ...sharedFlags(options), ...wrapped);
+    const flags = [...switches, ...upgradeFlags(options), ...sharedFlags(options), ...wrapped];
+    return options.undo && !abort && !unseal ? undoCommand(options.undo, ...flags) : migrateCommand(routes, ...flags);
   };
 }
 

@@ -3,8 +3,9 @@
 import { holderOf, type Lock, migrationMarker } from "../../lock/lock.ts";
 import { nameOf } from "../../lock/object.ts";
 import { formatSpan } from "../../lock/time.ts";
-import { type Route, swap } from "../../plan/commands.ts";
+import { describeCommand, type Route, swap } from "../../plan/commands.ts";
 import type { Locks } from "../../plan/facts.ts";
+import type { LockHistory } from "../../plan/history/history.ts";
 import { isCommitted } from "../../plan/migrate/move.ts";
 import {
   type Advice,
@@ -25,15 +26,19 @@ import { refusalWords } from "./refusals.ts";
 const WAY_BACK = {
   ...{ reserveOnly: false, now: false, abort: false, evict: false, unseal: false, assumeStopped: false },
   ...{ ignoreNotFound: false, workload: undefined, toWorkload: undefined, toStyle: undefined, command: undefined },
+  undo: undefined,
 };
 
 export function migrationOutcome(result: MigrationResult, asked: MigrateAsked): Outcome {
   const { end, attempt, handovers, skipped, stoppedUpgrade } = result;
   const { status, findings } = endingOf(result, end.how === "halted" ? withTimeToFinish(asked, end.halt) : asked);
   const stopped = attempt === "late" && stoppedUpgrade ? [finding("we had stopped the upgrade command by then")] : [];
+  // These two endings speak of it themselves.
+  const failure = end.how === "finished" || end.how === "upgrade-failed" ? undefined : upgradeFailure(result);
   return {
     status: stopped.length > 0 ? "failed" : status,
-    findings: [...stopped, ...findings, ...skipped.map(skippedWords)],
+    standing: result.named.flatMap(({ source, target }) => [source.lock, target.lock]),
+    findings: [...stopped, ...(failure ? [finding(failure)] : []), ...findings, ...skipped.map(skippedWords)],
     successions: handovers.map(({ succession }) => succession),
     plan: end.how === "dry-run" ? end.plan.map(stepWords) : undefined,
   };
@@ -48,7 +53,11 @@ function endingOf(result: MigrationResult, asked: MigrateAsked): Ending {
   switch (end.how) {
     case "refused": {
       const findings = end.refusals.map((refusal) => refusalWords(refusal, again, rollBack(named, asked)));
-      return { status: end.refusals.some(({ why }) => why === "rights") ? "failed" : "refused", findings };
+      if (result.written.length === 0) {
+        return { status: end.refusals.some(({ why }) => why === "rights") ? "failed" : "refused", findings };
+      }
+      const stands = finding(named.map(standingWords).join("; "), { purpose: "once that is mended", command: again() });
+      return { status: "failed", findings: [...findings, stands] };
     }
     case "dry-run":
       return ending("dry-run", "dry run: nothing was changed");
@@ -60,7 +69,13 @@ function endingOf(result: MigrationResult, asked: MigrateAsked): Ending {
         attempt ? finding(standing, ...waysOn(result, asked)) : finding("nothing was written"),
       );
     case "replaced":
-      return ending("failed", `another run has taken over: ${standing}`);
+      return ending(
+        "failed",
+        `another run has taken over: ${standing}`,
+        ...named
+          .slice(0, 1)
+          .map(({ source }) => ({ purpose: "to see how it goes on", command: describeCommand(source.lock) })),
+      );
     case "upgrade-failed":
       return stoppedShort("failed", upgradeFailure(result) ?? "the upgrade command failed");
     case "split":
@@ -68,18 +83,30 @@ function endingOf(result: MigrationResult, asked: MigrateAsked): Ending {
     case "no-successor":
       return stoppedShort("unfinished", `no successor came in ${waited}`);
     case "nobody-competes":
-      return stoppedShort("unfinished", "nobody competes for either lock");
-    case "went-back": {
-      const targets = named.map(({ target }) => nameOf(target.lock)).join(" or ");
-      const told = handovers.map((handover) => finishedWords(handover, WAY_BACK)).join("; ");
-      return ending("went-back", `nobody took ${targets} in ${waited}, so we went back: ${told}`, {
-        purpose: "to try again, once the new version competes for its lock",
-        command: again(),
-      });
-    }
+      return stoppedShort(
+        "unfinished",
+        attempt === "forward"
+          ? `no successor came in ${waited}, and no old Pod remains to go back to`
+          : "nobody competes for either lock",
+      );
+    case "went-back":
+      return wentBack(result, asked);
     case "finished":
       return finished(result, asked);
   }
+}
+
+function wentBack({ attempt, named, handovers }: MigrationResult, asked: MigrateAsked): Ending {
+  const targets = named.map(({ target }) => nameOf(target.lock)).join(" or ");
+  const [why, when] =
+    attempt === "returned"
+      ? ["the workload returned to the old version", "the upgrade is mended"]
+      : attempt === "target-gone"
+        ? [`the namespace ${named[0]?.target.lock.namespace} is being deleted`, "it exists again"]
+        : [`nobody took ${targets} in ${formatSpan(asked.successorWaitMs)}`, "the new version competes for its lock"];
+  const told = handovers.map((handover) => finishedWords(handover, WAY_BACK)).join("; ");
+  const command = migrateAgain(routesOf(named), asked)();
+  return ending("went-back", `${why}, so we went back: ${told}`, { purpose: `to try again, once ${when}`, command });
 }
 
 function finished(result: MigrationResult, asked: MigrateAsked): Ending {
@@ -114,11 +141,12 @@ function upgradeFailure({ upgrade }: MigrationResult): string | undefined {
 }
 
 /** The ways out of a migration that has stopped short. */
-function waysOn({ end, named, upgrade }: MigrationResult, asked: MigrateAsked): Advice[] {
+function waysOn({ end, attempt, named, upgrade }: MigrationResult, asked: MigrateAsked): Advice[] {
   if (named.length === 0) return [];
   const again = migrateAgain(routesOf(named), asked);
   const goOn = { purpose: "to go on", command: again() };
   if (asked.abort) return [goOn];
+  if (attempt === "returned") return [rollBack(named, asked)];
   const needsNow = !asked.now && named.some(({ rollout, source }) => !rollout && !source.lock.marker);
   const handOver = {
     purpose: "to hand over once the new version runs",
@@ -130,12 +158,13 @@ function waysOn({ end, named, upgrade }: MigrationResult, asked: MigrateAsked): 
   const forward = asked.command ? [goOn, ...(upgrade.state === "succeeded" ? [bare] : [])] : [needsNow ? bare : goOn];
   // Which Pods are old is a guess, and a namesake can mislead it.
   const waitedFor = end.how === "halted" && end.halt.cause === "timeout" ? end.halt.waitingFor?.for : undefined;
-  if (waitedFor === "new-pod") forward.push(handOver);
+  if (waitedFor === "new-pod" && !forward.includes(handOver)) forward.push(handOver);
   if (waitedFor === "old-pods" && !asked.unseal) {
     const command = again({ successorWaitMs: 0, command: undefined });
     forward.push({ purpose: "to finish, if those Pods do not use the old lock", command });
   }
   const undo = { purpose: "to undo it", command: again({ ...WAY_BACK, abort: true }) };
+  if (named.some(({ source }) => source.hasNoNamespace)) return forward;
   return [...forward, named.some(isCommitted) ? rollBack(named, asked) : undo];
 }
 
@@ -158,12 +187,15 @@ function namesOf({ source, target }: Locks): string[] {
 function standingWords(locks: Locks): string {
   const [source, target] = namesOf(locks);
   const isClosed = (lock: Lock) => migrationMarker(lock) !== undefined && lock.parts.some((part) => part.fenced);
-  const state = (lock: Lock) => {
+  const state = ({ lock, hasNoNamespace }: LockHistory) => {
+    if (hasNoNamespace) return "gone with its namespace";
     if (isClosed(lock)) return migrationMarker(lock)?.role;
     return holderOf(lock) ? `held by ${holderOf(lock)}` : "open";
   };
-  const nobody = isClosed(locks.source.lock) && isClosed(locks.target.lock) ? ", so nobody leads" : "";
-  return `${source} is ${state(locks.source.lock)} and ${target} is ${state(locks.target.lock)}${nobody}`;
+  const nobody = [locks.source, locks.target].every((it) => it.hasNoNamespace || isClosed(it.lock))
+    ? ", so nobody leads"
+    : "";
+  return `${source} is ${state(locks.source)} and ${target} is ${state(locks.target)}${nobody}`;
 }
 
 function finishedWords(handover: HandoverReport, options: Pick<MigrateAsked, "reserveOnly" | "unseal">): string {
@@ -174,7 +206,7 @@ function finishedWords(handover: HandoverReport, options: Pick<MigrateAsked, "re
       ? `${target} is reserved, and ${source} is untouched`
       : `${target} is in use already: nothing to reserve`;
   }
-  const closed = `${source} is ${options.unseal ? "unsealed" : "sealed"}`;
+  const closed = `${source} is ${handover.source.hasNoNamespace ? "gone with its namespace" : options.unseal ? "unsealed" : "sealed"}`;
   if (!succession.successor) return `${closed}, and ${target} is open`;
   const told = opensTarget ? succession : { ...succession, previous: undefined, leaderlessMs: undefined };
   return `${closed}; under ${target}, ${successionWords(told)}`;
@@ -188,6 +220,8 @@ function skippedWords(skipped: Skipped): Finding {
       return finding(
         `${nameOf(skipped.target)} is half of the pair that the electors hold already: it needs no migration`,
       );
+    case "nothing-to-undo":
+      return finding("the workload has had no migration: nothing to undo");
     case "nothing-to-abort":
       return finding("no migration is under way: nothing to abort");
   }

@@ -18,6 +18,9 @@ const TURNS = {
   late: "a successor came after all",
   "forward-again": "nobody is left to lead under the old lock: going forward again",
   "back-again": "somebody took the old lock after all: going back again",
+  returned: "the workload has returned to the old version: going back",
+  forward: "the workload has moved on to the new version again: going forward",
+  "target-gone": "the target's namespace is being deleted: going back",
 };
 
 /** A migration's warnings may repeat what it was `asked`. */
@@ -65,6 +68,8 @@ function waitWords(reason: WaitReason): string {
       return reason.lock ? `a successor under ${nameOf(reason.lock)}` : "a successor";
     case "upgrade":
       return "the upgrade command";
+    case "rollback":
+      return "a rollback of the workload, if one comes";
     case "new-pod":
       return `a new Pod of ${nameOf(reason.workload)} to run`;
     case "rollout": {

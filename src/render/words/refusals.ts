@@ -1,19 +1,30 @@
 /** Each refusal with its evidence and the way forward. */
 
+import { GUARDED_LABEL } from "../../lock/fence.ts";
 import { describeHolder } from "../../lock/holder.ts";
 import { holderOf } from "../../lock/lock.ts";
+import { MARKER_ANNOTATION } from "../../lock/marker.ts";
 import { keyOf, nameOf } from "../../lock/object.ts";
 import { formatSpan, MINUTE_MS } from "../../lock/time.ts";
-import { migrationAdvice } from "../../plan/commands.ts";
+import { finalizerAdvice, migrationAdvice } from "../../plan/commands.ts";
 import { currentLeader, type LockHistory } from "../../plan/history/history.ts";
 import { MAX_DURATION_MS } from "../../plan/options.ts";
 import { type Advice, type Finding, finding } from "../../plan/outcome.ts";
 import type { Refusal } from "../../plan/refusals.ts";
+import type { Alteration } from "../../plan/rehearsal.ts";
 import { describeLack } from "../../plan/rights.ts";
 import type { Again } from "./again.ts";
 import { leadersWords, leaderWords } from "./names.ts";
 
 const MAX_CANDIDATES_NAMED = 10;
+const ALTERATIONS: Record<Alteration, string> = {
+  marker: `change or remove the annotation ${MARKER_ANNOTATION}`,
+  label: `change or remove the label ${GUARDED_LABEL}`,
+  record: "change the holder",
+  owner: "change the owner",
+  duration: "change the lease duration",
+  times: "change the time of renewal",
+};
 
 /** `rollBack` is the way back from a finished migration. */
 export function refusalWords(refusal: Refusal, again: Again, ...rollBack: Advice[]): Finding {
@@ -61,6 +72,20 @@ export function refusalWords(refusal: Refusal, again: Again, ...rollBack: Advice
     }
     case "no-time":
       return noTime(refusal, again);
+    case "admission-denies":
+      return finding(
+        `the cluster's admission would not let us ${refusal.act} ${nameOf(refusal.ref)}: ${refusal.reason}`,
+      );
+    case "admission-alters":
+      return finding(
+        `the cluster's admission would ${ALTERATIONS[refusal.altered]} when we ${refusal.act} ${nameOf(refusal.ref)}: ` +
+          "exempt the lock from the webhook or policy that does so",
+      );
+    case "finalizer":
+      return finding(
+        `${name} is freed by deleting it, and the finalizer ${refusal.finalizers.join(" and ")} would keep it in place`,
+        finalizerAdvice(refusal.lock),
+      );
     case "no-owner":
       return finding(
         `${name} has no owner, as after a restore, so we cannot tell whether its leader still runs`,

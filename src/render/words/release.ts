@@ -2,6 +2,7 @@
 
 import { nameOf } from "../../lock/object.ts";
 import { formatSpan, SECOND_MS } from "../../lock/time.ts";
+import { describeCommand } from "../../plan/commands.ts";
 import { type Ending, ending, type Finding, finding, type Outcome } from "../../plan/outcome.ts";
 import type { ReleaseResult } from "../../plan/results.ts";
 import { type Again, type ReleaseAsked, releaseAgain, withTimeToFinish } from "./again.ts";
@@ -13,7 +14,7 @@ export function releaseOutcome(result: ReleaseResult, asked: ReleaseAsked): Outc
   const { end, history, succession } = result;
   const plan = end.how === "dry-run" ? end.plan.map(stepWords) : undefined;
   const again = releaseAgain(history.lock, end.how === "halted" ? withTimeToFinish(asked, end.halt) : asked);
-  return { ...endingOf(result, again), successions: [succession], plan };
+  return { ...endingOf(result, again), successions: [succession], standing: [history.lock], plan };
 }
 
 function endingOf(result: ReleaseResult, again: Again): Ending {
@@ -23,7 +24,10 @@ function endingOf(result: ReleaseResult, again: Again): Ending {
     case "free":
       return ending("unchanged", `${name} is free already`);
     case "replaced":
-      return ending("failed", `another run has taken over the release of ${name}`);
+      return ending("failed", `another run has taken over the release of ${name}`, {
+        purpose: "to see how it goes on",
+        command: describeCommand(history.lock),
+      });
     case "cancelled":
       return ending("failed", `cancelled: ${name} is unchanged`);
     case "dry-run":

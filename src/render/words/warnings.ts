@@ -45,6 +45,11 @@ export function warningWords(warning: Warning, asked: MigrateAsked | undefined):
         `service account ${warning.account.name} may not ${describeRights(warning.missing)}: unless the upgrade ` +
           `grants that, no Pod can take ${nameOf(warning.lock)}`,
       );
+    case "no-workload":
+      return finding(
+        `we cannot tell which workload holds ${nameOf(warning.lock)}, so we follow the one that the upgrade command ` +
+          `changes in ${warning.lock.namespace}. If it changes none, its success starts the handover`,
+      );
     case "hidden-pods":
       return finding(
         `you are not allowed to list pods in ${warning.namespace}, so we cannot follow ${nameOf(warning.workload)}`,

@@ -40,11 +40,14 @@ export async function inquire(
 
 async function readLogs(cluster: Cluster, pod: Pod | undefined, unseen: Unseen): Promise<Wanted[]> {
   if (!pod) return [];
-  const lookups = pod.containers.map(({ name }) =>
-    cluster.logOf(pod, name).then(wantedInLog, (error) => {
+  const read = (container: string, previous: boolean) =>
+    cluster.logOf(pod, container, previous).then(wantedInLog, (error) => {
       if (!isTrouble(error)) throw error;
-      unseen.add("its logs");
-    }),
+      if (!previous) unseen.add("its logs");
+    });
+  // A container that has just restarted may not have come as far as its election.
+  const lookups = pod.containers.map(
+    async ({ name, restarts }) => (await read(name, false)) ?? (restarts > 0 ? read(name, true) : undefined),
   );
   return (await Promise.all(lookups)).flatMap((wanted) => wanted ?? []);
 }

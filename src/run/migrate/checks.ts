@@ -2,15 +2,19 @@
 
 import { podToEvict } from "../../plan/eviction.ts";
 import { type Facts, type Locks, locksOf } from "../../plan/facts.ts";
+import { optionsOf } from "../../plan/migrate/attempt.ts";
 import type { HandoverOptions } from "../../plan/migrate/handover.ts";
 import { helmDeletionWarning } from "../../plan/migrate/helm.ts";
+import { historiesOf, type Migration } from "../../plan/migrate/migration.ts";
 import type { Move } from "../../plan/migrate/move.ts";
+import { trialsOf } from "../../plan/migrate/preflight.ts";
 import { libraryWarning } from "../../plan/migrate/warnings.ts";
 import type { Warning } from "../../plan/progress.ts";
 import type { Refusal } from "../../plan/refusals.ts";
 import { type Right, rightsToLead, rightsToWrite, rightToEvict } from "../../plan/rights.ts";
 import { podsOn } from "../../plan/rollout/sides.ts";
 import { type Cluster, FORBIDDEN, unlessForbidden } from "../cluster.ts";
+import { rehearseAll } from "../rehearse.ts";
 import { missingRights } from "../rights.ts";
 import { fetchWorkload } from "../workloads.ts";
 
@@ -31,6 +35,17 @@ export async function check(cluster: Cluster, moves: Move[], options: HandoverOp
   const refusals: (Refusal | undefined)[] = [missing.length > 0 ? { why: "rights", missing } : undefined, namespace];
   const warnings = [...accounts, ...libraries, ...all.map(({ source }) => helmDeletionWarning(source.lock))];
   return { refusals: refusals.filter((it) => it !== undefined), warnings: warnings.filter((it) => it !== undefined) };
+}
+
+/** An account that only reserves may lack the rights to more, and then the run that hands over rehearses the rest. */
+export async function rehearseMigration(cluster: Cluster, migration: Migration, facts: Facts): Promise<Refusal[]> {
+  const options = optionsOf(migration);
+  const trials = migration.handovers.flatMap((handover) => trialsOf(handover, options, facts));
+  const rights = options.reserveOnly
+    ? historiesOf(migration, facts).flatMap(({ lock }) => rightsToWrite(lock, true))
+    : [];
+  const mayTryAll = (await missingRights(cluster, rights)).length === 0;
+  return rehearseAll(cluster, mayTryAll ? trials : trials.filter(({ act }) => act === "reserve"));
 }
 
 /** The way back opens the source. */

@@ -1,13 +1,18 @@
 /** From the names that the user typed to the locks of each move. */
 
+import { GUARDED_LABEL } from "../../lock/fence.ts";
 import { type Lock, type LockId, migrationMarker, objectRefsOf } from "../../lock/lock.ts";
-import { nameOf, sameName, sameRef } from "../../lock/object.ts";
+import { nameOf, refOf, sameName, sameRef } from "../../lock/object.ts";
+import type { Workload } from "../../lock/pod.ts";
 import type { Style } from "../../lock/style.ts";
 import { isHalfOf, targetId } from "../../plan/migrate/styles.ts";
+import { routesBack } from "../../plan/migrate/undo.ts";
 import { Failure } from "../../plan/outcome.ts";
 import type { Skipped } from "../../plan/results.ts";
+import { FORBIDDEN, unlessForbidden } from "../cluster.ts";
 import type { Env } from "../env.ts";
 import { fetchLock, lookUpSettled, notFound, onlyLock, type Reference } from "../find.ts";
+import { snapshotLocks } from "../list.ts";
 
 export interface References {
   source: Reference;
@@ -23,6 +28,22 @@ export interface Resolution {
   pairs: LockPair[];
   /** Why the others need no move. */
   skipped: Skipped[];
+}
+
+/** The moves of `--undo`. A migration's markers all carry one label, so the whole cluster is cheap to search. */
+export async function findUndo({ cluster }: Env, workload: Workload, ignoreNotFound: boolean): Promise<References[]> {
+  const query = { labelSelector: `${GUARDED_LABEL}=true` };
+  const everywhere = await unlessForbidden(snapshotLocks(cluster, query));
+  const isWhole = everywhere !== FORBIDDEN && everywhere.unseen.length === 0;
+  const { locks } = isWhole ? everywhere : await snapshotLocks(cluster, { ...query, namespace: workload.namespace });
+  const routes = routesBack(workload, locks);
+  if (routes.length > 0 || ignoreNotFound)
+    return routes.map(({ source, target }) => ({ source: refOf(source), target: refOf(target) }));
+  const where = isWhole ? "" : `, as far as the locks in ${workload.namespace} show`;
+  throw new Failure(`${nameOf(workload)} in ${workload.namespace} has had no migration to undo${where}`, {
+    purpose: "to list the seals, whose locks you can name",
+    command: ["leader", "ls", "-A", "--state", "Sealed"],
+  });
 }
 
 export async function resolveLocks(env: Env, all: References[], ignoreNotFound: boolean): Promise<Resolution> {

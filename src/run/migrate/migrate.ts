@@ -1,28 +1,33 @@
+import type { LockId } from "../../lock/lock.ts";
 import { type Effect, isWrite } from "../../plan/effects.ts";
-import { locksOf } from "../../plan/facts.ts";
+import { type Facts, locksOf } from "../../plan/facts.ts";
+import { optionsOf } from "../../plan/migrate/attempt.ts";
 import {
   beginMigration,
   halted,
   historiesOf,
   type Migration,
   type MigrationEnd,
-  optionsOf,
   stepMigration,
 } from "../../plan/migrate/migration.ts";
-import { isCommitted, isUnderWay, type Move, swapMove } from "../../plan/migrate/move.ts";
+import { isClosed, isCommitted, isUnderWay, type Move, swapMove } from "../../plan/migrate/move.ts";
 import { outline } from "../../plan/migrate/outline.ts";
 import { preflight } from "../../plan/migrate/preflight.ts";
 import { unattendedWarning, unsealWarning } from "../../plan/migrate/warnings.ts";
 import type { MigrateOptions } from "../../plan/options.ts";
 import type { PlannedStep, Warning } from "../../plan/progress.ts";
-import { type EarlyEnd, handoverReports, type MigrationResult, moveReport } from "../../plan/results.ts";
+import { keptByFinalizer } from "../../plan/refusals.ts";
+import { openTrials } from "../../plan/rehearsal.ts";
+import { type EarlyEnd, handoverReports, type MigrationResult, moveReport, type Refused } from "../../plan/results.ts";
 import { Driver, type Machine } from "../driver.ts";
 import type { EnvWithReporter, UpgradeCommand } from "../env.ts";
-import { check } from "./checks.ts";
-import { type References, resolveLocks } from "./locks.ts";
+import { rehearseAll } from "../rehearse.ts";
+import { watchChanges } from "./changes.ts";
+import { check, rehearseMigration } from "./checks.ts";
+import { findUndo, type References, resolveLocks } from "./locks.ts";
 import { prepareMoves } from "./moves.ts";
 
-type MigrationMachine = Machine<Migration, MigrationEnd | EarlyEnd>;
+type MigrationMachine = Machine<Migration, MigrationEnd | EarlyEnd | Refused>;
 
 export async function migrate(
   env: EnvWithReporter,
@@ -32,12 +37,21 @@ export async function migrate(
 ): Promise<MigrationResult> {
   const driver = new Driver(env, options.timeoutMs, options.timeoutMs, command);
   try {
-    const { pairs, skipped } = await resolveLocks(env, references, options.ignoreNotFound);
+    const { undo, ignoreNotFound } = options;
+    const named = undo ? await findUndo(env, undo, ignoreNotFound) : references;
+    const { pairs, skipped } = await resolveLocks(env, named, ignoreNotFound);
+    if (named.length === 0) skipped.push({ why: "nothing-to-undo" });
     const all = await prepareMoves(env, driver, pairs, options);
     const moves = all.filter((move) => !options.abort || isUnderWay(locksOf(move, driver.facts)));
     if (moves.length === 0 && all.length > 0) skipped.push({ why: "nothing-to-abort" });
 
     const first = await clear(env, driver, moves, options);
+    const blind = moves.find(({ rollout }) => !rollout);
+    if (command && blind && "asked" in first && !options.now && !options.abort && !options.reserveOnly) {
+      warn(env, { about: "no-workload", lock: blind.source });
+      driver.changes = await watchChanges(env.cluster, driver.observer.pods, blind.source.namespace);
+      driver.observer.concerns = () => true;
+    }
     const { state, end } = "how" in first ? { state: undefined, end: first } : await carryOut(env, driver, first);
     const { facts, written } = driver;
     return {
@@ -75,7 +89,9 @@ async function clear(
   const refusals = [...checks.refusals, ...end.refusals];
   if (refusals.length > 0) return { how: "refused", refusals };
   const liveTargets = named.filter((_, index) => end.liveTargets.some((move) => move === moves[index]));
-  return beginMigration(named, asked, liveTargets, driver.facts);
+  const first = beginMigration(named, asked, liveTargets, driver.facts);
+  const objections = asked.dryRun === "client" ? [] : await rehearseMigration(env.cluster, first, driver.facts);
+  return objections.length > 0 ? { how: "refused", refusals: objections } : first;
 }
 
 async function carryOut(
@@ -88,13 +104,35 @@ async function carryOut(
   if (dryRun === "server") await driver.rehearse(stepMigration(first, driver.facts).effects);
   if (dryRun !== "none") return { end: { how: "dry-run", plan } };
 
-  const gate = reserveOnly || !env.reporter.confirm ? undefined : consent(driver, plan);
+  const asking = reserveOnly || !env.reporter.confirm ? undefined : consent(driver, plan);
+  const rehearsing = rehearseCreated(env, first, driver.facts);
+  const gate: MigrationMachine["gate"] = async (effects, facts) =>
+    (await rehearsing(facts)) ?? (await asking?.(effects, facts)) ?? "go";
   const machine: MigrationMachine = { first, step: stepMigration, gate };
   const { state, end } = await driver.drive(machine);
-  if (end.how === "cancelled") return { end };
+  if (end.how === "cancelled" || end.how === "refused") return { end };
   const { facts } = driver;
   warn(env, unattendedWarning(historiesOf(state, facts), facts.policyInForce));
   return { state, end: end.how === "halted" ? halted(state, end.halt, facts) : end };
+}
+
+/** The opening of a target that we create can be rehearsed only once it is reserved. Nobody is deposed by then. */
+function rehearseCreated({ cluster }: EnvWithReporter, { handovers }: Migration, atStart: Facts) {
+  const isThere = (lock: LockId, facts: Facts) => facts.history(lock).lock.parts.every(({ object }) => object);
+  let created = handovers.filter(
+    (it) => it.opensTarget && !isThere(it.target, atStart) && !isClosed(atStart.history(it.source)),
+  );
+  return async (facts: Facts): Promise<{ end: Refused } | "again" | undefined> => {
+    if (created.length === 0 || !created.every(({ target }) => isThere(target, facts))) return undefined;
+    const targets = created.map(({ target }) => facts.history(target));
+    const objections = await rehearseAll(
+      cluster,
+      targets.flatMap((target) => openTrials(target, facts.serverNowMs)),
+    );
+    const refusals = [...objections, ...targets.flatMap((target) => keptByFinalizer(target) ?? [])];
+    created = [];
+    return refusals.length > 0 ? { end: { how: "refused", refusals } } : "again";
+  };
 }
 
 /** Asks once, before the first change: later the terminal may be the upgrade command's, and every second counts. */

@@ -1,6 +1,6 @@
 /** Starts watching each move's locks, and finds the rollout that it follows. */
 
-import { idOf } from "../../lock/lock.ts";
+import { exists, idOf, type Lock } from "../../lock/lock.ts";
 import { nameOf, sameRef } from "../../lock/object.ts";
 import { namespacesOf, sideOf } from "../../lock/rollout.ts";
 import { locksOf } from "../../plan/facts.ts";
@@ -10,7 +10,7 @@ import { type Move, withMissingSource } from "../../plan/migrate/move.ts";
 import { type MigrateOptions, proofRules, type UpgradeFlags } from "../../plan/options.ts";
 import { Failure } from "../../plan/outcome.ts";
 import { chooseRollout, chooseWorkload, storedRollout } from "../../plan/rollout/sides.ts";
-import { FORBIDDEN } from "../cluster.ts";
+import { FORBIDDEN, unlessForbidden } from "../cluster.ts";
 import type { Driver } from "../driver.ts";
 import type { EnvWithReporter } from "../env.ts";
 import { fetchWorkload } from "../workloads.ts";
@@ -33,9 +33,19 @@ export async function prepareMoves(
   }
   await observer.refresh(0);
   const moves: Move[] = [];
-  for (const pair of pairs) moves.push(await withRollout(env, driver, pair, options));
+  for (const pair of pairs) {
+    moves.push({ ...(await withRollout(env, driver, pair, options)), isWayBack: options.undo !== undefined });
+    await noteMissingNamespace(env, driver, pair.source);
+  }
   observer.concerns = (pod) => moves.some(({ rollout }) => rollout && sideOf(pod, rollout));
   return moves;
+}
+
+/** There is then no rollout to wait for. The Pods have gone with the namespace. */
+async function noteMissingNamespace({ cluster }: EnvWithReporter, { observer }: Driver, source: Lock): Promise<void> {
+  if (exists(source)) return;
+  const found = await unlessForbidden(cluster.get("namespace", { namespace: "", name: source.namespace }));
+  if (found !== FORBIDDEN && found?.terminating !== false) observer.note(source, { kind: "no-namespace" });
 }
 
 async function withRollout(
