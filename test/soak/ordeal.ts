@@ -4,6 +4,7 @@ import { doesNotMatch, equal, ok } from "node:assert";
 import { setTimeout as sleep } from "node:timers/promises";
 import { writeKubeconfig } from "../bed/access.ts";
 import type { ControlPlane } from "../bed/control-plane.ts";
+import { withFailingCredentialPlugin } from "../bed/credential-plugin.ts";
 import type { Ending, Process } from "../bed/process.ts";
 import { startProxy } from "../bed/proxy.ts";
 import type { Sandbox } from "../bed/sandbox.ts";
@@ -39,7 +40,7 @@ export async function endure(stage: Stage, command: string, mishap?: Mishap): Pr
   stage.count("finished by running it again");
 }
 
-async function runThroughFaults(stage: Stage, command: string, mishap?: Mishap): Promise<Ending> {
+export async function runThroughFaults(stage: Stage, command: string, mishap?: Mishap): Promise<Ending> {
   const { bed, scenario, random, log, count } = stage;
   let writes = 0;
   let silentUntilMs = 0;
@@ -74,8 +75,9 @@ async function runThroughFaults(stage: Stage, command: string, mishap?: Mishap):
     return FAULTS[fault].strike(call, random);
   });
   const line = `${command} --timeout ${TIMEOUT_S}s --request-timeout 3s`;
+  const kubeconfig = writeKubeconfig(proxy.cluster, { namespace: bed.namespace });
   const plugin = bed.spawn(line, {
-    kubeconfig: writeKubeconfig(proxy.cluster, { namespace: bed.namespace }),
+    kubeconfig: scenario.upset === "failing credential plugin" ? withFailingCredentialPlugin(kubeconfig) : kubeconfig,
     env: environmentOf(bed.cluster, scenario.workstation),
   });
   try {
@@ -86,7 +88,7 @@ async function runThroughFaults(stage: Stage, command: string, mishap?: Mishap):
   }
 }
 
-async function watch({ log }: Stage, command: string, plugin: Process): Promise<Ending> {
+export async function watch({ log }: Stage, command: string, plugin: Process): Promise<Ending> {
   log(`$ kubectl leader ${command}`);
   const ending = await plugin.on("line", (line) => log(`  ${line}`)).finished(HANG_MS);
   log(`  (${ending.signal ?? `exit ${ending.code}`})`);

@@ -9,6 +9,9 @@ import type { LockPlan } from "./scenario.ts";
 const TIMINGS: Timings = { leaseSeconds: 7, renewSeconds: 3, retrySeconds: 1 };
 const BACKOFF_MS = 1000;
 
+/** `owner` is the ReplicaSet of its Pod. */
+export type Start = (who: string, lock: LockPlan, owner?: Json) => Promise<Replica>;
+
 /** A real elector that is started again whenever it exits, as a kubelet would. */
 export class Replica {
   #process?: Process;
@@ -18,7 +21,7 @@ export class Replica {
     private readonly bed: Sandbox,
     private readonly who: string,
     private readonly lock: LockPlan,
-    private readonly pod: Json,
+    readonly pod: Json,
     private readonly log: (line: string) => void,
   ) {}
 
@@ -32,8 +35,8 @@ export class Replica {
   }
 
   async #spawn(): Promise<Process> {
-    const { kubeconfig, namespace, judge } = this.bed;
-    const { name: lock, style } = this.lock;
+    const { kubeconfig, judge } = this.bed;
+    const { name: lock, style, namespace = this.bed.namespace } = this.lock;
     const hostname = this.pod?.metadata.name;
     const elector = await spawnElector({ kubeconfig, namespace, lock, style, hostname, timings: TIMINGS });
     this.#process = elector;

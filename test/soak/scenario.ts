@@ -10,6 +10,8 @@ const RESTART_EVERY = 25;
 export interface LockPlan {
   name: string;
   style: Style;
+  /** If it is not the sandbox's. */
+  namespace?: string;
 }
 
 export interface Mishap {
@@ -33,6 +35,8 @@ export interface Scenario {
   /** Added to every request. */
   latencyMs: number;
   mishap?: Mishap;
+  /** The last three are for migrations only. */
+  upset?: "failing credential plugin" | "webhook" | "rollback" | "deleted namespace";
   workstation: Workstation;
 }
 
@@ -46,8 +50,14 @@ export function scenarioOf(seed: number): Scenario {
     seed % RESTART_EVERY === 0
       ? "API server restart"
       : random.pick("SIGKILL", "SIGKILL", "SIGINT", "SIGSTOP", "silence", undefined);
+  const upsets = ["failing credential plugin", "webhook", "rollback", "deleted namespace"] as const;
+  const upset = new Random(seed + 1e6).pick(
+    undefined,
+    ...(job === "migrate" ? upsets : [upsets[0], undefined, undefined]),
+  );
   return {
     job,
+    upset,
     source,
     target: { name: keepsName ? "old" : "new", style },
     inPods: random.chance(0.5),

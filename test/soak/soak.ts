@@ -10,10 +10,9 @@ import { until } from "../bed/wait.ts";
 import { Random } from "../simulation/random.ts";
 import { furnish } from "./belongings.ts";
 import { endure, type Stage } from "./ordeal.ts";
-import { Replica } from "./replicas.ts";
-import { type LockPlan, referenceTo, scenarioOf } from "./scenario.ts";
-
-type Start = (who: string, lock: LockPlan) => Promise<Replica>;
+import { Replica, type Start } from "./replicas.ts";
+import { referenceTo, scenarioOf } from "./scenario.ts";
+import { playUpset } from "./upsets.ts";
 
 /** Resolves to the seed's transcript if it fails. `count` hears of everything that happened. */
 export async function soak(seed: number, shared: ControlPlane, count: Stage["count"]): Promise<string | undefined> {
@@ -28,8 +27,9 @@ export async function soak(seed: number, shared: ControlPlane, count: Stage["cou
     if (scenario.mishap?.kind === "API server restart") plane = await withPolicy(await startControlPlane());
     const bed = await Sandbox.create(plane.cluster);
     sandbox = bed;
-    await play({ plane, bed, scenario, random: new Random(-seed), log, count }, async (who, lock) => {
-      const replica = new Replica(bed, who, lock, scenario.inPods ? await bed.workloads.pod() : undefined, log);
+    await play({ plane, bed, scenario, random: new Random(-seed), log, count }, async (who, lock, owner) => {
+      const pod = scenario.inPods || owner ? await bed.workloads.pod({ owner }) : undefined;
+      const replica = new Replica(bed, who, lock, pod, log);
       replicas.push(replica);
       await replica.start();
       return replica;
@@ -47,7 +47,9 @@ export async function soak(seed: number, shared: ControlPlane, count: Stage["cou
 
 async function play(stage: Stage, start: Start): Promise<void> {
   const { bed, scenario, count } = stage;
-  const { job, source, workstation } = scenario;
+  const { job, source, upset, workstation } = scenario;
+  if (upset) count(`upset: ${upset}`);
+  if (upset && upset !== "failing credential plugin") return playUpset(stage, start);
   const first = await start("old-1", source);
   await bed.judge.term(1);
   const checkSource = await furnish(bed, source);
