@@ -16,7 +16,7 @@ const INSTALL_TIMEOUT_MS = 15 * 60_000;
 export const minorOf = (version: string): number => Number(version.split(".")[1]);
 
 /** Where the bed keeps what it installs. */
-const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "kubectl-leader", "test-bed");
+export const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "kubectl-leader", "test-bed");
 
 interface Tools {
   /** Of their folder, in the cache or in KUBECTL_LEADER_TEST_BINARIES. */

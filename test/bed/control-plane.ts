@@ -37,6 +37,8 @@ export interface ControlPlaneOptions {
   version?: string;
   /** Added last, so they override the bed's own. */
   apiServerFlags?: string[];
+  /** For real nodes: the `kubernetes` Service's address, which must be this network's own. */
+  serviceAddress?: string;
 }
 
 /** A real etcd and kube-apiserver on loopback, with RBAC on and no controllers. */
@@ -51,12 +53,14 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
   }
 }
 
-async function start({ version = DEFAULT_VERSION, apiServerFlags = [] }: ControlPlaneOptions): Promise<ControlPlane> {
+async function start(options: ControlPlaneOptions): Promise<ControlPlane> {
+  const { version = DEFAULT_VERSION, apiServerFlags = [], serviceAddress } = options;
   const bin = await binaries(version);
   const [clientPort, peerPort, port] = await freePorts(3);
   const scratch = scratchFolder(join(tmpdir(), "kubectl-leader-bed-"));
   const dir = scratch.path;
-  const cluster = { version, server: `https://127.0.0.1:${port}`, ca: "", token: randomUUID(), bin, dir };
+  const server = serviceAddress ? `https://${serviceAddress}` : `https://127.0.0.1:${port}`;
+  const cluster = { version, server, ca: "", token: randomUUID(), bin, dir };
 
   const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
   writeFileSync(join(dir, "accounts.key"), privateKey.export({ type: "sec1", format: "pem" }));
@@ -119,11 +123,18 @@ function startEtcd({ bin, dir }: Cluster, clientUrl: string, peerUrl: string): P
 }
 
 function flagsFor({ version, server, dir }: Cluster, etcdUrl: string): string[] {
+  const { hostname, port } = new URL(server);
+  const withoutNodes = [
+    "--service-cluster-ip-range=10.0.0.0/24",
+    // Both wait for controllers that do not run here: one for default accounts, one to untaint new Nodes.
+    "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+  ];
+  const withNodes = [`--service-cluster-ip-range=${hostname}/24`, "--kubelet-preferred-address-types=InternalIP"];
   return [
     `--etcd-servers=${etcdUrl}`,
-    "--bind-address=127.0.0.1",
-    "--advertise-address=127.0.0.1",
-    `--secure-port=${new URL(server).port}`,
+    `--bind-address=${hostname}`,
+    `--advertise-address=${hostname}`,
+    `--secure-port=${port || 443}`,
     `--cert-dir=${dir}`,
     `--token-auth-file=${join(dir, "tokens.csv")}`,
     `--client-ca-file=${join(dir, "client.crt")}`,
@@ -131,11 +142,9 @@ function flagsFor({ version, server, dir }: Cluster, etcdUrl: string): string[] 
     `--service-account-issuer=${server}`,
     `--service-account-key-file=${join(dir, "accounts.key")}`,
     `--service-account-signing-key-file=${join(dir, "accounts.key")}`,
-    "--service-cluster-ip-range=10.0.0.0/24",
     // Endpoints may not hold a loopback address, so the server must not try to publish its own.
     "--endpoint-reconciler-type=none",
-    // Both wait for controllers that do not run here: one for default accounts, one to untaint new Nodes.
-    "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+    ...(hostname === "127.0.0.1" ? withoutNodes : withNodes),
     ...auditFlags(dir),
     ...(minorOf(version) < 24 ? ["--insecure-port=0"] : []),
   ];

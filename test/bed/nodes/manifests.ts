@@ -1,0 +1,90 @@
+import type { Json } from "../api.ts";
+import { type Timings, USUAL } from "../elector.ts";
+import { SHELL_IMAGE } from "./images.ts";
+import { PROGRAMS } from "./layout.ts";
+
+export const ACCOUNT = "op";
+const PROBE_PORT = 8080;
+
+export interface NodeApp {
+  version: string;
+  lock: string;
+  /** Of the lock, if it is not the Pod's. */
+  namespace?: string;
+  replicas?: number;
+  timings?: Timings;
+  /** Infinite for a Pod that never becomes Ready. */
+  readyAfterSeconds?: number;
+  /** How long the elector works on in a terminating Pod. */
+  stopDelaySeconds?: number;
+  /** Every run of the container but the first idles, and says nothing of an election. */
+  idlesAfterRestart?: boolean;
+  /** Runs the elector as a native sidecar, beside a container that idles. */
+  asSidecar?: boolean;
+  /** A static Pod has no service account, and any other Pod's token ends with its deletion. */
+  asAdministrator?: boolean;
+  /** Further fields of the Pod's spec, and of the Deployment's. */
+  pod?: Json;
+  strategy?: Json;
+}
+
+/** What the restricted Pod Security level asks for. */
+const RESTRICTED = {
+  runAsNonRoot: true,
+  runAsUser: 1000,
+  allowPrivilegeEscalation: false,
+  capabilities: { drop: ["ALL"] },
+  seccompProfile: { type: "RuntimeDefault" },
+};
+
+export function podSpecOf(app: NodeApp): Json {
+  const { version, lock, namespace = "$POD_NAMESPACE", timings = USUAL, readyAfterSeconds, stopDelaySeconds } = app;
+  const elector = [
+    `exec ${PROGRAMS}/kube-controller-manager --controllers=ttl --secure-port=0`,
+    app.asAdministrator ? `--kubeconfig=${PROGRAMS}/kubeconfig` : "",
+    `--leader-elect-resource-namespace=${namespace} --leader-elect-resource-name=${lock}`,
+    `--leader-elect-lease-duration=${timings.leaseSeconds}s --leader-elect-renew-deadline=${timings.renewSeconds}s`,
+    `--leader-elect-retry-period=${timings.retrySeconds}s`,
+  ].join(" ");
+  const listens = Number.isFinite(readyAfterSeconds) ? `httpd -p ${PROBE_PORT};` : "";
+  const idles = app.idlesAfterRestart ? "test -e /state/ran && exec sleep 999999; >/state/ran;" : "";
+  const fromField = (name: string, fieldPath: string) => ({ name, valueFrom: { fieldRef: { fieldPath } } });
+  const shell = (name: string, script: string) => ({
+    name,
+    image: SHELL_IMAGE,
+    command: ["sh", "-c", script],
+    securityContext: RESTRICTED,
+  });
+  const main = {
+    ...shell("main", `echo version ${version}; ${idles} ${listens} ${elector}`),
+    volumeMounts: idles ? [{ name: "state", mountPath: "/state" }] : undefined,
+    env: [fromField("POD_UID", "metadata.uid"), fromField("POD_NAMESPACE", "metadata.namespace")],
+    readinessProbe: readyAfterSeconds && {
+      tcpSocket: { port: PROBE_PORT },
+      initialDelaySeconds: listens ? readyAfterSeconds : 0,
+      periodSeconds: 1,
+    },
+    lifecycle: stopDelaySeconds && { preStop: { sleep: { seconds: stopDelaySeconds } } },
+  };
+  const containers = app.asSidecar
+    ? {
+        initContainers: [{ ...main, restartPolicy: "Always" }],
+        containers: [shell("idle", "trap exit TERM; sleep 999999 & wait")],
+      }
+    : { containers: [main] };
+  return {
+    dnsPolicy: "Default",
+    volumes: idles ? [{ name: "state", emptyDir: {} }] : undefined,
+    serviceAccountName: app.asAdministrator ? undefined : ACCOUNT,
+    ...containers,
+    ...app.pod,
+  };
+}
+
+/** The Deployment `op`. */
+export function deploymentOf(app: NodeApp): Json {
+  const { version, replicas = 2, strategy } = app;
+  const template = { metadata: { labels: { app: "op", version } }, spec: podSpecOf(app) };
+  const spec = { replicas, strategy, selector: { matchLabels: { app: "op" } }, template };
+  return { apiVersion: "apps/v1", kind: "Deployment", metadata: { name: "op" }, spec };
+}

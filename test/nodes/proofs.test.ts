@@ -1,0 +1,126 @@
+/** Each proof, against what a real kubelet reports. */
+
+import { renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect } from "vitest";
+import { folderOf } from "../bed/nodes/layout.ts";
+import { podSpecOf } from "../bed/nodes/manifests.ts";
+import { isReady } from "../bed/nodes/plane.ts";
+import { processesWith } from "../bed/nodes/terms.ts";
+import { until } from "../bed/wait.ts";
+import { exits, fenced, proofOf, row } from "../e2e/checks.ts";
+import { OLD, test } from "./fixture.ts";
+
+/** Neither silence nor a standby can end such a lease in time, so only the Pod's end frees it. */
+const LONG = { ...OLD, timings: { leaseSeconds: 1800, renewSeconds: 10, retrySeconds: 2 } };
+
+async function expectSuccessor(bed) {
+  await bed.judge.term(2);
+  expect(bed.judge.verdict().twoLeadersSeconds).toBe(0);
+}
+
+/** Starts a forced release, and returns once its fence stands. */
+async function deposing(bed) {
+  const release = bed.spawn("release old --force -o json");
+  await fenced(bed, release, "Lease", "old");
+  return release;
+}
+
+describe.concurrent("a holder is proved stopped", () => {
+  test("by the end of a graceful deletion, and not by its start", async ({ bed }) => {
+    await bed.deploy({ ...LONG, timings: { ...LONG.timings, renewSeconds: 600 }, stopDelaySeconds: 8 });
+    const release = await deposing(bed);
+    await bed.api.delete(await bed.leaderPod(), 30);
+    expect(proofOf(await release.finished())).toBe("termination");
+    await expectSuccessor(bed);
+  });
+
+  test("by absence, where the kubelet's Event is all that is left", async ({ bed }) => {
+    await bed.deploy(LONG);
+    const pod = await bed.leaderPod();
+    await bed.api.delete(pod, 30);
+    await until("the Pod to go", async () => !(await bed.api.get(pod)));
+    expect(proofOf(await bed.run("release old -o json"))).toBe("absence");
+    await expectSuccessor(bed);
+  });
+
+  test.for([
+    ["its container", false],
+    ["nothing less than the Pod, if it is a native sidecar", true],
+  ])("by the restart of %s", async ([, asSidecar], { bed }) => {
+    await bed.deploy({ ...LONG, replicas: 1, asSidecar });
+    const pod = await bed.leaderPod();
+    const release = await deposing(bed);
+    if (asSidecar) {
+      const hasRestarted = async () => (await bed.api.get(pod)).status.initContainerStatuses[0].restartCount > 0;
+      await until("the sidecar to restart", hasRestarted);
+      expect((await row(bed, "old")).state).toBe("Fenced");
+      await bed.api.delete(pod, 30);
+    }
+    expect(proofOf(await release.finished())).toBe("termination");
+    await expectSuccessor(bed);
+  });
+
+  test("by its eviction", async ({ bed }) => {
+    await bed.deploy({ ...LONG, stopDelaySeconds: 3 });
+    expect(proofOf(await bed.run("release old --evict -o json"))).toBe("termination");
+    await expectSuccessor(bed);
+  });
+
+  test("only by silence, after a forced deletion", async ({ bed }) => {
+    await bed.deploy({ ...OLD, stopDelaySeconds: 20 });
+    const release = await deposing(bed);
+    await bed.api.delete(await bed.leaderPod(), 0);
+    expect(proofOf(await release.finished())).toBe("silence");
+    await expectSuccessor(bed);
+  });
+
+  test("if it is a static Pod, whose mirror can go while it runs on", async ({ bed, onTestFinished }) => {
+    const metadata = { namespace: bed.namespace, name: "op" };
+    const spec = podSpecOf({ ...OLD, asAdministrator: true });
+    const file = join(folderOf(bed.cluster, "node-a"), "static", `${bed.namespace}.json`);
+    writeFileSync(
+      join(bed.cluster.dir, bed.namespace),
+      JSON.stringify({ apiVersion: "v1", kind: "Pod", metadata, spec }),
+    );
+    renameSync(join(bed.cluster.dir, bed.namespace), file);
+    onTestFinished(() => rmSync(file));
+    await bed.judge.term(1);
+    const mirror = await until("its mirror", async () =>
+      (await bed.leaderPod())?.status.phase === "Running" ? bed.leaderPod() : undefined,
+    );
+    const release = await deposing(bed);
+    await bed.api.delete(mirror, 30);
+    expect(proofOf(await release.finished())).toBe("silence");
+    await expectSuccessor(bed);
+  });
+});
+
+test("a Pod on a node whose kubelet has stopped runs on, whatever the cluster says of it", async ({
+  bed,
+  onTestFinished,
+}) => {
+  const timings = { leaseSeconds: 25, renewSeconds: 20, retrySeconds: 2 };
+  await bed.deploy({ ...OLD, timings, replicas: 1, asAdministrator: true, pod: { nodeName: "node-b" } });
+  const pod = await bed.leaderPod();
+  const node = { kind: "Node", metadata: { name: "node-b" } };
+  const signalKubelet = (signal) => {
+    for (const pid of processesWith("cmdline", "--hostname-override=node-b")) process.kill(pid, signal);
+  };
+  signalKubelet("SIGSTOP");
+  onTestFinished(async () => {
+    signalKubelet("SIGCONT");
+    await bed.api.patch(node, { spec: { taints: null } });
+    await until("the node to be back", async () => isReady(await bed.api.get(node)));
+  }, 120_000);
+  await until("the node to be lost", async () => !isReady(await bed.api.get(node)));
+  await bed.apply({ ...OLD, timings, replicas: 1, asAdministrator: true, pod: { nodeName: "node-a" } });
+
+  // With this taint the real garbage collector marks the Pod Failed and removes it.
+  await bed.api.patch(node, { spec: { taints: [{ key: "node.kubernetes.io/out-of-service", effect: "NoExecute" }] } });
+  await until("the Pod to be removed", async () => !(await bed.api.get(pod)), 120_000);
+  expect(bed.judge.leaders).toHaveLength(1);
+  exits(3, await bed.run("release old"));
+  expect(proofOf(await bed.run("release old --force -o json"))).toBe("silence");
+  await expectSuccessor(bed);
+});
