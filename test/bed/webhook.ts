@@ -35,7 +35,8 @@ export async function installWebhook(bed: Sandbox, kind: keyof typeof WEBHOOKS):
     const { apiVersion, request }: Json = await json(incoming).catch(() => ({}));
     if (!request) return void outgoing.destroy();
     isAsked = true;
-    const answer = WEBHOOKS[kind](request.object);
+    // A connection that was being opened outlasts the closing of the server.
+    const answer = server.listening && WEBHOOKS[kind](request.object);
     const patch = Array.isArray(answer) && { patchType: "JSONPatch", patch: btoa(JSON.stringify(answer)) };
     const denial = typeof answer === "string" && { allowed: false, status: { message: answer } };
     const response = { uid: request.uid, allowed: true, ...patch, ...denial };

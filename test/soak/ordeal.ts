@@ -33,7 +33,8 @@ export interface Stage {
 export async function endure(stage: Stage, command: string, mishap?: Mishap): Promise<void> {
   const { code, signal, stderr } = await runThroughFaults(stage, command, mishap);
   stage.count(`run under faults: ${signal ?? `exit ${code}`}`);
-  ok(signal ? signal === mishap?.kind : [0, 1, 4].includes(code ?? -1), `it ended with ${signal ?? code}`);
+  // The faults can use up the time that a silence needs, which is a refusal.
+  ok(signal ? signal === mishap?.kind : [0, 1, 3, 4].includes(code ?? -1), `it ended with ${signal ?? code}`);
   if (code === 0) return;
   ok(signal || stderr.includes("error: "), "it failed without saying why");
   equal((await watch(stage, command, stage.bed.spawn(command))).code, 0, "running it again did not finish it");

@@ -56,7 +56,8 @@ async function webhook(stage: Stage, start: Start, command: string): Promise<str
   await Promise.allSettled([running]);
   (await installed)();
   const ending = await running;
-  if (isEarly) ok(ending.code !== 0 && bed.judge.leaders.join() === "old", "the old leader was deposed");
+  const isUntouched = async () => !(await bed.locks.marker(KINDS[scenario.source.style][0], scenario.source.name));
+  if (isEarly) ok(ending.code !== 0 && (await isUntouched()), "the old leader was deposed");
   if (ending.code !== 0) equal((await goOn(stage, `${command} --now`, ending, /to go on/)).code, 0);
   return "new";
 }
