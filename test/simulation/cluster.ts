@@ -58,6 +58,7 @@ export class SimulatedCluster implements Cluster {
       return kind === "pod" ? server.pods.get(keyOf(place)) : this.select(kind, place)[0];
     });
     if (isLock && found) this.knowing.set(nameOf({ kind, name }), Number((found as LockObject).resourceVersion));
+    if (isLock && found) this.world.judge.everRead.add((found as LockObject).uid);
     if (kind === "pod" && found) this.see(found as Pod);
     return found as Got[Kind] | undefined;
   }

@@ -51,6 +51,8 @@ interface LastWrite {
 
 export class Judge {
   leaders: Leader[] = [];
+  /** The UID of each lock object that some run has been shown. */
+  readonly everRead = new Set<string>();
   private readonly world: World;
   private readonly edits = new Edits();
   private readonly forcedDeletions = new ForcedDeletions();
@@ -120,6 +122,8 @@ export class Judge {
   /** The garbage collector or the upgrade has deleted a lock. */
   deleted(object: LockObject): void {
     this.lastWrites.set(nameOf(object), { by: "deletion", renewedAtMs: this.world.time.nowMs });
+    if (this.everRead.has(object.uid) || recordOf(object)) return;
+    for (const owner of this.under(nameOf(object))) owner.excuse ??= "unseenOwner";
   }
 
   /** The plugin has changed an object. */

@@ -8,6 +8,7 @@ export const LIMITS = {
   stalledRelease: "a stalled release-on-cancel outlasted a release",
   fallenFence: "an unattended migration fence fell, without the policy",
   unwatchedDeletion: "a forced deletion that the run did not watch passed for absence",
+  unseenOwner: "a for-life lock came and went, under a running owner, before any run read it",
   onlyCandidate: "the only candidate that narrow rights show was evicted",
 } as const;
 
