@@ -14,6 +14,8 @@ export default defineConfig({
     // loses its lock, so the product of these two stays small.
     maxWorkers: 4,
     maxConcurrency: 4,
+    // A fresh process for each file would load the bed, or the product, sixty times.
+    isolate: false,
     sequence: { sequencer: MixingSequencer },
     projects: [
       {

@@ -20,7 +20,7 @@ export function asJson(value: unknown, indent = 2): string {
 /** YAML has escapes only between double quotes. */
 export function asYaml(value: unknown): string {
   const options = { lineWidth: -1, noRefs: true, skipInvalid: true };
-  const plain = dump(value, options).trimEnd();
+  const plain = dump(value, options).slice(0, -1);
   if (plain.split("\n").every((line) => line === printable(line))) return plain;
   const quoted = dump(value, { ...options, forceQuotes: true, quotingType: '"' }).trimEnd();
   const escaped = (it: string) => (it === "\n" ? it : `\\U${it.codePointAt(0)?.toString(16).padStart(8, "0")}`);

@@ -4,6 +4,7 @@ import { fileURLToPath } from "node:url";
 import type { Cluster } from "./control-plane.ts";
 import { Process } from "./process.ts";
 
+const CODE_CACHE = fileURLToPath(new URL("code-cache.cjs", import.meta.url));
 const LAUNCHER = fileURLToPath(new URL("../../bin/kubectl-leader", import.meta.url));
 
 /** In the cluster's folder: each command that the plugin has advised. */
@@ -32,11 +33,12 @@ export function spawnPlugin(cluster: Cluster, args: string[], options: PluginOpt
   );
   const env = {
     HOME: home,
+    CODE_CACHE_FOLDER: cluster.dir,
     PATH: [home, cluster.bin, dirname(process.execPath), "/usr/bin", "/bin"].join(delimiter),
     KUBECONFIG: options.kubeconfig,
     TERM: "xterm-256color",
     // Parsing Node's public roots takes a quarter of a run, and the bed's servers have authorities of their own.
-    NODE_OPTIONS: "--use-openssl-ca",
+    NODE_OPTIONS: `--use-openssl-ca --require "${CODE_CACHE}"`,
     SSL_CERT_FILE: "/dev/null",
     ...options.env,
   };

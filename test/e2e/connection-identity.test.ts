@@ -39,6 +39,7 @@ users: [{name: u, user: {${user}}}]`,
   });
   afterEach(() => {
     transport?.close();
+    vi.unstubAllEnvs();
   });
 
   test("an exec plugin's user, after one run", async () => {

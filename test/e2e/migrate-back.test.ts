@@ -57,8 +57,9 @@ describe.concurrent("what a migration reports", () => {
     bed,
     onTestFinished,
   }) => {
-    await bed.locks.timed("configmap", "op", { holder: "successor" });
-    const half = await bed.locks.lease("op", { holder: "predecessor" });
+    // Their clock is fast, so that they look just written however late the plugin starts.
+    await bed.locks.timed("configmap", "op", { holder: "successor", renewedSecondsAgo: -600 });
+    const half = await bed.locks.lease("op", { holder: "predecessor", renewedSecondsAgo: -600 });
     const proxy = await startProxy(bed.cluster, async ({ url, forward, relay }) => {
       const reply = await forward();
       if (url.pathname.endsWith("/leases/op")) await bed.api.patch(half, { spec: { holderIdentity: "successor" } });

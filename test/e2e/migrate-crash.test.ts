@@ -2,6 +2,7 @@ import { describe, expect } from "vitest";
 import { writeKubeconfig } from "../bed/access.ts";
 import { startProxy } from "../bed/proxy.ts";
 import { until } from "../bed/wait.ts";
+import { isWrite } from "../soak/faults.ts";
 import { exits, expectHandover, fenced, row, statesOf } from "./checks.ts";
 import { test } from "./fixture.ts";
 
@@ -20,9 +21,9 @@ const STEPS = {
 /** Kills a migration once the server has applied that write, and before the plugin hears of it. */
 async function killAt(bed, step) {
   let plugin;
-  const proxy = await startProxy(bed.cluster, async ({ body, forward, relay }) => {
-    const reply = await forward();
-    await (STEPS[step].test(body) && reply.statusCode < 300 ? plugin.kill() : relay(reply));
+  const proxy = await startProxy(bed.cluster, async (call) => {
+    const reply = await call.forward();
+    await (isWrite(call) && STEPS[step].test(call.body) && reply.statusCode < 300 ? plugin.kill() : call.relay(reply));
   });
   plugin = bed.spawn(MIGRATE, { kubeconfig: writeKubeconfig(proxy.cluster, { namespace: bed.namespace }), executable });
   expect((await plugin.finished()).signal, plugin.stderr).toBe("SIGKILL");

@@ -18,7 +18,7 @@ describe.concurrent("a one-replica rollout", () => {
   test("leaves the target open when its new Pod never competes and the old one has gone", async ({ bed }) => {
     await bed.deploy(OLD);
     const idle = { ...NEW, runs: "idle", readyWhenLeading: false };
-    expect(exits(4, await migrate(bed, idle, "--successor-timeout=2s"))).toContain("no old Pod remains");
+    expect(exits(4, await migrate(bed, idle, "--successor-timeout=2s"))).toContain("nobody competes");
     await bed.apply({ ...NEW, version: "v3" });
     await expectVersions(bed.judge, "v1", "v3");
   });

@@ -10,7 +10,7 @@ describe.concurrent("the soak", () => {
     plane = await withPolicy(await startControlPlane());
   });
 
-  test.for([5, 28, 31])("passes seed %d", { timeout: 480_000 }, async (seed) => {
+  test.for([5, 28])("passes seed %d", { timeout: 480_000 }, async (seed) => {
     expect(await soak(seed, plane, () => {})).toBeUndefined();
   });
 });

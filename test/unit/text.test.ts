@@ -10,7 +10,7 @@ test("no control character survives, and JSON and YAML still say the same", () =
       expect(asJson(text)).not.toMatch(/[\p{Cc}\p{Cf}]/u);
       expect(JSON.parse(asJson(text))).toBe(text);
       expect(asYaml({ text })).not.toMatch(/(?!\n)[\p{Cc}\p{Cf}]/u);
-      expect(load(asYaml({ text }))).toEqual({ text });
+      expect(load(`${asYaml({ text })}\n`)).toEqual({ text });
     }),
   );
 });

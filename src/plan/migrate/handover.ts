@@ -154,7 +154,7 @@ export function isTargetOpen({ at }: Phase): boolean {
 
 /** Keeps up the guesses about the rollout, and the report of who led. */
 function takeNotes(before: Handover, situation: Situation): Handover {
-  const { source, target, facts } = situation;
+  const { source, target, options, facts } = situation;
   const changed = facts.upgrade.state === "succeeded" && !isClosed(source) ? facts.upgrade.only : undefined;
   const handover = { ...before, rollout: before.rollout ?? changed };
   const isOpen = isTargetOpen(handover.phase);
@@ -164,7 +164,8 @@ function takeNotes(before: Handover, situation: Situation): Handover {
   const noted = hasPrevious && !isUnsealed ? notePrevious(handover.tracker, situation) : handover.tracker;
   const tracker = isOpen ? noteSuccessor(noted, situation, facts) : noted;
   const rollout = watch.rollout && withSuccessorAsNew(watch.rollout, podOf(tracker.successor?.holder));
-  const returning = rollout ? watchReturn(handover.returning, rollout, target, facts) : {};
+  // `--now` is the user's word that the new version is wanted, whatever became of an earlier run.
+  const returning = rollout ? watchReturn(handover.returning, rollout, options.now ? undefined : target, facts) : {};
   return { ...handover, ...watch, rollout, tracker, returning };
 }
 

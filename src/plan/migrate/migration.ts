@@ -11,7 +11,7 @@ import { type Facts, locksOf } from "../facts.ts";
 import { type LockHistory, silenceNeededMs } from "../history/history.ts";
 import type { MigrateOptions } from "../options.ts";
 import { CONTROLLER_MS, hasReturned } from "../rollout/returns.ts";
-import { hasOldPods, withStoredSides } from "../rollout/sides.ts";
+import { hasOldPods, mayWantSource, withStoredSides } from "../rollout/sides.ts";
 import { type Attempt, finalEnd, isSwapped, optionsOf } from "./attempt.ts";
 import { advance, beginHandover, effectsOf, type Handover, type HandoverOptions, type Phase } from "./handover.ts";
 import { isClosed, type Move, sealHolds, swapMove } from "./move.ts";
@@ -133,8 +133,8 @@ function conclude(state: Migration, facts: Facts): MigrationStep | undefined {
   if (isAnyAt(state, "guard", "done", "unsealed")) return isAnyAt(state, "rollout") ? undefined : ended(state, "split");
   const isOldVersionThere = ({ source, rollout }: Move) => hasOldPods(facts.history(source), rollout, facts.pods);
   if (attempt === "forward") {
-    // Without a workload we cannot tell that no old Pod remains.
-    const isWorthTrying = canGoBack(handovers, facts) && handovers.some((it) => !it.rollout || isOldVersionThere(it));
+    const isWorthTrying =
+      canGoBack(handovers, facts) && handovers.some(({ rollout }) => mayWantSource(rollout, facts.pods));
     const isReturning =
       handovers.some(({ returning }) => returning.sinceMs !== undefined) && mayYetReturn(state, facts);
     if (isWorthTrying && !isReturning) return turn("back", state, facts);

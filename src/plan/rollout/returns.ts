@@ -23,9 +23,15 @@ export interface ReturnWatch {
 
 /**
  * Either the new Pods have gone while an old one runs, or an old one has come after the last had left. An old Pod that
- * comes in the middle of a rollout shows nothing: it may only replace another.
+ * comes in the middle of a rollout shows nothing: it may only replace another. With `target`, what came before this
+ * run counts too.
  */
-export function watchReturn(before: ReturnWatch, rollout: Rollout, target: LockHistory, facts: Facts): ReturnWatch {
+export function watchReturn(
+  before: ReturnWatch,
+  rollout: Rollout,
+  target: LockHistory | undefined,
+  facts: Facts,
+): ReturnWatch {
   const old = podsOn("old", rollout, facts.pods).filter(({ terminating }) => !terminating);
   // Only a Deployment replaces a Pod before it has gone.
   const fresh = podsOn("new", rollout, facts.pods).filter(
@@ -33,7 +39,9 @@ export function watchReturn(before: ReturnWatch, rollout: Rollout, target: LockH
   );
   const newPod = fresh[0] ?? before.newPod;
   const wasComplete = before.wasComplete || (fresh.length > 0 && old.length === 0);
-  const wasThere = (newPod !== undefined && sideOf(newPod, rollout) === "new") || isDeserted(target, rollout, facts);
+  const wasThere =
+    (newPod !== undefined && sideOf(newPod, rollout) === "new") ||
+    (target !== undefined && isDeserted(target, rollout, facts));
   const isBack = wasThere && (wasComplete ? old.length > 0 : fresh.length === 0 && old.some(isRunning));
   return { newPod, wasComplete, sinceMs: isBack ? (before.sinceMs ?? facts.nowMs) : undefined };
 }

@@ -105,6 +105,13 @@ export function hasOldPods(source: LockHistory, rollout: Rollout | undefined, lo
   return deposed?.some((pod) => !hasEnded(pod)) === true;
 }
 
+/** An old Pod remains, or a new one is Ready and leaves the target alone, as it would if the upgrade kept its lock. */
+export function mayWantSource(rollout: Rollout | undefined, lookup: PodLookup): boolean {
+  if (!rollout) return true;
+  const ready = podsOn("new", rollout, lookup).filter((pod) => pod.ready);
+  return [...podsOn("old", rollout, lookup), ...ready].some(({ terminating }) => !terminating);
+}
+
 function leaderPod(history: LockHistory, lookup: PodLookup): Pod | undefined {
   const { timed, parts } = history.lock;
   const leader = currentLeader(history);
