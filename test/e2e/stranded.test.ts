@@ -65,18 +65,10 @@ describe.concurrent("the wrapped command", () => {
     },
   );
 
-  /** A shell with a child that counts its signals, and takes a second to clean up. */
+  /** A program that counts its signals, and takes a second to clean up. */
   const counting = (signal) => {
     const script = `let n = 0; process.on("${signal}", () => n++ || setTimeout(() => { console.log("got " + n); process.exit(); }, 1000));`;
-    return [
-      "sh",
-      "-c",
-      '"$@"; true',
-      "sh",
-      process.execPath,
-      "-e",
-      `${script} console.log("up"); setTimeout(() => {}, 100000)`,
-    ];
+    return [process.execPath, "-e", `${script} console.log("up"); setTimeout(() => {}, 100000)`];
   };
 
   test("gets one signal for one Ctrl-C on a terminal", async ({ bed }) => {
@@ -91,7 +83,19 @@ describe.concurrent("the wrapped command", () => {
     "is stopped with its children at the timeout, on a terminal: %s",
     async (terminal, { bed }) => {
       await bed.locks.lease("old", { holder: "vm", durationSeconds: 1 });
-      const words = ["migrate", "old", "new", "--yes", "--timeout=15s", "--", ...counting("SIGTERM")];
+      const words = [
+        "migrate",
+        "old",
+        "new",
+        "--yes",
+        "--timeout=15s",
+        "--",
+        "sh",
+        "-c",
+        '"$@"; true',
+        "sh",
+        ...counting("SIGTERM"),
+      ];
       expect(exits(4, await bed.run(words, { terminal }))).toMatch(/got 1\b.*timed out/s);
     },
   );
