@@ -49,14 +49,16 @@ async function send(api: Api, change: Change, dryRun: boolean): Promise<WireObje
 function requestFor(change: Change, dryRun: "All" | undefined): Request {
   const { kind, namespace, name } = change.ref;
   const path = pathOf(kind, namespace, name);
+  // Only a rehearsal goes without a version.
+  const resourceVersion = change.verb === "create" || "isRehearsal" in change ? undefined : change.resourceVersion;
   if (change.verb === "delete") {
-    const preconditions = { uid: change.uid, resourceVersion: change.resourceVersion || undefined };
+    const preconditions = { uid: change.uid, resourceVersion };
     return { method: "DELETE", path, query: { dryRun }, body: { preconditions, dryRun: dryRun && [dryRun] } };
   }
   const query = { fieldManager: FIELD_MANAGER, dryRun };
   const { spec, ...edited } = change.edit;
   if (change.verb === "patch") {
-    const metadata = { ...edited, resourceVersion: change.resourceVersion || undefined };
+    const metadata = { ...edited, resourceVersion };
     return { method: "PATCH", path, query, contentType: MERGE_PATCH, body: { metadata, spec } };
   }
   const created = applyChange(undefined, change);

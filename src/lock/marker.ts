@@ -95,6 +95,10 @@ export function readMarker(object: LockObject | undefined): { marker?: Marker; u
   };
 }
 
+export function isWayBack({ wayBack, rollout }: Marker): boolean {
+  return wayBack ?? rollout?.reversed ?? false;
+}
+
 /** The holder that a run's fences name. It never quotes a real holder: Flink searches the record for its own name. */
 export function fenceHolder(runId: string): string {
   return `kubectl-leader/${runId}`;

@@ -1,12 +1,11 @@
 import type { Lock } from "../lock/lock.ts";
-import { SECOND_MS } from "../lock/time.ts";
 import { isWrite } from "../plan/effects.ts";
 import type { Facts } from "../plan/facts.ts";
 import { blankHistory, type LockHistory, unproved } from "../plan/history/history.ts";
 import { LONGEST_DEFAULT_TIMEOUT_MS, proofRules, type ReleaseOptions } from "../plan/options.ts";
 import { fenceTrials, openTrials, type Trial } from "../plan/rehearsal.ts";
 import { isDisruptive, outline } from "../plan/release/outline.ts";
-import { beginRelease, deposeMs, type Release, type ReleaseEnd, stepRelease } from "../plan/release/release.ts";
+import { beginRelease, fenceLastsS, type Release, type ReleaseEnd, stepRelease } from "../plan/release/release.ts";
 import type { EarlyEnd, ReleaseResult } from "../plan/results.ts";
 import { rightsToWrite, rightToEvict } from "../plan/rights.ts";
 import { successionOf } from "../plan/successor.ts";
@@ -74,6 +73,6 @@ function beforeFirstWrite(
 }
 
 function trials(history: LockHistory, { serverNowMs }: Facts): Trial[] {
-  const lastsS = Math.ceil(deposeMs(history) / SECOND_MS);
+  const lastsS = fenceLastsS(history);
   return [...fenceTrials(history, "releasing", serverNowMs, lastsS), ...openTrials(history, serverNowMs)];
 }

@@ -3,6 +3,7 @@
 import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
 import { describeHolder } from "../../lock/holder.ts";
 import { exists, migrationMarker } from "../../lock/lock.ts";
+import { isWayBack } from "../../lock/marker.ts";
 import { nameOf, sameRef } from "../../lock/object.ts";
 import { isPodOf, isRunning, runningForMs, type Workload } from "../../lock/pod.ts";
 import { fullSilenceMs } from "../../lock/proof.ts";
@@ -71,7 +72,7 @@ function waitingOnSeal(
     ({ lock }) => lock.marker?.id === seal.lock.marker?.id && !sameRef(lock, seal.lock),
   );
   const command =
-    isOneOfSeveral && rollout && !(seal.lock.marker?.wayBack ?? rollout.reversed)
+    isOneOfSeveral && seal.lock.marker?.rollout && !isWayBack(seal.lock.marker)
       ? undoCommand(workload, "--now")
       : migrateCommand([swap({ source: seal.lock, target: target.lock })], "--now");
   return {

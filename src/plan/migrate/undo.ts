@@ -1,7 +1,7 @@
 /** The moves that take a workload's last migration back, read from the markers that it left. */
 
 import { type Lock, migrationMarker } from "../../lock/lock.ts";
-import type { Marker, Rollout } from "../../lock/marker.ts";
+import { isWayBack, type Marker, type Rollout } from "../../lock/marker.ts";
 import { FIELD_MANAGER, keyOf, nameOf, sameRef } from "../../lock/object.ts";
 import type { Workload } from "../../lock/pod.ts";
 import { isWorkloadOf } from "../../lock/rollout.ts";
@@ -23,20 +23,22 @@ export function routesBack(workload: Workload, locks: Lock[]): Route[] {
   if (!last) return [];
   // An old server keeps no times, and a second is too coarse to tell two runs apart.
   const tied = trails.filter((trail) => writtenMs(trail) === writtenMs(last));
-  if (tied.some((trail) => isWayBack(trail) !== isWayBack(last) || !isSameUpgrade(trail, last))) {
+  if (tied.some((trail) => isWayBack(trail.marker) !== isWayBack(last.marker) || !isSameUpgrade(trail, last))) {
     throw eachByName(
       `we cannot tell which migration of ${nameOf(workload)} was the last`,
       tied.map(({ route }) => swap(route)),
     );
   }
-  const related = trails.filter((trail) => isWayBack(trail) === isWayBack(last) && isSameUpgrade(trail, last));
-  const unfinished = related.find((trail) => !isWayBack(trail) && trail.marker.role !== "sealed");
+  const related = trails.filter(
+    (trail) => isWayBack(trail.marker) === isWayBack(last.marker) && isSameUpgrade(trail, last),
+  );
+  const unfinished = related.find((trail) => !isWayBack(trail.marker) && trail.marker.role !== "sealed");
   if (unfinished) {
     const advice = migrationAdvice(unfinished.lock, unfinished.marker);
     throw new RefusalError(`the last migration of ${nameOf(workload)} is not finished`, ...advice);
   }
   const routes = related
-    .map(({ route }) => (isWayBack(last) ? route : swap(route)))
+    .map(({ route }) => (isWayBack(last.marker) ? route : swap(route)))
     .filter((route, index, all) => all.findIndex(({ source }) => sameRef(source, route.source)) === index)
     .sort((a, b) => keyOf(a.source).localeCompare(keyOf(b.source)));
   if (new Set(routes.map(({ source, target }) => `${source.namespace} ${target.namespace}`)).size === 1) return routes;
@@ -53,10 +55,6 @@ function trailOf(lock: Lock, workload: Workload): Trail | undefined {
   const route = marker && routeOf(lock, marker);
   const rollout = marker?.rollout;
   return route && rollout && isWorkloadOf(rollout, workload) ? { lock, marker, rollout, route } : undefined;
-}
-
-function isWayBack({ marker, rollout }: Trail): boolean {
-  return marker.wayBack ?? rollout.reversed;
 }
 
 /** One upgrade can take several runs. */

@@ -179,17 +179,17 @@ function deposeOrWatch(state: Release, history: LockHistory, facts: Facts): Rele
 function fence(state: Release, history: LockHistory, facts: Facts): ReleaseStep {
   const { nowMs, serverNowMs } = facts;
   const marker = markerFor(history, "releasing", nowMs);
-  const { writes, dueAtMs } = upkeep(
-    history,
-    { marker, serverNowMs, lastsS: Math.ceil(deposeMs(history) / SECOND_MS) },
-    nowMs,
-  );
+  const { writes, dueAtMs } = upkeep(history, { marker, serverNowMs, lastsS: fenceLastsS(history) }, nowMs);
   const wait = proofWait(history, nowMs);
   const work = writes.length > 0 ? writes : [{ ...wait, untilMs: Math.min(wait.untilMs, dueAtMs) }];
   return enter(state, "prove", ...fitted(state, history, facts), ...work);
 }
 
-export function deposeMs(history: LockHistory): number {
+export function fenceLastsS(history: LockHistory): number {
+  return Math.ceil(deposeMs(history) / SECOND_MS);
+}
+
+function deposeMs(history: LockHistory): number {
   return silenceNeededMs(history, true) + SECOND_MS;
 }
 
