@@ -67,6 +67,8 @@ export interface PodEvidence {
   isNodeReady(name: string | undefined): boolean | undefined;
 }
 
+export type PodSight = Pick<PodEvidence, "history" | "isNodeReady" | "nowMs">;
+
 /** The holder is in one of `pods`, so every one of them must have stopped. */
 export function proveByPods(pods: readonly CertainPod[], evidence: PodEvidence): Proof | undefined {
   const proofs = pods.map((pod) => proveByPod(pod, evidence));
@@ -75,11 +77,13 @@ export function proveByPods(pods: readonly CertainPod[], evidence: PodEvidence):
 }
 
 /** Notes what a later status, or a later run, would no longer show. */
-export function followPod(tracked: CertainPod, history: PodHistory | undefined, nowMs: number): CertainPod {
+export function followPod(tracked: CertainPod, sight: PodSight): CertainPod {
+  const { nowMs } = sight;
+  const history = sight.history(tracked);
   if (!history) return tracked;
-  const pod = lastStatus(tracked, history);
+  const pod = lastStatus(tracked, history, sight);
   const lost = tracked.lost || (pod && isLost(pod)) || undefined;
-  if (pod && pod === history.current) return { ...tracked, lost, goneSinceMs: undefined };
+  if (pod && pod.uid === history.current?.uid) return { ...tracked, lost, goneSinceMs: undefined };
   const vanished = tracked.vanished || (pod && !endedBeforeItWent({ ...tracked, lost }, pod)) || undefined;
   const goneSinceMs = vanished === tracked.vanished ? (tracked.goneSinceMs ?? nowMs) : nowMs;
   return { ...tracked, lost, vanished, goneSinceMs };
@@ -88,17 +92,23 @@ export function followPod(tracked: CertainPod, history: PodHistory | undefined, 
 function proveByPod(before: CertainPod, evidence: PodEvidence): Proof | undefined {
   const history = evidence.history(before);
   if (!history) return undefined;
-  const tracked = followPod(before, history, evidence.nowMs);
-  const pod = lastStatus(tracked, history);
-  if (pod && pod === history.current) {
+  const tracked = followPod(before, evidence);
+  const pod = lastStatus(tracked, history, evidence);
+  if (pod && pod.uid === history.current?.uid) {
     return hasStopped(pod) || hasRestarted(tracked, pod, evidence.sinceMs) ? "termination" : undefined;
   }
   if (pod && !tracked.vanished) return "termination";
   return isAbsent(tracked, evidence) ? "absence" : undefined;
 }
 
-function lastStatus({ uid }: CertainPod, { current, departed }: PodHistory): Pod | undefined {
-  return [current, ...departed].find((pod) => pod !== undefined && pod.uid === uid);
+/**
+ * PodGC cannot always be told from the kubelet, but it leaves the containers as they were, and acts only on a lost
+ * Node. There, exits that are older than the holder's last write may hide a restart that was never reported.
+ */
+function lastStatus(tracked: CertainPod, { current, departed }: PodHistory, sight: PodSight): Pod | undefined {
+  const pod = [current, ...departed].find((each) => each !== undefined && each.uid === tracked.uid);
+  const mayBeStale = pod?.phase === "Failed" && pod.reason === undefined && tracked.containers.length === 0;
+  return mayBeStale && sight.isNodeReady(pod.node) === false ? { ...pod, isFailedByGC: true } : pod;
 }
 
 function isLost(pod: Pod): boolean {

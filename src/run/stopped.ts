@@ -35,7 +35,7 @@ export async function withProof(cluster: Cluster, lock: Lock, holder: Holder, ar
     // A release waits out the few seconds in which a kubelet may still be killing the Pod.
     serverNowMs: Number.POSITIVE_INFINITY,
     history: () => ({ current, departed: [] }),
-    isNodeReady: () => undefined,
+    isNodeReady: () => holder.nodeReady,
   });
   const found = current && !podOf(holder) ? holderAt(holder.identity, { kind: "found", pod: current }) : holder;
   return { ...found, isStopped: proof !== undefined };

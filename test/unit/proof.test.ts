@@ -140,30 +140,57 @@ test.each([
 ])("a holder among the Pods %j: %s", (names, proof) => {
   const histories = { ended: there({ phase: "Failed", containers: exited }), absent: gone(), running: there({}) };
   const pods = names.map((name) => ({ ...neverSeen, name }));
-  expect(proveByPods(pods, { timed: true, nowMs: 0, history: ({ name }) => histories[name] })).toBe(proof);
+  expect(
+    proveByPods(pods, { timed: true, nowMs: 0, isNodeReady: () => true, history: ({ name }) => histories[name] }),
+  ).toBe(proof);
+});
+
+describe("a Pod that is Failed with no reason, on a Node that is not Ready", () => {
+  const failed = { phase: "Failed", containers: exited };
+  const lostNode = { isNodeReady: (name) => name !== pod().node };
+
+  test.each([
+    ["there", there(failed)],
+    ["deleted", gone(failed)],
+  ])("proves nothing if no container was running at the last write: %s", (_, history) => {
+    expect(prove(neverSeen, history, lostNode)).toBeUndefined();
+    expect(prove(neverSeen, history)).toBe("termination");
+    expect(prove(neverSeen, history, { isNodeReady: () => undefined })).toBe("termination");
+  });
+
+  test.each([
+    ["we saw it running since", noted, failed],
+    ["its kubelet gave a reason", neverSeen, { ...failed, reason: "Evicted" }],
+    ["its phase is one that PodGC never sets", neverSeen, { ...failed, phase: "Succeeded" }],
+  ])("has stopped if %s", (_, tracked, status) => {
+    expect(prove(tracked, there(status), lostNode)).toBe("termination");
+  });
 });
 
 describe("following a Pod", () => {
+  const follow = (tracked, history, nowMs) =>
+    followPod(tracked, { history: () => history, isNodeReady: () => true, nowMs });
+
   test("notes when it went, and that it ran then", () => {
-    const followed = followPod(noted, gone({}), 1000);
+    const followed = follow(noted, gone({}), 1000);
     expect(followed).toEqual({ ...noted, vanished: true, goneSinceMs: 1000 });
-    expect(followPod(followed, gone({}), 2000)).toEqual(followed);
+    expect(follow(followed, gone({}), 2000)).toEqual(followed);
   });
 
   test("counts afresh from the news that it vanished", () => {
-    const missed = followPod(noted, gone(), 1000);
-    expect(followPod(missed, gone(), 2000)).toEqual({ ...noted, goneSinceMs: 1000 });
-    expect(followPod(missed, gone({}), 2000)).toEqual({ ...noted, vanished: true, goneSinceMs: 2000 });
+    const missed = follow(noted, gone(), 1000);
+    expect(follow(missed, gone(), 2000)).toEqual({ ...noted, goneSinceMs: 1000 });
+    expect(follow(missed, gone({}), 2000)).toEqual({ ...noted, vanished: true, goneSinceMs: 2000 });
   });
 
   test("remembers a lost container that a later status hides", () => {
-    const followed = followPod(noted, there({ containers: lostApp }), 0);
-    expect(followPod(followed, there({}), 0)).toEqual({ ...noted, lost: true });
+    const followed = follow(noted, there({ containers: lostApp }), 0);
+    expect(follow(followed, there({}), 0)).toEqual({ ...noted, lost: true });
   });
 
   test("concludes nothing where we cannot see, and forgets a wrong time of its going", () => {
-    expect(followPod(noted, undefined, 1000)).toEqual(noted);
-    expect(followPod({ ...noted, goneSinceMs: 0 }, there({}), 1000)).toEqual(noted);
+    expect(follow(noted, undefined, 1000)).toEqual(noted);
+    expect(follow({ ...noted, goneSinceMs: 0 }, there({}), 1000)).toEqual(noted);
   });
 });
 
@@ -200,6 +227,11 @@ test.each([
   ["ran when an earlier run last saw it", [], undefined],
 ])("a Pod with one container that %s", (_, departed, expected) => {
   const tracked = { namespace: "shop", name: "web-0", uid: "pod-uid", containers: ["app#0"] };
-  const evidence = { timed: true, nowMs: 0, history: () => ({ departed }), isNodeReady: () => true };
+  const evidence = {
+    timed: true,
+    nowMs: 0,
+    isNodeReady: () => true,
+    history: () => ({ departed }),
+  };
   expect(proveByPods([tracked], evidence)).toBe(expected);
 });

@@ -2,7 +2,7 @@
 
 import { exists, type Part } from "../../lock/lock.ts";
 import type { Change } from "../../lock/object.ts";
-import { followPod, type PodEvidence, type Proof } from "../../lock/proof.ts";
+import { followPod, type PodSight, type Proof } from "../../lock/proof.ts";
 import type { LockHistory, PossibleLeader } from "./history.ts";
 import { type Located, withPods } from "./leader.ts";
 import { afterReply, afterSending, type Intent, type OwnWrites } from "./own-writes.ts";
@@ -16,7 +16,7 @@ export type Observation =
   | { kind: "no-namespace" }
   /** The answer to a leader's `lookup`. */
   | ({ kind: "located"; identity: string } & Located)
-  | ({ kind: "pods" } & Pick<PodEvidence, "history" | "nowMs">)
+  | ({ kind: "pods" } & PodSight)
   | { kind: "proved"; identity: string; proof: Proof | "assumed"; nowMs: number };
 
 export function observe(history: LockHistory, event: Observation): LockHistory {
@@ -37,7 +37,7 @@ export function observe(history: LockHistory, event: Observation): LockHistory {
     case "located":
       return withLeader(history, event.identity, (leader) => withPods(leader, history, event));
     case "pods": {
-      const follow = ({ pods }: PossibleLeader) => pods.map((pod) => followPod(pod, event.history(pod), event.nowMs));
+      const follow = ({ pods }: PossibleLeader) => pods.map((pod) => followPod(pod, event));
       return { ...history, leaders: history.leaders.map((leader) => ({ ...leader, pods: follow(leader) })) };
     }
     case "proved": {

@@ -69,10 +69,10 @@ export class Locator implements PodLookup {
   }
 
   /** A Node that has been deleted is not Ready. */
-  async pollNode(name: string): Promise<void> {
+  async pollNode(name: string, isUrgent: boolean): Promise<void> {
     const { cluster, clock } = this.env;
     const atMs = clock.nowMs();
-    if (atMs - (this.nodes.get(name)?.atMs ?? Number.NEGATIVE_INFINITY) < NODE_POLL_MS) return;
+    if (atMs - (this.nodes.get(name)?.atMs ?? Number.NEGATIVE_INFINITY) < (isUrgent ? 0 : NODE_POLL_MS)) return;
     const node = await unlessForbidden(cluster.get("node", { namespace: "", name }));
     const isReady = node === FORBIDDEN ? undefined : node?.ready === true;
     this.nodes.set(name, { isReady, atMs: node === FORBIDDEN ? Number.POSITIVE_INFINITY : atMs });

@@ -138,10 +138,14 @@ export class Observer {
       await this.pods.follow(pod);
       const current = this.pods.history(pod)?.current;
       const node = pod.node ?? (current?.uid === pod.uid ? current?.node : undefined);
-      if (node && (!lock.timed || current?.uid !== pod.uid)) await this.lookup.pollNode(node);
+      const wasNotRunning = pod.containers.length === 0;
+      if (node && (wasNotRunning || !lock.timed || current?.uid !== pod.uid)) {
+        await this.lookup.pollNode(node, wasNotRunning);
+      }
     }
     const moment = { nowMs: clock.nowMs(), serverNowMs: cluster.serverNowMs(), pods: this.lookup };
-    this.note(ref, { kind: "pods", history: this.lookup.history, nowMs: moment.nowMs });
+    const { history, isNodeReady } = this.lookup;
+    this.note(ref, { kind: "pods", history, isNodeReady, nowMs: moment.nowMs });
     for (const { identity, proof, restsOn } of claimsOf(this.history(ref), moment)) {
       const answers = await Promise.all(restsOn.map((pod) => this.pods.isConfirmed(pod, proof === "absence")));
       if (!answers.includes(false)) this.note(ref, { kind: "proved", identity, proof, nowMs: clock.nowMs() });
