@@ -3,6 +3,9 @@ import { MixingSequencer } from "./test/e2e/sequencer.ts";
 
 // The servers and electors spend memory to save the processor, which is what the tests lack.
 process.env.GOGC = "400";
+process.env.GOMAXPROCS = "1";
+// It is what krew installs, and starts in half the time that Node takes.
+process.env.KUBECTL_LEADER_TEST_PLUGIN ||= "dist/bin/kubectl-leader";
 
 const END_TO_END = { testTimeout: 180_000, hookTimeout: 120_000 };
 /** Real controllers would disturb the tests that write Pods by hand, so these have a control plane of their own. */
@@ -12,7 +15,7 @@ export default defineConfig({
   test: {
     // End-to-end tests mostly wait, so several run at once; but an elector that is starved of the processor
     // loses its lock, so the product of these two stays small.
-    maxWorkers: 4,
+    maxWorkers: 5,
     maxConcurrency: 4,
     // A fresh process for each file would load the bed, or the product, sixty times.
     isolate: false,

@@ -21,7 +21,8 @@ export class Position {
   /** The option that `word` spells, and the value after its `=`. */
   flagIn(word: string): { option?: Option; name: string; value?: string } {
     const [, name = "", value] = /^(--?[^=]+)(?:=(.*))?$/s.exec(word) ?? [];
-    const option = this.options.find(({ short, long }) => short === name || long === name.replaceAll("_", "-"));
+    const dashed = name.replaceAll("_", "-");
+    const option = this.options.find(({ short, long }) => short === name || long === dashed);
     return { option, name, value };
   }
 

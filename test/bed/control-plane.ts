@@ -144,6 +144,8 @@ function flagsFor({ version, server, dir }: Cluster, etcdUrl: string): string[] 
     `--service-account-signing-key-file=${join(dir, "accounts.key")}`,
     // Endpoints may not hold a loopback address, so the server must not try to publish its own.
     "--endpoint-reconciler-type=none",
+    // It takes a fifth of the server's time, and an administrator's requests are exempt from it.
+    "--enable-priority-and-fairness=false",
     ...(hostname === "127.0.0.1" ? withoutNodes : withNodes),
     ...auditFlags(dir),
     ...(minorOf(version) < 24 ? ["--insecure-port=0"] : []),

@@ -10,7 +10,7 @@ import { until } from "./wait.ts";
 const TETHER = '( (read _ <&3; kill -KILL 0) & ) >/dev/null 2>&1; exec "$@" 3<&-';
 
 /** Most of the bed's programs are written in Go, and `npm test` tunes its runtime. */
-export const GO_SETTINGS = { GOGC: process.env.GOGC };
+export const GO_SETTINGS = { GOGC: process.env.GOGC, GOMAXPROCS: process.env.GOMAXPROCS };
 
 export interface Ending {
   /** Null when a signal ended the process. */

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { replay, simulate } from "./simulate.ts";
 
 /** Enough to show a broken core or model. CI plays many more, bundled, which is faster. */
-const SEEDS = 100;
+const SEEDS = 20;
 
 test(`${SEEDS} seeds have one leader and no dead end`, { timeout: 300_000 }, async () => {
   for (let seed = 1; seed <= SEEDS; seed++) {
