@@ -7,7 +7,7 @@ process.env.GOMAXPROCS = "1";
 // It is what krew installs, and starts in half the time that Node takes.
 process.env.KUBECTL_LEADER_TEST_PLUGIN ||= "dist/bin/kubectl-leader";
 
-const END_TO_END = { testTimeout: 180_000, hookTimeout: 120_000 };
+export const END_TO_END = { testTimeout: 180_000, hookTimeout: 120_000 };
 /** Real controllers would disturb the tests that write Pods by hand, so these have a control plane of their own. */
 const ROLLOUT_TESTS = "test/e2e/rollout-*.test.ts";
 

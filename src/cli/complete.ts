@@ -10,6 +10,7 @@ import { WORKLOAD_KINDS } from "../run/cluster.ts";
 import { snapshotLocks } from "../run/list.ts";
 import { clock } from "./clock.ts";
 import { asCommanderReads, Position } from "./command-line.ts";
+import { CHECK_FORMATS } from "./commands/check.ts";
 import { FORMATS } from "./commands/ls.ts";
 import { TARGET_STYLES } from "./commands/migrate.ts";
 import { openSession } from "./session.ts";
@@ -80,7 +81,7 @@ function place(program: Command, words: string[]): { sources: Source[]; typed: s
 
   const { option, value } = awaited ? { option: awaited, value: last } : position.flagIn(last);
   if (option && value !== undefined) {
-    const formats = () => (command.name() === "ls" ? FORMATS : ["json"]);
+    const formats = () => ({ ls: FORMATS, check: CHECK_FORMATS })[command.name()] ?? ["json"];
     const source = option.long === "--output" ? formats : FLAG_VALUES[option.long ?? ""];
     return { sources: source ? [source] : [], typed: value, wantsFile: option.flags.endsWith("<file>") };
   }

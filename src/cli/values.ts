@@ -5,8 +5,10 @@ import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from "../lock/time.ts";
 import { MAX_DURATION_MS } from "../plan/options.ts";
 import { Failure } from "../plan/outcome.ts";
 import type { WorkloadKind } from "../run/cluster.ts";
+import type { Subjects } from "../run/subjects.ts";
 
 const MAX_NAME_LENGTH = 253;
+const MAX_SUBJECTS = 64;
 const LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 
 const LOCK_KINDS: Record<ObjectKind, RegExp> = {
@@ -45,6 +47,17 @@ export function parseLockOrWorkload(
 ): { lock: Typed<ObjectKind> } | { workload: { kind: WorkloadKind; name: string } } {
   const { kind } = parseTyped(text, { ...LOCK_KINDS, ...WORKLOAD_KINDS });
   return kind && kind in WORKLOAD_KINDS ? { workload: parseWorkload(text) } : { lock: parseLock(text) };
+}
+
+/** Checked now, and placed once the namespace is known. */
+export function parseSubjects(texts: string[]): (namespace: string) => Subjects {
+  if (texts.length > MAX_SUBJECTS) throw new Failure(`name at most ${MAX_SUBJECTS} locks and workloads`);
+  const given = texts.map(parseLockOrWorkload);
+  return (namespace) => ({
+    namespace,
+    locks: given.flatMap((each) => ("lock" in each ? { ...each.lock, namespace } : [])),
+    workloads: given.flatMap((each) => ("workload" in each ? { ...each.workload, namespace } : [])),
+  });
 }
 
 export function parseWorkload(text: string): { kind: WorkloadKind; name: string } {

@@ -7,10 +7,15 @@ import { parseTime } from "../lock/time.ts";
 import { type Clues, FORBIDDEN, type LockEvent, unlessForbidden } from "../run/cluster.ts";
 import { type Api, bodyOf, errorOf, isNotFound } from "./api.ts";
 import type { Wire, WireObject } from "./decode.ts";
+import { outlines, strayLeases } from "./reads.ts";
 import { fieldSelector, pathOf, type ResourceKind, resourceOf } from "./resources.ts";
 
 /** An elector says which lock it wants as it starts. */
 const LOG_BYTES = 256 * 1024;
+/** What became of that is at the end of a longer log. */
+const LAST_LINES = 500;
+/** The kubelet may be out of reach. */
+const LOG_WAIT_MS = 5000;
 
 export function cluesFrom(api: Api): Clues {
   return {
@@ -18,6 +23,8 @@ export function cluesFrom(api: Api): Clues {
     revisionOf: (pod) => revisionOf(api, pod),
     logOf: (pod, container, previous) => logOf(api, pod, container, previous),
     grantedTo: (account) => grantedTo(api, account),
+    outlines: (query) => outlines(api, query),
+    strayLeases: (query) => strayLeases(api, query),
   };
 }
 
@@ -42,6 +49,7 @@ async function eventsAbout(api: Api, { namespace, name }: Named): Promise<LockEv
     kind: involvedObject.kind?.toLowerCase() ?? "",
     timeMs: parseTime(lastTimestamp ?? eventTime ?? metadata.creationTimestamp),
     createdMs: parseTime(metadata.creationTimestamp),
+    count: event.count,
     reporter: event.source?.component || event.reportingComponent,
     reason,
     message,
@@ -60,10 +68,15 @@ async function revisionOf(api: Api, { workload, revision, namespace }: Pod): Pro
 
 async function logOf(api: Api, { namespace, name }: Named, container: string, previous = false): Promise<string> {
   const path = `${pathOf("pod", namespace, name)}/log`;
-  const query = { container, previous: previous ? "true" : undefined, limitBytes: `${LOG_BYTES}` };
-  const reply = await api.send({ method: "GET", path, query, accept: "application/json, */*", asText: true });
-  if (reply.status >= 300) throw errorOf(reply);
-  return String(reply.body);
+  const read = async (tailLines?: string) => {
+    const query = { container, previous: previous ? "true" : undefined, limitBytes: `${LOG_BYTES}`, tailLines };
+    const options = { accept: "application/json, */*", asText: true, onceWithinMs: LOG_WAIT_MS };
+    const reply = await api.send({ method: "GET", path, query, ...options });
+    if (reply.status >= 300) throw errorOf(reply);
+    return String(reply.body);
+  };
+  const start = await read();
+  return Buffer.byteLength(start) < LOG_BYTES ? start : `${start}\n${await read(`${LAST_LINES}`)}`;
 }
 
 async function grantedTo(api: Api, account: Named): Promise<ObjectRef[]> {

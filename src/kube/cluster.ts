@@ -21,6 +21,7 @@ export function clusterOver(transport: Transport): Cluster {
     isGuarded: (ref) => isGuarded(api, ref),
     can: (right, account) => can(api, right, account),
     recordEvent: (on, event) => recordEvent(api, on, event),
+    quiet: () => clusterOver(transport),
     takeDenials: () => api.takeDenials(),
     serverNowMs: () => api.serverNowMs(),
   };

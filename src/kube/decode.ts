@@ -1,6 +1,7 @@
 /** From the API's objects to the little that we keep of them. The server has validated their shape. */
 
 import type {
+  V1Container,
   V1ContainerStatus,
   V1Deployment,
   V1Namespace,
@@ -10,7 +11,7 @@ import type {
   V1PodStatus,
 } from "@kubernetes/client-node";
 import { isGeneratedName } from "../lock/identity.ts";
-import { isJsonObject } from "../lock/json.ts";
+import { fieldsIn } from "../lock/json.ts";
 import type { LeaseSpec, LockObject, ManagedFields, ObjectKind } from "../lock/object.ts";
 import {
   type Container,
@@ -18,7 +19,7 @@ import {
   type ListedWorkload,
   type Node,
   type Pod,
-  type PodOutline,
+  UNKNOWN_HOSTNAME,
   type Workload,
   type WorkloadDetails,
 } from "../lock/pod.ts";
@@ -39,7 +40,7 @@ export interface WireObject {
 
 interface WireLock extends WireObject {
   spec?: LeaseSpec;
-  data?: object;
+  data?: Record<string, string>;
   binaryData?: object;
   subsets?: unknown[];
 }
@@ -50,10 +51,13 @@ export interface Row {
   object?: WireObject;
 }
 
-export function decodeLock(kind: ObjectKind, { metadata = {}, spec = {}, ...content }: WireLock): LockObject {
+// A listing decodes thousands of locks and Pods, and spreading one object into another would double that time.
+export function decodeLock(kind: ObjectKind, content: WireLock): LockObject {
+  const { metadata = {}, spec = {} } = content;
   return {
     kind,
-    ...placeOf(metadata),
+    namespace: metadata.namespace ?? "",
+    name: metadata.name ?? "",
     uid: metadata.uid ?? "",
     resourceVersion: metadata.resourceVersion ?? "",
     creationTimestamp: metadata.creationTimestamp ?? "",
@@ -63,21 +67,24 @@ export function decodeLock(kind: ObjectKind, { metadata = {}, spec = {}, ...cont
     finalizers: metadata.finalizers,
     managedFields: (metadata.managedFields ?? []) as ManagedFields[],
     spec,
-    holdsData: [content.data, content.binaryData, content.subsets].some((some) => Object.keys(some ?? {}).length > 0),
+    data: content.data,
+    holdsData: [content.data, content.binaryData, content.subsets].some((some) => some && Object.keys(some).length > 0),
   };
 }
 
 /** The second column counts a ConfigMap's keys, and lists an Endpoints' addresses. */
 export function decodeLockRow(kind: ObjectKind, { cells: [, content], object = {} }: Row): LockObject {
-  return { ...decodeLock(kind, object), holdsData: content !== 0 && content !== "<none>" };
+  return Object.assign(decodeLock(kind, object), { holdsData: content !== 0 && content !== "<none>" });
 }
 
 export function decodePod({ metadata = {}, spec, status = {} }: Wire<V1Pod>): Pod {
   const labels = metadata.labels ?? {};
   const { name = "", generateName } = metadata;
   const workload = controllerOf(metadata);
+  const container = (run: Wire<V1ContainerStatus>) => decodeContainer(run, spec?.containers);
   return {
-    ...placeOf(metadata),
+    namespace: metadata.namespace ?? "",
+    name,
     uid: metadata.uid ?? "",
     resourceVersion: metadata.resourceVersion ?? "",
     createdMs: parseTime(metadata.creationTimestamp) ?? 0,
@@ -93,35 +100,51 @@ export function decodePod({ metadata = {}, spec, status = {} }: Wire<V1Pod>): Po
     serviceAccount: spec?.serviceAccountName || "default",
     workload,
     revision: labels["pod-template-hash"] ?? labels["controller-revision-hash"] ?? "",
-    containers: (status.containerStatuses ?? []).map(decodeContainer),
-    otherContainers: [status.initContainerStatuses ?? [], status.ephemeralContainerStatuses ?? []]
-      .flat()
-      .map(decodeContainer),
+    containers: (status.containerStatuses ?? []).map(container),
+    otherContainers: (status.initContainerStatuses ?? [])
+      .concat(status.ephemeralContainerStatuses ?? [])
+      .map(container),
+    address: status.podIP,
+    isStatic: metadata.annotations?.["kubernetes.io/config.mirror"] !== undefined,
+    programs: spec?.containers.flatMap(programsOf),
   };
 }
 
 /** The collector adds its condition only for a Node that has gone. For one that is out of service it just sets the phase. */
 function isFailedByGC({ managedFields = [] }: Wire<V1ObjectMeta>, { conditions = [] }: Wire<V1PodStatus>): boolean {
-  const setsPhase = (fields: unknown) => isJsonObject(fields) && Object.hasOwn(fields["f:status"] ?? {}, "f:phase");
+  const setsPhase = (fields: unknown) => "f:phase" in fieldsIn(fields, "f:status");
   return (
     conditions.some(({ reason }) => reason === "DeletionByPodGC") ||
     managedFields.some(({ manager = "", fieldsV1 }) => GC_MANAGERS.includes(manager) && setsPhase(fieldsV1))
   );
 }
 
-/** The columns are NAME, READY, STATUS, RESTARTS, AGE, IP and NODE. Any trouble takes the place of "Running". */
+/** The columns are NAME, READY, STATUS, RESTARTS, AGE, IP and NODE. `managedFields` tell which fields its spec has. */
 export function decodePodRow({
-  cells: [, ready, status, , , , node],
+  cells: [, ready, status, , , address, node],
   object: { metadata = {} } = {},
-}: Row): PodOutline {
-  const isHealthy = status === "Running" && /^([1-9]\d*)\/\1$/.test(String(ready)) && node !== "<none>";
-  const healthy = isHealthy
-    ? { ...decodePod({ metadata }), phase: status, ready: true, node: String(node) }
-    : undefined;
-  return { ...placeOf(metadata), healthy };
+}: Row): Pod {
+  const pod = decodePod({ metadata });
+  const specs = (metadata.managedFields ?? []).map(({ fieldsV1 }) => fieldsIn(fieldsV1, "f:spec"));
+  const has = (field: string) => specs.some((fields) => field in fields);
+  const hasOtherHostname = has("f:hostname") && pod.workload?.kind !== "statefulset";
+  pod.isOutline = true;
+  pod.phase = String(status);
+  pod.ready = /^([1-9]\d*)\/\1$/.test(String(ready));
+  pod.node = node === "<none>" ? undefined : String(node);
+  pod.address = address === "<none>" ? undefined : String(address);
+  pod.hostname = has("f:hostNetwork") ? undefined : hasOtherHostname ? UNKNOWN_HOSTNAME : pod.name;
+  pod.programs = [];
+  for (const fields of specs) {
+    // Each key is like `k:{"name":"main"}`.
+    for (const key in fieldsIn(fields, "f:containers")) pod.programs.push(key.split('"')[3] ?? "");
+  }
+  return pod;
 }
 
-function decodeContainer({ name, restartCount, state, lastState }: Wire<V1ContainerStatus>): Container {
+function decodeContainer(status: Wire<V1ContainerStatus>, specs: Wire<V1Container>[] = []): Container {
+  const { name, restartCount, state, lastState } = status;
+  const exit = state?.terminated ?? lastState?.terminated;
   return {
     name,
     restarts: restartCount,
@@ -129,7 +152,19 @@ function decodeContainer({ name, restartCount, state, lastState }: Wire<V1Contai
     startedMs: parseTime(state?.running?.startedAt),
     finishedMs: parseTime(state?.terminated?.finishedAt),
     isLost: [state, lastState].some((run) => run?.terminated?.reason === "ContainerStatusUnknown"),
+    programs: programsOf(specs.find((spec) => spec.name === name) ?? { name }),
+    lastExit: exit && {
+      reason: exit.reason ?? "Exited",
+      code: exit.exitCode,
+      startedMs: parseTime(exit.startedAt),
+      finishedMs: parseTime(exit.finishedAt),
+    },
   };
+}
+
+function programsOf({ name, image, command }: Wire<V1Container>): string[] {
+  const lastPart = (path: string) => path.slice(path.lastIndexOf("/") + 1).replace(/[:@].*/s, "");
+  return [name, ...[image, command?.[0]].flatMap((path) => (path ? lastPart(path) : []))];
 }
 
 /** A Deployment names its ReplicaSets after itself and the template's hash, which saves us looking them up. */
@@ -164,6 +199,7 @@ export function decodeWorkloadDetails(kind: string, workload: Wire<V1Deployment>
   return {
     kind,
     ...placeOf(workload.metadata ?? {}),
+    replicas: workload.spec?.replicas,
     images: containers.flatMap(({ image }) => image ?? []),
     words: containers.flatMap(({ command = [], args = [], env = [] }) => [
       ...command,

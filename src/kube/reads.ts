@@ -1,7 +1,8 @@
 /** Gets, lists and watches, each in the cheapest form that has what we need. */
 
-import { NODE_LEASE_NAMESPACE } from "../lock/formats/lease.ts";
 import { type LockObject, type Named, OBJECT_KINDS } from "../lock/object.ts";
+import type { Pod } from "../lock/pod.ts";
+import { NODE_LEASE_NAMESPACE } from "../lock/purpose.ts";
 import {
   ClusterError,
   type Got,
@@ -19,6 +20,8 @@ import * as decode from "./decode.ts";
 import { fieldSelector, pathOf } from "./resources.ts";
 
 const PAGE_SIZE = 500;
+/** A row is far smaller than its object. The first page of rows with metadata stays small, as it may be all we need. */
+const ROWS_PER_PAGE = 2000;
 const MAX_PAGES = 2000;
 const LIST_ATTEMPTS = 3;
 const WATCH_SECONDS = 120;
@@ -47,16 +50,24 @@ interface Form<Item> {
   accept?: string;
   item: Decoder<Item>;
   keep?: Sieve<Item>;
+  /** The rows' cells are enough. */
+  isBare?: boolean;
 }
 
 const POD_OUTLINES = { accept: AS_TABLE, item: decode.decodePodRow };
+/** The columns are NAME and HOLDER. */
+const LEASE_HOLDERS = {
+  accept: AS_TABLE,
+  isBare: true,
+  item: ({ cells }: decode.Row) => cells.slice(0, 2).map(String),
+};
 
 const LISTS: { [Kind in keyof Listed]: Form<Listed[Kind]> } = {
   lease: { item: OBJECTS.lease },
   configmap: { accept: AS_TABLE, item: (row) => decode.decodeLockRow("configmap", row) },
   endpoints: { accept: AS_TABLE, item: (row) => decode.decodeLockRow("endpoints", row) },
   pod: { item: OBJECTS.pod },
-  node: { accept: AS_TABLE, item: decode.decodeNodeRow },
+  node: { accept: AS_TABLE, isBare: true, item: decode.decodeNodeRow },
   namespace: { accept: AS_METADATA, item: (wire) => decode.decodeWorkload("namespace", wire) },
   deployment: { accept: AS_METADATA, item: (wire) => decode.decodeWorkload("deployment", wire) },
   statefulset: { accept: AS_METADATA, item: (wire) => decode.decodeWorkload("statefulset", wire) },
@@ -91,6 +102,20 @@ export async function list<Kind extends keyof Listed>(api: Api, kind: Kind, quer
   }
 }
 
+export async function outlines(api: Api, query: Query): Promise<Pod[]> {
+  try {
+    return (await listPages(api, "pod", query, POD_OUTLINES)).items;
+  } catch (error) {
+    if (!isTrouble(error, "rejected", "expired")) throw error;
+    return (await list(api, "pod", query)).items;
+  }
+}
+
+export async function strayLeases(api: Api, { labelSelector }: Query): Promise<string[]> {
+  const { items } = await listPages(api, "lease", { namespace: NODE_LEASE_NAMESPACE, labelSelector }, LEASE_HOLDERS);
+  return items.flatMap(([name, holder]) => (name && name !== holder ? name : []));
+}
+
 export async function prefetch(api: Api, namespace: string | undefined, enough: AbortSignal): Promise<Prefetch> {
   const attempt = <Item>(kind: keyof Listed, query: Query, form: Form<Item>) =>
     listPages(api, kind, query, form, enough).then(
@@ -106,28 +131,31 @@ export async function prefetch(api: Api, namespace: string | undefined, enough: 
 }
 
 async function listPages<Item>(api: Api, kind: keyof Listed, query: Query, form: Form<Item>, enough?: AbortSignal) {
-  const { accept, item, keep = () => true } = form;
-  const adapter = adapterFor(api, kind);
-  const common = {
-    ...selectors(kind, query),
-    limit: `${PAGE_SIZE}`,
-    includeObject: kind === "node" ? "None" : undefined,
-  };
+  const { accept, item, isBare, keep = () => true } = form;
+  const adapter = isBare ? undefined : adapterFor(api, kind);
   const path = pathOf(kind, query.namespace);
+  const common = { ...selectors(kind, query), includeObject: isBare ? "None" : undefined };
+  const ask = (next?: string) => {
+    const isRoomy = isBare || (next !== undefined && accept === AS_TABLE);
+    const limit = `${isRoomy ? ROWS_PER_PAGE : PAGE_SIZE}`;
+    return api.send({ method: "GET", path, accept, query: { ...common, limit, continue: next } });
+  };
   let listing: Listing<Item> | undefined;
-  let next: string | undefined;
+  let reply = await ask();
   for (let pages = 0; pages < MAX_PAGES; pages++) {
-    const reply = await api.send({ method: "GET", path, accept, query: { ...common, continue: next } });
     const { metadata, items, rows } = bodyOf<Page>(reply);
     // A reply that is no list must not pass for an empty one: an absent Pod is a proof.
     if (metadata?.resourceVersion === undefined) throw new ClusterError("unavailable", "the server's reply is no list");
     const serverTimeMs = reply.serverTimeMs ?? api.serverNowMs();
     listing ??= { items: [], resourceVersion: metadata.resourceVersion, serverTimeMs };
     const adapt = await adapter;
-    listing.items = listing.items.concat((rows ?? items ?? []).map((wire) => adapt(item(wire))).filter(keep));
-    next = metadata.continue;
-    if (!next) return listing;
+    for (const wire of rows ?? items ?? []) {
+      const decoded = adapt ? adapt(item(wire)) : item(wire);
+      if (keep(decoded)) listing.items.push(decoded);
+    }
+    if (!metadata.continue) return listing;
     enough?.throwIfAborted();
+    reply = await ask(metadata.continue);
   }
   throw new ClusterError("rejected", `the list of ${kind} objects has more than ${MAX_PAGES} pages`);
 }
@@ -151,11 +179,13 @@ export async function watch<Kind extends WatchedKind>(api: Api, kind: Kind, quer
   return resourceVersion;
 }
 
-function selectors(kind: keyof Listed, { namespace, name, labelSelector }: Query) {
+function selectors(kind: keyof Listed, { namespace, name, labelSelector, node, address }: Query) {
   const heartbeats = kind === "lease" && !namespace ? NODE_LEASE_NAMESPACE : undefined;
   const fields = fieldSelector([
     ["metadata.name", "=", name],
     ["metadata.namespace", "!=", heartbeats],
+    ["spec.nodeName", "=", node],
+    ["status.podIP", "=", address],
   ]);
   return { fieldSelector: fields, labelSelector };
 }

@@ -9,6 +9,8 @@ export interface Request {
   contentType?: string;
   /** The reply is no JSON, and is wanted as text. */
   asText?: boolean;
+  /** We can do without the reply, so it gets one attempt of at most this long. */
+  onceWithinMs?: number;
 }
 
 export interface Reply {

@@ -1,4 +1,4 @@
-import { type Lock, readLock } from "./lock.ts";
+import { type Lock, purposeOf, readLock } from "./lock.ts";
 import { readMarker } from "./marker.ts";
 import { keyOf, type LockObject, refOf } from "./object.ts";
 import { pairedStyle, recognise, STYLES, type Style } from "./style.ts";
@@ -13,11 +13,20 @@ export function styleOf(object: LockObject): Style | undefined {
   return marked && STYLES[marked].on.includes(object.kind) ? marked : recognise(object);
 }
 
+/** The style under which a listing shows `object`. Only `showsAll` adds the Leases that are no elections. */
+export function listedStyle(object: LockObject, showsAll = false): Style | undefined {
+  const style = styleOf(object);
+  if (showsAll) return style ?? (object.kind === "lease" ? "lease" : undefined);
+  return style && !purposeOf({ style }, object) ? style : undefined;
+}
+
 /** The locks among `objects`, each pair as one, sorted as kubectl sorts. */
-export function assembleLocks(objects: LockObject[]): Lock[] {
+export function assembleLocks(objects: LockObject[], styleFor = styleOf): Lock[] {
   const singles = objects.flatMap((object) => {
-    const style = styleOf(object);
-    return style ? [readLock({ ...refOf(object), style }, [object])] : [];
+    const style = styleFor(object);
+    if (!style) return [];
+    const elections = STYLES[style].format.split?.(object) ?? [];
+    return (elections.length > 0 ? elections : [object]).map((each) => readLock({ ...refOf(each), style }, [each]));
   });
   const leases = new Map(singles.filter((lock) => lock.kind === "lease").map((lock) => [keyOf(lock), lock]));
   const others = singles

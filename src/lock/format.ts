@@ -8,6 +8,8 @@ export interface ElectionRecord {
   acquireMs?: number;
   renewMs?: number;
   transitions?: number;
+  /** Which of the elections in one object this is. */
+  role?: string;
   /** It is a fence that no elector can read. */
   barred?: boolean;
   /** Why the record makes no sense to us, if it does not. */
@@ -30,10 +32,16 @@ export interface RecordValues {
 export interface Format {
   /** Held by renewing it, rather than for as long as it exists. */
   timed: boolean;
+  /** What its electors go by, where the record stores no duration. Fit for a state, never for a proof. */
+  usualDurationS?: number;
+  /** Its standbys take over as soon as the holder's Pod is not Ready. */
+  lastsWhileReady?: boolean;
   /** Where `managedFields` lists the field that each renewal writes. */
   renewalPath: string[];
   recognises(object: LockObject): boolean;
   read(object: LockObject): ElectionRecord;
+  /** A copy of the object for each election in its `data`, which a listing must then fetch. */
+  split?(object: LockObject): LockObject[];
   /** The edit that stores `values`. A format without it is never written. */
   write?(object: LockObject | undefined, values: RecordValues): Edit;
   /** A fence that keeps every elector out with no refresh, and is unsafe while a leader may be alive. */

@@ -3,7 +3,7 @@
  * so a rule that is added here cannot weaken either: what is certain is decided in `certainty.ts`.
  */
 
-import { fitsWorkload, hostOf, namesNode } from "./identity.ts";
+import { hostOf } from "./identity.ts";
 import type { Lock } from "./lock.ts";
 import type { Named } from "./object.ts";
 import type { Node, Pod, Workload } from "./pod.ts";
@@ -25,6 +25,10 @@ export interface Holder {
   nodeReady: boolean | undefined;
   /** Its Pod is certain, and proved stopped. */
   isStopped?: boolean;
+  /** Nothing else that we can see would have this identity. */
+  isCertain?: boolean;
+  /** What points to its Pod, where the identity is not simply that Pod's name. */
+  clue?: string;
 }
 
 /** What the cluster showed us about some host names. */
@@ -32,8 +36,10 @@ export interface Surroundings {
   podsNamed(name: string): Pod[];
   /** Whether the search for Pods covered `namespace`; without one, the whole cluster. */
   searched(namespace?: string): boolean;
-  nodes: Node[];
-  workloads: Workload[];
+  /** The Nodes that could have this hostname. */
+  nodesNamed(host: string): Node[];
+  /** The workloads that would give a Pod this name. */
+  workloadsFitting(host: string): Workload[];
 }
 
 /** The name to look for among Pods and Nodes. A for-life holder is a Pod's name as it stands. */
@@ -45,11 +51,15 @@ export function locateHolder(lock: Lock, identity: string, around: Surroundings)
   const host = hostToFind(lock, identity);
   if (host === undefined) return holderAt(identity, { kind: "unseen", why: "not-a-pod" });
 
-  const namesake = lock.timed ? around.nodes.find(({ name }) => namesNode(host, name)) : undefined;
+  const namesake = lock.timed ? around.nodesNamed(host)[0] : undefined;
   const pod = besideNode(locatePod(lock, host, around), namesake);
-  const node = pod.kind === "found" ? around.nodes.find(({ name }) => name === pod.pod.node) : namesake;
+  const node = pod.kind === "found" ? nodeOf(pod.pod, around) : namesake;
   const holder = holderAt(identity, pod);
   return { ...holder, node: holder.node ?? node?.name, nodeReady: node?.ready };
+}
+
+export function nodeOf({ node }: Pod, around: Pick<Surroundings, "nodesNamed">): Node | undefined {
+  return node === undefined ? undefined : around.nodesNamed(node).find(({ name }) => name === node);
 }
 
 /** Under hostNetwork a holder has its Node's name, so a Pod or a workload of that name may be a coincidence. */
@@ -67,10 +77,10 @@ function locatePod({ namespace, timed }: Lock, name: string, around: Surrounding
   const local = namesakes.find((pod) => pod.namespace === namespace);
   if (local) return { kind: "found", pod: local };
   if (!around.searched(namespace)) return { kind: "unseen", why: "forbidden" };
-  if (!timed) return { kind: "absent", place: { namespace, name } };
 
-  const fitting = around.workloads.filter((workload) => fitsWorkload(name, workload));
+  const fitting = around.workloadsFitting(name);
   const localFit = fitting.find((workload) => workload.namespace === namespace);
+  if (!timed) return { kind: "absent", place: { namespace, name }, workload: localFit };
   const [remote] = namesakes;
   // Two tenants can each run a `db-0`. The other tenant's must not be taken, or evicted, for this one's.
   if (remote)

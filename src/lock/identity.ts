@@ -9,6 +9,7 @@ const IDENTITY_FORMATS = [
   /^([^_]+)_/, // client-go's convention, <hostname>_<uuid>
   new RegExp(`^(.+)-${UUID}$`),
   /^(.+)-external-cert-manager-controller$/,
+  /^elastic-agent-leader-(.+)$/,
   /^(.+)$/,
 ];
 
@@ -29,8 +30,10 @@ export function isPerProcess(identity: string): boolean {
 }
 
 /** A Node's hostname may be its short name, and CSI sidecars replace the dots of a long one. */
-export function namesNode(host: string, node: string): boolean {
-  return host === node || host === node.replaceAll(".", "-") || node.startsWith(`${host}.`);
+export function hostnamesOf(node: string): string[] {
+  const labels = node.split(".");
+  const shortened = labels.map((_, index) => labels.slice(0, index + 1).join("."));
+  return labels.length > 1 ? [...shortened, labels.join("-")] : shortened;
 }
 
 /** Generated suffixes have no vowels and no 0, 1 or 3, which keeps most machine names from passing for Pods. */
@@ -49,8 +52,28 @@ export function isGeneratedName(name: string, generateName?: string): boolean {
   return HASH_AND_SUFFIX.test(name) || (prefix !== undefined && GENERATED.exec(name)?.[1] === prefix);
 }
 
+/** Whether this could be a name that ends in a random suffix. */
+export function endsAsGenerated(text: string): boolean {
+  return OBJECT_NAME.test(text) && GENERATED.exec(text)?.[1]?.endsWith("-") === true;
+}
+
 export function looksLikePodName(host: string): boolean {
   return GENERATED.test(host) || /-\d+$/.test(host);
+}
+
+/** The names that a workload can have if it gave a Pod the name `host`, unless that was cut short. */
+export function workloadNamesFor(host: string): string[] {
+  const words = host.split("-");
+  return [1, 2].map((suffixes) => words.slice(0, -suffixes).join("-"));
+}
+
+export function isCutShort(host: string): boolean {
+  return GENERATED.exec(host)?.[1]?.length === MAX_GENERATED_PREFIX;
+}
+
+/** Whether the names of this workload's Pods can be. A Deployment adds two dashes and a hash of up to ten characters. */
+export function mayBeCutShort(workload: string): boolean {
+  return workload.length + 12 >= MAX_GENERATED_PREFIX;
 }
 
 /** Whether `workload` would give a Pod the name `host`. */

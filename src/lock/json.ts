@@ -7,6 +7,12 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** The object under `key`, or an empty one. */
+export function fieldsIn(value: unknown, key: string): JsonObject {
+  const inner = isJsonObject(value) ? value[key] : undefined;
+  return isJsonObject(inner) ? inner : {};
+}
+
 /** The object that `text` spells, unless it is nested so deeply that writing it back could overflow the stack. */
 export function parseJsonObject(text: string | undefined): JsonObject | undefined {
   try {

@@ -1,5 +1,7 @@
 /** The election libraries that a lock can give away, and that need other treatment than the rest. */
 
+import { isPerProcess } from "./identity.ts";
+
 export interface Library {
   /** As markers store it. */
   id: string;
@@ -22,6 +24,7 @@ const LIBRARIES: Library[] = [
     needsNullHolder: true,
   },
   { id: "python", title: "the Python client", manager: "OpenAPI-Generator", hasOwnDuration: true, crashesOnBar: true },
+  { id: "fabric8", title: "fabric8", manager: "fabric8-kubernetes-client", hasOwnDuration: false },
 ];
 
 export function libraryNamed(id: string | undefined): Library | undefined {
@@ -30,4 +33,14 @@ export function libraryNamed(id: string | undefined): Library | undefined {
 
 export function libraryWriting(manager: string | undefined): Library | undefined {
   return LIBRARIES.find((library) => library.manager === manager);
+}
+
+/** Those that go by their own lease duration, and that could have written these identities under locks of these names. */
+export function electorsThatBreakIn(library: Library | undefined, identities: string[], lockNames: string[]): string[] {
+  if (library) return library.hasOwnDuration ? [library.title] : [];
+  const oldGo = "client-go before 0.27";
+  // `<hostname>_<uuid>` is client-go's convention.
+  if (identities.length > 0 && identities.every((it) => it.includes("_") && isPerProcess(it))) return [oldGo];
+  if (lockNames.some((name) => name.startsWith("istio"))) return ["Istio"];
+  return [oldGo, "the official Java and Python clients", "the C# client before 19.0.2"];
 }

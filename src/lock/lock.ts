@@ -2,8 +2,9 @@ import type { ElectionRecord, Format } from "./format.ts";
 import { lease } from "./formats/lease.ts";
 import { isJsonObject } from "./json.ts";
 import { type Library, libraryNamed, libraryWriting } from "./library.ts";
-import { fenceHolder, type Marker, readMarker } from "./marker.ts";
+import { fenceHolder, MARKER_ANNOTATION, type Marker, readMarker } from "./marker.ts";
 import { FIELD_MANAGER, type LockObject, type ObjectRef, refOf } from "./object.ts";
+import { type Purpose, purposeOfLease } from "./purpose.ts";
 import { STYLES, type Style } from "./style.ts";
 import { parseTime } from "./time.ts";
 
@@ -31,6 +32,8 @@ export interface Part {
   writtenAtMs: number | undefined;
   writtenByUs: boolean;
   library: Library | undefined;
+  /** The field manager of the last renewal, which is usually the name of the holder's program. */
+  manager: string | undefined;
 }
 
 export interface Lock extends LockId {
@@ -80,6 +83,7 @@ export function readPart(ref: ObjectRef, format: Format, object: LockObject | un
     renewedAtMs: isInDoubt ? Math.max(serverMs, holderMs) : (serverMs ?? holderMs),
     writtenAtMs: write?.mayBeStale ? undefined : parseTime(write?.time),
     writtenByUs: renewal?.manager === FIELD_MANAGER,
+    manager: renewal?.manager,
     library: fenced ? libraryNamed(marker?.library) : libraryWriting(renewal?.manager),
   };
 }
@@ -93,6 +97,30 @@ function lastEntryOwning(object: LockObject | undefined, path: string[]) {
 
 export function exists(lock: Lock): boolean {
   return lock.parts.some((part) => part.object);
+}
+
+/** What it is, if it is no election. A marker makes any Lease ours to show. */
+export function purposeOf({ style }: Pick<Lock, "style">, object: LockObject | undefined): Purpose | undefined {
+  return style === "lease" && object && !(MARKER_ANNOTATION in object.annotations) ? purposeOfLease(object) : undefined;
+}
+
+export function purposeOfLock(lock: Lock): Purpose | undefined {
+  return purposeOf(lock, lock.parts[0].object);
+}
+
+/** The part that names the holder, if any does. */
+export function mainPart({ parts }: Lock): Part {
+  return parts.find(({ holder }) => holder) ?? parts[0];
+}
+
+/** The duration that its electors go by, as far as we can tell. */
+export function durationOf(lock: Lock): number | undefined {
+  const { record, format } = mainPart(lock);
+  return record.durationS ?? format.usualDurationS;
+}
+
+export function createdMsOf({ parts }: Lock): number {
+  return Math.min(...parts.map(({ object }) => parseTime(object?.creationTimestamp) ?? 0));
 }
 
 /** The elector that the lock names, or "". */

@@ -52,8 +52,10 @@ export interface LockObject extends ObjectRef {
   managedFields: ManagedFields[];
   /** Empty unless this is a Lease. */
   spec: LeaseSpec;
-  /** A ConfigMap's data or an Endpoints' addresses. We never need more of them than this. */
+  /** A ConfigMap's data or an Endpoints' addresses. */
   holdsData: boolean;
+  /** A ConfigMap's, unless it comes from a listing. */
+  data?: Record<string, string>;
 }
 
 /** A merge patch, where null removes a key. It has no way to name data, so no write of ours can change any. */

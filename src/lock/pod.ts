@@ -2,6 +2,8 @@ import { type Named, sameRef } from "./object.ts";
 
 /** What Kubernetes gives a Pod to stop in, unless its spec says otherwise. */
 export const DEFAULT_GRACE_S = 30;
+/** An outline shows that a Pod has a hostname of its own, but not which. */
+export const UNKNOWN_HOSTNAME = "";
 
 /** A Deployment, StatefulSet, DaemonSet or other controller of Pods. `kind` is in lower case. */
 export interface Workload extends Named {
@@ -16,6 +18,8 @@ export interface ListedWorkload extends Workload {
 export interface WorkloadDetails extends Workload {
   annotations: Record<string, string>;
   serviceAccount: string;
+  /** How many Pods it should have. Undefined for a DaemonSet. */
+  replicas?: number;
   images: string[];
   /** Its containers' commands and arguments, and their variables as `NAME=value`. They may hold credentials. */
   words: string[];
@@ -36,6 +40,18 @@ export interface Container {
   finishedMs?: number;
   /** The kubelet has lost track of this run or the one before (`ContainerStatusUnknown`), which may go on. */
   isLost?: boolean;
+  /** Its name, its image's and its command's. */
+  programs?: string[];
+  /** The latest run that has ended. */
+  lastExit?: Exit;
+}
+
+export interface Exit {
+  /** Such as "Error" or "OOMKilled". */
+  reason: string;
+  code: number;
+  startedMs: number | undefined;
+  finishedMs: number | undefined;
 }
 
 export interface Pod extends Named {
@@ -62,12 +78,16 @@ export interface Pod extends Named {
   containers: Container[];
   /** Init and ephemeral containers, which count because any of them can be the elector. */
   otherContainers: Container[];
-}
-
-/** What a Table's row tells of a Pod. */
-export interface PodOutline extends Named {
-  /** Only if it is running and Ready. It lacks its containers and its service account, so it proves nothing. */
-  healthy: Pod | undefined;
+  address?: string;
+  /** The kubelet runs it from a file, and names it after its Node. */
+  isStatic?: boolean;
+  /** The names that its containers go by. */
+  programs?: string[];
+  /**
+   * It is from a Table's row, with no containers and no service account, so it proves nothing. `phase` is the row's
+   * STATUS, where any trouble takes the place of "Running".
+   */
+  isOutline?: boolean;
 }
 
 export interface Node {
@@ -95,9 +115,21 @@ export function isRunning(pod: Pod): boolean {
   return pod.phase === "Running" && !pod.terminating && pod.containers.every(({ state }) => state === "running");
 }
 
+/** Something in it runs, though another container may be failing. */
+export function isUp(pod: Pod): boolean {
+  return pod.phase === "Running" && !pod.terminating && pod.containers.some(({ state }) => state === "running");
+}
+
 /** For how long every container has run. */
 export function runningForMs(pod: Pod, serverNowMs: number): number {
   return serverNowMs - Math.max(pod.createdMs, ...pod.containers.map(({ startedMs }) => startedMs ?? 0));
+}
+
+/** Whether it runs or is meant to, as far as even an outline can tell. */
+export function isAlive(pod: Pod): boolean {
+  return (
+    !isLeaving(pod) && !(pod.isOutline && /^(Completed|Evicted|Terminated|ContainerStatusUnknown)$/.test(pod.phase))
+  );
 }
 
 export function isPodOf(workload: Workload, pod: Pod): boolean {
@@ -115,4 +147,8 @@ export function runningContainers(pod: Pod): Container[] {
 /** Tells one run of a container from the next. */
 export function containerKey({ name, restarts }: Container): string {
   return `${name}#${restarts}`;
+}
+
+export function workloadKey({ kind, namespace, name }: Workload): string {
+  return `${kind}/${namespace}/${name}`;
 }

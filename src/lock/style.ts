@@ -3,6 +3,8 @@ import { annotation } from "./formats/annotation.ts";
 import { forLife } from "./formats/for-life.ts";
 import { lease } from "./formats/lease.ts";
 import { patroni } from "./formats/patroni.ts";
+import { pekko } from "./formats/pekko.ts";
+import { spring } from "./formats/spring.ts";
 import type { LockObject, ObjectKind } from "./object.ts";
 
 interface StyleRow {
@@ -15,12 +17,14 @@ interface StyleRow {
 
 /** Every style of lock. An object has the first one that recognises it. */
 const ROWS = {
+  pekko: { format: pekko, on: ["lease"] },
   lease: { format: lease, on: ["lease"] },
   configmap: { format: annotation, on: ["configmap"] },
   endpoints: { format: annotation, on: ["endpoints"] },
   "configmap+lease": { format: annotation, on: ["configmap"], pair: true },
   "endpoints+lease": { format: annotation, on: ["endpoints"], pair: true },
   patroni: { format: patroni, on: ["configmap", "endpoints"] },
+  spring: { format: spring, on: ["configmap"] },
   "for-life": { format: forLife, on: ["configmap"] },
 } satisfies Record<string, StyleRow>;
 

@@ -2,11 +2,12 @@
 
 import { podNameOf } from "./certainty.ts";
 import { describeHolder, type Holder, podOf, workloadOf } from "./holder.ts";
-import { type Lock, migrationMarker } from "./lock.ts";
+import { durationOf, type Lock, mainPart, migrationMarker, purposeOfLock } from "./lock.ts";
 import type { Marker } from "./marker.ts";
 import { nameOf } from "./object.ts";
-import { hasEnded } from "./pod.ts";
+import { hasEnded, type Pod } from "./pod.ts";
 import { hasStopped } from "./proof.ts";
+import type { Purpose } from "./purpose.ts";
 import { DAY_MS, formatSpan, SECOND_MS } from "./time.ts";
 
 export const STATES = [
@@ -25,6 +26,8 @@ export type State = (typeof STATES)[number];
 export interface Verdict {
   state: State;
   reason: string;
+  /** It is Stuck, though its duration has run out. */
+  isOverdue?: boolean;
 }
 
 /** The server's clock and its record of a write are both rounded down to seconds. */
@@ -51,7 +54,10 @@ export function judge(lock: Lock, holder: Holder | undefined, serverNowMs: numbe
     return judgeFence(lock, fence.marker);
   }
 
-  const verdict = lock.timed ? judgeTimed(lock, holder, ageMs) : judgeForLife(holder);
+  const purpose = purposeOfLock(lock);
+  if (purpose) return judgeOther(purpose, holder, ageMs, durationOf(lock));
+  if (lock.parts[0].format.lastsWhileReady) return judgeWhileReady(holder);
+  const verdict = lock.timed ? judgeTimed(lock, holder, ageMs, serverNowMs) : judgeForLife(holder);
   const breached = migrationMarker(lock);
   if (!breached) return verdict;
   const what = breached.role === "reserved" ? "reservation" : "seal";
@@ -72,26 +78,67 @@ function isOverdue(ageMs: number | undefined, durationS: number | undefined): bo
   return ageMs !== undefined && durationS !== undefined && ageMs > durationS * SECOND_MS + ROUNDING_MS;
 }
 
-function judgeTimed(lock: Lock, holder: Holder | undefined, ageMs: number | undefined): Verdict {
+function judgeOther(
+  { title }: Purpose,
+  holder: Holder | undefined,
+  ageMs: number | undefined,
+  durationS: number | undefined,
+): Verdict {
+  const state = !holder ? "Free" : isOverdue(ageMs, durationS) ? "Expired" : "Held";
+  return { state, reason: `it is ${title}, and no election` };
+}
+
+function judgeWhileReady(holder: Holder | undefined): Verdict {
   if (!holder) return { state: "Free", reason: "it has no holder" };
-  const durationS = lock.parts.find((part) => part.holder)?.record.durationS;
+  if (holder.pod.kind === "unseen") return { state: "Unknown", reason: `we may not look up pod ${holder.identity}` };
+  if (podOf(holder)?.ready) return { state: "Held", reason: "its holder is a Ready pod" };
+  return { state: "Expired", reason: `${describeHolder(holder)} is not Ready, and no standby has replaced it` };
+}
+
+function judgeExpired(lock: Lock, holder: Holder, ageMs: number, serverNowMs: number): Verdict {
+  const pod = podOf(holder);
+  const since = `last renewed ${formatSpan(ageMs)} ago`;
+  // Camel's standbys go by the Pod, and not by the time.
+  if (pod && holder.isStopped && mainPart(lock).object?.labels.provider === "camel") {
+    return {
+      state: "Stuck",
+      isOverdue: true,
+      reason: `${since}; ${whyStopped(holder)}, and Camel's standbys wait for as long as it exists`,
+    };
+  }
+  const mayRun = pod ? !hasStopped(pod) : holder.pod.kind === "unseen" && holder.pod.why !== "not-a-pod";
+  const about =
+    whyStopped(holder) ??
+    (holder.nodeReady === false
+      ? `its node ${holder.node} is not Ready`
+      : pod
+        ? whyIdle(pod, serverNowMs - ageMs, serverNowMs)
+        : whyUnidentified(holder));
+  return { state: ageMs > DAY_MS && !mayRun ? "Abandoned" : "Expired", reason: `${since}, so nobody leads; ${about}` };
+}
+
+/** A process that has just started waits a whole duration, so a restart helps only one that is older than the silence. */
+function whyIdle({ name, containers, terminating }: Pod, renewedAtMs: number, serverNowMs: number): string {
+  const down = containers.find(({ state }) => state !== "running");
+  const later = containers.find(({ restarts, startedMs = 0 }) => restarts > 0 && startedMs >= renewedAtMs);
+  if (terminating) return `pod ${name} is terminating`;
+  if (down) return `container ${down.name} of pod ${name} is not running`;
+  if (later)
+    return `container ${later.name} of pod ${name} restarted ${formatSpan(serverNowMs - (later.startedMs ?? 0))} ago`;
+  return `pod ${name} still runs: unless it now uses another lock, restart it; a release will not help`;
+}
+
+function judgeTimed(lock: Lock, holder: Holder | undefined, ageMs: number | undefined, serverNowMs: number): Verdict {
+  if (!holder) return { state: "Free", reason: "it has no holder" };
+  const durationS = durationOf(lock);
   if (ageMs === undefined || durationS === undefined) {
     return { state: "Unknown", reason: "its record names a holder, but lacks a renewal time or a duration" };
   }
+  if (isOverdue(ageMs, durationS)) return judgeExpired(lock, holder, ageMs, serverNowMs);
 
   const ago = `${formatSpan(ageMs)} ago`;
   const stopped = whyStopped(holder);
   const pod = podOf(holder);
-  if (isOverdue(ageMs, durationS)) {
-    const mayRun = pod ? !hasStopped(pod) : holder.pod.kind === "unseen" && holder.pod.why !== "not-a-pod";
-    const aboutHolder =
-      stopped ??
-      (pod
-        ? `${describeHolder(holder)} still runs: unless it now uses another lock, restart it; a release will not help`
-        : whyUnidentified(holder));
-    const state = ageMs > DAY_MS && !mayRun ? "Abandoned" : "Expired";
-    return { state, reason: `last renewed ${ago}, so nobody is competing; ${aboutHolder}` };
-  }
   if (holder.isStopped) {
     return {
       state: "Stuck",
@@ -104,7 +151,8 @@ function judgeTimed(lock: Lock, holder: Holder | undefined, ageMs: number | unde
   if (stopped && (pod || ageMs >= SUSPICIOUS_SILENCE_MS))
     return { state: "Held", reason: `renewed ${ago}; ${stopped}` };
   if (!pod) return { state: "Held", reason: `renewed ${ago}; ${whyUnidentified(holder)}` };
-  return { state: "Held", reason: `renewed ${ago} by a ${pod.terminating ? "terminating" : "running"} pod` };
+  const by = `${holder.clue && !holder.isCertain ? ", probably" : ""} by a ${pod.terminating ? "terminating" : "running"} pod`;
+  return { state: "Held", reason: `renewed ${ago}${by}` };
 }
 
 function judgeForLife(holder: Holder | undefined): Verdict {

@@ -3,11 +3,12 @@
 import type { CertainPod, Trace } from "../lock/certainty.ts";
 import { podNameOf } from "../lock/certainty.ts";
 import { type Holder, holderAt, podOf } from "../lock/holder.ts";
-import type { Lock } from "../lock/lock.ts";
+import type { Lock, LockId } from "../lock/lock.ts";
 import type { Rollout } from "../lock/marker.ts";
 import type { Named, ObjectRef } from "../lock/object.ts";
 import type { Pod, PodHistory } from "../lock/pod.ts";
 import { hasStopped } from "../lock/proof.ts";
+import type { Route } from "./commands.ts";
 import type { LockHistory, PossibleLeader } from "./history/history.ts";
 
 /** What we know of holders and Pods. */
@@ -49,6 +50,8 @@ export interface Facts {
   policyInForce: boolean | undefined;
   /** The command that `migrate` wraps. */
   upgrade: Upgrade;
+  /** A lock that the new version seems to have taken in place of this route's target. */
+  thirdLock?: { route: Route; lock: LockId };
 }
 
 /** The two locks of a move. */

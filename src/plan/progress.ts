@@ -41,7 +41,9 @@ export type Notice =
 export type Warning =
   | { about: "seal-crashes"; lock: LockId; library: Library }
   | { about: "reservation-crashes" | "breaks-in"; lock: LockId; library: Library; policyInForce: false | undefined }
-  | { about: "unattended"; locks: LockId[]; policyInForce: false | undefined }
+  /** `electors` are those that the locks could be for, and that the fences do not hold back. */
+  | { about: "unattended"; locks: LockId[]; electors: string[]; policyInForce: false | undefined }
+  | { about: "wrong-target"; route: Route; lock: LockId; isReserved: boolean }
   | { about: "helm-deletes"; lock: Lock }
   | { about: "account"; account: Named; missing: Right[]; lock: LockId }
   | { about: "no-workload"; lock: LockId }

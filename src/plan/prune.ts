@@ -4,7 +4,7 @@ import type { Lock } from "../lock/lock.ts";
 import { type Change, type LockObject, nameOf, type OwnerReference } from "../lock/object.ts";
 import { DAY_MS } from "../lock/time.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
-import { type Ending, finding } from "./outcome.ts";
+import { type Ending, type Finding, finding } from "./outcome.ts";
 import type { LockReport } from "./report.ts";
 import { counted } from "./words.ts";
 
@@ -23,6 +23,8 @@ export interface PruneScope {
   namespace: string | undefined;
   labelSelector: string | undefined;
   olderThanMs: number;
+  /** Also those that name no holder, as release-on-cancel leaves them. */
+  includesFree: boolean;
 }
 
 export type Fate = "would-delete" | "deleted" | "kept" | "failed";
@@ -34,10 +36,23 @@ export interface Leftover {
   why?: string;
 }
 
+/** With the free locks that have been silent for as long. */
 export function abandonedAmong(reports: LockReport[], serverNowMs: number, olderThanMs: number) {
   return reports
     .map((report) => ({ report, silentMs: renewalAgeMs(report.lock, serverNowMs) ?? 0 }))
-    .filter(({ report, silentMs }) => report.state === "Abandoned" && silentMs >= olderThanMs);
+    .filter(
+      ({ report, silentMs }) =>
+        ["Abandoned", "Free"].includes(report.state) && silentMs >= Math.max(olderThanMs, DAY_MS),
+    );
+}
+
+/** A free lock may be in use, by a program that leads only now and then. So deleting those takes a flag. */
+export function freeLocksNote(count: number, scope: PruneScope): Finding {
+  const command = pruneCommand({ ...scope, includesFree: true }).filter((word) => word !== "--yes");
+  return finding(`left out: ${counted(count, "lock")} with no holder, and as long silent`, {
+    purpose: "to include them",
+    command,
+  });
 }
 
 /** `living` are its owners, except those that we saw to be gone. */
@@ -80,8 +95,8 @@ export function pruneEnding(doomed: Leftover[], scope: PruneScope, isDryRun: boo
   return { status: "unfinished", findings: [finding(`stopped early: ${total}`, { purpose: "to go on", command })] };
 }
 
-function pruneCommand({ namespace, labelSelector, olderThanMs }: PruneScope): string[] {
+function pruneCommand({ namespace, labelSelector, olderThanMs, includesFree }: PruneScope): string[] {
   const scope = [...(namespace ? ["-n", namespace] : ["-A"]), ...(labelSelector ? ["-l", labelSelector] : [])];
   const age = olderThanMs % DAY_MS === 0 ? `${olderThanMs / DAY_MS}d` : `${olderThanMs}ms`;
-  return ["leader", "prune", ...scope, `--older-than=${age}`, "--yes"];
+  return ["leader", "prune", ...scope, `--older-than=${age}`, ...(includesFree ? ["--include-free"] : []), "--yes"];
 }

@@ -16,6 +16,8 @@ export interface LockEvent {
   timeMs: number | undefined;
   /** By the server's. */
   createdMs: number | undefined;
+  /** How often it happened, from `createdMs` to `timeMs`. */
+  count?: number;
   reporter: string | undefined;
   reason: string;
   message: string;

@@ -55,6 +55,7 @@ export interface MigrationResult {
   handovers: HandoverReport[];
   stoppedUpgrade?: boolean;
   upgrade: Upgrade;
+  thirdLock: Facts["thirdLock"];
   skipped: Skipped[];
   written: Lock[];
 }

@@ -3,6 +3,7 @@
 import { nameOf } from "../lock/object.ts";
 import { formatTime } from "../lock/time.ts";
 import { type LockChange, tellChange } from "../plan/changes.ts";
+import { withStateColour } from "./colour.ts";
 import { holderJson, type Layout, lockHeader, lockJson, lockRow } from "./locks.ts";
 import { Columns } from "./table.ts";
 import { asJson, asYaml, printable } from "./text.ts";
@@ -34,11 +35,13 @@ export function changePrinter(
       ...timeless(lockRow(change.report, change.serverNowMs, layout)),
       tellChange(change),
     ]);
-    return columns.layOut([...pending.splice(0), ...rows]);
+    const lines = columns.layOut([...pending.splice(0), ...rows]).split("\n");
+    const offset = columns.offsetOf(1 + timeless(header).findIndex((title) => title.startsWith("STATE")));
+    return lines.map((line) => withStateColour(line, offset)).join("\n");
   };
 }
 
-function changeJson({ kind, report, before, previous, serverNowMs }: LockChange) {
+export function changeJson({ kind, report, before, previous, serverNowMs }: LockChange) {
   return {
     time: formatTime(serverNowMs),
     change: kind,

@@ -7,32 +7,51 @@ import { formatSpan, formatTime, parseTime } from "../lock/time.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
 import { type Description, type Dossier, everydayAdvice } from "../plan/diagnose/description.ts";
 import type { Problem } from "../plan/diagnose/problem.ts";
+import { exitWords, type Term } from "../plan/diagnose/terms.ts";
 import { counted } from "../plan/words.ts";
 import type { Adviser } from "./findings.ts";
-import { lockJson } from "./locks.ts";
-import { doubtsAbout, problemJson, problemLines } from "./problems.ts";
+import { clueOf, isProbable, lockIdJson, lockJson } from "./locks.ts";
+import { doubtsAbout, problemBlocks, problemJson } from "./problems.ts";
+import { summaryLines, unplacedWords } from "./summary.ts";
 
 const LABEL_WIDTH = 14;
+/** A workload with more locks gets a summary. */
+const MOST_IN_FULL = 5;
 
 export function descriptionLines(description: Description, adviser: Adviser): string[] {
-  const { subject, locks, problems, serverNowMs } = description;
-  const restating = locks.map(({ report: { lock, state, reason } }) =>
+  const { subject, locks, unplaced, problems, serverNowMs } = description;
+  const isTroubled = ({ report }: Dossier) => problems.some((problem) => sameRef(problem.subject, report.lock));
+  const shown = locks.length > MOST_IN_FULL ? locks.filter(isTroubled).slice(0, 1) : locks;
+  const restating = shown.map(({ report: { lock, state, reason } }) =>
     problems.find((problem) => sameRef(problem.subject, lock) && problem.message === `${state}: ${reason}`),
   );
+  const others = problems.filter((problem) => !restating.includes(problem));
   const blocks = [
-    ...locks.map((dossier, index) => [
+    ...(shown === locks ? [] : [manyLocksLines(description, adviser)]),
+    ...shown.map((dossier, index) => [
       ...dossierLines(dossier, restating[index], serverNowMs),
       ...adviser.adviceLines(restating[index]?.advice ?? everydayAdvice(dossier, description)),
     ]),
     ...(locks.length === 0 ? [[`We see no lock of ${nameOf(subject)} in ${subject.namespace}.`]] : []),
-    ...problems.filter((problem) => !restating.includes(problem)).map((problem) => problemLines(problem, adviser)),
+    ...(unplaced.length > 0 ? [[`Note: ${unplacedWords(unplaced, `it is a Pod of ${nameOf(subject)}`)}.`]] : []),
+    ...problemBlocks(others, adviser),
   ];
   return blocks.flatMap((block, index) => (index > 0 ? ["", ...block] : block));
 }
 
+function manyLocksLines({ subject, locks }: Description, adviser: Adviser): string[] {
+  const reports = locks.map(({ report }) => report);
+  const command = ["leader", "ls", nameOf(subject), "-n", subject.namespace];
+  return [
+    `${nameOf(subject)} in ${subject.namespace} has ${counted(locks.length, "lock")}:`,
+    ...summaryLines(reports, subject.namespace).map((line) => `  ${line}`),
+    ...adviser.adviceLines([{ purpose: "to list them", command }]),
+  ];
+}
+
 /** `problem` is one that the verdict says all about. */
 function dossierLines(
-  { report, partner, standbys, events }: Dossier,
+  { report, partner, standbys, events, terms }: Dossier,
   problem: Problem | undefined,
   serverNowMs: number,
 ): string[] {
@@ -46,6 +65,7 @@ function dossierLines(
   const fields: Record<string, string | string[] | false | null | undefined> = {
     Lock: `${nameOf(lock)} in ${lock.namespace}`,
     Style: lock.style,
+    Role: item.role,
     Created: ago(parseTime(item.creationTimestamp)),
     Owners: listOrNone(item.ownerReferences.map(({ kind, name }) => `${kind.toLowerCase()}/${name}`)),
     Holder: holder?.identity ?? "<none>",
@@ -62,10 +82,13 @@ function dossierLines(
     Migration:
       other && `${marker?.role === "reserved" ? "from" : "to"} ${other}${partner ? `, which is ${partner.state}` : ""}`,
     Displaced: marker?.displaced.map(({ identity }) => identity || "whoever last held it"),
-    Events: events.map(
-      ({ timeMs, reason, message }) =>
-        `${formatSpan(serverNowMs - (timeMs ?? serverNowMs))} ago: ${reason}: ${message}`,
-    ),
+    Terms: terms.length > 1 && terms.map(termLine),
+    Events: events
+      .filter(({ message }) => terms.length <= 1 || !message.endsWith(" became leader"))
+      .map(
+        ({ timeMs, reason, message }) =>
+          `${formatSpan(serverNowMs - (timeMs ?? serverNowMs))} ago: ${reason}: ${message}`,
+      ),
     Verdict: `${state}: ${reason}`,
     Finding: problem && `${problem.code}${doubtsAbout(problem)}`,
   };
@@ -80,7 +103,16 @@ function listOrNone(lines: string[]): string[] {
 
 function podLine(holder: Holder): string {
   const [place, pod] = [placeOf(holder), podOf(holder)];
-  return place ? `${place.name} in ${place.namespace} (${pod ? podState(pod) : "not found"})` : "not identified";
+  if (!place) return "not identified";
+  const line = `${place.name} in ${place.namespace} (${pod ? podState(pod) : "not found"})`;
+  return isProbable(holder) ? `probably ${line}: ${clueOf(holder)}` : line;
+}
+
+function termLine({ identity, fromMs, untilMs, pod, exit }: Term): string {
+  const clock = (ms: number) => formatTime(ms).slice(11);
+  const endMs = exit?.finishedMs ?? untilMs;
+  const ending = exit ? `; container ${exit.container} ${exitWords(exit)}` : "";
+  return `${clock(fromMs)} to ${endMs === undefined ? "now" : clock(endMs)}: ${pod ? `pod ${pod.name}` : identity}${ending}`;
 }
 
 function podState({ phase, reason, terminating, ready, containers }: Pod): string {
@@ -95,7 +127,7 @@ function podState({ phase, reason, terminating, ready, containers }: Pod): strin
 }
 
 export function descriptionJson(description: Description, adviser: Adviser) {
-  const { subject, locks, problems, unseen } = description;
+  const { subject, locks, unplaced, problems, unseen } = description;
   return {
     kind: "Description",
     object: { kind: subject.kind, namespace: subject.namespace, name: subject.name },
@@ -107,8 +139,16 @@ export function descriptionJson(description: Description, adviser: Adviser) {
         reason,
         message,
       })),
+      terms: dossier.terms.map(({ identity, fromMs, untilMs, pod, exit }) => ({
+        identity,
+        pod: pod ? { namespace: pod.namespace, name: pod.name } : null,
+        from: formatTime(fromMs),
+        until: untilMs === undefined ? null : formatTime(exit?.finishedMs ?? untilMs),
+        exit: exit ? { container: exit.container, reason: exit.reason, code: exit.code } : null,
+      })),
       advice: adviser.adviceJson(everydayAdvice(dossier, description)),
     })),
+    unplaced: unplaced.map(({ lock }) => lockIdJson(lock)),
     findings: problems.map((problem) => problemJson(problem, adviser)),
     unseen,
   };

@@ -1,4 +1,5 @@
 import type { Advice, Finding } from "../plan/outcome.ts";
+import { terminalWidth } from "./streams.ts";
 import { asCommandLine } from "./text.ts";
 
 export function scopeName(namespace: string | undefined): string {
@@ -19,7 +20,7 @@ export class Adviser {
 
   /** On a narrow terminal a command gets a line of its own, where it is easier to read and to copy. */
   adviceLines(advice: Advice[]): string[] {
-    const columns = (process.stdout.isTTY && process.stdout.columns) || Number.POSITIVE_INFINITY;
+    const columns = terminalWidth() ?? Number.POSITIVE_INFINITY;
     return this.adviceJson(advice).flatMap(({ purpose, command }) => {
       const line = `  ${purpose}${command ? `:  ${command}` : ""}`;
       return command && line.length > columns ? [`  ${purpose}:`, `    ${command}`] : [line];

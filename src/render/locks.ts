@@ -1,7 +1,7 @@
 /** Locks as table rows and as JSON items. */
 
-import { type Holder, placeOf, workloadOf } from "../lock/holder.ts";
-import type { Lock, LockId } from "../lock/lock.ts";
+import { type Holder, placeOf, podOf, workloadOf } from "../lock/holder.ts";
+import { type Lock, type LockId, mainPart, purposeOfLock } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
 import { formatSpan, formatTime, parseTime } from "../lock/time.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
@@ -18,7 +18,17 @@ export function holderJson(holder: Holder | undefined) {
     pod: placeOf(holder) ?? null,
     node: holder.node ?? null,
     workload: workload ? nameOf(workload) : null,
+    certain: holder.isCertain ?? podOf(holder)?.hasGeneratedName ?? false,
   };
+}
+
+export function isProbable(holder: Holder | undefined): boolean {
+  return podOf(holder) !== undefined && holder?.isCertain === false;
+}
+
+/** Why a probable holder is that Pod. */
+export function clueOf(holder: Holder | undefined): string {
+  return holder?.clue ?? "it has the holder's name, but another process could have that too";
 }
 
 export function lockIdJson({ kind, namespace, name, style }: LockId) {
@@ -31,6 +41,8 @@ export function lockJson({ lock, holder, state, reason }: LockReport) {
   const { marker } = lock;
   return {
     ...lockIdJson(lock),
+    type: typeOf(lock),
+    role: record.role ?? null,
     state,
     reason,
     holder: holderJson(holder),
@@ -54,12 +66,15 @@ export function lockJson({ lock, holder, state, reason }: LockReport) {
 export interface Layout {
   namespaces: boolean;
   wide: boolean;
+  /** Some of the rows may be no elections. */
+  types?: boolean;
 }
 
-export function lockHeader({ namespaces, wide }: Layout): string[] {
+export function lockHeader({ namespaces, wide, types }: Layout): string[] {
   return [
     ...(namespaces ? ["NAMESPACE"] : []),
     ...["NAME", "STYLE", "STATE", "HOLDER", "OWNERS", "HELD", "RENEWED", "AGE"],
+    ...(types ? ["TYPE"] : []),
     ...(wide ? ["NODE", "WORKLOAD", "IDENTITY", "DURATION", "TRANSITIONS"] : []),
   ];
 }
@@ -87,12 +102,13 @@ export function lockRow({ lock, holder, state }: LockReport, serverNowMs: number
     holder ? since(lock.timed ? record.acquireMs : createdMs) : "-",
     renewedMs === undefined ? "-" : formatSpan(renewedMs),
     since(createdMs),
+    ...(layout.types ? [typeOf(lock)] : []),
     ...(layout.wide ? wide : []),
   ];
 }
 
-function mainPart({ parts }: Lock) {
-  return parts.find(({ holder }) => holder) ?? parts[0];
+function typeOf(lock: Lock): string {
+  return purposeOfLock(lock)?.type ?? "election";
 }
 
 function ownersOf({ parts }: Lock) {
@@ -109,9 +125,11 @@ function ownersCell(lock: Lock, holder: Holder | undefined, wide: boolean): stri
   return names.join(",") || NONE;
 }
 
-function shortHolder(lock: Lock, holder: Holder): string {
+/** A question mark follows a Pod that is only probable. */
+export function shortHolder({ namespace }: Pick<Lock, "namespace">, holder: Holder): string {
   const place = placeOf(holder);
-  if (place) return place.namespace === lock.namespace ? place.name : `${place.namespace}/${place.name}`;
+  const doubt = isProbable(holder) ? "?" : "";
+  if (place) return `${place.namespace === namespace ? "" : `${place.namespace}/`}${place.name}${doubt}`;
   const name = holder.node ? `node/${holder.node}` : holder.identity;
   return name.length > MAX_HOLDER_LENGTH ? `${name.slice(0, MAX_HOLDER_LENGTH - 3)}...` : name;
 }

@@ -19,8 +19,8 @@ process.stderr.on("error", () => {});
 export const stdoutBroken = broken.signal;
 
 /** For text whose parts are escaped already. */
-export function print(text: string): void {
-  if (!failure) write(process.stdout, text);
+export function print(text: string, end = "\n"): void {
+  if (!failure) write(process.stdout, text, end);
 }
 
 export function printLines(lines: string[]): void {
@@ -31,8 +31,8 @@ export function note(...lines: string[]): void {
   if (lines.length > 0) write(process.stderr, fitted(lines, process.stderr));
 }
 
-function write(stream: NodeJS.WriteStream, text: string): void {
-  lastWrites.set(stream, new Promise((resolve) => stream.write(`${text}\n`, () => setImmediate(resolve))));
+function write(stream: NodeJS.WriteStream, text: string, end = "\n"): void {
+  lastWrites.set(stream, new Promise((resolve) => stream.write(text + end, () => setImmediate(resolve))));
 }
 
 function fitted(lines: string[], { isTTY, columns }: NodeJS.WriteStream): string {
@@ -54,4 +54,9 @@ function drained(stream: NodeJS.WriteStream): Promise<boolean> {
     if (!process.stderr.isTTY) setTimeout(resolve, FLUSH_MS, false);
     void Promise.resolve(lastWrites.get(stream)).then(() => resolve(true));
   });
+}
+
+/** Undefined unless stdout is a terminal that says how wide it is. */
+export function terminalWidth(): number | undefined {
+  return (process.stdout.isTTY && process.stdout.columns) || undefined;
 }

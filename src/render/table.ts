@@ -1,7 +1,6 @@
 import Table from "cli-table3";
 import { printable } from "./text.ts";
 
-const GAP = 3;
 /** cli-table3's layout takes quadratic time, so it gets a few rows at once. */
 const ROWS_AT_ONCE = 25;
 /** cli-table3 is slow. It draws what a terminal can show, and wide characters; the rest needs only padding. */
@@ -16,9 +15,11 @@ const NO_BORDERS = Object.fromEntries(
 export class Columns {
   private readonly widths: number[] = [];
   private readonly isForTerminal: boolean;
+  private readonly gap: number;
 
-  constructor(isForTerminal = process.stdout.isTTY) {
+  constructor(isForTerminal = process.stdout.isTTY, gap = 3) {
     this.isForTerminal = isForTerminal;
+    this.gap = gap;
   }
 
   layOut(rows: string[][]): string {
@@ -36,10 +37,15 @@ export class Columns {
     return chunks.map((line) => line.trimEnd()).join("\n");
   }
 
+  /** Where that column starts, in the lines laid out last. */
+  offsetOf(column: number): number {
+    return this.widths.slice(0, column).reduce((sum, width) => sum + width + this.gap, 0);
+  }
+
   private drawn(rows: string[][]): string[] {
     const table = new Table({
       chars: NO_BORDERS,
-      colWidths: this.widths.map((width) => width + GAP),
+      colWidths: this.widths.map((width) => width + this.gap),
       style: { "padding-left": 0, "padding-right": 0, head: [], border: [], compact: true },
     });
     table.push(...rows);
@@ -48,11 +54,11 @@ export class Columns {
 
   /** The same lines, for text whose every character is one column wide. */
   private padded(rows: string[][]): string[] {
-    return rows.map((row) => row.map((cell, index) => cell.padEnd((this.widths[index] ?? 0) + GAP)).join(""));
+    return rows.map((row) => row.map((cell, index) => cell.padEnd((this.widths[index] ?? 0) + this.gap)).join(""));
   }
 }
 
 /** Enough columns for the text however wide its characters are drawn: a narrower cell would be cut. */
-function room(cell: string): number {
+export function room(cell: string): number {
   return cell.length + (cell.match(/[^ -~]/g)?.length ?? 0);
 }

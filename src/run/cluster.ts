@@ -1,7 +1,7 @@
 /** All that the loops ask of an API server. `kube/` answers over HTTP, and the simulation from memory. */
 
 import type { Change, LockObject, Named, ObjectKind, ObjectRef, Rehearsal } from "../lock/object.ts";
-import type { ListedWorkload, Node, Pod, PodOutline, Revision, WorkloadDetails } from "../lock/pod.ts";
+import type { ListedWorkload, Node, Pod, Revision, WorkloadDetails } from "../lock/pod.ts";
 import type { LockEvent } from "../plan/report.ts";
 import type { Right } from "../plan/rights.ts";
 
@@ -31,6 +31,9 @@ export interface Query {
   namespace?: string;
   name?: string;
   labelSelector?: string;
+  /** Of Pods. */
+  node?: string;
+  address?: string;
 }
 
 export interface Listing<Item> {
@@ -63,7 +66,8 @@ export interface EventNote {
 export interface Prefetch {
   /** The one that `pods` covers, if not the cluster. */
   namespace: string | undefined;
-  pods: PodOutline[] | undefined;
+  /** Outlines. */
+  pods: Pod[] | undefined;
   nodes: Node[] | undefined;
 }
 
@@ -72,10 +76,14 @@ export interface Clues {
   eventsAbout(place: Named): Promise<LockEvent[]>;
   /** Undefined if its controller keeps no record of it. */
   revisionOf(pod: Pod): Promise<Revision | undefined>;
-  /** The start of a container's log, or of that of its run before. */
+  /** The start and the end of a container's log, or of that of its run before. */
   logOf(pod: Named, container: string, previous?: boolean): Promise<string>;
   /** The objects that the account's roles let it write by name. */
   grantedTo(account: Named): Promise<ObjectRef[]>;
+  /** Pods as a Table shows them, which is cheap. */
+  outlines(query: Query): Promise<Pod[]>;
+  /** The names of the Leases among the nodes' heartbeats that are not named after their holder. */
+  strayLeases(query: Query): Promise<string[]>;
 }
 
 export interface Cluster extends Clues {
@@ -98,6 +106,8 @@ export interface Cluster extends Clues {
   /** Whether we, or the given service account, have `right`. Undefined if the server will not say. */
   can(right: Right, account?: Named): Promise<boolean | undefined>;
   recordEvent(on: LockObject, event: EventNote): Promise<void>;
+  /** The same cluster for lookups that only add to an answer: what it is denied is not in `takeDenials`. */
+  quiet(): Cluster;
   /** What the server has forbidden us since the last call, such as "list pods in shop". */
   takeDenials(): string[];
   /** The server's clock, as of its last reply. It may trail by a second. */

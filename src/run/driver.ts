@@ -47,6 +47,7 @@ export class Driver {
   hasWritten = false;
   /** Asked once the upgrade command has succeeded. */
   changes: (() => Promise<Changes>) | undefined;
+  thirdLock: Facts["thirdLock"];
   private readonly env: EnvWithReporter;
   private readonly command: UpgradeCommand | undefined;
   private readonly evictions = new Map<string, { atMs: number; blocked?: string }>();
@@ -68,10 +69,21 @@ export class Driver {
   }
 
   get facts(): Facts {
-    const { deadlineMs, latestDeadlineMs, evictions, policyInForce, upgrade } = this;
+    const { deadlineMs, latestDeadlineMs, evictions, policyInForce, upgrade, thirdLock } = this;
     const { history, lookup: pods } = this.observer;
     const [nowMs, serverNowMs] = [this.env.clock.nowMs(), this.env.cluster.serverNowMs()];
-    return { nowMs, serverNowMs, deadlineMs, latestDeadlineMs, history, pods, evictions, policyInForce, upgrade };
+    return {
+      nowMs,
+      serverNowMs,
+      deadlineMs,
+      latestDeadlineMs,
+      history,
+      pods,
+      evictions,
+      policyInForce,
+      upgrade,
+      thirdLock,
+    };
   }
 
   /** The locks that we have, or may have, changed. */

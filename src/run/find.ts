@@ -2,9 +2,9 @@
 
 import { distance } from "fastest-levenshtein";
 import { assembleLocks, mayBeChangingHands } from "../lock/assemble.ts";
-import { heartbeatOf } from "../lock/formats/lease.ts";
 import { type Lock, type LockId, objectRefsOf, readLock } from "../lock/lock.ts";
 import { type LockObject, type Named, nameOf, OBJECT_KINDS, type ObjectKind } from "../lock/object.ts";
+import { isSignOfLife, purposeOfLease } from "../lock/purpose.ts";
 import { Failure, RefusalError } from "../plan/outcome.ts";
 import { type Cluster, isTrouble } from "./cluster.ts";
 import type { Env } from "./env.ts";
@@ -43,9 +43,9 @@ export async function lookUp(cluster: Cluster, reference: Reference): Promise<Lo
     const isNeeded = OBJECT_KINDS[index] === (wanted ?? "lease") && locks.length === 0;
     if (result.status === "rejected" && (isNeeded || !isTrouble(result.reason, "forbidden"))) throw result.reason;
   }
-  const [heartbeat] = objects.flatMap((object) => heartbeatOf(object) ?? []);
-  if (heartbeat && locks.length === 0) {
-    throw new RefusalError(`lease/${name} is the heartbeat of ${heartbeat}, not a leader-election lock`);
+  const purpose = objects.map(purposeOfLease).find(isSignOfLife);
+  if (purpose && locks.length === 0) {
+    throw new RefusalError(`lease/${name} is ${purpose.title}, not a leader-election lock`);
   }
   return { locks, objects, isUnsettled: mayBeChangingHands(all, cluster.serverNowMs()) };
 }
@@ -61,12 +61,15 @@ export async function lookUpSettled({ cluster, clock, interrupt }: Env, referenc
 }
 
 export function onlyLock({ locks }: Lookup): Lock | undefined {
-  if (locks.length > 1) throw new Failure(`${locks[0]?.name} fits ${locks.map(nameOf).join(" and ")}: say which`);
+  const names = [...new Set(locks.map(nameOf))];
+  if (names.length > 1) throw new Failure(`${locks[0]?.name} fits ${names.join(" and ")}: say which`);
   return locks[0];
 }
 
-export async function findLock(cluster: Cluster, reference: Reference): Promise<Lock> {
-  return requireLock(cluster, reference, await lookUp(cluster, reference));
+/** One object, which can hold an election for each of several roles. */
+export async function findLocks(cluster: Cluster, reference: Reference): Promise<[Lock, ...Lock[]]> {
+  const lookup = await lookUp(cluster, reference);
+  return [await requireLock(cluster, reference, lookup), ...lookup.locks.slice(1)];
 }
 
 export async function findSettledLock(env: Env, reference: Reference): Promise<Lock> {
@@ -85,6 +88,7 @@ export async function notFound(cluster: Cluster, reference: Reference, { objects
     ? `${nameOf(object)} in namespace ${namespace} is not a leader-election lock`
     : `no lock ${kind ? nameOf({ kind, name }) : `named ${name}`} in namespace ${namespace}`;
   const others = await snapshotLocks(cluster, { namespace }).catch(() => undefined);
+  if (!object && !others?.locks.length) await requireNamespace(cluster, namespace);
   const near = nearest(name, others?.locks ?? []).map(nameOf);
   if (near.length > 0) return new Failure(`${what}; did you mean ${near.join(" or ")}?`);
   return new Failure(what, { purpose: "to list the locks of every namespace", command: ["leader", "ls", "-A"] });
@@ -97,4 +101,19 @@ function nearest(name: string, locks: Lock[]): Lock[] {
     .sort((a, b) => a.edits - b.edits)
     .slice(0, MAX_SUGGESTIONS)
     .map(({ lock }) => lock);
+}
+
+/** An empty answer about a misspelt name must not pass for good news. False too where we may not ask. */
+export async function isMissing(cluster: Cluster, kind: "namespace" | "node", name: string): Promise<boolean> {
+  return (
+    (await cluster
+      .quiet()
+      .get(kind, { namespace: "", name })
+      .catch(() => true)) === undefined
+  );
+}
+
+export async function requireNamespace(cluster: Cluster, namespace: string): Promise<void> {
+  if (!(await isMissing(cluster, "namespace", namespace))) return;
+  throw new Failure(`there is no namespace ${namespace}`, { purpose: "to list them", command: ["get", "namespaces"] });
 }

@@ -6,6 +6,7 @@ import { type Ending, ending } from "../plan/outcome.ts";
 import {
   abandonedAmong,
   deletions,
+  freeLocksNote,
   type Leftover,
   objectsOf,
   type PruneScope,
@@ -16,6 +17,8 @@ import { rightsToDelete } from "../plan/rights.ts";
 import { counted } from "../plan/words.ts";
 import { type Cluster, isTrouble, unlessForbidden, WORKLOAD_KINDS } from "./cluster.ts";
 import type { Env, EnvWithProgress } from "./env.ts";
+import { requireNamespace } from "./find.ts";
+import { inLanes } from "./lanes.ts";
 import { listLocks } from "./list.ts";
 import { lackOfRights, missingRights } from "./rights.ts";
 
@@ -27,14 +30,18 @@ export interface PruneOptions extends PruneScope, Pick<RunOptions, "timeoutMs" |
   isPreviewShown: boolean;
 }
 
-export async function previewPrune(cluster: Cluster, { namespace, labelSelector, olderThanMs }: PruneScope) {
+export async function previewPrune(cluster: Cluster, scope: PruneScope) {
+  const { namespace, labelSelector, olderThanMs, includesFree } = scope;
   const { reports, serverNowMs, unseen } = await listLocks(cluster, { namespace, labelSelector });
-  const leftovers: Leftover[] = [];
-  for (const found of abandonedAmong(reports, serverNowMs, olderThanMs)) {
+  if (namespace && reports.length === 0) await requireNamespace(cluster, namespace);
+  const silent = abandonedAmong(reports, serverNowMs, olderThanMs);
+  const chosen = silent.filter(({ report }) => includesFree || report.state !== "Free");
+  const leftovers = await inLanes(chosen, async (found): Promise<Leftover> => {
     const why = whyKept(found.report.lock, await livingOwners(cluster, found.report.lock));
-    leftovers.push({ ...found, fate: why ? "kept" : "would-delete", why });
-  }
-  return { leftovers, unseen };
+    return { ...found, fate: why ? "kept" : "would-delete", why };
+  });
+  const notes = chosen.length < silent.length ? [freeLocksNote(silent.length - chosen.length, scope)] : [];
+  return { leftovers, unseen, notes };
 }
 
 /** An owner of a kind that we do not know, or may not read, counts as living. */

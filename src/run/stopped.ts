@@ -38,5 +38,5 @@ export async function withProof(cluster: Cluster, lock: Lock, holder: Holder, ar
     isNodeReady: () => holder.nodeReady,
   });
   const found = current && !podOf(holder) ? holderAt(holder.identity, { kind: "found", pod: current }) : holder;
-  return { ...found, isStopped: proof !== undefined };
+  return { ...found, isStopped: proof !== undefined, ...(proof && { isCertain: true }) };
 }

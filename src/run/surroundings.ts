@@ -1,10 +1,18 @@
 /** Looks up the Pods, Nodes and workloads that some holders may be, with as few requests as will do. */
 
+import { groupBy } from "../lock/groups.ts";
 import { holderAt, hostToFind, type Surroundings } from "../lock/holder.ts";
-import { looksLikePodName } from "../lock/identity.ts";
+import {
+  fitsWorkload,
+  hostnamesOf,
+  isCutShort,
+  looksLikePodName,
+  mayBeCutShort,
+  workloadNamesFor,
+} from "../lock/identity.ts";
 import type { Lock } from "../lock/lock.ts";
 import { keyOf, type Named } from "../lock/object.ts";
-import type { Node, Pod, PodOutline, Workload } from "../lock/pod.ts";
+import type { Node, Pod, Workload } from "../lock/pod.ts";
 import { judge } from "../lock/verdict.ts";
 import {
   type Cluster,
@@ -12,9 +20,11 @@ import {
   type Listed,
   type Prefetch,
   type Query,
+  type Sieve,
   unlessForbidden,
   WORKLOAD_KINDS,
 } from "./cluster.ts";
+import { inLanes } from "./lanes.ts";
 
 /** Up to this many objects are cheaper to ask for by name than to pick from a list. */
 export const FEW = 8;
@@ -24,6 +34,8 @@ const MOST_REREAD = 64;
 export interface Survey extends Surroundings {
   /** The resources that we were not allowed to read. */
   unseen: Set<string>;
+  /** Whether `nodesNamed` now knows every Node. */
+  findAllNodes(): Promise<boolean>;
 }
 
 interface Host extends Named {
@@ -39,7 +51,13 @@ interface Holding {
 
 type TimedPrefetch = Prefetch & { serverNowMs: number };
 
-export async function survey(cluster: Cluster, holders: Holding[], prefetch?: TimedPrefetch): Promise<Survey> {
+export interface SurveyOptions {
+  prefetch?: TimedPrefetch;
+  /** Also finds the workload of a for-life owner that has gone, which only a person needs to know. */
+  isThorough?: boolean;
+}
+
+export async function survey(cluster: Cluster, holders: Holding[], options: SurveyOptions = {}): Promise<Survey> {
   const hosts = new Map<string, Host>();
   for (const { lock, identity } of holders) {
     const name = hostToFind(lock, identity);
@@ -51,7 +69,7 @@ export async function survey(cluster: Cluster, holders: Holding[], prefetch?: Ti
     hosts.set(keyOf(place), host);
   }
   const search = new Search(cluster);
-  await search.run([...hosts.values()], prefetch);
+  await search.run([...hosts.values()], options);
   return search;
 }
 
@@ -63,8 +81,12 @@ function isHeldBy(pod: Pod, { holds }: Host, serverNowMs: number): boolean {
 
 class Search implements Survey {
   readonly unseen = new Set<string>();
-  nodes: Node[] = [];
-  workloads: Workload[] = [];
+  private nodes = new Map<string, Node[]>();
+  private workloads = new Map<string, Workload[]>();
+  /** Those whose names are so long that a Pod's name has only their start. */
+  private longNamed: Workload[] = [];
+  private hasAllNodes = false;
+  private wanted = new Set<string>();
   private readonly cluster: Cluster;
   private readonly pods = new Map<string, Map<string, Pod>>();
   private readonly closedNamespaces = new Set<string>();
@@ -82,16 +104,44 @@ class Search implements Survey {
     return namespace === undefined ? this.sawEverywhere : !this.closedNamespaces.has(namespace);
   }
 
-  async run(hosts: Host[], prefetch: TimedPrefetch | undefined): Promise<void> {
+  nodesNamed(host: string): Node[] {
+    return this.nodes.get(host) ?? [];
+  }
+
+  workloadsFitting(host: string): Workload[] {
+    const named = workloadNamesFor(host).flatMap((name) => this.workloads.get(name) ?? []);
+    const all = isCutShort(host) ? [...new Set([...named, ...this.longNamed])] : named;
+    return all.filter((workload) => fitsWorkload(host, workload));
+  }
+
+  async findAllNodes(): Promise<boolean> {
+    if (this.hasAllNodes || this.unseen.has("nodes")) return this.hasAllNodes;
+    const nodes = await this.list("node", {});
+    if (nodes) this.keepNodes(nodes, true);
+    else this.unseen.add("nodes");
+    return this.hasAllNodes;
+  }
+
+  async run(hosts: Host[], { prefetch, isThorough }: SurveyOptions): Promise<void> {
+    this.wanted = new Set(hosts.map(({ name }) => name));
+    if (prefetch?.nodes) this.keepNodes(prefetch.nodes, true);
     if (prefetch?.pods) await this.pickPods(hosts, prefetch.pods, prefetch);
     else if (hosts.length > FEW) await this.listPods(hosts);
     else await Promise.all(hosts.map((host) => this.findPod(host)));
-    this.nodes = prefetch?.nodes ?? [];
-    const strangers = hosts.filter((host) => host.roams && !this.isAtHome(host));
+    const missing = hosts.filter((host) => !this.isAtHome(host));
+    const strangers = missing.filter(({ roams }) => roams);
+    const unexplained = isThorough
+      ? missing.filter(({ name }) => !this.podsNamed(name)[0]?.hasGeneratedName && !this.nodes.has(name))
+      : strangers;
     await Promise.all([
       prefetch?.nodes ? undefined : this.findNodes(hosts, strangers),
-      this.findWorkloads(strangers.filter(({ name }) => looksLikePodName(name))),
+      this.findWorkloads(unexplained.filter(({ name }) => looksLikePodName(name))),
     ]);
+  }
+
+  private keepNodes(nodes: Node[], areAll: boolean): void {
+    this.nodes = groupBy(nodes, ({ name }) => hostnamesOf(name));
+    this.hasAllNodes = areAll;
   }
 
   private isAtHome({ namespace, name }: Named): boolean {
@@ -110,29 +160,27 @@ class Search implements Survey {
   }
 
   /**
-   * An outline will do for a healthy Pod whose locks are all Held. Any other is read again, whole. That includes one
-   * that is missing: the prefetch can be older than the locks, and a new Pod must not pass for one that has gone.
+   * An outline will do for a running Pod whose locks are all Held. Any other is read again, whole. The prefetch can be
+   * older than the locks, so a Pod that it lacks is asked for by name before anything rests on its absence.
    */
-  private async pickPods(hosts: Host[], outlines: PodOutline[], { namespace, serverNowMs }: TimedPrefetch) {
-    const namesakes = new Map(hosts.map(({ name }): [string, PodOutline[]] => [name, []]));
-    for (const outline of outlines) namesakes.get(outline.name)?.push(outline);
+  private async pickPods(hosts: Host[], outlines: Pod[], { namespace, serverNowMs }: TimedPrefetch) {
+    const namesakes = groupBy(outlines, ({ name }) => (this.wanted.has(name) ? name : undefined));
     const doubtful = new Map<string, Named>();
     const trusted: Pod[] = [];
     for (const host of hosts) {
-      const all = namesakes.get(host.name) ?? [];
-      const pod = all.find((outline) => outline.namespace === host.namespace)?.healthy;
-      if (pod && isHeldBy(pod, host, serverNowMs)) trusted.push(pod);
-      else for (const place of [host, ...(host.roams ? all : [])]) doubtful.set(keyOf(place), place);
+      const all = (namesakes.get(host.name) ?? []).filter((pod) => host.roams || pod.namespace === host.namespace);
+      const pod =
+        all.find((outline) => outline.namespace === host.namespace) ?? (all.length === 1 ? all[0] : undefined);
+      if (pod?.phase === "Running" && isHeldBy(pod, host, serverNowMs)) trusted.push(pod);
+      else for (const place of host.roams ? all : [host]) doubtful.set(keyOf(place), place);
     }
     if (doubtful.size > MOST_REREAD) return this.listPods(hosts);
 
     this.keep(trusted.filter((pod) => !doubtful.has(keyOf(pod))));
-    const queue = doubtful.values();
-    const reread = async () => {
-      // A list by name needs no right beyond the one that the prefetch had.
-      for (const { namespace, name } of queue) this.keep((await this.cluster.list("pod", { namespace, name })).items);
-    };
-    await Promise.all(Array.from({ length: FEW }, reread));
+    // A list by name needs no right beyond the one that the prefetch had.
+    await inLanes([...doubtful.values()], async ({ namespace, name }) =>
+      this.keep((await this.cluster.list("pod", { namespace, name })).items),
+    );
     if (namespace) await this.findStrays(hosts);
   }
 
@@ -140,7 +188,7 @@ class Search implements Survey {
     const namespaces = [...new Set(hosts.map(({ namespace }) => namespace))];
     if (namespaces.length > 1 && (await this.findElsewhere({}))) return;
     for (const namespace of namespaces) {
-      const pods = await this.list("pod", { namespace });
+      const pods = await this.list("pod", { namespace }, ({ name }) => this.wanted.has(name));
       if (pods) this.keep(pods);
       else this.close(namespace);
     }
@@ -148,13 +196,15 @@ class Search implements Survey {
   }
 
   private async findStrays(hosts: Host[]): Promise<void> {
-    const missing = hosts.filter((host) => host.roams && !this.isAtHome(host));
+    const missing = hosts.filter(
+      (host) => host.roams && !this.isAtHome(host) && !this.podsNamed(host.name)[0]?.hasGeneratedName,
+    );
     const queries = missing.length > FEW ? [{}] : missing.map(({ name }) => ({ name }));
     if (this.sawEverywhere) await Promise.all(queries.map((query) => this.findElsewhere(query)));
   }
 
   private async findElsewhere(query: Query): Promise<boolean> {
-    const pods = await this.list("pod", query);
+    const pods = await this.list("pod", query, ({ name }) => this.wanted.has(name));
     if (pods) this.keep(pods);
     else this.close(undefined);
     return pods !== undefined;
@@ -174,21 +224,27 @@ class Search implements Survey {
     const get = (name: string) => unlessForbidden(this.cluster.get("node", { namespace: "", name }));
     const found = all ?? (await Promise.all([...names].slice(0, FEW).map(get)));
     if ((needsAll && !all) || found.some((node) => node === FORBIDDEN)) this.unseen.add("nodes");
-    this.nodes = found.filter((node) => node !== undefined && node !== FORBIDDEN);
+    this.keepNodes(
+      found.filter((node) => node !== undefined && node !== FORBIDDEN),
+      all !== undefined,
+    );
   }
 
   private async findWorkloads(hosts: Host[]): Promise<void> {
     const namespaces = [...new Set(hosts.map(({ namespace }) => namespace))];
     const scopes = this.sawEverywhere ? [undefined] : namespaces.filter((namespace) => this.searched(namespace));
+    let found: Workload[] = [];
     for (const namespace of hosts.length > 0 ? scopes : []) {
       const lists = await Promise.all(WORKLOAD_KINDS.map((kind) => this.list(kind, { namespace })));
       if (lists.includes(undefined)) this.unseen.add("workloads");
-      this.workloads = this.workloads.concat(...lists.map((list) => list ?? []));
+      found = found.concat(...lists.map((list) => list ?? []));
     }
+    this.workloads = groupBy(found, ({ name }) => name);
+    this.longNamed = found.filter(({ name }) => mayBeCutShort(name));
   }
 
-  private async list<Kind extends keyof Listed>(kind: Kind, query: Query): Promise<Listed[Kind][] | undefined> {
-    const listing = await unlessForbidden(this.cluster.list(kind, query));
+  private async list<Kind extends keyof Listed>(kind: Kind, query: Query, keep?: Sieve<Listed[Kind]>) {
+    const listing = await unlessForbidden(this.cluster.list(kind, query, keep));
     return listing === FORBIDDEN ? undefined : listing.items;
   }
 }

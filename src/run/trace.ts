@@ -2,7 +2,7 @@
 
 import { type FormerPod, type Search, type Trace, traceHolder } from "../lock/certainty.ts";
 import { type Holder, hostToFind, placeOf, type Surroundings } from "../lock/holder.ts";
-import { isGeneratedName, looksLikePodName, namesNode } from "../lock/identity.ts";
+import { hostnamesOf, isGeneratedName, looksLikePodName } from "../lock/identity.ts";
 import type { Lock } from "../lock/lock.ts";
 import { keyOf, type Named } from "../lock/object.ts";
 import type { Node, Pod } from "../lock/pod.ts";
@@ -22,7 +22,7 @@ export async function trace(
   const place = placeOf(holder) ?? { namespace: lock.namespace, name: host };
   const mayHaveBeenPod = lock.timed && pods.length === 0 && looksLikePodName(host);
   const former = remembered ?? (mayHaveBeenPod ? await killedPod(cluster, place) : undefined);
-  const near: Search = { pods, former, nodes: namesakes(around.nodes, host), isComplete: false };
+  const near: Search = { pods, former, nodes: around.nodesNamed(host).map(({ name }) => name), isComplete: false };
   const canRecur = lock.timed && [...pods, former].some((pod) => pod && !pod.hasGeneratedName);
   return traceHolder(lock, holder.identity, canRecur ? await widen(cluster, lock, host, near) : near);
 }
@@ -54,7 +54,7 @@ async function killedPod(cluster: Cluster, place: Named): Promise<FormerPod | un
 }
 
 function namesakes(nodes: Node[], host: string): string[] {
-  return nodes.map(({ name }) => name).filter((name) => namesNode(host, name));
+  return nodes.map(({ name }) => name).filter((name) => hostnamesOf(name).includes(host));
 }
 
 async function itemsOf<Item>(listing: Promise<{ items: Item[] }>): Promise<Item[] | undefined> {

@@ -1,14 +1,19 @@
-/** From a workload to its details and its locks. */
+/** From a workload or a namespace to its details and its locks, which may be in any namespace. */
 
 import { hostToFind } from "../lock/holder.ts";
-import { fitsWorkload } from "../lock/identity.ts";
-import { holderOf } from "../lock/lock.ts";
+import { fitsWorkload, looksLikePodName } from "../lock/identity.ts";
+import { addressIn } from "../lock/inference.ts";
+import { holderOf, type Lock } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
 import type { Workload, WorkloadDetails } from "../lock/pod.ts";
-import { isLockOf } from "../plan/diagnose/scene.ts";
+import type { PodIndex } from "../lock/pod-index.ts";
+import { namespacesOf } from "../lock/rollout.ts";
+import { namedApps, phrasesOf } from "../lock/users.ts";
 import { Failure } from "../plan/outcome.ts";
 import { type Cluster, FORBIDDEN, isTrouble, unlessForbidden, WORKLOAD_KINDS } from "./cluster.ts";
+import { requireNamespace } from "./find.ts";
 import { type Inventory, reportOn, snapshotLocks } from "./list.ts";
+import { PodFinder } from "./pod-finder.ts";
 
 /** A kind of controller that we do not know is as good as forbidden. */
 export async function fetchWorkload(
@@ -19,30 +24,50 @@ export async function fetchWorkload(
   return kind ? unlessForbidden(cluster.get(kind, workload)) : FORBIDDEN;
 }
 
-/** Its locks may be in any namespace. `details` is undefined where we may not read the workload itself. */
-export async function findWorkload(cluster: Cluster, workload: Workload) {
-  const [details, inventory] = await Promise.all([fetchWorkload(cluster, workload), locksOf(cluster, workload)]);
-  if (!details) throw new Failure(`no ${nameOf(workload)} in namespace ${workload.namespace}`);
-  return { details: details === FORBIDDEN ? undefined : details, inventory };
+/** Undefined where we may not read it. That there is no such workload is an error. */
+export async function requireWorkload(cluster: Cluster, workload: Workload): Promise<WorkloadDetails | undefined> {
+  const details = await fetchWorkload(cluster, workload);
+  if (details) return details === FORBIDDEN ? undefined : details;
+  await requireNamespace(cluster, workload.namespace);
+  throw new Failure(`no ${nameOf(workload)} in namespace ${workload.namespace}`);
 }
 
-async function locksOf(cluster: Cluster, workload: Workload): Promise<Inventory> {
-  const everywhere = await snapshotLocks(cluster, {}).catch((error) => {
-    if (!isTrouble(error, "forbidden")) throw error;
-  });
+/** The locks of a namespace, and those elsewhere that its Pods, or `workloads`, may hold or may have held. */
+export async function locksAround(cluster: Cluster, namespace: string, workloads: Workload[] = []): Promise<Inventory> {
+  const finder = new PodFinder(cluster);
+  const [everywhere, seesPods] = await Promise.all([
+    snapshotLocks(cluster, {}).catch((error) => {
+      if (!isTrouble(error, "forbidden")) throw error;
+    }),
+    finder.load({ namespace }),
+  ]);
   const isWhole = everywhere !== undefined && everywhere.unseen.length === 0;
-  const near = isWhole ? everywhere : await snapshotLocks(cluster, { namespace: workload.namespace });
-  const far = isWhole ? [] : (everywhere?.locks.filter(({ namespace }) => namespace !== workload.namespace) ?? []);
-  const likely = [...near.locks, ...far].filter(
-    (lock) =>
-      lock.marker?.rollout ||
-      fitsWorkload(hostToFind(lock, holderOf(lock)) ?? "", workload) ||
-      lock.namespace === workload.namespace,
+  const near = isWhole ? everywhere : await snapshotLocks(cluster, { namespace });
+  const { index } = finder;
+  const known = [...workloads, ...index.apps];
+  const locks = [
+    ...near.locks.filter((lock) => lock.namespace === namespace),
+    ...(everywhere?.locks ?? []).filter(
+      (lock) => lock.namespace !== namespace && mayBeOf(namespace, lock, index, known),
+    ),
+  ];
+  const prefetch = seesPods ? { namespace, pods: index.pods, nodes: undefined } : undefined;
+  const inventory = await reportOn(cluster, locks, near.serverNowMs, prefetch, finder);
+  const unseen = [...near.unseen, ...(isWhole ? [] : ["the locks in other namespaces"]), ...inventory.unseen];
+  return { ...inventory, unseen };
+}
+
+/** A cheap sieve, which lets through more than the holders that are then traced to the namespace. */
+function mayBeOf(namespace: string, lock: Lock, index: PodIndex, workloads: Workload[]): boolean {
+  const { rollout } = lock.marker ?? {};
+  if (rollout && namespacesOf(rollout).includes(namespace)) return true;
+  const identity = holderOf(lock);
+  if (!identity || !lock.timed) return false;
+  const host = hostToFind(lock, identity) ?? "";
+  return (
+    phrasesOf(identity).some((name) => index.named(name).length > 0) ||
+    index.at(addressIn(identity) ?? "").length > 0 ||
+    (looksLikePodName(host) && workloads.some((workload) => fitsWorkload(host, workload))) ||
+    namedApps(lock, index).length > 0
   );
-  const inventory = await reportOn(cluster, likely, near.serverNowMs);
-  return {
-    reports: inventory.reports.filter((report) => isLockOf(workload, report)),
-    serverNowMs: near.serverNowMs,
-    unseen: [...near.unseen, ...(isWhole ? [] : ["the locks in other namespaces"]), ...inventory.unseen],
-  };
 }

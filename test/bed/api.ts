@@ -79,9 +79,13 @@ export class Api {
     });
   }
 
-  create(object: Json): Promise<Json> {
+  /** `manager` is the program that the server notes as its writer. */
+  create(object: Json, manager?: string): Promise<Json> {
     const collection = pathOf({ kind: object.kind, metadata: { namespace: object.metadata.namespace } });
-    return this.request("POST", collection, { apiVersion: apiVersionOf(object.kind), ...object });
+    return this.request("POST", manager ? `${collection}?fieldManager=${manager}` : collection, {
+      apiVersion: apiVersionOf(object.kind),
+      ...object,
+    });
   }
 
   /** Undefined when there is no such object. */

@@ -1,13 +1,23 @@
 import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Json } from "./api.ts";
+import { Judge } from "./judge.ts";
 import { unique } from "./names.ts";
 import { GO_SETTINGS, Process } from "./process.ts";
 import { Sandbox } from "./sandbox.ts";
 
 /** A sandbox whose Pods really run, and the ways to install and upgrade an app in it. */
 export abstract class AppSandbox<App> extends Sandbox {
+  protected readonly judges = new Map([["main", this.judge]]);
+
   protected abstract manifestOf(app: App): Json;
+
+  /** Containers of one name compete with each other. `judge` is that of those named `main`. */
+  judgeOf(container: string): Judge {
+    const judge = this.judges.get(container) ?? new Judge();
+    this.judges.set(container, judge);
+    return judge;
+  }
 
   /** The `kubectl apply` command for an app, to run or to wrap. */
   applying(app: App): string[] {

@@ -20,6 +20,8 @@ export interface RecordOptions {
   /** The server's own time of that renewal. By default an old record has none. */
   writtenSecondsAgo?: number;
   transitions?: number;
+  /** The program that the server notes as its writer. An old record has one only with `writtenSecondsAgo`. */
+  manager?: string;
   /** Labels, annotations or owner references. */
   metadata?: Json;
   /** A ConfigMap's `data` or an Endpoints' `subsets`. */
@@ -91,16 +93,23 @@ export class Locks {
   }
 
   async #create(kind: string, name: string, options: Partial<RecordOptions>) {
-    const { metadata, content, renewedSecondsAgo, writtenSecondsAgo } = options;
-    const object = await this.api.create({
-      kind,
-      metadata: { namespace: this.namespace, name, ...metadata },
-      ...content,
-    });
+    const { metadata, content, renewedSecondsAgo, writtenSecondsAgo, manager } = options;
+    const object = await this.api.create(
+      {
+        kind,
+        metadata: { namespace: this.namespace, name, ...metadata },
+        ...content,
+      },
+      writtenSecondsAgo ? undefined : manager,
+    );
     if (writtenSecondsAgo) {
       const time = wholeSecondTime(secondsAgo(writtenSecondsAgo));
       // The server ignores a write that changes only these times, so the manager changes too.
-      const managedFields = object.metadata.managedFields.map((entry: Json) => ({ ...entry, manager: "holder", time }));
+      const managedFields = object.metadata.managedFields.map((entry: Json) => ({
+        ...entry,
+        manager: manager ?? "holder",
+        time,
+      }));
       return this.api.patch(object, { metadata: { managedFields } });
     }
     // The server notes when each field was written, which would give an old record away as new.

@@ -18,6 +18,7 @@ export interface PluginOptions {
   cwd?: string;
   /** Runs it on a pseudo-terminal: both streams arrive as stdout, and `type` answers prompts. Linux only. */
   terminal?: boolean;
+  columns?: number;
   /** Another build of the plugin than the one under test. */
   executable?: string;
   /** kubectl only finds the plugin and becomes it, which adds a quarter to the cost of a run. */
@@ -43,7 +44,10 @@ export function spawnPlugin(cluster: Cluster, args: string[], options: PluginOpt
     ...options.env,
   };
   const argv = [...(options.viaKubectl ? [join(cluster.bin, "kubectl"), "leader"] : ["kubectl-leader"]), ...args];
-  const plugin = new Process(options.terminal ? onTerminal(argv) : argv, { env, cwd: options.cwd ?? home });
+  const plugin = new Process(options.terminal ? onTerminal(argv, options.columns) : argv, {
+    env,
+    cwd: options.cwd ?? home,
+  });
   if (!options.terminal) plugin.closeInput();
   if (!options.terminal && !options.executable) plugin.on("line", (line) => noteAdvice(cluster, line));
   return plugin;
@@ -54,7 +58,7 @@ function noteAdvice({ dir }: Cluster, line: string): void {
   if (text || json) appendFileSync(join(dir, ADVICE_FILE), `${text ?? JSON.parse(json)}\n`);
 }
 
-function onTerminal(argv: string[]): string[] {
+function onTerminal(argv: string[], columns = 120): string[] {
   const quoted = argv.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ");
-  return ["script", "--quiet", "--return", "--command", `stty cols 120 rows 40; exec ${quoted}`, "/dev/null"];
+  return ["script", "--quiet", "--return", "--command", `stty cols ${columns} rows 40; exec ${quoted}`, "/dev/null"];
 }

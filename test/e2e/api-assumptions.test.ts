@@ -3,6 +3,7 @@
 import { describe, expect } from "vitest";
 import { clusterOver } from "../../src/kube/cluster.ts";
 import { connect } from "../../src/kube/connection/connect.ts";
+import { isAlive } from "../../src/lock/pod.ts";
 import { until } from "../bed/wait.ts";
 import { test as base } from "./fixture.ts";
 
@@ -144,7 +145,7 @@ describe.concurrent("a Table's row agrees with the whole object", () => {
     const place = placeOf(await bed.locks.annotated(kind, "op", { holderIdentity: "a" }, { content }));
     const whole = await cluster.get(kind.toLowerCase(), place);
     expect(whole.holdsData).toBe(holdsData);
-    expect((await cluster.list(kind.toLowerCase(), place)).items).toEqual([whole]);
+    expect((await cluster.list(kind.toLowerCase(), place)).items).toEqual([{ ...whole, data: undefined }]);
   });
 
   test("of a Pod and a Node", async ({ bed, cluster }) => {
@@ -157,7 +158,9 @@ describe.concurrent("a Table's row agrees with the whole object", () => {
 
     const { pods, nodes } = await cluster.prefetch(bed.namespace, AbortSignal.any([]));
     const whole = await cluster.get("pod", placeOf(running));
-    expect(pods.flatMap(({ healthy }) => healthy ?? [])).toEqual([{ ...whole, containers: [] }]);
+    const outline = { ...whole, containers: [], programs: ["main"], isOutline: true };
+    expect(pods.filter(({ phase }) => phase === "Running")).toEqual([outline]);
+    expect(pods.filter(isAlive)).toEqual([outline]);
     expect(nodes).toContainEqual({ name: node.metadata.name, ready: true });
     expect(nodes).toContainEqual({ name: lost.metadata.name, ready: false });
   });

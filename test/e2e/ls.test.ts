@@ -38,7 +38,7 @@ describe.concurrent("what ls lists", () => {
       pg: "patroni Held",
     });
     expect(ours).toHaveLength(7);
-    expect(all.filter((item) => item.namespace === "kube-node-lease")).toEqual([]);
+    expect(namesOf(all)).not.toContain(node.metadata.name);
     expect(namesOf(all).filter((name) => /^(kube-)?apiserver-/.test(name))).toEqual([]);
 
     const table = await bed.run("ls -A");

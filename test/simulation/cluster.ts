@@ -194,6 +194,14 @@ export class SimulatedCluster implements Cluster {
     return [];
   }
 
+  async strayLeases() {
+    return [];
+  }
+
+  quiet() {
+    return this;
+  }
+
   takeDenials(): string[] {
     return [];
   }

@@ -10,7 +10,7 @@ import { reporterFor } from "../../src/render/words/progress.ts";
 import { releaseOutcome } from "../../src/render/words/release.ts";
 import { isTrouble } from "../../src/run/cluster.ts";
 import type { EnvWithReporter, Reporter } from "../../src/run/env.ts";
-import { findLock } from "../../src/run/find.ts";
+import { findLocks } from "../../src/run/find.ts";
 import { migrate } from "../../src/run/migrate/migrate.ts";
 import { release } from "../../src/run/release.ts";
 import { SimulatedCluster } from "./cluster.ts";
@@ -57,7 +57,7 @@ export class User {
     const flags = { evict: false, assumeStopped: false, ...given };
     return this.run("release", `${nameOf(lock)} ${flagsText(flags)}`, false, async (env, runId) => {
       const asked = { ...this.settings(runId), ...flags };
-      const result = await release(env, await findLock(env.cluster, lock), asked);
+      const result = await release(env, (await findLocks(env.cluster, lock))[0], asked);
       this.countEnd("release", result.end);
       return releaseOutcome(result, asked);
     });

@@ -153,6 +153,14 @@ export class ScriptedCluster implements Cluster {
     return [];
   }
 
+  async strayLeases() {
+    return [];
+  }
+
+  quiet() {
+    return this;
+  }
+
   takeDenials(): string[] {
     const denials = [...this.denials].sort();
     this.denials.clear();

@@ -47,7 +47,7 @@ test("a pair goes by its annotated half, which comes first, and a Lease joins on
 
 test("locks are sorted by namespace and name, without the objects that are none", () => {
   const at = (namespace, name) => leaseObject({}, { namespace, name });
-  const objects = [at("b", "a"), at("a", "z"), at("kube-node-lease", "n"), object("configmap"), at("a", "y")];
+  const objects = [at("b", "a"), at("a", "z"), at("kube-node-lease", "web-0"), object("configmap"), at("a", "y")];
   expect(assembleLocks(objects).map(({ namespace, name }) => `${namespace}/${name}`)).toEqual(["a/y", "a/z", "b/a"]);
 });
 

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { assembleLocks } from "../../src/lock/assemble.ts";
 import { locateHolder, placeOf } from "../../src/lock/holder.ts";
+import { fitsWorkload, hostnamesOf } from "../../src/lock/identity.ts";
 import { forLifeObject, leaseObject, pod, UUID } from "./lock-samples.ts";
 
 const [[timed], [forLife]] = [assembleLocks([leaseObject()]), assembleLocks([forLifeObject()])];
@@ -9,8 +10,11 @@ const [[timed], [forLife]] = [assembleLocks([leaseObject()]), assembleLocks([for
 const around = ({ pods = [], workloads = [], visible = undefined, nodes = [] }) => ({
   podsNamed: (name) => pods.map((namespace) => pod({ namespace })).filter((found) => found.name === name),
   searched: (namespace) => visible === undefined || visible.includes(namespace),
-  workloads: workloads.map((namespace) => ({ kind: "statefulset", namespace, name: "web" })),
-  nodes,
+  workloadsFitting: (host) =>
+    workloads
+      .map((namespace) => ({ kind: "statefulset", namespace, name: "web" }))
+      .filter((it) => fitsWorkload(host, it)),
+  nodesNamed: (host) => nodes.filter(({ name }) => hostnamesOf(name).includes(host)),
 });
 
 function locate(lock, identity, cluster) {

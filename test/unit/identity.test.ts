@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { fitsWorkload, hostOf, isPerProcess, namesNode } from "../../src/lock/identity.ts";
+import { fitsWorkload, hostnamesOf, hostOf, isPerProcess } from "../../src/lock/identity.ts";
 import { UUID } from "./lock-samples.ts";
 
 const POD = "web-6c9f7d-x2k4p";
@@ -32,7 +32,7 @@ test.each([
   ["ip-10-0-1-7", true],
   ["ip-10-0-1", false],
 ])("%s names the Node ip-10-0-1-7.ec2.internal: %s", (host, expected) => {
-  expect(namesNode(host, "ip-10-0-1-7.ec2.internal")).toBe(expected);
+  expect(hostnamesOf("ip-10-0-1-7.ec2.internal").includes(host)).toBe(expected);
 });
 
 test.each([

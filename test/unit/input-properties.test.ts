@@ -6,7 +6,8 @@ import { asCommanderReads } from "../../src/cli/command-line.ts";
 import { parseMoves } from "../../src/cli/commands/migrate.ts";
 import { buildProgram } from "../../src/cli/program.ts";
 import * as values from "../../src/cli/values.ts";
-import { wantedInArguments, wantedInLog } from "../../src/plan/diagnose/wanted.ts";
+import { readElectionLog } from "../../src/lock/election-log.ts";
+import { wantedInArguments } from "../../src/plan/diagnose/wanted.ts";
 import { Failure } from "../../src/plan/outcome.ts";
 
 const holds = (name, ...property) => test(name, () => fc.assert(fc.property(...property), { numRuns: 300 }), 60_000);
@@ -111,10 +112,9 @@ const setting = madeOf("--election-id", "--leader-elect-resource-name", "LEADER_
 const SAFE = /^[a-z0-9][a-z0-9.-]{0,252}$/i;
 const isSafe = ({ namespace, name }) => SAFE.test(namespace) && SAFE.test(name);
 
-holds("any log names no lock, or one that is safe in a URL", log, (text) => {
-  const wanted = wantedInLog(text);
-  return !wanted || isSafe(wanted);
-});
+holds("any log names no lock, or one that is safe in a URL", log, (text) =>
+  readElectionLog(text).mentions.every(isSafe),
+);
 
 holds("any arguments name only locks that are safe in a URL", fc.array(setting), (words) =>
   wantedInArguments({ words, namespace: "shop" }).every(isSafe),
@@ -131,7 +131,7 @@ test.for(["1", "1.", "a", "a-", "a.", "-", "=", " ", "lock_", "lease/", `${LOG_S
       expect(attempt(() => parse(text))).toBeUndefined();
     }
     expect(asCommanderReads([`--${text}`], program)).toHaveLength(1);
-    expect(wantedInLog(LOG_START + text)).toBeUndefined();
+    expect(readElectionLog(LOG_START + text).mentions).toEqual([]);
     expect(wantedInArguments({ words: [text, "--election-id", text], namespace: "shop" })).toEqual([]);
   },
 );

@@ -1,9 +1,12 @@
 import { Command } from "commander";
 import { descriptionJson, descriptionLines } from "../../render/description.ts";
-import { print, printLines } from "../../render/streams.ts";
+import type { Adviser } from "../../render/findings.ts";
+import { nextLines, overviewJson, overviewTable } from "../../render/overview.ts";
+import { note, print, printLines } from "../../render/streams.ts";
 import { asJson } from "../../render/text.ts";
-import { describeLock, describeWorkload } from "../../run/diagnose/describe.ts";
-import { findLock } from "../../run/find.ts";
+import type { Cluster } from "../../run/cluster.ts";
+import { describeLocks, describeNamespace, describeWorkload } from "../../run/diagnose/describe.ts";
+import { findLocks } from "../../run/find.ts";
 import { jsonFlag } from "../flags.ts";
 import { examples } from "../help.ts";
 import { adviserFor, openSession } from "../session.ts";
@@ -15,23 +18,35 @@ export const LOCK_OR_WORKLOAD = "a lock as NAME or KIND/NAME, or deploy/NAME, st
 export function describeCommand(): Command {
   return new Command("describe")
     .description("show the evidence, the verdict and the next command")
-    .argument("<lock|workload>", LOCK_OR_WORKLOAD)
+    .argument("[lock|workload]", `${LOCK_OR_WORKLOAD}; by default each workload of the namespace, in one line`)
     .addOption(jsonFlag())
     .addHelpText(
       "after",
       examples({
+        "What is wrong in this namespace": "describe -n shop",
         "What is wrong with this lock": "describe lease/orders -n shop",
         "Which locks does this workload hold, or why none": "describe deploy/orders",
       }),
     )
-    .action(async (text: string, { output }: { output?: "json" }, command: Command) => {
-      const given = parseLockOrWorkload(text);
+    .action(async (text: string | undefined, { output }: { output?: "json" }, command: Command) => {
+      const given = text === undefined ? undefined : parseLockOrWorkload(text);
       const { cluster, namespace } = await openSession(command);
+      if (!given) return showNamespace(cluster, namespace, output, adviserFor(command));
       const description = await ("workload" in given
         ? describeWorkload(cluster, { ...given.workload, namespace })
-        : describeLock(cluster, await findLock(cluster, { ...given.lock, namespace })));
+        : describeLocks(cluster, await findLocks(cluster, { ...given.lock, namespace })));
       warnUnseen(cluster, description.unseen);
       if (output) print(asJson(descriptionJson(description, adviserFor(command))));
       else printLines(descriptionLines(description, adviserFor(command)));
     });
+}
+
+async function showNamespace(cluster: Cluster, namespace: string, output: "json" | undefined, adviser: Adviser) {
+  const overview = await describeNamespace(cluster, namespace);
+  warnUnseen(cluster, overview.unseen);
+  if (output) return print(asJson(overviewJson(overview, adviser)));
+  if (overview.participants.length === 0)
+    return note(`No workload in ${namespace} takes part in an election that we can see.`);
+  print(overviewTable(overview));
+  printLines(nextLines(overview, adviser));
 }

@@ -1,32 +1,40 @@
 import { Command } from "commander";
-import { nameOf } from "../../lock/object.ts";
+import { nameOf, sameRef } from "../../lock/object.ts";
 import { STATES, type State } from "../../lock/verdict.ts";
-import type { Finding } from "../../plan/outcome.ts";
-import type { LockReport } from "../../plan/report.ts";
-import { changePrinter } from "../../render/changes.ts";
+import { isLockOf } from "../../plan/diagnose/scene.ts";
+import { Failure, type Finding } from "../../plan/outcome.ts";
+import { isLed, type LockReport } from "../../plan/report.ts";
+import { changeJson, changePrinter } from "../../render/changes.ts";
 import { scopeName } from "../../render/findings.ts";
-import { type Layout, lockHeader, lockJson, lockRow } from "../../render/locks.ts";
+import { applyTemplate, evaluator, parsePath, parseTemplate, sortedBy, type Template } from "../../render/jsonpath.ts";
+import { lockTable } from "../../render/lock-table.ts";
+import { type Layout, lockJson } from "../../render/locks.ts";
 import { note, print, printLines, stdoutBroken } from "../../render/streams.ts";
-import { Columns } from "../../render/table.ts";
+import { unplacedWords } from "../../render/summary.ts";
 import { asJson, asYaml } from "../../render/text.ts";
-import type { Cluster, Query } from "../../run/cluster.ts";
-import { type Inventory, listLocks } from "../../run/list.ts";
+import type { Cluster } from "../../run/cluster.ts";
+import { isMissing } from "../../run/find.ts";
+import { type LockQuery, listLocks } from "../../run/list.ts";
+import { reportOnSubjects, type Selection, type Subjects } from "../../run/subjects.ts";
 import { watchLocks } from "../../run/watch/watch.ts";
 import { clock } from "../clock.ts";
 import { flag } from "../flags.ts";
 import { examples } from "../help.ts";
 import { openSession } from "../session.ts";
 import { warnUnseen } from "../unseen.ts";
-import { oneOf } from "../values.ts";
+import { oneOf, parseSubjects } from "../values.ts";
+import { LOCK_OR_WORKLOAD } from "./describe.ts";
 
-export const FORMATS = ["wide", "json", "yaml", "name"] as const;
+export const FORMATS = ["wide", "json", "yaml", "name", "jsonpath=TEMPLATE"] as const;
 
 interface Flags {
   allNamespaces?: boolean;
   selector?: string;
   node?: string;
   state?: State[];
-  output?: (typeof FORMATS)[number];
+  showAll?: boolean;
+  sortBy?: string;
+  output?: string | Template;
   headers: boolean;
   watch?: boolean;
 }
@@ -36,63 +44,106 @@ export function lsCommand(): Command {
   return new Command("ls")
     .aliases(["list", "get"])
     .description("list leader-election locks with their holders, owners and age")
+    .argument("[lock|workload...]", `${LOCK_OR_WORKLOAD}; by default every lock of the namespace`)
     .option("-A, --all-namespaces", "in every namespace")
     .option("-l, --selector <selector>", "only locks with these labels")
     .option("--node <name>", "only locks held on this node")
     .addOption(flag("--state <states>", `only locks in these states: ${STATES.join(", ")}`, states))
-    .addOption(flag("-o, --output <format>", FORMATS.join(", "), oneOf(FORMATS)))
+    .option("--show-all", "also heartbeats, memberships and mutexes")
+    .addOption(flag("--sort-by <path>", "sort by a field of the JSON, such as .renewTime", parsePath))
+    .addOption(flag("-o, --output <format>", FORMATS.join(", "), parseFormat))
     .option("--no-headers", "leave out the table's first line")
     .option("-w, --watch", "then print a line whenever a holder or a state changes")
     .addHelpText(
       "after",
       examples({
         "Every lock in the cluster": "ls -A",
+        "The locks of one workload": "ls deploy/orders -n shop",
         "What a drain would disturb": "ls -A --node node-2",
         "Locks that keep standbys out": "ls -A --state Stuck,Unknown",
         "Follow failovers": "ls -n shop -w",
       }),
     )
-    .action(async (flags: Flags, command: Command) => {
+    .action(async (texts: string[], flags: Flags, command: Command) => {
+      const given = parseSubjects(texts);
+      if (texts.length > 0 && flags.allNamespaces)
+        throw new Failure("a name is in one namespace: use -n instead of -A");
+      if (texts.length > 0 && flags.selector) throw new Failure("give either names or a selector");
       const { cluster, namespace } = await openSession(command);
-      const query = { namespace: flags.allNamespaces ? undefined : namespace, labelSelector: flags.selector };
-      if (flags.watch) return watch(cluster, query, flags);
-      const inventory = await listLocks(cluster, query);
-      const reports = inventory.reports.filter((report) => isWanted(report, flags));
-      warnUnseen(cluster, inventory.unseen);
-      if (reports.length === 0) note(`No leader-election locks found in ${scopeName(query.namespace)}.`);
-      show({ ...inventory, reports }, flags);
+      const query = {
+        namespace: flags.allNamespaces ? undefined : namespace,
+        labelSelector: flags.selector,
+        showsAll: flags.showAll,
+      };
+      const subjects = texts.length > 0 ? given(namespace) : undefined;
+      if (flags.watch) return watch(cluster, query, subjects, flags);
+      const all = subjects
+        ? await reportOnSubjects(cluster, subjects)
+        : { ...(await listLocks(cluster, query)), unplaced: [] };
+      const reports = all.reports.filter((report) => isWanted(report, flags));
+      warnUnseen(cluster, all.unseen);
+      if (reports.length === 0) await explainEmpty(cluster, query, flags);
+      noteUnplaced(all, flags);
+      await show({ ...all, reports }, flags);
     });
 }
 
-function watch(cluster: Cluster, query: Query, flags: Flags): Promise<void> {
+function parseFormat(text: string): string | Template {
+  const template = /^jsonpath(?:=|$)(.*)/is.exec(text)?.[1];
+  return template === undefined ? oneOf(FORMATS)(text) : parseTemplate(template);
+}
+
+/** A script that asks before a drain must not take a misspelt Node for one that holds nothing. */
+async function explainEmpty(cluster: Cluster, { namespace }: LockQuery, { node }: Flags): Promise<void> {
+  if (node && (await isMissing(cluster, "node", node))) {
+    throw new Failure(`there is no node ${node}`, { purpose: "to list them", command: ["get", "nodes"] });
+  }
+  const why = namespace && (await isMissing(cluster, "namespace", namespace)) ? ", which does not exist" : "";
+  note(`No leader-election locks found in ${scopeName(namespace)}${node ? ` on node ${node}` : ""}${why}.`);
+}
+
+function noteUnplaced({ reports, unplaced }: Selection, { node }: Flags): void {
+  const nowhere = node ? reports.filter((report) => isLed(report) && !report.holder?.node) : [];
+  if (nowhere.length > 0) note(`note: ${unplacedWords(nowhere, `it runs on ${node}`)}`);
+  if (unplaced.length > 0) note(`note: ${unplacedWords(unplaced, "it is a Pod of a workload that you named")}`);
+}
+
+async function watch(cluster: Cluster, query: LockQuery, subjects: Subjects | undefined, flags: Flags): Promise<void> {
+  const named = subjects && (await reportOnSubjects(cluster, subjects)).reports.map(({ lock }) => lock);
+  const isNamed = (report: LockReport) =>
+    !named || named.some((lock) => sameRef(lock, report.lock)) || subjects.workloads.some((it) => isLockOf(it, report));
+  const isShown = (report: LockReport | undefined) =>
+    report !== undefined && isNamed(report) && isWanted(report, flags);
+  const isElsewhere = named?.some(({ namespace }) => namespace !== query.namespace);
+
+  const { output } = flags;
+  const evaluate = typeof output === "object" ? await evaluator() : undefined;
+  const render = changePrinter(String(output), layoutOf(flags), flags.headers);
   const progress = { step: note, waiting() {}, warn: ({ message }: Finding) => note(`warning: ${message}`) };
-  const render = changePrinter(flags.output, layoutOf(flags), flags.headers);
-  return watchLocks({ cluster, clock, progress, interrupt: stdoutBroken }, query, (changes, unseen) => {
-    const wanted = changes.filter(
-      ({ report, before }) => isWanted(report, flags) || (before && isWanted(before, flags)),
-    );
+  const env = { cluster, clock, progress, interrupt: stdoutBroken };
+  return watchLocks(env, isElsewhere ? { ...query, namespace: undefined } : query, (changes, unseen) => {
+    const wanted = changes.filter(({ report, before }) => isShown(report) || isShown(before));
     warnUnseen(cluster, unseen);
-    if (wanted.length > 0) print(render(wanted));
+    if (wanted.length === 0) return;
+    if (typeof output !== "object" || !evaluate) return print(render(wanted));
+    print(wanted.map((change) => applyTemplate(output, changeJson(change), evaluate)).join(""), "");
   });
 }
 
-function layoutOf({ allNamespaces = false, output }: Flags): Layout {
-  return { namespaces: allNamespaces, wide: output === "wide" };
+function layoutOf({ allNamespaces = false, output, showAll }: Flags): Layout {
+  return { namespaces: allNamespaces, wide: output === "wide", types: showAll };
 }
 
 function isWanted({ state, holder }: LockReport, flags: Flags): boolean {
   return (flags.state?.includes(state) ?? true) && (!flags.node || holder?.node === flags.node);
 }
 
-function show({ reports, serverNowMs, unseen }: Inventory, flags: Flags): void {
-  const { output, headers } = flags;
-  if (output === "json" || output === "yaml") {
-    print((output === "json" ? asJson : asYaml)({ kind: "LockList", items: reports.map(lockJson), unseen }));
-  } else if (output === "name") {
-    printLines(reports.map(({ lock }) => nameOf(lock)));
-  } else if (reports.length > 0) {
-    const layout = layoutOf(flags);
-    const rows = reports.map((report) => lockRow(report, serverNowMs, layout));
-    print(new Columns().layOut(headers ? [lockHeader(layout), ...rows] : rows));
-  }
+async function show({ reports: unsorted, serverNowMs, unseen }: Selection, flags: Flags): Promise<void> {
+  const { output, headers, sortBy } = flags;
+  const reports = sortBy ? sortedBy(unsorted, sortBy, lockJson, await evaluator()) : unsorted;
+  const list = () => ({ kind: "LockList", items: reports.map(lockJson), unseen });
+  if (typeof output === "object") print(applyTemplate(output, list(), await evaluator()), "");
+  else if (output === "json" || output === "yaml") print((output === "json" ? asJson : asYaml)(list()));
+  else if (output === "name") printLines(reports.map(({ lock }) => nameOf(lock)));
+  else if (reports.length > 0) print(lockTable(reports, serverNowMs, layoutOf(flags), headers));
 }

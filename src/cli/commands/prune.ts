@@ -14,6 +14,7 @@ interface Flags extends WritingFlags {
   allNamespaces?: boolean;
   selector?: string;
   olderThan: number;
+  includeFree?: boolean;
 }
 
 export function pruneCommand(): Command {
@@ -29,6 +30,7 @@ export function pruneCommand(): Command {
         "7d",
       ),
     )
+    .option("--include-free", "also locks that have had no holder for that long")
     .option("-y, --yes", "delete without asking; needed anywhere but on a terminal")
     .addHelpText(
       "after",
@@ -46,7 +48,7 @@ export function pruneCommand(): Command {
       async run(env, current) {
         const namespace = flags.allNamespaces ? undefined : current;
         const options = settings(flags, namespace);
-        const { leftovers, unseen } = await previewPrune(env.cluster, options);
+        const { leftovers, unseen, notes } = await previewPrune(env.cluster, options);
         warnUnseen(env.cluster, unseen);
         if (leftovers.length > 0 && !flags.output) print(leftoverTable(leftovers));
         const doomed = leftovers.filter(({ fate }) => fate === "would-delete");
@@ -54,7 +56,12 @@ export function pruneCommand(): Command {
           doomed.length > 0
             ? await prune(env, doomed, options)
             : ending("unchanged", `nothing to delete in ${scopeName(namespace)}`);
-        return { ...result, successions: [], extra: { items: leftovers.map(leftoverJson), unseen } };
+        return {
+          ...result,
+          findings: [...result.findings, ...notes],
+          successions: [],
+          extra: { items: leftovers.map(leftoverJson), unseen },
+        };
       },
     }),
   );
@@ -65,6 +72,7 @@ function settings(flags: Flags, namespace: string | undefined): PruneOptions {
     namespace,
     labelSelector: flags.selector,
     olderThanMs: flags.olderThan,
+    includesFree: flags.includeFree ?? false,
     timeoutMs: flags.timeout,
     graceMs: flags.grace,
     dryRun: flags.dryRun ?? "none",

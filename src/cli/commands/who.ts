@@ -1,14 +1,16 @@
 import { Command } from "commander";
+import { podOf } from "../../lock/holder.ts";
+import { nameOf } from "../../lock/object.ts";
 import { leaderAmong } from "../../plan/diagnose/leader.ts";
+import { isLed, type LockReport } from "../../plan/report.ts";
+import { clueOf, isProbable } from "../../render/locks.ts";
 import { note, printLines } from "../../render/streams.ts";
-import type { Cluster } from "../../run/cluster.ts";
-import { findLock } from "../../run/find.ts";
-import { reportOn } from "../../run/list.ts";
-import { findWorkload } from "../../run/workloads.ts";
+import { unplacedWords } from "../../render/summary.ts";
+import { reportOnSubjects } from "../../run/subjects.ts";
 import { examples } from "../help.ts";
 import { openSession } from "../session.ts";
 import { warnUnseen } from "../unseen.ts";
-import { parseLockOrWorkload } from "../values.ts";
+import { parseSubjects } from "../values.ts";
 import { LOCK_OR_WORKLOAD } from "./describe.ts";
 
 export function whoCommand(): Command {
@@ -23,23 +25,21 @@ export function whoCommand(): Command {
       }),
     )
     .action(async (text: string, _: unknown, command: Command) => {
-      const given = parseLockOrWorkload(text);
+      const given = parseSubjects([text]);
       const { cluster, namespace } = await openSession(command);
-      const { subject, inventory } = await find(cluster, given, namespace);
-      warnUnseen(cluster, inventory.unseen);
-      const pod = leaderAmong(subject, inventory.reports);
-      const doubt = inventory.reports.find(({ state }) => state === "Unknown");
+      const subjects = given(namespace);
+      const { reports, unplaced, unseen } = await reportOnSubjects(cluster, subjects);
+      const subject = subjects.workloads[0] ?? (reports[0] as LockReport).lock;
+      warnUnseen(cluster, unseen);
+      if (unplaced.length > 0) note(`note: ${unplacedWords(unplaced, `it is a Pod of ${nameOf(subject)}`)}`);
+      const pod = leaderAmong(subject, reports);
+      const doubt = reports.find(({ state }) => state === "Unknown");
       if (doubt) note(`warning: ${doubt.reason}`);
+      const holders = reports.filter(isLed).flatMap(({ holder }) => (podOf(holder) && holder) || []);
+      if (holders.every(isProbable)) {
+        note(`note: that Pod is only probable: ${clueOf(holders[0])}`);
+      }
       if (pod.namespace !== namespace) note(`note: that Pod is in another namespace: add -n ${pod.namespace}`);
       printLines([`pod/${pod.name}`]);
     });
-}
-
-async function find(cluster: Cluster, given: ReturnType<typeof parseLockOrWorkload>, namespace: string) {
-  if ("workload" in given) {
-    const subject = { ...given.workload, namespace };
-    return { subject, inventory: (await findWorkload(cluster, subject)).inventory };
-  }
-  const lock = await findLock(cluster, { ...given.lock, namespace });
-  return { subject: lock, inventory: await reportOn(cluster, [lock], cluster.serverNowMs()) };
 }

@@ -79,7 +79,7 @@ export class HttpTransport implements Transport {
       this.#checkWanted(signals);
 
       // The time starts only now, because an exec plugin may have been waiting for a person.
-      deadlineMs ??= performance.now() + this.#limits.replyMs + this.#limits.retriesMs;
+      deadlineMs ??= performance.now() + (request.onceWithinMs ?? this.#limits.replyMs + this.#limits.retriesMs);
       const timeoutMs = Math.min(this.#limits.replyMs, Math.max(deadlineMs - performance.now(), SHORTEST_ATTEMPT_MS));
       const headers = commonHeaders(this.#choice, credential);
       const parts = { server: this.#server, route, request, headers, timeoutMs, signals, watch, log: this.#log };
@@ -87,7 +87,9 @@ export class HttpTransport implements Transport {
       const isReset = result instanceof ConnectionReset;
       if (!isReset && result.reply.status === 401) this.#credentials.reject(credential);
 
-      const delayMs = retryDelayMs(request.method, isReset ? "reset" : result, attempt);
+      const delayMs = request.onceWithinMs
+        ? undefined
+        : retryDelayMs(request.method, isReset ? "reset" : result, attempt);
       if (delayMs === undefined || performance.now() + delayMs + SHORTEST_ATTEMPT_MS > deadlineMs) {
         if (isReset) throw result;
         return result.reply;

@@ -1,23 +1,11 @@
 import type { Format } from "../format.ts";
-import type { LockObject } from "../object.ts";
+import { isSignOfLife, purposeOfLease } from "../purpose.ts";
 import { formatTime, parseTime } from "../time.ts";
-
-export const NODE_LEASE_NAMESPACE = "kube-node-lease";
-
-/** What a Lease reports on, if it is a heartbeat and not an election. */
-export function heartbeatOf({ kind, namespace, labels, ownerReferences }: LockObject): string | undefined {
-  if (kind !== "lease") return undefined;
-  if (namespace === NODE_LEASE_NAMESPACE) return "a node";
-  if ("apiserver.kubernetes.io/identity" in labels || labels["k8s.io/component"] === "kube-apiserver") {
-    return "an API server";
-  }
-  return ownerReferences.some((owner) => owner.kind === "ShareManager") ? "a Longhorn share manager" : undefined;
-}
 
 export const lease: Format = {
   timed: true,
   renewalPath: ["f:spec", "f:renewTime"],
-  recognises: (object) => object.kind === "lease" && heartbeatOf(object) === undefined,
+  recognises: (object) => object.kind === "lease" && !isSignOfLife(purposeOfLease(object)),
 
   read: ({ spec }) => ({
     holder: spec.holderIdentity ?? "",

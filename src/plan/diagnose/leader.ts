@@ -1,5 +1,6 @@
 /** The one Pod that leads, or why there is no such answer. */
 
+import { uniqueBy } from "../../lock/groups.ts";
 import { describeHolder, podOf } from "../../lock/holder.ts";
 import { nameOf } from "../../lock/object.ts";
 import type { Pod } from "../../lock/pod.ts";
@@ -17,9 +18,15 @@ export function leaderAmong(subject: Subject, reports: LockReport[]): Pod {
   if (!report) throw fail(`no Pod of ${nameOf(subject)} holds a lock that we can see`);
   if (led.length === 0)
     throw fail(`nobody leads under ${nameOf(report.lock)}, which is ${report.state}: ${report.reason}`);
-  if (!pod)
-    throw fail(`${nameOf(report.lock)} is held by ${report.holder?.identity}, which is no Pod that we can identify`);
+  if (!pod) {
+    const where = report.holder?.node ? ` on node ${report.holder.node}` : "";
+    throw fail(
+      `${nameOf(report.lock)} is held by ${report.holder?.identity}${where}, which is no Pod that we can identify`,
+    );
+  }
   if (pods.every(({ uid }) => uid === pod.uid)) return pod;
-  const each = led.map(({ lock, holder }) => `${nameOf(lock)} by ${holder && describeHolder(holder)}`);
+  const each = uniqueBy(led, ({ holder }) => (holder ? describeHolder(holder) : "")).map(
+    ({ lock, holder }) => `${nameOf(lock)} by ${holder && describeHolder(holder)}`,
+  );
   throw new Failure(`the locks of ${nameOf(subject)} are held by different Pods, so name one: ${each.join(", ")}`);
 }

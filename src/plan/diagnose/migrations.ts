@@ -1,19 +1,20 @@
 /** Migrations that stopped short, or that the workload has since walked out of. */
 
 import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
-import { describeHolder } from "../../lock/holder.ts";
+import { describeHolder, podOf } from "../../lock/holder.ts";
 import { exists, migrationMarker } from "../../lock/lock.ts";
 import { isWayBack } from "../../lock/marker.ts";
 import { nameOf, sameRef } from "../../lock/object.ts";
-import { isPodOf, isRunning, runningForMs, type Workload } from "../../lock/pod.ts";
+import { isUp, runningForMs, type Workload } from "../../lock/pod.ts";
 import { fullSilenceMs } from "../../lock/proof.ts";
 import { sideOf } from "../../lock/rollout.ts";
 import { renewalAgeMs } from "../../lock/verdict.ts";
-import { migrateCommand, routeOf, swap, undoCommand } from "../commands.ts";
+import { migrateCommand, type Route, routeOf, swap, undoCommand } from "../commands.ts";
+import { isThirdLock, wrongTargetFinding } from "../migrate/wrong-target.ts";
 import { isLed, type LockReport } from "../report.ts";
 import { type Problem, problem } from "./problem.ts";
 import { remedyFor } from "./remedy.ts";
-import { holderWorkload, partnerOf, reportOf, type Scene } from "./scene.ts";
+import { heldBy, holderWorkload, partnerOf, podsOf, reportOf, type Scene } from "./scene.ts";
 import { recordOf } from "./single.ts";
 
 export function migrationProblem(report: LockReport, scene: Scene): Problem | undefined {
@@ -29,6 +30,8 @@ export function migrationProblem(report: LockReport, scene: Scene): Problem | un
     const advice = { purpose: "to hand over safely", command: migrateCommand([route], "--now") };
     return { ...problem("broken-fence", lock, message, advice), lingers: holder?.identity ?? "" };
   }
+  const wrong = wrongTarget(report, route, partner, scene);
+  if (wrong) return wrong === "told" ? undefined : wrong;
   const isUnfinished = state !== "Sealed" || partner?.state === "Reserved";
   if (!isUnfinished) return partner && waitingOnSeal(report, partner, scene);
   // One finding for the two locks of a migration.
@@ -43,20 +46,39 @@ export function migrationProblem(report: LockReport, scene: Scene): Problem | un
   };
 }
 
+/** One finding for the two locks of a migration, so the source's is "told" by the target's. */
+function wrongTarget(report: LockReport, route: Route, partner: LockReport | undefined, scene: Scene) {
+  const { lock, state } = report;
+  const target = state === "Reserved" ? report : partner;
+  const rollout = lock.marker?.rollout;
+  if (!rollout || !target || isLed(target)) return undefined;
+  const held = heldBy(rollout.workload, scene).filter((other) => !scene.partners.includes(other));
+  const third = held.find((other) => isThirdLock(other.lock, podOf(other.holder), target.lock, rollout));
+  if (!third) return undefined;
+  if (target !== report && target.state === "Reserved" && reportOf(target.lock, scene.reports)) return "told";
+  const { message, advice } = wrongTargetFinding(route, third.lock, target.state === "Reserved");
+  const involves = [route.source, route.target, third.lock];
+  // Once the source is sealed there is one leader, and only the way back is wrong.
+  return {
+    ...problem("wrong-target", lock, message, ...advice),
+    involves,
+    isGuess: true,
+    isEarly: target.state !== "Reserved",
+  };
+}
+
 /** The workload that may be waiting on a seal, because nobody leads under the lock that took its place. */
 export function workloadBehindSeal(seal: LockReport, target: LockReport | undefined): Workload | undefined {
-  if (seal.state !== "Sealed" || !target || isLed(target)) return undefined;
+  // A target that is sealed in turn has handed over to yet another lock.
+  if (seal.state !== "Sealed" || !target || isLed(target) || target.state === "Sealed") return undefined;
   return seal.lock.marker?.rollout?.workload ?? holderWorkload(target);
 }
 
-function waitingOnSeal(
-  seal: LockReport,
-  target: LockReport,
-  { reports, pods, serverNowMs }: Scene,
-): Problem | undefined {
+function waitingOnSeal(seal: LockReport, target: LockReport, scene: Scene): Problem | undefined {
+  const { reports, serverNowMs } = scene;
   const workload = workloadBehindSeal(seal, target);
   const rollout = seal.lock.marker?.rollout;
-  const running = workload ? pods.filter((pod) => isPodOf(workload, pod) && isRunning(pod)) : [];
+  const running = workload ? podsOf(workload, scene).filter(isUp) : [];
   const old = running.find((pod) => rollout && sideOf(pod, rollout) === "old");
   // A new elector waits a whole lease from its own start, so only after that does its idleness say anything.
   const patienceMs = fullSilenceMs(target.lock.parts[0].record.durationS ?? DEFAULT_DURATION_S);

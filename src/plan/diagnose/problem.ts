@@ -16,7 +16,13 @@ export type ProblemCode =
   | "rollout-waits-for-itself"
   | "missing-rights"
   | "shared-lock"
-  | "no-lock";
+  | "no-lock"
+  | "no-leader"
+  | "waiting-for-expiry"
+  | "restart-loop"
+  | "flapping"
+  | "wrong-target"
+  | "unseen";
 
 /** A lock or a workload. */
 export interface Subject extends Named {
@@ -28,9 +34,11 @@ export interface Problem extends Finding {
   subject: Subject;
   /** The other locks that it is about. */
   involves?: Subject[];
+  /** Whose lock it is. */
+  workload?: Subject;
   /** The evidence allows another explanation. */
   isGuess?: boolean;
-  /** An ordinary rollout looks like this for a while. `describe` mentions it, and `check` does not fail for it. */
+  /** A healthy cluster can look like this. `describe` mentions it, and `check` does not fail for it. */
   isEarly?: boolean;
   /** A healthy election passes through this in a moment, so it counts only if a second look gives the same value. */
   lingers?: string;

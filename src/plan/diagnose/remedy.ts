@@ -1,7 +1,7 @@
 /** The next command for a lock in each state. */
 
 import { describeHolder, podOf } from "../../lock/holder.ts";
-import { migrationMarker } from "../../lock/lock.ts";
+import { migrationMarker, purposeOfLock } from "../../lock/lock.ts";
 import { migrationAdvice, podCommand, releaseCommand } from "../commands.ts";
 import type { Advice } from "../outcome.ts";
 import type { LockReport } from "../report.ts";
@@ -15,12 +15,17 @@ export function remedyFor(report: LockReport): Advice[] {
   if (lock.parts.some((part) => part.markerProblem)) return [{ purpose: "use the kubectl-leader that fenced it" }];
   if (marker) return migrationAdvice(lock, marker);
 
+  if (holder && purposeOfLock(lock)) {
+    return [release("only if you are certain that its holder has stopped", "--assume-stopped")];
+  }
+
   switch (state) {
     case "Held":
       if (!pod) return [release("if its holder does no work, to depose it", "--force")];
       return [
         { purpose: "to see what the leader does", command: podCommand("logs", pod, "--all-containers", "--tail=100") },
-        release("if it does no work, to make it step down", "--evict"),
+        // `--evict` takes no Pod that only a clue points to.
+        release("if it does no work, to make it step down", holder?.clue ? "--force" : "--evict"),
       ];
     case "Stuck":
       return [release("to free it now")];

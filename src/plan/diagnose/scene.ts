@@ -1,9 +1,17 @@
-import { workloadOf } from "../../lock/holder.ts";
+import { podOf, workloadOf } from "../../lock/holder.ts";
 import { sameRef } from "../../lock/object.ts";
-import type { Pod, Revision, Workload } from "../../lock/pod.ts";
+import { type Pod, type Revision, type Workload, workloadKey } from "../../lock/pod.ts";
+import { ownerOf } from "../../lock/pod-index.ts";
 import { isWorkloadOf } from "../../lock/rollout.ts";
-import type { LockReport } from "../report.ts";
+import type { LockEvent, LockReport } from "../report.ts";
 import type { Subject } from "./problem.ts";
+import type { Inquiry } from "./wanted.ts";
+
+/** A workload that a lock belongs to, and how we know. From `manager` on, these are guesses. */
+export interface User {
+  workload: Workload;
+  by: "holder" | "inquiry" | "manager" | "name" | "namespace";
+}
 
 /** What one look at the cluster showed. What we could not see is missing here, and nothing is concluded from it. */
 export interface Scene {
@@ -11,8 +19,13 @@ export interface Scene {
   serverNowMs: number;
   /** The partners of the migrations among `reports`, whether or not they exist. */
   partners: LockReport[];
-  /** The Pods of the workloads that a diagnosis turns on. */
-  pods: Pod[];
+  users: Map<LockReport, User[]>;
+  /** By `workloadKey`: the locks that each leads under, and the Pods of those that a diagnosis turns on. */
+  held: Map<string, LockReport[]>;
+  pods: Map<string, Pod[]>;
+  inquiries: Map<string, Inquiry>;
+  /** By the `workloadKey` of a lock or a Pod. */
+  events: Map<string, LockEvent[]>;
   /** By Pod UID, for leaders whose workload leads in more than one revision. */
   revisions: Map<string, Revision>;
 }
@@ -28,6 +41,24 @@ export function reportOf(ref: Subject, reports: LockReport[]): LockReport | unde
 
 export function holderWorkload({ holder }: LockReport): Workload | undefined {
   return holder && workloadOf(holder);
+}
+
+/** The same, where a Pod with no controller stands for itself. */
+export function holderApp(report: LockReport): Workload | undefined {
+  const pod = podOf(report.holder);
+  return pod ? ownerOf(pod) : holderWorkload(report);
+}
+
+export function podsOf(workload: Workload, { pods }: Pick<Scene, "pods">): Pod[] {
+  return pods.get(workloadKey(workload)) ?? [];
+}
+
+export function heldBy(workload: Workload, { held }: Pick<Scene, "held">): LockReport[] {
+  return held.get(workloadKey(workload)) ?? [];
+}
+
+export function usersOf(report: LockReport, { users }: Pick<Scene, "users">): User[] {
+  return users.get(report) ?? [];
 }
 
 /** Whether the workload holds the lock, held it last, or is being migrated from or to it. */

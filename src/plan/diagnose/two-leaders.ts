@@ -1,10 +1,12 @@
 /** Two locks that guard the same work, each with a leader. */
 
+import { groupBy } from "../../lock/groups.ts";
 import { describeHolder, podOf } from "../../lock/holder.ts";
+import { createdMsOf, mainPart } from "../../lock/lock.ts";
 import { keyOf, nameOf } from "../../lock/object.ts";
-import type { Pod, Revision } from "../../lock/pod.ts";
+import { type Pod, type Revision, workloadKey } from "../../lock/pod.ts";
 import { pairedStyle } from "../../lock/style.ts";
-import { parseTime } from "../../lock/time.ts";
+import { isWrittenBy } from "../../lock/users.ts";
 import { migrateCommand } from "../commands.ts";
 import type { Advice } from "../outcome.ts";
 import type { LockReport } from "../report.ts";
@@ -22,7 +24,7 @@ export function leadersAcrossRevisions(reports: LockReport[]): Leader[][] {
     const pod = report.state === "Held" && !report.lock.marker ? podOf(report.holder) : undefined;
     return pod ? [{ report, pod }] : [];
   });
-  const byWorkload = groupBy(leaders, ({ pod }) => pod.workload && `${pod.workload.kind}/${keyOf(pod.workload)}`);
+  const byWorkload = groupBy(leaders, ({ pod }) => pod.workload && workloadKey(pod.workload));
   return [...byWorkload.values()].filter((some) => new Set(some.map(({ pod }) => pod.revision)).size > 1);
 }
 
@@ -36,10 +38,10 @@ export function renamedLocks({ reports, revisions }: Scene): Problem[] {
     );
     if (!youngest?.pod.workload) return [];
     const isNew = ({ pod }: Leader) => pod.revision === youngest.pod.revision;
-    const sources = leaders.filter((leader) => !isNew(leader)).map(({ report }) => report);
-    const targets = leaders
-      .filter((leader) => isNew(leader) && createdMs(leader.report) >= revisionOf(youngest).createdMs)
-      .map(({ report }) => report);
+    const old = leaders.filter((leader) => !isNew(leader));
+    const fresh = leaders.filter((it) => isNew(it) && createdMsOf(it.report.lock) >= revisionOf(youngest).createdMs);
+    const sources = old.filter((source) => fresh.some((it) => mayReplace(it, source))).map(({ report }) => report);
+    const targets = fresh.filter((target) => old.some((it) => mayReplace(target, it))).map(({ report }) => report);
     if (targets.length === 0) return [];
 
     const message =
@@ -64,8 +66,10 @@ export function splitPairs({ reports }: Scene): Problem[] {
   });
 }
 
-function createdMs({ lock }: LockReport): number {
-  return Math.min(...lock.parts.map(({ object }) => parseTime(object?.creationTimestamp) ?? 0));
+/** Of a Pod's several programs, each can rename only its own lock. */
+function mayReplace(target: Leader, source: Leader): boolean {
+  const [from, to] = [source, target].map(({ report }) => mainPart(report.lock).manager);
+  return from === to || !isWrittenBy(source.report.lock, target.pod.programs);
 }
 
 function whoLeads({ lock, holder }: LockReport): string {
@@ -81,16 +85,4 @@ function keepTheSecond([source, ...sources]: LockReport[], [target, ...targets]:
     purpose: `to stop the leader of ${nameOf(source.lock)} and keep the other`,
     command: migrateCommand([{ source: source.lock, target: target.lock }], ...flags),
   };
-}
-
-function groupBy<Item>(items: Item[], keyOf: (item: Item) => string | undefined): Map<string, Item[]> {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (key === undefined) continue;
-    const group = groups.get(key) ?? [];
-    group.push(item);
-    groups.set(key, group);
-  }
-  return groups;
 }

@@ -2,8 +2,8 @@
 
 import { describeHolder, podOf } from "../../lock/holder.ts";
 import { exists } from "../../lock/lock.ts";
-import { nameOf } from "../../lock/object.ts";
-import { isPodOf, isRunning, type Pod, runningForMs, type Workload, type WorkloadDetails } from "../../lock/pod.ts";
+import { nameOf, sameRef } from "../../lock/object.ts";
+import { isRunning, isUp, runningForMs, type Workload } from "../../lock/pod.ts";
 import { formatSpan } from "../../lock/time.ts";
 import { describeCommand, podCommand, releaseCommand } from "../commands.ts";
 import type { Advice } from "../outcome.ts";
@@ -11,128 +11,135 @@ import { isLed, type LockReport } from "../report.ts";
 import { describeRights, pluralOf, type Right } from "../rights.ts";
 import { STALL_MS } from "../rollout/trigger.ts";
 import { type Problem, problem } from "./problem.ts";
-import { holderWorkload, type Scene } from "./scene.ts";
-import type { Wanted } from "./wanted.ts";
-
-/** A lock that a workload may be waiting for. */
-export interface Candidate {
-  report: LockReport;
-  from: Wanted["from"] | "image" | "namespace";
-}
-
-/** What we found out about a workload that holds no lock. */
-export interface Inquiry {
-  workload: WorkloadDetails;
-  candidates: Candidate[];
-  /** What its service account lacks in order to compete. */
-  missing: Right[];
-}
+import { heldBy, holderApp, podsOf, type Scene } from "./scene.ts";
+import { type Candidate, electionSwitch, type Inquiry } from "./wanted.ts";
 
 const EVIDENCE: Record<Candidate["from"], string> = {
   log: "its log asks for",
+  past: "it last held",
   arguments: "its arguments or environment name",
   role: "its role names",
-  image: "another workload with its image uses",
-  namespace: "nothing shows which lock it wants, but its namespace has",
+  image: "another workload with its image and arguments uses",
 };
 
 /** The rollout keeps the old leader until a new Pod is Ready, and no new Pod is Ready without the lock. */
-export function rolloutCycle(report: LockReport, { pods, serverNowMs }: Scene): Problem | undefined {
+export function rolloutCycle(report: LockReport, scene: Scene): Problem | undefined {
   const { lock, state } = report;
   const leader = podOf(report.holder);
   const workload = leader?.workload;
   if (state !== "Held" || lock.marker || !workload || leader.terminating) return undefined;
-  const others = pods.filter((pod) => isPodOf(workload, pod) && pod.revision !== leader.revision && isRunning(pod));
+  const others = podsOf(workload, scene).filter((pod) => pod.revision !== leader.revision && isRunning(pod));
   const waiting = others.find((pod) => pod.createdMs >= leader.createdMs);
   if (!waiting || others.some(({ ready }) => ready)) return undefined;
 
-  const waitedMs = runningForMs(waiting, serverNowMs);
+  const waitedMs = runningForMs(waiting, scene.serverNowMs);
   const message =
     `its rollout may wait for itself: new pod ${waiting.name} has run for ${formatSpan(waitedMs)} without becoming ` +
     `Ready, perhaps for want of ${nameOf(lock)}, and old pod ${leader.name} keeps that until a new Pod is Ready`;
   const advice = { purpose: "to make the old leader step down", command: releaseCommand(lock, "--evict") };
   return {
     ...problem("rollout-waits-for-itself", workload, message, advice),
+    involves: [lock],
     isGuess: true,
     isEarly: waitedMs < STALL_MS,
   };
 }
 
-export function whyNoLock(inquiry: Inquiry, { pods, serverNowMs }: Scene): Problem[] {
+/** Whether something of the workload's own shows that it runs an election. A role or an image is only a hint. */
+export function wantsElection({ candidates, details }: Inquiry): boolean {
+  if (candidates.some(({ from }) => from === "log" || from === "past")) return true;
+  return electionSwitch(details) ?? candidates.some(({ from }) => from === "arguments");
+}
+
+/** The locks that it waits for while another workload holds them. That may be meant, if it leads under others. */
+export function sharedLocks(inquiry: Inquiry, scene: Scene): Problem[] {
   const { workload, candidates } = inquiry;
-  const running = pods.filter((pod) => isPodOf(workload, pod) && isRunning(pod));
+  const isEarly = !wantsElection(inquiry) || heldBy(workload, scene).length > 0;
+  return candidates.flatMap(({ report, from }) => {
+    const { lock, holder } = report;
+    const other = holderApp(report);
+    if (!holder || !other || !podOf(holder) || !isLed(report) || sameRef(other, workload)) return [];
+    const who = `${describeHolder(holder)}${other.kind === "pod" ? "" : ` of ${nameOf(other)}`}`;
+    const message = `${EVIDENCE[from]} ${nameOf(lock)} in ${lock.namespace}, which ${who} holds`;
+    const advice = {
+      purpose: "give each workload a lock name of its own; a release will not help, as one would still wait",
+    };
+    const found = problem("shared-lock", workload, message, advice, lookAt(report));
+    // A leader that steps down leaves its workload with no lock for a moment.
+    return [{ ...found, involves: [lock], isGuess: from !== "log", isEarly, lingers: "" }];
+  });
+}
+
+/** For a workload that holds no lock, with nothing else to explain it. One of `unplaced` may be its own. */
+export function noLock(inquiry: Inquiry, scene: Scene, unplaced: LockReport[]): Problem | undefined {
+  const { workload, candidates } = inquiry;
+  const running = podsOf(workload, scene).filter(isUp);
   const [pod] = running;
-  const rights = missingRights(inquiry);
-  if (!pod) return [...rights, { ...problem("no-lock", workload, "none of its Pods is running"), isEarly: true }];
+  const guess = (message: string, ...advice: Advice[]) => ({
+    ...problem("no-lock", workload, message, ...advice),
+    isGuess: true,
+    isEarly: true,
+  });
+  if (!wantsElection(inquiry)) return undefined;
+  if (!pod) return guess("none of its Pods is running");
+  const named = candidates.filter(({ from }) => from === "log" || from === "arguments");
+  if (named.some(({ report }) => isLed(report)) || (named.length === 0 && unplaced.length > 0)) return undefined;
 
-  const known = candidates.filter(({ from }) => from !== "namespace");
-  const isEarly = running.every((each) => runningForMs(each, serverNowMs) < STALL_MS);
-  const held = (some: Candidate[]) => some.flatMap((candidate) => heldByOther(workload, candidate, running) ?? []);
-  // A leader that steps down leaves its workload with no lock for a moment.
-  const explained = [...rights, ...held(known)].map((found) => ({ ...found, lingers: "" }));
-  if (explained.length > 0) return explained;
-
-  const nearby = known.length > 0 ? [] : held(candidates);
-  const mayLead = nearby.some((found) => found.isEarly);
-  if (nearby.length > 0) return nearby.map((found) => ({ ...found, isEarly: isEarly || mayLead, lingers: "" }));
-
-  const wants = known.map(({ report: { lock, state }, from }) => {
+  const wants = candidates.map(({ report: { lock, state }, from }) => {
     return `${EVIDENCE[from]} ${nameOf(lock)} in ${lock.namespace}, which ${exists(lock) ? `is ${state}` : "does not exist"}`;
   });
-  const advice = known.filter(({ report }) => exists(report.lock)).map(({ report }) => lookAt(report));
-  const message = `none of its Pods holds a lock: ${wants.join("; ") || "nothing shows that it wants one"}`;
+  const advice = candidates.filter(({ report }) => exists(report.lock)).map(({ report }) => lookAt(report));
+  const message = `none of its Pods holds a lock: ${wants.join("; ") || "its arguments turn an election on"}`;
   const logs = {
     purpose: "to see what it waits for",
     command: podCommand("logs", pod, "--all-containers", "--tail=100"),
   };
-  return [{ ...problem("no-lock", workload, message, ...advice, logs), isEarly, lingers: "" }];
+  // With no name to go by, it may lead somewhere under an identity that we cannot trace.
+  if (named.length === 0) return guess(message, ...advice, logs);
+  const isDone = named.every(({ mention }) => mention?.status === "leads" || mention?.status === "lost");
+  const isEarly = isDone || running.every((each) => runningForMs(each, scene.serverNowMs) < STALL_MS);
+  return { ...problem("no-lock", workload, message, ...advice, logs), isEarly, lingers: "" };
 }
 
-function heldByOther(workload: Workload, { report, from }: Candidate, running: Pod[]): Problem | undefined {
-  const { lock, holder } = report;
-  if (!holder || !isLed(report)) return undefined;
-  const evidence = `${EVIDENCE[from]} ${nameOf(lock)} in ${lock.namespace}`;
-  const other = holderWorkload(report);
-  if (!podOf(holder)) {
-    const here = running.find(({ node }) => node !== undefined && node === holder.node);
-    if (from === "namespace" && holder.node && !here) return undefined;
-    const whose = here ? `probably pod ${here.name}, under its node's name` : "not identified, and may be its own";
-    const found = problem("no-lock", workload, `${evidence}, whose holder is ${whose}`, lookAt(report));
-    return { ...found, isGuess: true, isEarly: true };
-  }
-  const who = `${describeHolder(holder)}${other ? ` of ${nameOf(other)}` : ""}`;
-  const advice = {
-    purpose: "give each workload a lock name of its own; a release will not help, as one would still wait",
-  };
-  const found = problem("shared-lock", workload, `${evidence}, which ${who} holds`, advice, lookAt(report));
-  return { ...found, isGuess: from !== "log" };
-}
-
-function missingRights({ workload, missing, candidates }: Inquiry): Problem[] {
-  const [first] = missing;
-  if (!first) return [];
-  const { namespace, serviceAccount } = workload;
-  const role = [`${workload.name}-election`, "-n", first.namespace];
-  const resources = [...new Set(missing.map(({ kind }) => pluralOf(kind)))];
-  const advice = [
+export function missingRights(inquiry: Inquiry): Problem[] {
+  const { workload, serviceAccount, missing, candidates, hasQuietLog } = inquiry;
+  const isWanted = wantsElection(inquiry);
+  if (missing.length === 0 || (!isWanted && (hasQuietLog || electionSwitch(inquiry.details) === false))) return [];
+  const locks = candidates
+    .map(({ report }) => report.lock)
+    .filter((lock) =>
+      missing.some(({ namespace, name }) => namespace === lock.namespace && (name ?? lock.name) === lock.name),
+    );
+  const lack = `its service account ${serviceAccount} may not ${describeRights(missing)}`;
+  const message = isWanted
+    ? `${lack}${locks.length > 0 ? `, so it cannot hold ${locks.map(nameOf).join(" or ")}` : ""}`
+    : `if it runs an election at all, ${lack}`;
+  return [
     {
-      purpose: "to create a role",
-      command: ["create", "role", ...role, "--verb=get,create,update", `--resource=${resources.join()}`],
-    },
-    {
-      purpose: "and to bind it",
-      command: [
-        "create",
-        "rolebinding",
-        ...role,
-        `--role=${role[0]}`,
-        `--serviceaccount=${namespace}:${serviceAccount}`,
-      ],
+      ...problem("missing-rights", workload, message, ...grant(workload, serviceAccount, missing)),
+      involves: locks,
+      isGuess: !candidates.some(({ from }) => from === "log"),
+      isEarly: !isWanted,
     },
   ];
-  const message = `its service account ${serviceAccount} may not ${describeRights(missing)}`;
-  const isGuess = !candidates.some(({ from }) => from === "log");
-  return [{ ...problem("missing-rights", workload, message, ...advice), isGuess }];
+}
+
+/** The right to create cannot be narrowed to one name, and a lock that exists does not need it. */
+function grant({ namespace, name }: Workload, serviceAccount: string, missing: Right[]): Advice[] {
+  const role = [`${name}-election`, "-n", missing[0]?.namespace ?? namespace];
+  const listed = (words: string[]) => [...new Set(words)].join();
+  const names = missing.flatMap((right) => right.name ?? []);
+  const isNarrow = names.length === missing.length;
+  const rule = [
+    `--verb=${isNarrow ? "get,update" : "get,create,update"}`,
+    `--resource=${listed(missing.map(({ kind }) => pluralOf(kind)))}`,
+    ...(isNarrow ? [`--resource-name=${listed(names)}`] : []),
+  ];
+  const binding = [`--role=${role[0]}`, `--serviceaccount=${namespace}:${serviceAccount}`];
+  return [
+    { purpose: "to create a role", command: ["create", "role", ...role, ...rule] },
+    { purpose: "and to bind it", command: ["create", "rolebinding", ...role, ...binding] },
+  ];
 }
 
 function lookAt({ lock }: LockReport): Advice {

@@ -133,8 +133,11 @@ function conclude(state: Migration, facts: Facts): MigrationStep | undefined {
   if (isAnyAt(state, "guard", "done", "unsealed")) return isAnyAt(state, "rollout") ? undefined : ended(state, "split");
   const isOldVersionThere = ({ source, rollout }: Move) => hasOldPods(facts.history(source), rollout, facts.pods);
   if (attempt === "forward") {
+    // If the new version leads under a third lock, going back would add a second leader.
     const isWorthTrying =
-      canGoBack(handovers, facts) && handovers.some(({ rollout }) => mayWantSource(rollout, facts.pods));
+      !facts.thirdLock &&
+      canGoBack(handovers, facts) &&
+      handovers.some(({ rollout }) => mayWantSource(rollout, facts.pods));
     const isReturning =
       handovers.some(({ returning }) => returning.sinceMs !== undefined) && mayYetReturn(state, facts);
     if (isWorthTrying && !isReturning) return turn("back", state, facts);

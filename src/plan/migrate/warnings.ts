@@ -1,6 +1,7 @@
 /** What a migration warns of. Most are electors that a fence will harm, or not hold back once we have gone. */
 
 import { isExposed } from "../../lock/fence.ts";
+import { electorsThatBreakIn } from "../../lock/library.ts";
 import { type Facts, type Locks, locksOf } from "../facts.ts";
 import type { LockHistory } from "../history/history.ts";
 import type { MigrateOptions } from "../options.ts";
@@ -23,10 +24,16 @@ export function libraryWarning(
   return library.hasOwnDuration ? { about: "breaks-in", lock, library, policyInForce } : undefined;
 }
 
-/** At the end of a run, about the fences that it leaves, whatever their library. */
+/** At the end of a run, about the fences that it leaves. */
 export function unattendedWarning(histories: LockHistory[], policyInForce: boolean | undefined): Warning | undefined {
   const locks = histories.map(({ lock }) => lock).filter(({ parts }) => isExposed(parts[0]));
-  return policyInForce || locks.length === 0 ? undefined : { about: "unattended", locks, policyInForce };
+  const library = histories.find((history) => history.library)?.library;
+  const identities = histories.flatMap(({ leaders, opening }) => [...leaders, ...(opening?.deposed ?? [])]);
+  const names = histories.map(({ lock }) => lock.name);
+  const electors = electorsThatBreakIn(library, identities.map(({ identity }) => identity).filter(Boolean), names);
+  return policyInForce || locks.length === 0 || electors.length === 0
+    ? undefined
+    : { about: "unattended", locks, electors, policyInForce };
 }
 
 /** `--unseal` speaks of the source, and is easily meant for the seal that an abort left on the target. */

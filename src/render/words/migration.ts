@@ -7,6 +7,7 @@ import { describeCommand, type Route, swap } from "../../plan/commands.ts";
 import type { Locks } from "../../plan/facts.ts";
 import type { LockHistory } from "../../plan/history/history.ts";
 import { isCommitted } from "../../plan/migrate/move.ts";
+import { wrongTargetFinding } from "../../plan/migrate/wrong-target.ts";
 import {
   type Advice,
   type Ending,
@@ -83,6 +84,10 @@ function endingOf(result: MigrationResult, asked: MigrateAsked): Ending {
     case "no-successor":
       return stoppedShort("unfinished", `no successor came in ${waited}`);
     case "nobody-competes":
+      if (result.thirdLock) {
+        const { message, advice } = wrongTargetFinding(result.thirdLock.route, result.thirdLock.lock, false);
+        return ending("unfinished", `${message}; ${standing}`, ...advice);
+      }
       return stoppedShort(
         "unfinished",
         attempt === "forward"

@@ -1,8 +1,10 @@
 import { nameOf } from "../../lock/object.ts";
 import { RESOURCE_POLICY } from "../../plan/migrate/helm.ts";
+import { wrongTargetFinding } from "../../plan/migrate/wrong-target.ts";
 import { type Finding, finding } from "../../plan/outcome.ts";
 import type { Warning } from "../../plan/progress.ts";
 import { describeRights } from "../../plan/rights.ts";
+import { either } from "../../plan/words.ts";
 import { type MigrateAsked, migrateAgain } from "./again.ts";
 
 const POLICY = {
@@ -27,9 +29,10 @@ export function warningWords(warning: Warning, asked: MigrateAsked | undefined):
     case "unattended":
       return withoutPolicy(
         warning,
-        `left unattended, ${warning.locks.map(nameOf).join(" and ")} will not hold back client-go before 0.27, Istio, ` +
-          "the official Java and Python clients or the C# client before 19.0.2",
+        `left unattended, ${warning.locks.map(nameOf).join(" and ")} will not hold back ${either(warning.electors)}`,
       );
+    case "wrong-target":
+      return wrongTargetFinding(warning.route, warning.lock, warning.isReserved);
     case "helm-deletes": {
       const name = nameOf(warning.lock);
       return finding(

@@ -26,6 +26,7 @@ import { watchChanges } from "./changes.ts";
 import { check, rehearseMigration } from "./checks.ts";
 import { findUndo, type References, resolveLocks } from "./locks.ts";
 import { prepareMoves } from "./moves.ts";
+import { watchForThirdLock } from "./third-lock.ts";
 
 type MigrationMachine = Machine<Migration, MigrationEnd | EarlyEnd | Refused>;
 
@@ -61,6 +62,7 @@ export async function migrate(
       handovers: state ? handoverReports(state, facts) : [],
       stoppedUpgrade: state?.stoppedUpgrade,
       upgrade: facts.upgrade,
+      thirdLock: facts.thirdLock,
       skipped,
       written,
     };
@@ -109,6 +111,7 @@ async function carryOut(
   const gate: MigrationMachine["gate"] = async (effects, facts) =>
     (await rehearsing(facts)) ?? (await asking?.(effects, facts)) ?? "go";
   const machine: MigrationMachine = { first, step: stepMigration, gate };
+  if (first.attempt === "forward" && !reserveOnly) void watchForThirdLock(env, driver, first.moves);
   const { state, end } = await driver.drive(machine);
   if (end.how === "cancelled" || end.how === "refused") return { end };
   const { facts } = driver;

@@ -38,6 +38,11 @@ export class Observer {
     this.lookup = new Locator(env, this.pods);
   }
 
+  /** Aborts when the run ends. */
+  get signal(): AbortSignal {
+    return this.closing.signal;
+  }
+
   readonly history = (lock: ObjectRef): LockHistory => this.tracked(lock).history;
 
   /** The lock is first read at the next `refresh`. */

@@ -7,6 +7,7 @@ import { isNews, kindOfChange, type LockChange } from "../../plan/changes.ts";
 import type { LockReport } from "../../plan/report.ts";
 import type { Env } from "../env.ts";
 import { fetchLock } from "../find.ts";
+import { inLanes } from "../lanes.ts";
 import { reportOn } from "../list.ts";
 import type { Mirror } from "./mirror.ts";
 
@@ -51,8 +52,10 @@ export class Ledger {
 
     const due = this.settled(locks).filter((lock) => this.isDue(lock, serverNowMs));
     // A quiet watch may be a broken one, so only a direct read says that a renewal has not come.
-    const read = due.map((lock) => (this.hasSameHolder(lock) && lock.timed ? fetchLock(cluster, lock) : lock));
-    const fresh = (await Promise.all(read)).filter(({ parts }) => parts.every(({ object }) => object));
+    const read = inLanes(due, async (lock) =>
+      this.hasSameHolder(lock) && lock.timed ? fetchLock(cluster, lock) : lock,
+    );
+    const fresh = (await read).filter(({ parts }) => parts.every(({ object }) => object));
     const { reports } = await reportOn(cluster, fresh, serverNowMs);
     const changes = reports.map((report) => this.enter(report, serverNowMs));
     return [...changes.filter(({ before, report }) => isNews(before, report)), ...this.forget(locks, serverNowMs)];
@@ -103,5 +106,5 @@ export class Ledger {
 }
 
 function entryKey(lock: Lock): string {
-  return `${keyOf(lock)} ${lock.kind}`;
+  return `${keyOf(lock)} ${lock.kind} ${lock.parts[0].record.role}`;
 }

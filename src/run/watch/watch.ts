@@ -3,9 +3,9 @@
 import { MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
 import type { LockChange } from "../../plan/changes.ts";
 import { finding } from "../../plan/outcome.ts";
-import { isTrouble, type Query } from "../cluster.ts";
+import { isTrouble } from "../cluster.ts";
 import type { Env, EnvWithProgress } from "../env.ts";
-import { reportOn, snapshotLocks } from "../list.ts";
+import { type LockQuery, listLocks } from "../list.ts";
 import { Ledger } from "./ledger.ts";
 import { Mirror } from "./mirror.ts";
 
@@ -14,9 +14,9 @@ const MAX_OUTAGE_MS = 15 * MINUTE_MS;
 
 type Listener = (changes: LockChange[], unseen: string[]) => void;
 
-export async function watchLocks(env: EnvWithProgress, query: Query, tell: Listener): Promise<void> {
+export async function watchLocks(env: EnvWithProgress, query: LockQuery, tell: Listener): Promise<void> {
   const { clock, progress, interrupt } = env;
-  const [ledger, mirror] = [new Ledger(env), new Mirror(env)];
+  const [ledger, mirror] = [new Ledger(env), new Mirror(env, query)];
   await begin(env, query, ledger, mirror, tell);
 
   let wasCutOff = false;
@@ -38,10 +38,9 @@ export async function watchLocks(env: EnvWithProgress, query: Query, tell: Liste
   }
 }
 
-async function begin({ cluster }: Env, query: Query, ledger: Ledger, mirror: Mirror, tell: Listener) {
-  const snapshot = await snapshotLocks(cluster, query);
-  const { reports, serverNowMs, unseen } = await reportOn(cluster, snapshot.locks, snapshot.serverNowMs);
+async function begin({ cluster }: Env, query: LockQuery, ledger: Ledger, mirror: Mirror, tell: Listener) {
+  const { reports, serverNowMs, unseen, snapshot } = await listLocks(cluster, query);
   const listed = reports.map((report): LockChange => ({ ...ledger.enter(report, serverNowMs), kind: "listed" }));
-  tell(listed, [...snapshot.unseen, ...unseen]);
-  mirror.start(snapshot.listings, query);
+  tell(listed, unseen);
+  mirror.start(snapshot);
 }

@@ -1,7 +1,6 @@
 import type { Json } from "../api.ts";
 import { AppSandbox } from "../app-sandbox.ts";
 import type { Cluster } from "../control-plane.ts";
-import { Judge } from "../judge.ts";
 import { unique } from "../names.ts";
 import { until } from "../wait.ts";
 import { Kubelet } from "./kubelet.ts";
@@ -11,7 +10,6 @@ const ELECTOR_RIGHTS = { verbs: ["get", "create", "update"], resources: ["leases
 
 /** A sandbox on a rollout plane, in which Pods really run. */
 export class RolloutSandbox extends AppSandbox<App> {
-  readonly #judges = new Map([["main", this.judge]]);
   readonly kubelet = new Kubelet(this, (container) => this.judgeOf(container));
 
   static override async create(cluster: Cluster, namespace = unique("test")): Promise<RolloutSandbox> {
@@ -19,13 +17,6 @@ export class RolloutSandbox extends AppSandbox<App> {
     await sandbox.api.create({ kind: "Namespace", metadata: { name: namespace } });
     await sandbox.grant("default", ELECTOR_RIGHTS);
     return sandbox;
-  }
-
-  /** Containers of one name compete with each other. `judge` is that of those named `main`. */
-  judgeOf(container: string): Judge {
-    const judge = this.#judges.get(container) ?? new Judge();
-    this.#judges.set(container, judge);
-    return judge;
   }
 
   protected override manifestOf(app: App): Json {
@@ -36,7 +27,7 @@ export class RolloutSandbox extends AppSandbox<App> {
   async deploy(app: App): Promise<void> {
     await this.apply(app);
     await this.rolledOut(app);
-    await until("a leader", () => [...this.#judges.values()].some(({ leaders }) => leaders.length > 0));
+    await until("a leader", () => [...this.judges.values()].some(({ leaders }) => leaders.length > 0));
   }
 
   /** Waits until the namespace has this app's Pods, all running, and no others. */

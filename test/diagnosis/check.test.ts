@@ -1,7 +1,7 @@
 import { describe, expect } from "vitest";
 import { identityOf, microTime } from "../bed/locks.ts";
 import { unique } from "../bed/names.ts";
-import { competeForLife, exits, expectHandover } from "./checks.ts";
+import { competeForLife, exits, expectHandover } from "../e2e/checks.ts";
 import {
   codesOf,
   DAY_SECONDS,
@@ -12,8 +12,8 @@ import {
   heldBy,
   nextSecond,
   workloadOf,
-} from "./diagnosis.ts";
-import { test } from "./fixture.ts";
+} from "../e2e/diagnosis.ts";
+import { test } from "../e2e/fixture.ts";
 
 /** `check` has this one finding, and `describe` has the same. */
 async function diagnosed(bed, lock, state, code) {

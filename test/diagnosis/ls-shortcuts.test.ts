@@ -1,8 +1,8 @@
 import { describe, expect } from "vitest";
 import { identityOf } from "../bed/locks.ts";
 import { unique } from "../bed/names.ts";
-import { exits, ls } from "./checks.ts";
-import { test, through } from "./fixture.ts";
+import { exits, ls } from "../e2e/checks.ts";
+import { test, through } from "../e2e/fixture.ts";
 
 const DAY = 24 * 3600;
 const isPodTable = ({ url, response }) => url.pathname.endsWith("/pods") && /Table/.test(response.req.headers.accept);

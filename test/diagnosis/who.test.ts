@@ -1,8 +1,8 @@
 import { describe, expect } from "vitest";
 import { unique } from "../bed/names.ts";
-import { exits } from "./checks.ts";
-import { heldBy, workloadOf } from "./diagnosis.ts";
-import { test } from "./fixture.ts";
+import { exits } from "../e2e/checks.ts";
+import { heldBy, workloadOf } from "../e2e/diagnosis.ts";
+import { test } from "../e2e/fixture.ts";
 
 async function failure(bed, subject) {
   const run = await bed.run(`who ${subject}`);

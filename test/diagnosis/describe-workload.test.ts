@@ -2,11 +2,12 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect } from "vitest";
 import { nodeWithLog } from "../bed/log-server.ts";
-import { exits, expectHandover } from "./checks.ts";
-import { codesOf, described, follow, found, healthy, heldBy, workloadOf } from "./diagnosis.ts";
-import { test } from "./fixture.ts";
+import { exits, expectHandover } from "../e2e/checks.ts";
+import { described, follow, found, healthy, heldBy, workloadOf } from "../e2e/diagnosis.ts";
+import { test } from "../e2e/fixture.ts";
 
 const START_UP_MS = 32_000;
+const ELECTS = { args: ["--leader-elect"] };
 const MAY_LEAD = { verbs: ["get", "create", "update"], resources: ["leases"], clusterWide: true };
 
 /** A Deployment with one running Pod and a service account of its own. */
@@ -26,15 +27,15 @@ describe.concurrent("a workload that holds no lock", () => {
     await bed.leader("first", "op", { pod: first.pod });
     await bed.elector("second", "op", { pod: second.pod });
     const text = exits(0, await bed.run(`describe ${second.workload}`));
-    expect(text).toMatch(/shared-lock: .*\(a guess\)/);
+    expect(text).toMatch(/shared-lock: .*\(a guess; may be normal\)/);
     expect(text).toContain("a release will not help");
-    const { advice } = await found(bed, "shared-lock", second.workload);
+    const [{ advice }] = (await described(bed, second.workload)).findings;
     expect(await follow(bed, advice[1])).toContain(first.pod.metadata.name);
-    await healthy(bed, first.workload);
+    await healthy(bed, second.workload);
   });
 
   test("may lack the rights, which the advised commands grant", async ({ bed }) => {
-    const { account, pod, workload } = await app(bed, { rights: [] });
+    const { account, pod, workload } = await app(bed, { rights: [], container: ELECTS });
     await bed.elector("op", "op", { pod, kubeconfig: account.kubeconfig });
     expect(exits(0, await bed.run(`describe ${workload}`))).toContain(`may not get, create, update leases`);
     for (const step of (await found(bed, "missing-rights", workload)).advice) await follow(bed, step);
@@ -64,7 +65,7 @@ describe.concurrent("a workload that holds no lock", () => {
   });
 
   test("names the one that it wants in its Role, which lacks a verb", async ({ bed, elsewhere }) => {
-    const { account, workload } = await app(bed, { rights: [] });
+    const { account, workload } = await app(bed, { rights: [], container: ELECTS });
     const metadata = { namespace: elsewhere.namespace, name: "election" };
     const rules = [
       { apiGroups: ["coordination.k8s.io"], resources: ["leases"], resourceNames: ["op"], verbs: ["get", "update"] },
@@ -95,8 +96,7 @@ describe.concurrent("a workload that holds no lock", () => {
   test("fails check once it has had time to take one", async ({ bed }) => {
     const { workload } = await app(bed, { container: { args: ["--election-id=op"] } });
     const description = await described(bed, workload);
-    expect(codesOf(description)).toEqual(["no-lock"]);
-    expect(description.unseen).toEqual(["its logs"]);
+    expect(description).toMatchObject({ findings: [{ code: "no-lock", early: true }], unseen: ["its logs"] });
     await sleep(START_UP_MS);
     expect((await found(bed, "no-lock", workload)).message).toContain(
       `lease/op in ${bed.namespace}, which does not exist`,
@@ -106,8 +106,7 @@ describe.concurrent("a workload that holds no lock", () => {
   test("that we can identify may yet hold one under a random identity", async ({ bed }) => {
     const { workload } = await app(bed);
     await bed.locks.lease("op", { holder: randomUUID(), durationSeconds: 3600 });
-    const message = expect.stringContaining("may be its own");
-    expect((await described(bed, workload)).findings).toMatchObject([{ guess: true, early: true, message }]);
+    expect(await described(bed, workload)).toMatchObject({ findings: [], unplaced: [{ name: "op" }] });
     await healthy(bed, workload);
   });
 

@@ -1,9 +1,9 @@
 import { describe, expect } from "vitest";
 import { identityOf } from "../bed/locks.ts";
 import { unique } from "../bed/names.ts";
-import { evicted, exits, expectHandover } from "./checks.ts";
-import { DAY_SECONDS, described, follow, healthy, heldBy, workloadOf } from "./diagnosis.ts";
-import { test } from "./fixture.ts";
+import { evicted, exits, expectHandover } from "../e2e/checks.ts";
+import { DAY_SECONDS, described, follow, healthy, heldBy, workloadOf } from "../e2e/diagnosis.ts";
+import { test } from "../e2e/fixture.ts";
 
 describe.concurrent("describe", () => {
   test("a leader that renews and does no work: its logs, then an eviction", async ({ bed }) => {
@@ -40,7 +40,9 @@ describe.concurrent("describe", () => {
     const [{ events, transitions }] = (await described(bed, "op")).locks;
     expect(transitions).toBe(1);
     expect(events.map(({ message }) => message.split("_")[0])).toEqual([first, second]);
-    expect(exits(0, await bed.run("describe op"))).toMatch(/Events: .*became leader\n .*became leader\n/);
+    expect(exits(0, await bed.run("describe op"))).toMatch(
+      new RegExp(`Terms: .*: ${first}_.*\n .* to now: ${second}_`),
+    );
   });
 
   test("a holder outside the cluster is Held, and no problem", async ({ bed }) => {

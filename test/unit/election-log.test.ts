@@ -1,0 +1,54 @@
+import { expect, test } from "vitest";
+import { readElectionLog } from "../../src/lock/election-log.ts";
+import { electionSwitch } from "../../src/plan/diagnose/wanted.ts";
+
+const USER = "system:serviceaccount:shop:op";
+const denial = (what, verb = "get") =>
+  `${what} is forbidden: User "${USER}" cannot ${verb} resource "x" in API group "" in the namespace "shop"`;
+const ATTEMPT = "I1225 leaderelection.go:257] attempting to acquire leader lease shop/op...";
+
+test.for([
+  ["klog", ATTEMPT, "waits"],
+  ["old klog", "attempting to acquire leader lease  shop/op...", "waits"],
+  ["structured klog", 'I1225 "Attempting to acquire leader lease..." logger="leaderelection" lock="shop/op"', "waits"],
+  [
+    "slog text",
+    'time=2026-12-25T10:00:00Z level=INFO msg="Attempting to acquire leader lease..." lock=shop/op',
+    "waits",
+  ],
+  ["JSON, the lock first", '{"lock":"shop/op","level":"info","msg":"Successfully acquired lease"}', "leads"],
+  ["JSON with spaces", '{"msg": "Successfully acquired lease", "lock": "shop/op"}', "leads"],
+  ["JSON around klog", '{"msg":"successfully acquired lease shop/op\\n"}', "leads"],
+  ["CRLF", `${ATTEMPT}\r\nsuccessfully acquired lease shop/op\r\n`, "leads"],
+  ["a lost lock", "successfully acquired lease shop/op\nfailed to renew lease shop/op: timed out", "lost"],
+])("incident 33, %s: the lock is found", ([, log, status]) => {
+  expect(readElectionLog(log).mentions).toMatchObject([{ namespace: "shop", name: "op", status }]);
+});
+
+test.for([
+  [`error retrieving resource lock shop/op: ${denial('leases.coordination.k8s.io "op"')}`, "lease"],
+  [`error retrieving resource lock shop/op: ${denial('configmaps "op"')}`, "configmap"],
+  [JSON.stringify({ msg: "Error retrieving lease lock", err: denial('endpoints "op"'), lock: "shop/op" }), "endpoints"],
+  [`${ATTEMPT}\nerror initially creating leader election record: ${denial("configmaps", "create")}`, "configmap"],
+])("a denial tells the kind and the user: %s", ([log, kind]) => {
+  expect(readElectionLog(log).mentions).toEqual([
+    { namespace: "shop", name: "op", kind, status: "forbidden", user: USER },
+  ]);
+});
+
+test("each of several locks is found, and other lines name none", () => {
+  const log = `${ATTEMPT}\nblock=a/b lock=c/d\n${denial('configmaps "settings"')}\n${ATTEMPT.replace("op.", "second.")}`;
+  expect(readElectionLog(log).mentions.map(({ name }) => name)).toEqual(["op", "second"]);
+});
+
+test.for([
+  ["--leader-elect", true],
+  ["-leader-election=true", true],
+  ["ENABLE_LEADER_ELECTION=true", true],
+  ["--enable-leader-election=false", false],
+  ["--disable-leader-election", false],
+  ["--disable-leader-election=false", true],
+  ["--leader-election-namespace=shop", undefined],
+])("%s turns an election on: %s", ([word, expected]) => {
+  expect(electionSwitch({ words: [word] })).toBe(expected);
+});
