@@ -15,10 +15,14 @@ async function run(folder: string, ...argv: string[]): Promise<void> {
   throw new Error(`the electors need Go, Maven with JDK 17, and Python 3.10\n$ ${build.command}\n${stdout}${stderr}`);
 }
 
+export function buildGoElectors(): Promise<void> {
+  return run("go", "go", "build", "-buildvcs=false", "-o", `${BUILT}go/`, "./...");
+}
+
 export async function buildElectors(): Promise<void> {
   console.error(`Building the electors into ${BUILT}`);
   await Promise.all([
-    run("go", "go", "build", "-buildvcs=false", "-o", `${BUILT}go/`, "./..."),
+    buildGoElectors(),
     run("java", "mvn", "--batch-mode", "--quiet", "compile", "dependency:copy-dependencies"),
     run("python", "python3", "-m", "venv", `${BUILT}python`).then(() =>
       run("python", `${BUILT}python/bin/pip`, "install", "--quiet", "--requirement", "requirements.txt"),

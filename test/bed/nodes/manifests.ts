@@ -23,6 +23,8 @@ export interface NodeApp {
   asSidecar?: boolean;
   /** A static Pod has no service account, and any other Pod's token ends with its deletion. */
   asAdministrator?: boolean;
+  /** Further containers, each with a judge of its own. A shell expands `identity`. */
+  sidecars?: { name: string; lock: string; identity?: string }[];
   /** Further fields of the Pod's spec, and of the Deployment's. */
   pod?: Json;
   strategy?: Json;
@@ -49,6 +51,11 @@ export function podSpecOf(app: NodeApp): Json {
   const listens = Number.isFinite(readyAfterSeconds) ? `httpd -p ${PROBE_PORT};` : "";
   const idles = app.idlesAfterRestart ? "test -e /state/ran && exec sleep 999999; >/state/ran;" : "";
   const fromField = (name: string, fieldPath: string) => ({ name, valueFrom: { fieldRef: { fieldPath } } });
+  const environment = (value: string) => [
+    { name: "CONTAINER", value },
+    fromField("POD_UID", "metadata.uid"),
+    fromField("POD_NAMESPACE", "metadata.namespace"),
+  ];
   const shell = (name: string, script: string) => ({
     name,
     image: SHELL_IMAGE,
@@ -58,7 +65,7 @@ export function podSpecOf(app: NodeApp): Json {
   const main = {
     ...shell("main", `echo version ${version}; ${idles} ${listens} ${elector}`),
     volumeMounts: idles ? [{ name: "state", mountPath: "/state" }] : undefined,
-    env: [fromField("POD_UID", "metadata.uid"), fromField("POD_NAMESPACE", "metadata.namespace")],
+    env: environment("main"),
     readinessProbe: readyAfterSeconds && {
       tcpSocket: { port: PROBE_PORT },
       initialDelaySeconds: listens ? readyAfterSeconds : 0,
@@ -66,12 +73,17 @@ export function podSpecOf(app: NodeApp): Json {
     },
     lifecycle: stopDelaySeconds && { preStop: { sleep: { seconds: stopDelaySeconds } } },
   };
+  const sidecars = (app.sidecars ?? []).map(({ name, lock, identity = "$HOSTNAME" }) => {
+    const flags = `--lease=${timings.leaseSeconds}s --renew=${timings.renewSeconds}s --retry=${timings.retrySeconds}s`;
+    const script = `exec ${PROGRAMS}/client-go --lock=${lock} --identity=${identity} --release=false ${flags}`;
+    return { ...shell(name, `echo version ${version}; ${script}`), env: environment(name) };
+  });
   const containers = app.asSidecar
     ? {
         initContainers: [{ ...main, restartPolicy: "Always" }],
         containers: [shell("idle", "trap exit TERM; sleep 999999 & wait")],
       }
-    : { containers: [main] };
+    : { containers: [main, ...sidecars] };
   return {
     dnsPolicy: "Default",
     volumes: idles ? [{ name: "state", emptyDir: {} }] : undefined,

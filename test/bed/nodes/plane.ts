@@ -1,14 +1,15 @@
 import { execFileSync } from "node:child_process";
 import { chmodSync, cpSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { BUILT } from "../../electors/build.ts";
 import { writeKubeconfig } from "../access.ts";
 import { Api, type Json } from "../api.ts";
 import { type ControlPlane, startControlPlane } from "../control-plane.ts";
+import { busyboxIn, runtimeFolder } from "../debian.ts";
 import { Process } from "../process.ts";
 import { writeImages } from "./images.ts";
 import { NODES, SERVICE_ADDRESS } from "./layout.ts";
 import { startNode } from "./node.ts";
-import { busyboxIn, runtimeFolder } from "./packages.ts";
 
 export const isReady = ({ status }: Json): boolean =>
   status.conditions?.some(({ type, status }) => type === "Ready" && status === "True");
@@ -37,7 +38,9 @@ export async function startNodePlane(): Promise<ControlPlane> {
   const [runtime, programs] = ["runtime", "programs"].map((name) => join(dir, "nodes", name));
   mkdirSync(programs, { recursive: true });
   cpSync(runtimeFolder(), runtime, { recursive: true });
-  for (const name of ["kubelet", "kube-controller-manager"]) cpSync(join(bin, name), join(programs, name));
+  for (const name of ["kubelet", "kube-controller-manager", "kube-scheduler"])
+    cpSync(join(bin, name), join(programs, name));
+  cpSync(join(BUILT, "go"), programs, { recursive: true });
   cpSync(kubeconfig, join(programs, "kubeconfig"));
   const images = writeImages(join(dir, "nodes"), busyboxIn(runtime), process.env.KUBECTL_LEADER_TEST_PLUGIN);
   execFileSync("chmod", ["-R", "a+rX", join(dir, "nodes")]);

@@ -8,7 +8,7 @@ import { followTerms } from "./terms.ts";
 
 /** A namespace on real nodes. */
 export class NodeSandbox extends AppSandbox<NodeApp> {
-  readonly #stopFollowing = followTerms(this.cluster, this.namespace, this.judge);
+  readonly #stopFollowing = followTerms(this.cluster, this.namespace, (container) => this.judgeOf(container));
 
   static override async create(cluster: Cluster, namespace = unique("test")): Promise<NodeSandbox> {
     const sandbox = new NodeSandbox(cluster, namespace);

@@ -35,29 +35,32 @@ export function processesWith(file: "environ" | "cmdline", ...entries: string[])
 }
 
 /** Returns the function that ends it. The judge knows a leader as `VERSION/POD`. */
-export function followTerms(cluster: Cluster, namespace: string, judge: Judge): () => void {
+export function followTerms(cluster: Cluster, namespace: string, judgeOf: (container: string) => Judge): () => void {
   const known = new Set<string>();
   const running = new Map<Term, number | undefined>();
 
-  function readLog(file: string, pod: string, uid: string): void {
+  function readLog(file: string, pod: string, uid: string, container: string): void {
     const log = known.has(file) ? "" : textOf(file);
     const [, time] = ACQUIRED.exec(log) ?? [];
     if (!time) return;
     known.add(file);
     const term = {
-      who: `${/ version (\S+)$/m.exec(log)[1]}/${pod}`,
+      who: `${/ version (\S+)$/m.exec(log)?.[1]}/${pod}`,
       fromMs: Date.parse(time) - performance.timeOrigin,
     };
-    const isElector = (pid: number) => textOf(`/proc/${pid}/comm`).startsWith("kube-controller");
-    judge.terms.push(term);
-    running.set(term, processesWith("environ", `POD_UID=${uid}`).find(isElector));
+    const isElector = (pid: number) => /^(kube-controller|client-go)/.test(textOf(`/proc/${pid}/comm`));
+    judgeOf(container).terms.push(term);
+    running.set(term, processesWith("environ", `POD_UID=${uid}`, `CONTAINER=${container}`).find(isElector));
   }
 
   function readLogs(): void {
     for (const logs of NODES.map(({ name }) => join(folderOf(cluster, name), "logs"))) {
       for (const folder of namesIn(logs).filter((name) => name.startsWith(`${namespace}_`))) {
         const [, pod, uid] = folder.split("_");
-        for (const run of namesIn(join(logs, folder, "main"))) readLog(join(logs, folder, "main", run), pod, uid);
+        for (const container of namesIn(join(logs, folder))) {
+          const runs = join(logs, folder, container);
+          for (const run of namesIn(runs)) readLog(join(runs, run), pod, uid, container);
+        }
       }
     }
   }

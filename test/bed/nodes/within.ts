@@ -10,18 +10,19 @@ import { networkInterfaces } from "node:os";
 import { resolve } from "node:path";
 import { compile } from "../../../scripts/package/compile.ts";
 import { thisPlatform } from "../../../scripts/package/platforms.ts";
+import { buildGoElectors } from "../../electors/build.ts";
 import { binaries, helmBinary } from "../binaries.ts";
+import { busyboxIn, hasApt, runtimeFolder } from "../debian.ts";
 import { Process } from "../process.ts";
 import { until } from "../wait.ts";
 import { FIRST_ID, INIT_VARIABLE, inNamespaces, NODES, SERVICE_ADDRESS } from "./layout.ts";
-import { busyboxIn, runtimeFolder } from "./packages.ts";
 
 const UNSHARE = ["unshare", "-Umnpf", "--mount-proc", "--kill-child"];
 
 function obstacle(): string | undefined {
   if (process.platform !== "linux") return "they need Linux";
   if (process.getuid() !== 0) return "they need root, to map 65,536 user ids";
-  if (spawnSync("apt-get", ["--version"]).error) return "they need Debian's apt-get, for containerd and runc";
+  if (!hasApt()) return "they need Debian's apt-get, for containerd and runc";
   const { status, stderr, error } = spawnSync(UNSHARE[0], [...UNSHARE.slice(1), "true"], { encoding: "utf8" });
   return status === 0 ? undefined : `they need namespaces of their own: ${error?.message ?? stderr.trim()}`;
 }
@@ -42,6 +43,7 @@ async function within(command: string[]): Promise<number> {
   // Inside there is no way out.
   await binaries();
   await helmBinary();
+  await buildGoElectors();
   const ip = `${busyboxIn(runtimeFolder())} ip`;
   const executable = resolve(compile(thisPlatform(), "dist/bin"));
   const before = ofMachine();

@@ -18,7 +18,6 @@ import (
 
 func main() {
 	election := leaderelection.LeaderElectionConfig{
-		ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(context.Context) { fmt.Println("started leading") },
 			OnStoppedLeading: func() { fmt.Println("stopped leading") },
@@ -28,13 +27,15 @@ func main() {
 	flag.DurationVar(&election.LeaseDuration, "lease", 0, "the lease duration")
 	flag.DurationVar(&election.RenewDeadline, "renew", 0, "the renew deadline")
 	flag.DurationVar(&election.RetryPeriod, "retry", 0, "the retry period")
+	flag.BoolVar(&election.ReleaseOnCancel, "release", true, "give the lock up on SIGTERM")
+	id := flag.String("identity", os.Getenv("HOSTNAME")+"_"+string(uuid.NewUUID()), "the holder's name")
 	flag.Parse()
 
 	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 	if err != nil {
 		log.Fatal(err)
 	}
-	identity := resourcelock.ResourceLockConfig{Identity: os.Getenv("HOSTNAME") + "_" + string(uuid.NewUUID())}
+	identity := resourcelock.ResourceLockConfig{Identity: *id}
 	election.Lock, err = resourcelock.NewFromKubeconfig(
 		resourcelock.LeasesResourceLock, os.Getenv("POD_NAMESPACE"), *name, identity, config, election.RenewDeadline)
 	if err != nil {

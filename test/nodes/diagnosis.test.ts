@@ -1,0 +1,109 @@
+/** Who leads, and why nobody does, by what real kubelets report and log. */
+
+import { renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect } from "vitest";
+import { folderOf, NODES, PROGRAMS } from "../bed/nodes/layout.ts";
+import { ACCOUNT, podSpecOf } from "../bed/nodes/manifests.ts";
+import { Sandbox } from "../bed/sandbox.ts";
+import { until } from "../bed/wait.ts";
+import { exits } from "../e2e/checks.ts";
+import { codesOf, follow, found } from "../e2e/diagnosis.ts";
+import { OLD, test } from "./fixture.ts";
+
+describe.concurrent("who names the Pod", () => {
+  test("of a static kube-scheduler", async ({ bed, onTestFinished }) => {
+    const system = new Sandbox(bed.cluster, "kube-system");
+    const { containers, ...spec } = podSpecOf({ ...OLD, asAdministrator: true, pod: { hostNetwork: true } });
+    // Under a name of its own it schedules nothing, and leaves the bed's scheduler alone.
+    const config = { apiVersion: "kubescheduler.config.k8s.io/v1", kind: "KubeSchedulerConfiguration" };
+    const settings = {
+      ...config,
+      clientConnection: { kubeconfig: `${PROGRAMS}/kubeconfig` },
+      profiles: [{ schedulerName: "idle" }],
+    };
+    writeFileSync(join(bed.cluster.dir, "nodes", "programs", "scheduler.json"), JSON.stringify(settings));
+    const command = [`${PROGRAMS}/kube-scheduler`, `--config=${PROGRAMS}/scheduler.json`, "--secure-port=0"];
+    const pod = {
+      apiVersion: "v1",
+      kind: "Pod",
+      metadata: { namespace: "kube-system", name: "kube-scheduler" },
+      spec: { ...spec, containers: [{ ...containers[0], name: "kube-scheduler", command }] },
+    };
+    for (const { name } of NODES) {
+      const file = join(folderOf(bed.cluster, name), "static", "kube-scheduler.json");
+      writeFileSync(join(bed.cluster.dir, name), JSON.stringify(pod));
+      renameSync(join(bed.cluster.dir, name), file);
+      onTestFinished(() => rmSync(file));
+    }
+    onTestFinished(() => system.close());
+    const { holderIdentity } = await until("a leader", () => system.locks.record("Lease", "kube-scheduler"));
+    const run = await until("its mirror", () => system.run("who kube-scheduler").then((it) => it.code === 0 && it));
+    expect(run).toMatchObject({
+      stdout: `pod/kube-scheduler-${holderIdentity.split("_")[0]}\n`,
+      stderr: expect.stringContaining("only probable"),
+    });
+  });
+
+  test("of a hostNetwork Deployment, even beside its twin on one Node", async ({ bed }) => {
+    await bed.deploy({ ...OLD, replicas: 3, pod: { hostNetwork: true } });
+    const stdout = `pod/${(await bed.leaderPod()).metadata.name}\n`;
+    for (const subject of ["old", "deploy/op"])
+      expect(await bed.run(`who ${subject}`)).toMatchObject({ code: 0, stdout });
+  });
+});
+
+describe.concurrent("check finds", () => {
+  test("22: the deleted binding of a lock in kube-system, before and after the restart", async ({ bed }) => {
+    const metadata = { namespace: "kube-system", name: bed.namespace };
+    await bed.api.create({
+      kind: "Role",
+      metadata,
+      rules: [{ apiGroups: ["*"], resources: ["leases", "events"], verbs: ["*"] }],
+    });
+    const subjects = [{ kind: "ServiceAccount", namespace: bed.namespace, name: ACCOUNT }];
+    const binding = await bed.api.create({
+      kind: "RoleBinding",
+      metadata,
+      subjects,
+      roleRef: { kind: "Role", name: metadata.name },
+    });
+    const timings = { leaseSeconds: 30, renewSeconds: 25, retrySeconds: 2 };
+    await bed.deploy({ version: "v1", lock: bed.namespace, namespace: "kube-system", replicas: 1, timings });
+    const pod = await bed.leaderPod();
+    const restarts = async () => (await bed.api.get(pod)).status.containerStatuses[0].restartCount;
+    const everywhere = async () => {
+      const { findings } = JSON.parse((await bed.run("check -A -o json")).stdout);
+      return (
+        codesOf({ findings: findings.filter(({ object }) => object.namespace === bed.namespace) }).join() ===
+        "missing-rights"
+      );
+    };
+
+    await bed.api.delete(binding);
+    await until("check -A to find it", everywhere);
+    await found(bed, "missing-rights");
+    expect(await restarts()).toBe(0);
+    await until("the restart", restarts);
+    await until("check -A to find it again", everywhere);
+    const { advice } = await found(bed, "missing-rights");
+    expect(advice[0].command).toContain(`--resource-name=${bed.namespace}`);
+    for (const step of advice) await follow(bed, step);
+    await bed.judge.term(2);
+  });
+
+  test("25: that a new revision renames the provisioner's lock alone", async ({ bed }) => {
+    const provisioner = (lock) => [{ name: "csi-provisioner", lock, identity: `$(date +%s)999-382-${lock}` }];
+    const app = { ...OLD, replicas: 1, sidecars: provisioner("old-example-com") };
+    await bed.deploy(app);
+    await bed.apply({
+      ...app,
+      version: "v2",
+      sidecars: provisioner("new-example-com"),
+      readyAfterSeconds: Number.POSITIVE_INFINITY,
+    });
+    await until("two leaders", () => bed.judgeOf("csi-provisioner").leaders.length === 2);
+    await until("the new Pod's status", async () => exits(0, await bed.run("ls")).match(/ op-\S+\? /g)?.length === 2);
+    expect((await found(bed, "two-leaders")).message).toMatch(/old-example-com.*new-example-com/);
+  });
+});
