@@ -28,6 +28,10 @@ export const LARGE: Size = {
   endpoints: 500,
 };
 
+type Holder = "named" | "unready" | "host" | "uuid" | "machine" | "stopped";
+/** Of twenty holders, 14 are traced by name, 3 have hostNetwork, 2 match no Pod and 1 has stopped. */
+const MIX: Holder[] = [...Array(13).fill("named"), "unready", "host", "host", "host", "uuid", "machine", "stopped"];
+
 const LANES = 8;
 /** Nothing renews the locks, which must stay Held for as long as the benchmark runs. */
 const DURATION_SECONDS = 24 * 3600;
@@ -45,13 +49,32 @@ export async function fill(cluster: Cluster, size: Size): Promise<void> {
   );
   await times(size.pods, async (index) => {
     const { namespace, name } = place(index);
-    const pod = await api.create(podOf(namespace, name, nodes[index % nodes.length]));
-    await api.setStatus(pod, podStatus());
+    const holder = index < size.locks ? (MIX[index % MIX.length] as Holder) : "named";
+    const node = nodes[index % nodes.length];
+    const pod = await api.create(podOf(namespace, name, node, holder === "host"));
+    await api.setStatus(pod, podStatus(holder !== "unready"));
     if (index >= size.locks) return;
-    await new Workloads(api, namespace).deployment(name);
+    const workloads = new Workloads(api, namespace);
+    const deployment = await workloads.deployment(name);
+    const identities = {
+      host: `${node}_${randomUUID()}`,
+      uuid: randomUUID(),
+      machine: `build-${index}_${randomUUID()}`,
+    };
+    const record = {
+      holder: identities[holder] ?? identityOf(pod),
+      durationSeconds: DURATION_SECONDS,
+      manager: "manager",
+    };
     const style = index % 10 === 9 && size.configMaps > 0 ? "configmap" : "lease";
-    const record = { holder: identityOf(pod), durationSeconds: DURATION_SECONDS };
-    await new Locks(api, namespace).timed(style, `${name}-leader`, record);
+    if (holder !== "stopped") return new Locks(api, namespace).timed(style, `${name}-leader`, record);
+    await api.patch(deployment, { spec: { replicas: 0 } });
+    await (index % 40 < 20 ? workloads.endPod(pod, { reason: "Evicted" }) : api.delete(pod));
+    await new Locks(api, namespace).timed(style, `${name}-leader`, {
+      ...record,
+      durationSeconds: 15,
+      renewedSecondsAgo: 3600,
+    });
   });
   await times(size.configMaps, async (index) => {
     await api.create({
@@ -62,6 +85,19 @@ export async function fill(cluster: Cluster, size: Size): Promise<void> {
   });
   const subsets = [{ addresses: [{ ip: "10.1.0.1" }, { ip: "10.1.0.2" }], ports: [{ name: "http", port: 8080 }] }];
   await times(size.endpoints, (index) => api.create({ kind: "Endpoints", metadata: place(index), subsets }));
+  api.close();
+}
+
+/** Adds Deployments that each have a Lease, which a Pod that has gone last renewed 60 days ago. */
+export async function fillWithDead(cluster: Cluster, count: number): Promise<void> {
+  const api = new Api(cluster);
+  const namespaces = await times(50, () => api.create({ kind: "Namespace", metadata: { name: unique("dead") } }));
+  await times(count, async (index) => {
+    const [namespace, name] = [namespaces[index % namespaces.length].metadata.name, `app-${index}`];
+    await new Workloads(api, namespace).deployment(name);
+    const holder = `${name}-${suffix(10)}-${suffix(5)}_${randomUUID()}`;
+    await new Locks(api, namespace).lease(`${name}-leader`, { holder, renewedSecondsAgo: 60 * 86_400 });
+  });
   api.close();
 }
 
@@ -97,7 +133,7 @@ function node() {
   };
 }
 
-function podOf(namespace: string, app: string, nodeName: string) {
+function podOf(namespace: string, app: string, nodeName: string, hostNetwork: boolean) {
   const hash = suffix(10);
   const probe = { httpGet: { path: "/healthz", port: 8081 } };
   const container = {
@@ -121,11 +157,11 @@ function podOf(namespace: string, app: string, nodeName: string) {
       labels: { app, "pod-template-hash": hash },
       ownerReferences: [{ ...owner, controller: true }],
     },
-    spec: { nodeName, containers: [container], volumes: [{ name: "config", configMap: { name: app } }] },
+    spec: { nodeName, hostNetwork, containers: [container], volumes: [{ name: "config", configMap: { name: app } }] },
   };
 }
 
-function podStatus() {
+function podStatus(ready: boolean) {
   const startedAt = new Date().toISOString();
   const digest = () => randomBytes(32).toString("hex");
   const ids = { image: "example.invalid/app", imageID: `sha256:${digest()}`, containerID: `containerd://${digest()}` };
@@ -134,9 +170,12 @@ function podStatus() {
     startTime: startedAt,
     hostIP: "10.2.0.1",
     podIP: "10.1.0.1",
-    conditions: conditions("True", "Initialized", "Ready", "ContainersReady", "PodScheduled"),
+    conditions: [
+      ...conditions("True", "Initialized", "PodScheduled"),
+      ...conditions(ready ? "True" : "False", "Ready", "ContainersReady"),
+    ],
     containerStatuses: [
-      { name: "main", ...ids, ready: true, started: true, restartCount: 0, state: { running: { startedAt } } },
+      { name: "main", ...ids, ready, started: true, restartCount: 0, state: { running: { startedAt } } },
     ],
   };
 }

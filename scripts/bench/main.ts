@@ -17,11 +17,11 @@ function count(text: string): number {
 
 function cellsOf({ work, beside, goal }: Row, [ours, theirs]: Figures[]): string[] {
   if (!ours || !theirs) throw new Error(`${work} has nothing to compare`);
-  const ratio = ours.ms / theirs.ms;
+  const ratio = goal.isOfCpu ? ours.cpuMs / theirs.cpuMs : ours.ms / theirs.ms;
   const isMet = ratio <= goal.ratio && ours.peakMb < (goal.peakMb ?? Number.POSITIVE_INFINITY);
   if (!isMet) process.exitCode = 1;
   const both = (key: keyof Figures, unit = 1) => [ours, theirs].map((each) => Math.round(each[key] / unit)).join(" / ");
-  const aim = `${goal.ratio}×${goal.peakMb ? `, ${goal.peakMb} MB` : ""}${isMet ? "" : ": missed"}`;
+  const aim = `${goal.ratio}×${goal.isOfCpu ? " CPU" : ""}${goal.peakMb ? `, ${goal.peakMb} MB` : ""}${isMet ? "" : ": missed"}`;
   const figures = [both("ms"), both("cpuMs"), both("requests"), both("bytes", 1000), both("peakMb")];
   return [work, beside, `${ratio.toFixed(2)}×`, aim, ...figures];
 }

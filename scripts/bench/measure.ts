@@ -19,6 +19,7 @@ export interface Trial {
   prepare?(): Promise<void>;
   /** A quick wrong answer must not count. */
   isRight(stdout: string): boolean;
+  endsBySignal?: boolean;
 }
 
 export interface Figures {
@@ -77,7 +78,7 @@ async function enter(trial: Trial, delayMs: number) {
   };
 }
 
-function runner({ command, prepare, isRight }: Trial, cluster: Cluster) {
+function runner({ command, prepare, isRight, endsBySignal }: Trial, cluster: Cluster) {
   const env = {
     HOME: mkdtempSync(join(cluster.dir, "home-")),
     PATH: [dirname(EXECUTABLE), cluster.bin].join(delimiter),
@@ -91,7 +92,7 @@ function runner({ command, prepare, isRight }: Trial, cluster: Cluster) {
       "/usr/bin/time",
       ["-f", "\n%U %S %M", ...command.split(" ")],
       options,
-    );
+    ).catch((error) => (endsBySignal ? error : Promise.reject(error)));
     const ms = performance.now() - startMs;
     if (!isRight(stdout)) throw new Error(`${command} gave a wrong answer\n${stdout.slice(0, 2000)}${stderr}`);
     const [user = 0, system = 0, kib = 0] = stderr.trim().split(/\s/).slice(-3).map(Number);

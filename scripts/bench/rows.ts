@@ -4,22 +4,23 @@ import { Api } from "../../test/bed/api.ts";
 import { type Cluster, type ControlPlane, startControlPlane } from "../../test/bed/control-plane.ts";
 import { identityOf, Locks } from "../../test/bed/locks.ts";
 import { Workloads } from "../../test/bed/workloads.ts";
-import { fill, LARGE, type Size, SMALL } from "./fill.ts";
+import { fill, fillWithDead, LARGE, type Size, SMALL } from "./fill.ts";
 import { type Figures, inTurn, type Trial } from "./measure.ts";
 
 const DELAY_MS = 100;
+const WATCH_SECONDS = 20;
 
 /** Control planes, each started and filled when a row first needs it. */
 export class Clusters {
-  readonly #planes = new Map<Size | undefined, ControlPlane>();
+  readonly #planes = new Map<Size | number | undefined, ControlPlane>();
 
-  /** Without a size, an empty one. */
-  async of(size?: Size): Promise<Cluster> {
+  /** Without a size, an empty one. A number is that of dead holders. */
+  async of(size?: Size | number): Promise<Cluster> {
     const known = this.#planes.get(size);
     if (known) return known.cluster;
     const plane = await startControlPlane({ apiServerFlags: ["--audit-log-path="] });
     this.#planes.set(size, plane);
-    if (size) await fill(plane.cluster, size);
+    if (size) await (typeof size === "number" ? fillWithDead(plane.cluster, size) : fill(plane.cluster, size));
     return plane.cluster;
   }
 
@@ -31,13 +32,17 @@ export class Clusters {
 export interface Row {
   work: string;
   beside: string;
-  goal: { ratio: number; peakMb?: number };
+  /** The ratio is that of the time, unless `isOfCpu`. */
+  goal: { ratio: number; peakMb?: number; isOfCpu?: boolean };
   /** Ours, and then what it is compared with. */
   measure(clusters: Clusters, runs: number): Promise<Figures[]>;
 }
 
 function listing(cluster: Cluster, command: string, locks: number): Trial {
-  return { cluster, command, isRight: (stdout) => stdout.match(/ Held /g)?.length === locks };
+  // One in twenty has stopped, and three in twenty are traced through their Node.
+  const isRight = (stdout: string) =>
+    stdout.match(/ Held /g)?.length === locks * 0.95 && stdout.match(/\? /g)?.length === locks * 0.15;
+  return { cluster, command, isRight };
 }
 
 function getting(cluster: Cluster, resources: string): Trial {
@@ -115,6 +120,25 @@ const tenfold: Row = {
   },
 };
 
+/** `count` finds the number of locks in the output. */
+const growth = (args: string, count: (stdout: string) => number, isWatch?: boolean): Row => ({
+  work: `\`${args}\`, 5,000 dead holders`,
+  beside: "itself, 500",
+  goal: { ratio: 11, peakMb: 250, isOfCpu: true },
+  async measure(clusters, runs) {
+    const trial = async (dead: number): Promise<Trial> => ({
+      cluster: await clusters.of(dead),
+      command: `${isWatch ? `/usr/bin/timeout --preserve-status ${WATCH_SECONDS} ` : ""}kubectl-leader ${args}`,
+      isRight: (stdout) => count(stdout) === dead,
+      endsBySignal: isWatch,
+    });
+    return inTurn([await trial(5000), await trial(500)], isWatch ? 1 : runs);
+  },
+});
+
+const abandoned = (stdout: string) => stdout.match(/ Abandoned /g)?.length ?? 0;
+const total = (stdout: string) => Number(/(\d+) locks/.exec(stdout)?.[1]);
+
 /** In the order in which they run: the last grows the large cluster. */
 export const ROWS: Record<string, Row> = {
   small: small(0),
@@ -123,5 +147,9 @@ export const ROWS: Record<string, Row> = {
   "large-far": large(DELAY_MS),
   check,
   release,
+  "growth-ls": growth("ls -A", abandoned),
+  "growth-check": growth("check -A", total),
+  "growth-prune": growth("prune -A --dry-run", total),
+  "growth-watch": growth("ls -A -w", abandoned, true),
   tenfold,
 };
