@@ -48,6 +48,8 @@ interface WireLock extends WireObject {
 /** A Table's row: what `kubectl get` would print, and the object's metadata. */
 export interface Row {
   cells: unknown[];
+  /** A Pod that has ended has one, with its phase as the reason. */
+  conditions?: { reason?: string }[];
   object?: WireObject;
 }
 
@@ -122,6 +124,7 @@ function isFailedByGC({ managedFields = [] }: Wire<V1ObjectMeta>, { conditions =
 /** The columns are NAME, READY, STATUS, RESTARTS, AGE, IP and NODE. `managedFields` tell which fields its spec has. */
 export function decodePodRow({
   cells: [, ready, status, , , address, node],
+  conditions,
   object: { metadata = {} } = {},
 }: Row): Pod {
   const pod = decodePod({ metadata });
@@ -129,7 +132,7 @@ export function decodePodRow({
   const has = (field: string) => specs.some((fields) => field in fields);
   const hasOtherHostname = has("f:hostname") && pod.workload?.kind !== "statefulset";
   pod.isOutline = true;
-  pod.phase = String(status);
+  pod.phase = conditions?.[0]?.reason ?? String(status);
   pod.ready = /^([1-9]\d*)\/\1$/.test(String(ready));
   pod.node = node === "<none>" ? undefined : String(node);
   pod.address = address === "<none>" ? undefined : String(address);

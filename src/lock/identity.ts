@@ -83,7 +83,7 @@ export function fitsWorkload(host: string, { kind, name }: Workload): boolean {
 
   const prefix = GENERATED.exec(host)?.[1];
   if (prefix === undefined) return false;
-  const wasCut = prefix.length === MAX_GENERATED_PREFIX;
+  const wasCut = isCutShort(host);
   if (wasCut && start.startsWith(prefix)) return true;
   if (kind !== "deployment") return prefix === start;
   const templateHash = wasCut ? CUT_TEMPLATE_HASH : TEMPLATE_HASH;

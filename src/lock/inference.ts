@@ -134,8 +134,11 @@ function onNode(lock: Lock, node: string, mayBeTold: boolean, index: PodIndex): 
   const named = namedApps(lock, index).filter(
     (app) => couldBe(app) && (isLocal(app) || (neighbours.length === 0 && present.includes(app))),
   );
-  const pods = bestFits(lock, named.length > 0 ? named : neighbours).flatMap((app) => app.pods.filter(isThere));
-  return { pods, clue: `it runs on node ${node}, which the identity names` };
+  const likely = named.length > 0 ? named : neighbours;
+  const clue = `it runs on node ${node}, which the identity names`;
+  if (likely.length > 0) return { pods: bestFits(lock, likely).flatMap((app) => app.pods.filter(isThere)), clue };
+  const onHost = present.flatMap(({ pods }) => pods.filter((pod) => isThere(pod) && pod.hostname === undefined));
+  return { pods: onHost, clue, needsLog: true };
 }
 
 function byLog(lock: Lock, identity: string, index: PodIndex): Suspects | undefined {

@@ -84,8 +84,8 @@ export interface Pod extends Named {
   /** The names that its containers go by. */
   programs?: string[];
   /**
-   * It is from a Table's row, with no containers and no service account, so it proves nothing. `phase` is the row's
-   * STATUS, where any trouble takes the place of "Running".
+   * It is from a Table's row, with no containers and no service account, so it proves nothing. Until it has ended, `phase` is
+   * the row's STATUS, where any trouble takes the place of "Running".
    */
   isOutline?: boolean;
 }
@@ -125,11 +125,9 @@ export function runningForMs(pod: Pod, serverNowMs: number): number {
   return serverNowMs - Math.max(pod.createdMs, ...pod.containers.map(({ startedMs }) => startedMs ?? 0));
 }
 
-/** Whether it runs or is meant to, as far as even an outline can tell. */
+/** Whether it runs or is meant to. */
 export function isAlive(pod: Pod): boolean {
-  return (
-    !isLeaving(pod) && !(pod.isOutline && /^(Completed|Evicted|Terminated|ContainerStatusUnknown)$/.test(pod.phase))
-  );
+  return !isLeaving(pod);
 }
 
 export function isPodOf(workload: Workload, pod: Pod): boolean {

@@ -38,14 +38,10 @@ export function parseTemplate(text: string): Template {
   return top;
 }
 
-/** As `--sort-by` takes it: with or without braces, and with or without the first dot. */
+/** As `--sort-by` takes it: with or without braces and the first dot. Our items have no `metadata` or `spec` to step into. */
 export function parsePath(text: string): string {
-  return checked(
-    text
-      .slice(0, MAX_TEMPLATE_LENGTH)
-      .replace(/^\{(.*)\}$/s, "$1")
-      .replace(/^(?=\w)/, "."),
-  );
+  const path = text.slice(0, MAX_TEMPLATE_LENGTH).replace(/^\{(.*)\}$/s, "$1");
+  return checked(path.replace(/^(?=\w)/, ".").replace(/^\.(?:metadata|spec)(?=\.)/, ""));
 }
 
 function checked(path: string): string {

@@ -120,10 +120,10 @@ async function choose(lock: Lock, { pods, clue, needsLog, startedMs }: Suspects,
   if (pods.length > FEW) return undefined;
 
   const whole = (await Promise.all(pods.map((pod) => finder.whole(pod)))).filter((pod) => pod !== undefined);
-  const fitting =
-    startedMs === undefined
-      ? bestFits(lock, new PodIndex(whole).apps).flatMap((app) => app.pods)
-      : whole.filter((pod) => startedAs(pod, startedMs).containers.length > 0);
+  const { apps } = new PodIndex(whole);
+  const fitting = (needsLog ? apps : bestFits(lock, apps))
+    .flatMap((app) => app.pods)
+    .filter((pod) => startedMs === undefined || startedAs(pod, startedMs).containers.length > 0);
   const isEnough = (pod: Pod) => !needsLog && (startedMs === undefined || startedAs(pod, startedMs).isAtOnce);
   if (fitting.length === 1 && fitting.every(isEnough)) return only(fitting);
 
@@ -136,6 +136,5 @@ async function choose(lock: Lock, { pods, clue, needsLog, startedMs }: Suspects,
 async function statusInLog(lock: Lock, pod: Pod, finder: PodFinder) {
   const writers = pod.containers.filter(({ programs }) => isWrittenBy(lock, programs));
   const logs = await Promise.all((writers.length > 0 ? writers : pod.containers).map((it) => finder.logOf(pod, it)));
-  if (logs.includes("forbidden")) finder.unseen.add("logs");
   return logs.flatMap((log) => (typeof log === "string" ? [] : log.mentions)).find((it) => sameName(it, lock))?.status;
 }

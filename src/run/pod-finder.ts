@@ -14,6 +14,8 @@ export type LogAnswer = (ElectionLog & { isEmpty: boolean }) | "forbidden" | "un
 export class PodFinder {
   /** The resources that we were not allowed to read. */
   readonly unseen = new Set<string>();
+  /** Most roles have no right to logs, and most answers do without them, so this is kept apart from `unseen`. */
+  wasDeniedLogs = false;
   private readonly cluster: Cluster;
   private readonly lookups = new Map<string, Promise<boolean>>();
   private readonly wholes = new Map<string, Promise<Pod | undefined>>();
@@ -57,12 +59,13 @@ export class PodFinder {
   }
 
   /** A container that has just restarted may not have come as far as its election, so then its run before speaks. */
-  logOf(pod: Pod, { name, restarts }: Container, cluster = this.cluster): Promise<LogAnswer> {
+  logOf(pod: Pod, { name, restarts }: Container, cluster = this.cluster.quiet()): Promise<LogAnswer> {
     const read = (previous: boolean): Promise<LogAnswer> =>
       cluster.logOf(pod, name, previous).then(
         (text) => ({ ...readElectionLog(text), isEmpty: text.trim() === "" }),
         (error) => {
           if (!isTrouble(error)) throw error;
+          this.wasDeniedLogs ||= error.trouble === "forbidden";
           return error.trouble === "forbidden" ? "forbidden" : "unavailable";
         },
       );

@@ -171,7 +171,8 @@ describe.concurrent("check finds", () => {
     await bed.locks.lease("failing-over", { holder: ended, durationSeconds: 60 });
 
     expect(exits(0, await bed.run("check"))).toBe("No problems found in 8 locks.\n");
-    expect((await healthy(bed, workload)).locks).toBe(4);
+    // The expired lock may be its own too, since no other workload runs beside it.
+    expect((await healthy(bed, workload)).locks).toBe(5);
     expect(await bed.writes()).toEqual([]);
   });
 });

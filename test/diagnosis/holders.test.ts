@@ -66,6 +66,24 @@ describe.concurrent("a holder that goes by its Node's name", () => {
     expect((await row(bed, "short", { kubeconfig })).holder.pod.name).toBe(name);
   });
 
+  test("is a Pod of another namespace that nothing else points to, if its log says so", async ({
+    bed,
+    elsewhere,
+    onTestFinished,
+  }) => {
+    let leader = "";
+    const kubelet = await logServer(bed, (pod) =>
+      pod === leader ? `successfully acquired lease ${bed.namespace}/a1b2` : "",
+    );
+    onTestFinished(kubelet.close);
+    const nodes = [await kubelet.node()];
+    const app = await createApp(elsewhere, { name: "first", hostNetwork: true, nodes });
+    await held(bed, "a1b2", `${nodes[0].metadata.name}_${randomUUID()}`);
+    expect(await podsOf(bed)).toEqual({ a1b2: undefined });
+    leader = nameOf(app);
+    expect(await podsOf(bed)).toEqual({ a1b2: leader });
+  });
+
   test("is no Pod that came after its last renewal, and none of kube-system by chance", async ({ bed }) => {
     const nodes = [await bed.workloads.node()];
     const holder = `${nodes[0].metadata.name}_${randomUUID()}`;

@@ -26,6 +26,14 @@ async function app(bed, shape = {}) {
   return { ...created, pod: created.pods[0] };
 }
 
+/** A Pod whose init container ran for 30 s, until `secondsAgo`. */
+async function withInitContainer(bed, secondsAgo) {
+  const spec = { initContainers: [{ name: "setup", image: "example.invalid/app" }] };
+  const state = exited(0, secondsAgo, 30, "Completed");
+  const done = { name: "setup", image: "app", imageID: "", ready: true, restartCount: 0, state };
+  return bed.api.setStatus(await bed.workloads.pod({ spec }), { initContainerStatuses: [done] });
+}
+
 async function logging(bed, onTestFinished, log) {
   const { node, close } = await nodeWithLog(bed, log);
   onTestFinished(close);
@@ -39,7 +47,7 @@ async function foundEverywhere(bed, code) {
 
 describe.concurrent("nobody leads", () => {
   test("19: after a boot, while a new standby outwaits an old Lease", async ({ bed }) => {
-    const { pod } = await app(bed);
+    const pod = await withInitContainer(bed, 45);
     await bed.locks.lease("op", silentFor(18 * DAY_SECONDS, identityOf(pod), { durationSeconds: 137 }));
     const lastState = exited(255, 60, 20 * DAY_SECONDS, "Unknown");
     await setContainer(bed, pod, "main", { restartCount: 1, state: runningSince(timeAgo(40)), lastState });
@@ -216,19 +224,7 @@ describe.concurrent("nothing is found", () => {
     await bed.api.delete(old.pod);
     await heldBy(bed, "op", (await createApp(bed, { name: "op", nodes: [await bed.workloads.node()] }, old)).pods[0]);
 
-    const pod = await bed.workloads.pod({
-      spec: { initContainers: [{ name: "migrate", image: "example.invalid/app" }] },
-    });
-    const done = {
-      name: "migrate",
-      image: "app",
-      imageID: "",
-      ready: true,
-      restartCount: 0,
-      state: exited(0, 590, 30, "Completed"),
-    };
-    await bed.api.setStatus(pod, { initContainerStatuses: [done] });
-    await bed.locks.lease("schema", silentFor(600, identityOf(pod)));
+    await bed.locks.lease("schema", silentFor(600, identityOf(await withInitContainer(bed, 590))));
     expect((await healthy(bed)).locks).toBe(3);
   });
 });

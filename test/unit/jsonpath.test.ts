@@ -30,6 +30,6 @@ test("sorting goes by number or text, puts what is missing first, and names an u
   const evaluate = await evaluator();
   const states = (path) => sortedBy(items, parsePath(path), (it) => it, evaluate).map(({ state }) => state);
   for (const path of [".transitions", "{.state}", "holder.node"]) expect(states(path)).toEqual(["Free", "Held"]);
-  expect(states(".name")).toEqual(["Held", "Free"]);
-  expect(() => states(".metadata.name")).toThrow("no field .metadata");
+  expect(states(".metadata.name")).toEqual(["Held", "Free"]);
+  expect(() => states(".status.phase")).toThrow("no field .status");
 });

@@ -31,16 +31,17 @@ export function guessUsers(report: LockReport, index: PodIndex): User[] {
 }
 
 /** Someone leads under it, and we cannot say which Pod. */
-export function isUnplaced(report: LockReport): boolean {
+function isUnplaced(report: LockReport): boolean {
   return isLed(report) && !podOf(report.holder) && !holderApp(report);
 }
 
-/** The unplaced locks that may be this workload's: all but those that are held on a Node where it has no Pod. */
+/** The unplaced locks that may be this workload's: beside it, or written by its program, and on no Node where it has no Pod. */
 export function unplacedNear(workload: Workload, reports: LockReport[], index: PodIndex): LockReport[] {
-  const pods = index.app(workload)?.pods ?? [];
+  const { pods = [], names } = index.app(workload) ?? {};
   return reports.filter((report) => {
-    const node = report.holder?.node;
-    return isUnplaced(report) && (node === undefined || pods.some((pod) => pod.node === node));
+    const { lock, holder } = report;
+    const isNear = lock.namespace === workload.namespace || isWrittenBy(lock, names);
+    return isUnplaced(report) && isNear && (!holder?.node || pods.some((pod) => pod.node === holder.node));
   });
 }
 

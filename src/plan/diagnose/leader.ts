@@ -7,6 +7,7 @@ import type { Pod } from "../../lock/pod.ts";
 import { describeCommand } from "../commands.ts";
 import { Failure } from "../outcome.ts";
 import { isLed, type LockReport } from "../report.ts";
+import { present } from "../words.ts";
 import type { Subject } from "./problem.ts";
 
 export function leaderAmong(subject: Subject, reports: LockReport[]): Pod {
@@ -26,7 +27,8 @@ export function leaderAmong(subject: Subject, reports: LockReport[]): Pod {
   }
   if (pods.every(({ uid }) => uid === pod.uid)) return pod;
   const each = uniqueBy(led, ({ holder }) => (holder ? describeHolder(holder) : "")).map(
-    ({ lock, holder }) => `${nameOf(lock)} by ${holder && describeHolder(holder)}`,
+    ({ lock, holder }) =>
+      `${present([nameOf(lock), lock.parts[0].record.role]).join(" for ")} by ${holder && describeHolder(holder)}`,
   );
   throw new Failure(`the locks of ${nameOf(subject)} are held by different Pods, so name one: ${each.join(", ")}`);
 }

@@ -38,11 +38,12 @@ const HAND_OVER = [
   rule("", "events", "create list"),
 ];
 const NODES = rule("", "nodes", "get list");
+const NAMESPACES = rule("", "namespaces", "get");
 const ACCESS_REVIEWS = rule("authorization.k8s.io", "subjectaccessreviews", "create");
 
 /** A Role cannot grant those under `cluster`. Without them a command sees less, and says so. */
 const RULES: Record<Purpose, { namespaced: Rule[]; cluster: Rule[] }> = {
-  read: { namespaced: READ, cluster: [NODES] },
+  read: { namespaced: READ, cluster: [NODES, NAMESPACES] },
   diagnose: {
     namespaced: [
       ...READ,
@@ -52,6 +53,7 @@ const RULES: Record<Purpose, { namespaced: Rule[]; cluster: Rule[] }> = {
     ],
     cluster: [
       NODES,
+      NAMESPACES,
       ACCESS_REVIEWS,
       rule(API_GROUP, "clusterrolebindings", "list"),
       rule(API_GROUP, "clusterroles", "get"),
@@ -59,12 +61,7 @@ const RULES: Record<Purpose, { namespaced: Rule[]; cluster: Rule[] }> = {
   },
   release: { namespaced: [...locks("get list watch patch"), ...HAND_OVER, workloads("list")], cluster: [NODES] },
   migrate: {
-    namespaced: [
-      ...locks("get list watch create patch"),
-      ...HAND_OVER,
-      workloads("get list"),
-      rule("", "namespaces", "get"),
-    ],
+    namespaced: [...locks("get list watch create patch"), ...HAND_OVER, workloads("get list"), NAMESPACES],
     cluster: [NODES, ACCESS_REVIEWS],
   },
   prune: {

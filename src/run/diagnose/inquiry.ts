@@ -6,8 +6,9 @@ import { exists, readLock } from "../../lock/lock.ts";
 import { keyOf, type ObjectRef, sameName } from "../../lock/object.ts";
 import { isAlive, isUp, type Pod, type Workload, type WorkloadDetails, workloadKey } from "../../lock/pod.ts";
 import { isUser } from "../../plan/diagnose/attribution.ts";
+import { isFailing } from "../../plan/diagnose/electors.ts";
+import { isLeftover } from "../../plan/diagnose/leftover.ts";
 import { holderWorkload, podsOf, type Scene, usersOf } from "../../plan/diagnose/scene.ts";
-import { isFailing, isLeftover } from "../../plan/diagnose/unled.ts";
 import {
   bestOf,
   type Candidate,

@@ -8,11 +8,12 @@ import { ownerOf } from "../../lock/pod-index.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import { renewalAgeMs } from "../../lock/verdict.ts";
 import { guessUsers, isUser } from "../../plan/diagnose/attribution.ts";
+import { isFailing } from "../../plan/diagnose/electors.ts";
 import { workloadBehindSeal } from "../../plan/diagnose/migrations.ts";
 import { heldBy, holderApp, partnerOf, reportOf, type Scene, usersOf } from "../../plan/diagnose/scene.ts";
 import { mayBeFlapping } from "../../plan/diagnose/terms.ts";
 import { leadersAcrossRevisions } from "../../plan/diagnose/two-leaders.ts";
-import { isFailing, isUnled } from "../../plan/diagnose/unled.ts";
+import { isUnled } from "../../plan/diagnose/unled.ts";
 import { electionSwitch } from "../../plan/diagnose/wanted.ts";
 import { isLed, type LockReport } from "../../plan/report.ts";
 import type { Cluster } from "../cluster.ts";
@@ -42,6 +43,7 @@ export async function gatherScene(sight: Sight, optional: Sight, inventory: Inve
   const { cluster, unseen } = sight;
   const { serverNowMs, finder } = inventory;
   unseen.note(inventory);
+  if (finder.wasDeniedLogs) optional.unseen.add("logs");
   const idle = inventory.reports.filter((report) => !isLed(report));
   const homes = new Set(idle.map((report) => (holderApp(report) ?? report.lock).namespace));
   if (homes.size <= FEW || !(await finder.load({})))
