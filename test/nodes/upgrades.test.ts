@@ -5,7 +5,7 @@ import { PLUGIN_IMAGE } from "../bed/nodes/images.ts";
 import { processesWith } from "../bed/nodes/terms.ts";
 import { until } from "../bed/wait.ts";
 import { exits, proofOf, statesOf } from "../e2e/checks.ts";
-import { described, heldBy } from "../e2e/diagnosis.ts";
+import { described } from "../e2e/diagnosis.ts";
 import { expectVersions } from "../e2e/rollout-fixture.ts";
 import { NEW, OLD, test } from "./fixture.ts";
 
@@ -96,7 +96,8 @@ test.concurrent("describe reads the lock's name in a real log, the previous cont
   bed,
   elsewhere,
 }) => {
-  await heldBy(elsewhere, "op", { metadata: { name: "someone" } });
+  await elsewhere.apply({ version: "v0", lock: "op", replicas: 1 });
+  await elsewhere.judge.term(1);
   const app = { version: "v1", lock: "op", namespace: elsewhere.namespace, replicas: 1, idlesAfterRestart: true };
   const said = async () => JSON.stringify((await described(bed, "deploy/op")).findings);
   await bed.apply(app);

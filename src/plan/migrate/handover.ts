@@ -18,7 +18,7 @@ import { followRollout, type RolloutWatch, watchRollout } from "../rollout/revis
 import { podsOn, withSuccessorAsNew } from "../rollout/sides.ts";
 import { rolloutWait, upgradeWait } from "../rollout/trigger.ts";
 import { notePrevious, noteSuccessor, type SuccessorTracker } from "../successor.ts";
-import { isClosed, keepReserved, keepSource, keepsReadable, type Move, sealHolds } from "./move.ts";
+import { isClosed, isOnlyReserved, keepReserved, keepSource, keepsReadable, type Move, sealHolds } from "./move.ts";
 
 const EVICTION_RETRY_MS = 5 * SECOND_MS;
 
@@ -59,7 +59,8 @@ export function beginHandover(move: Move, isTargetLive: boolean, options: Handov
   const { source, target } = locksOf(move, facts);
   // A killed release's fence would keep the successor waiting too.
   const isShut = migrationMarker(target.lock) !== undefined || (isFenced(target) && !options.reserveOnly);
-  const opensTarget = isShut || !(migrationMarker(source.lock) || isTargetLive);
+  const wasOpened = migrationMarker(source.lock) && (options.goesBack || !isOnlyReserved(source, facts));
+  const opensTarget = isShut || !(wasOpened || isTargetLive);
   const at = opensTarget ? "reserve" : options.reserveOnly ? "reserved" : "seal";
   // A move that goes forward a second time keeps its report of who led.
   return { tracker: {}, ...move, ...watchRollout(move.rollout), returning: {}, phase: { at }, opensTarget };

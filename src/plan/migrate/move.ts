@@ -8,7 +8,7 @@ import type { Edit } from "../../lock/object.ts";
 import { reverse } from "../../lock/rollout.ts";
 import type { Facts, Locks } from "../facts.ts";
 import { markerFor, type Upkeep, upkeep } from "../fences.ts";
-import { currentLeader, type LockHistory } from "../history/history.ts";
+import { currentLeader, type LockHistory, unproved } from "../history/history.ts";
 import { forMarker } from "../history/leader.ts";
 import { inherit, withDuration } from "../history/reading.ts";
 import { partnerNote } from "./styles.ts";
@@ -46,6 +46,14 @@ export function isClosed({ lock, fencedByUs, hasNoNamespace }: LockHistory): boo
 
 export function isUnderWay({ source, target }: Locks): boolean {
   return migrationMarker(source.lock) !== undefined || migrationMarker(target.lock) !== undefined;
+}
+
+/**
+ * The opposite migration reserved this source, and whoever it displaced may still lead. Such a marker does not say
+ * that the target was opened on a proof, so unless someone leads there the target must be reserved like any other.
+ */
+export function isOnlyReserved(source: LockHistory, { nowMs }: Facts): boolean {
+  return migrationMarker(source.lock)?.role === "reserved" && unproved(source, nowMs).length > 0;
 }
 
 /** The commit point is past: the source is closed, and the target is not. */

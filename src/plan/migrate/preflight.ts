@@ -23,7 +23,7 @@ import {
 import { fenceTrials, openTrials, type Trial } from "../rehearsal.ts";
 import { podsOn } from "../rollout/sides.ts";
 import { beginHandover, type Handover, type HandoverOptions } from "./handover.ts";
-import { isClosed, isUnderWay, type Move } from "./move.ts";
+import { isClosed, isOnlyReserved, isUnderWay, type Move } from "./move.ts";
 
 export interface Clearance {
   refusals: Refusal[];
@@ -51,9 +51,10 @@ const CHECKS: Check[][] = [
 /** Watches until it is clear who leads, then runs the checks. */
 export function preflight(moves: Move[], options: HandoverOptions, facts: Facts): Step<undefined, Clearance> {
   // Our own markers come first: where one stands, a holder is an intruder and not the other version at work.
-  const unmarked = moves.filter((move) => !isUnderWay(locksOf(move, facts)));
-  const liveTargets = unmarked.filter(({ target }) => isLive(facts.history(target), facts));
-  const undecided = [...unmarked.map(({ target }) => target), ...liveTargets.map(({ source }) => source)].find(
+  const unbegun = moves.filter((move) => isUnbegun(locksOf(move, facts), options, facts));
+  const liveTargets = unbegun.filter(({ target }) => isLive(facts.history(target), facts));
+  const rivals = liveTargets.map(({ source }) => source).filter((source) => !isClosed(facts.history(source)));
+  const undecided = [...unbegun.map(({ target }) => target), ...rivals].find(
     (lock) => isLive(facts.history(lock), facts) === undefined,
   );
   const watched = undecided ?? moves.flatMap(({ source, target }) => [source, target]).find(isBrokenInto(facts));
@@ -83,6 +84,11 @@ export function trialsOf(handover: Handover, options: HandoverOptions, facts: Fa
     ...(opensTarget || !isSealed(source) ? [...fences(source, "fenced"), ...fences(source, "sealed")] : []),
     ...(mayOpenSource(source, opensTarget, options) ? openTrials(source, facts.serverNowMs) : []),
   ];
+}
+
+function isUnbegun(locks: Locks, { goesBack }: HandoverOptions, facts: Facts): boolean {
+  if (!isUnderWay(locks)) return true;
+  return !goesBack && !migrationMarker(locks.target.lock) && isOnlyReserved(locks.source, facts);
 }
 
 /** The user's word is hardly about an intruder, and once the fence is back we could not see that one renew. */
@@ -137,7 +143,8 @@ function mayOpenSource(source: LockHistory, opensTarget: boolean, { unseal, goes
 }
 
 function twoLeaders({ source, target, isTargetLive, options, facts }: Subject): Refusal | undefined {
-  return isTargetLive && isLive(source, facts) && !options.now ? { why: "two-leaders", source, target } : undefined;
+  const areBothLive = isTargetLive && !isClosed(source) && isLive(source, facts);
+  return areBothLive && !options.now ? { why: "two-leaders", source, target } : undefined;
 }
 
 function noWorkload({ source: { lock }, rollout, startsAtOnce, facts }: Subject): Refusal | undefined {
