@@ -34,6 +34,8 @@ export async function bundle(files: string[]): Promise<{ script: string; mutants
     platform: "node",
     format: "cjs",
     packages: "external",
+    // A script that runs in a `vm` context cannot import.
+    supported: { "dynamic-import": false },
     banner: { js: '"use strict";' },
     plugins: [withMutants],
   });

@@ -105,7 +105,10 @@ export class Judge {
     const previous = before && recordOf(before)?.holderIdentity;
     const lastBy = this.lastWrites.get(lock)?.by;
     this.lastWrites.set(lock, { by: "elector", renewedAtMs: time.nowMs });
-    if (before && isFenceHolder(previous)) this.breaksFence(elector, before, holder);
+    const leader = this.leaders.find((known) => known.elector === elector);
+    // A bar follows a proof, so only a leader that a limit has hidden from the proof may still be there to wipe it.
+    const wipesBar = before && markerOf(before) && !recordOf(before) && leader?.excuse;
+    if (before && (isFenceHolder(previous) || wipesBar)) this.breaksFence(elector, before, holder);
     else if (holder && holder !== previous && lastBy !== "plugin") {
       const limit = lastBy === "deletion" ? "deleted" : previous ? "failover" : "wipe";
       for (const other of this.under(lock)) other.excuse ??= limit;
@@ -114,7 +117,6 @@ export class Judge {
     if (!this.fallen.has(lock)) this.enteredFallenAt.delete(elector);
     else if (holder !== previous || !this.enteredFallenAt.has(elector))
       this.enteredFallenAt.set(elector, server.version);
-    const leader = this.leaders.find((known) => known.elector === elector);
     if (leader && holder) leader.excuse = undefined;
     if (leader && this.fallen.has(lock)) leader.brokeInAt = this.enteredFallenAt.get(elector);
   }
