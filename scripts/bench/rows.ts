@@ -93,10 +93,11 @@ const release: Row = {
       const api = new Api(cluster);
       apis.push(api);
       const workloads = new Workloads(api, "default");
-      const pod = await workloads.endPod(await workloads.pod(), { reason: "Evicted" });
       const prepare = async () => {
+        const pod = await workloads.pod({ owner: await workloads.replicaSet() });
         if (await api.get(stuck)) await api.delete(stuck);
         await new Locks(api, "default").lease("stuck", { holder: identityOf(pod), durationSeconds: 3600 });
+        await workloads.endPod(pod, { reason: "Evicted" });
       };
       const isRight = (stdout: string) => stdout.includes("termination");
       return { cluster, command: "kubectl leader release stuck --wait=false -o json", prepare, isRight };

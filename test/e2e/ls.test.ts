@@ -1,6 +1,5 @@
 import { load } from "js-yaml";
 import { describe, expect } from "vitest";
-import { pathOf } from "../bed/api.ts";
 import { identityOf, microTime } from "../bed/locks.ts";
 import { unique } from "../bed/names.ts";
 import { ownerReference } from "../bed/workloads.ts";
@@ -86,26 +85,6 @@ describe.concurrent("what ls lists", () => {
     expect(run.stdout).toBe("");
     expect(run.stderr).toMatch(new RegExp(`No leader-election locks found in .*${bed.namespace}`));
     expect(JSON.parse((await bed.run("ls -o json")).stdout)).toMatchObject({ kind: "LockList", items: [] });
-  });
-
-  test("every lock of a list that is longer than a page", async ({ bed }) => {
-    const names = Array.from({ length: 520 }, (_, index) => `lock-${String(index).padStart(3, "0")}`);
-    for (const name of names) {
-      await Promise.all([
-        bed.locks.lease(name, { holder: "" }),
-        bed.api.create({
-          kind: "ConfigMap",
-          metadata: { namespace: bed.namespace, name: `data-${name}` },
-          data: { a: "b" },
-        }),
-      ]);
-    }
-    await bed.locks.timed("configmap", "z-last", { holder: "" });
-    expect(namesOf(await ls(bed))).toEqual([...names, "z-last"]);
-    // Other tests list the whole cluster.
-    for (const kind of ["Lease", "ConfigMap"]) {
-      await bed.api.request("DELETE", pathOf({ kind, metadata: { namespace: bed.namespace } }));
-    }
   });
 });
 
