@@ -16,7 +16,7 @@ const POLL_MS = 100;
 export class WrappedCommand implements UpgradeCommand {
   /** Settles when it has ended, and if we stopped it, when all that it started has. */
   ended: Promise<unknown> = Promise.resolve();
-  private readonly argv: string[];
+  readonly argv: string[];
   private readonly interrupt: AbortSignal;
   private readonly stdout: "inherit" | 2;
   /** On a terminal it stays in our process group, where it can ask for a password. Elsewhere it gets its own. */

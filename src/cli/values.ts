@@ -60,6 +60,12 @@ export function parseSubjects(texts: string[]): (namespace: string) => Subjects 
   });
 }
 
+/** Whether it begins with a kind of workload. */
+export function isWorkloadName(text: string): boolean {
+  const [kind = "", name] = text.split("/");
+  return name !== undefined && Object.values(WORKLOAD_KINDS).some((pattern) => pattern.test(kind));
+}
+
 export function parseWorkload(text: string): { kind: WorkloadKind; name: string } {
   const { kind, name } = parseTyped(text, WORKLOAD_KINDS);
   if (!kind) throw new Failure(`say what kind of workload ${quote(text)} is, such as deployment/${name}`);

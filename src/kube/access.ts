@@ -1,10 +1,14 @@
 import type { Named } from "../lock/object.ts";
 import type { Right } from "../run/cluster.ts";
 import type { Api } from "./api.ts";
-import { resourceOf } from "./resources.ts";
+import { type ResourceKind, resourceOf } from "./resources.ts";
 
 /** Asks the server's own authorizer. A review stores nothing. */
-export async function can(api: Api, { kind, ...right }: Right, account?: Named): Promise<boolean | undefined> {
+export async function can(
+  api: Api,
+  { kind, ...right }: Omit<Right, "kind"> & { kind: ResourceKind },
+  account?: Named,
+): Promise<boolean | undefined> {
   const review = account ? "subjectaccessreviews" : "selfsubjectaccessreviews";
   const subject = account && {
     user: `system:serviceaccount:${account.namespace}:${account.name}`,

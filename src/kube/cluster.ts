@@ -2,6 +2,7 @@ import type { Cluster } from "../run/cluster.ts";
 import { can } from "./access.ts";
 import { Api } from "./api.ts";
 import { cluesFrom } from "./clues.ts";
+import { gatesOver } from "./gates.ts";
 import { get, list, prefetch, watch } from "./reads.ts";
 import type { Transport } from "./transport.ts";
 import { evict, isGuarded, recordEvent, rehearse, write } from "./writes.ts";
@@ -10,6 +11,7 @@ export function clusterOver(transport: Transport): Cluster {
   const api = new Api(transport);
   return {
     ...cluesFrom(api),
+    gates: gatesOver(api),
     get: (kind, place) => get(api, kind, place),
     list: (kind, query, keep) => list(api, kind, query, keep),
     // An Api of its own keeps its refusals out of `takeDenials`.

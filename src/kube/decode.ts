@@ -3,6 +3,7 @@
 import type {
   V1Container,
   V1ContainerStatus,
+  V1DaemonSetStatus,
   V1Deployment,
   V1Namespace,
   V1Node,
@@ -100,6 +101,7 @@ export function decodePod({ metadata = {}, spec, status = {} }: Wire<V1Pod>): Po
     ready: isReady(status.conditions),
     node: spec?.nodeName || undefined,
     serviceAccount: spec?.serviceAccountName || "default",
+    hasToken: spec?.volumes?.some(({ projected }) => projected?.sources?.some((it) => it.serviceAccountToken)),
     workload,
     revision: labels["pod-template-hash"] ?? labels["controller-revision-hash"] ?? "",
     containers: (status.containerStatuses ?? []).map(container),
@@ -211,7 +213,17 @@ export function decodeWorkloadDetails(kind: string, workload: Wire<V1Deployment>
     ]),
     annotations: workload.metadata?.annotations ?? {},
     serviceAccount: workload.spec?.template.spec?.serviceAccountName || "default",
+    stamp: `${workload.metadata?.uid}/${workload.metadata?.generation}`,
+    rollout: rolloutOf(workload),
   };
+}
+
+/** A DaemonSet has its own names for the counts. */
+function rolloutOf({ metadata, spec, status = {} }: Wire<V1Deployment>): WorkloadDetails["rollout"] {
+  if ((status.observedGeneration ?? 0) < (metadata?.generation ?? 0)) return "unseen";
+  const { desiredNumberScheduled, updatedNumberScheduled } = status as Partial<V1DaemonSetStatus>;
+  const wanted = Math.max(spec?.replicas ?? desiredNumberScheduled ?? 0, status.replicas ?? 0);
+  return (status.updatedReplicas ?? updatedNumberScheduled ?? 0) >= wanted ? "done" : "under way";
 }
 
 function placeOf({ namespace = "", name = "" }: Wire<V1ObjectMeta>) {

@@ -1,5 +1,7 @@
 /** Where each kind lives in the API. */
 
+const ADMISSION = "admissionregistration.k8s.io";
+
 const RESOURCES = {
   lease: { group: "coordination.k8s.io", plural: "leases", kind: "Lease" },
   configmap: { group: "", plural: "configmaps", kind: "ConfigMap" },
@@ -8,6 +10,9 @@ const RESOURCES = {
   node: { group: "", plural: "nodes", kind: "Node" },
   namespace: { group: "", plural: "namespaces", kind: "Namespace" },
   event: { group: "", plural: "events", kind: "Event" },
+  serviceaccount: { group: "", plural: "serviceaccounts", kind: "ServiceAccount" },
+  policy: { group: ADMISSION, plural: "validatingadmissionpolicies", kind: "ValidatingAdmissionPolicy" },
+  binding: { group: ADMISSION, plural: "validatingadmissionpolicybindings", kind: "ValidatingAdmissionPolicyBinding" },
   replicaset: { group: "apps", plural: "replicasets", kind: "ReplicaSet" },
   controllerrevision: { group: "apps", plural: "controllerrevisions", kind: "ControllerRevision" },
   role: { group: "rbac.authorization.k8s.io", plural: "roles", kind: "Role" },

@@ -23,7 +23,7 @@ import type { Request } from "./transport.ts";
 const TERMINATING = v.object({
   details: v.object({ causes: v.tuple([v.object({ reason: v.literal("NamespaceTerminating") })]) }),
 });
-const MERGE_PATCH = "application/merge-patch+json";
+export const MERGE_PATCH = "application/merge-patch+json";
 const EVICTION_V1_SINCE = 22;
 const MAX_EVENT_MESSAGE_LENGTH = 1024;
 

@@ -165,6 +165,11 @@ export function podsInMarker({ pods = [] }: Displaced): CertainPod[] {
   return pods.map(asCertain);
 }
 
+/** A gate asks not who holds a lock, but whether one Pod, which it knows by UID, can lead under any. */
+export function podAtGate(pod: TrackedPod & { uid: string }): CertainPod {
+  return asCertain(pod);
+}
+
 /** An earlier release's `pod` counts if we trace the holder to it too. An owner's needs no more than its UID. */
 export function podsInOldMarker({ pod }: Displaced, lock: Lock, trace: Trace): CertainPod[] {
   if (!pod?.uid || trace.kind !== "certain" || !sameName(trace.place, pod)) return [];

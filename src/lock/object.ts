@@ -96,6 +96,10 @@ export function nameOf({ kind, name }: { kind: string; name: string }): string {
   return `${kind}/${name}`;
 }
 
+export function pluralOf(kind: string): string {
+  return kind.endsWith("s") ? kind : `${kind}s`;
+}
+
 /** The object as it will be once `change` is applied, apart from what the server fills in. */
 export function applyChange(object: LockObject | undefined, change: Change): LockObject | undefined {
   if (change.verb === "delete") return undefined;

@@ -23,6 +23,10 @@ export interface WorkloadDetails extends Workload {
   images: string[];
   /** Its containers' commands and arguments, and their variables as `NAME=value`. They may hold credentials. */
   words: string[];
+  /** Changes with its spec, and when it is created anew. */
+  stamp?: string;
+  /** How far its controller is with that spec. Once it is done, it makes no more Pods of an earlier one. */
+  rollout?: "unseen" | "under way" | "done";
 }
 
 /** One Pod template in a workload's history. */
@@ -72,6 +76,8 @@ export interface Pod extends Named {
   ready: boolean;
   node: string | undefined;
   serviceAccount: string;
+  /** It has a token that names it to the API server. */
+  hasToken?: boolean;
   workload: Workload | undefined;
   /** Tells one Pod template of the workload from another. */
   revision: string;

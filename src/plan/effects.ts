@@ -5,6 +5,7 @@ import type { LockId, Part } from "../lock/lock.ts";
 import { MARKER_ANNOTATION } from "../lock/marker.ts";
 import type { Change, LockObject, ObjectRef } from "../lock/object.ts";
 import type { EvictablePod } from "./eviction.ts";
+import type { GateAct } from "./gate/acts.ts";
 import { openChange, type Permit } from "./permit.ts";
 import type { Notice, WaitReason } from "./progress.ts";
 
@@ -31,6 +32,8 @@ export type Effect =
   | { kind: "evict"; pod: EvictablePod }
   /** Find out whether the admission policy guards this fence. */
   | { kind: "probe"; ref: ObjectRef }
+  /** `index` is that of the gate, among those of the run. */
+  | { kind: "gate"; index: number; act: GateAct }
   | { kind: "start-upgrade" }
   | { kind: "stop-upgrade" }
   /** Move the deadline to no earlier than this. */

@@ -12,7 +12,18 @@ import type { Right } from "./rights.ts";
 type Leaders = readonly PossibleLeader[];
 type WorkloadName = Pick<Workload, "kind" | "name">;
 
+/** Why we leave the old Pods leading, although a rollout waits for them to stop. */
+export type Restraint = "untraced" | "needs-evict" | "eviction-blocked" | "no-duration" | "out-of-time" | "tried";
+
+export type GateWait =
+  | { on: "settling" | "change" | "rollout" | "successor" }
+  | { on: "pods"; names: string[] }
+  | { on: "stall"; restraint: Restraint };
+
+export type GateNews = "set" | "resumed" | "closed" | "reopened" | "deposing" | "going-back" | "admitted" | "removed";
+
 export type WaitReason =
+  | ({ for: "gate"; workload: WorkloadName } & GateWait)
   | { for: "renewal"; lock: LockId }
   /** With no leader left to prove, it is `--grace` that we wait out. `orRenewalOf` is a lock that is not fenced. */
   | { for: "proof"; leaders: Leaders; orRenewalOf?: LockId }
@@ -29,6 +40,7 @@ export type Notice =
   | { kind: "fenced"; ref: ObjectRef; role: Role; afterBreach: boolean }
   | { kind: "opened"; ref: ObjectRef; how: "opened" | "deleted" | "unsealed" }
   | { kind: "evicted"; pod: Named }
+  | { kind: "gate"; workload: WorkloadName; news: GateNews; revision: string }
   | { kind: "upgrade-started" }
   | { kind: "upgrade-ended"; failure: string | undefined }
   /** A migration has changed direction. */
@@ -47,6 +59,8 @@ export type Warning =
   | { about: "helm-deletes"; lock: Lock }
   | { about: "account"; account: Named; missing: Right[]; lock: LockId }
   | { about: "no-workload"; lock: LockId }
+  | { about: "not-opened"; lock: LockId; reason: string }
+  | { about: "workload-deleted"; workload: Workload }
   | { about: "hidden-pods"; namespace: string; workload: Workload }
   /** `--unseal` speaks of the source, and is easily meant for the seal that an abort left on the target. */
   | { about: "unseal-migrates"; route: Route; routes: Route[] };
@@ -60,6 +74,8 @@ export interface PlannedLock {
 /** One line of the plan that a dry run prints, and that a terminal is asked about. */
 export type PlannedStep =
   | ({ do: "reserve" | "fence" | "seal" | "open" | "delete" | "unseal" } & PlannedLock)
+  | { do: "set-gate" | "take-gate" | "remove-gate"; workload: WorkloadName }
+  | { do: "follow-gate"; workload: WorkloadName; isImagined: boolean; mayDepose: boolean }
   | { do: "run-upgrade" }
   | { do: "follow-rollout"; workload: WorkloadName; stallMs: number | undefined }
   | { do: "evict"; pods: Named[] }

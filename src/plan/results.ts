@@ -1,10 +1,15 @@
 /** How a release or a migration ended. `render/words/` turns these into an `Outcome`. */
 
+import type { Gate } from "../lock/gate.ts";
 import type { Lock } from "../lock/lock.ts";
 import type { Rollout } from "../lock/marker.ts";
 import type { Named, ObjectRef } from "../lock/object.ts";
+import type { Workload } from "../lock/pod.ts";
 import type { Halt } from "./effects.ts";
 import { type Facts, type Locks, locksOf, type Upgrade } from "./facts.ts";
+import type { Passage } from "./gate/passage.ts";
+import type { GateRefusal } from "./gate/preflight.ts";
+import type { UpgradeEnd } from "./gate/upgrade.ts";
 import type { LockHistory, PossibleLeader } from "./history/history.ts";
 import type { Attempt } from "./migrate/attempt.ts";
 import type { Migration, MigrationEnd } from "./migrate/migration.ts";
@@ -58,6 +63,13 @@ export interface MigrationResult {
   thirdLock: Facts["thirdLock"];
   skipped: Skipped[];
   written: Lock[];
+}
+
+export interface UpgradeResult {
+  end: UpgradeEnd | EarlyEnd | { how: "halted"; halt: Halt } | { how: "refused"; refusals: GateRefusal[] };
+  /** `gate` is the one that stands, as far as we know. */
+  workloads: { workload: Workload; passage: Passage; gate: Gate | undefined }[];
+  upgrade: Upgrade;
 }
 
 export function moveReport(move: Move, facts: Facts): MoveReport {

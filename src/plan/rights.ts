@@ -1,9 +1,9 @@
 import type { Lock } from "../lock/lock.ts";
-import type { Named, ObjectKind } from "../lock/object.ts";
+import { type Named, type ObjectKind, pluralOf } from "../lock/object.ts";
 
 export interface Right {
   verb: string;
-  kind: ObjectKind | "pod";
+  kind: ObjectKind | "pod" | "serviceaccount";
   subresource?: string;
   namespace: string;
   name?: string;
@@ -32,10 +32,6 @@ export function rightsToLead({ parts, timed }: Lock): Right[] {
     { verb: "get", ...ref },
     timed ? { verb: "update", ...ref } : { verb: "create", kind: ref.kind, namespace: ref.namespace },
   ]);
-}
-
-export function pluralOf(kind: string): string {
-  return kind.endsWith("s") ? kind : `${kind}s`;
 }
 
 /** Such as "patch, create leases in shop". */

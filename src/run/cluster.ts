@@ -1,7 +1,8 @@
 /** All that the loops ask of an API server. `kube/` answers over HTTP, and the simulation from memory. */
 
+import type { Gate, GateObject, StoredGate, UnreadableGate } from "../lock/gate.ts";
 import type { Change, LockObject, Named, ObjectKind, ObjectRef, Rehearsal } from "../lock/object.ts";
-import type { ListedWorkload, Node, Pod, Revision, WorkloadDetails } from "../lock/pod.ts";
+import type { ListedWorkload, Node, Pod, Revision, Workload, WorkloadDetails } from "../lock/pod.ts";
 import type { LockEvent } from "../plan/report.ts";
 import type { Right } from "../plan/rights.ts";
 
@@ -86,7 +87,23 @@ export interface Clues {
   strayLeases(query: Query): Promise<string[]>;
 }
 
+export interface Gates {
+  /** What would enforce a gate in that namespace. `unknown` where we may neither see a policy nor create one. */
+  enforcement(namespace: string): Promise<"too-old" | "installed" | "own" | "unknown">;
+  get(workload: Workload): Promise<StoredGate | UnreadableGate | undefined>;
+  list(namespace?: string): Promise<(StoredGate | UnreadableGate)[]>;
+  /** Conditional on the version of `over`, or on there being no gate. Sent once, as any write. */
+  store(gate: Gate, over: GateObject | undefined, dryRun?: boolean): Promise<void>;
+  /** Creates the gate's own policy, if that is missing. */
+  createPolicy(gate: Gate): Promise<void>;
+  /** Whether the server that answers enforces this step of the gate. Otherwise, any other objection that it had. */
+  probe(gate: Gate): Promise<{ isInForce: boolean; objection?: string }>;
+  /** Deletes a lifted gate, after its own policy. */
+  remove(stored: StoredGate): Promise<void>;
+}
+
 export interface Cluster extends Clues {
+  gates: Gates;
   /** Undefined if there is no such object. The namespace of a cluster-wide kind is "". */
   get<Kind extends keyof Got>(kind: Kind, place: Named): Promise<Got[Kind] | undefined>;
   /** `keep` sifts each page as it comes, so that a long list need not be held whole. */

@@ -36,7 +36,10 @@ export interface Machine<State, End> {
   first: State;
   step(state: State, facts: Facts): Step<State, End>;
   /** Comes before each step's effects. It may let them go ahead, have the step taken afresh, or end the run. */
-  gate?(effects: Effect[], facts: Facts): Promise<"go" | "again" | { end: End }>;
+  review?(effects: Effect[], facts: Facts): Promise<"go" | "again" | { end: End }>;
+  /** For a machine with facts and effects of its own. */
+  refresh?(maxAgeMs: number): Promise<void>;
+  perform?(effect: Effect): Promise<void>;
 }
 
 export type Halted = { how: "halted"; halt: Halt };
@@ -99,12 +102,13 @@ export class Driver {
     let steps = 0;
     while (!interrupt.aborted) {
       try {
+        if (machine.refresh) await machine.refresh(maxAgeMs);
         await this.observer.refresh(maxAgeMs);
         if (this.upgrade.state === "succeeded") await this.noteChanges();
         if (interrupt.aborted) break;
         const { facts } = this;
         const { state: next, effects, end } = machine.step(state, facts);
-        const verdict = end === undefined ? await machine.gate?.(effects, facts) : undefined;
+        const verdict = end === undefined ? await machine.review?.(effects, facts) : undefined;
         if (typeof verdict === "object") return { state: next, end: verdict.end };
         maxAgeMs = verdict === "again" ? 0 : POLL_MS + RETRY_MS;
         if (verdict === "again") continue;
@@ -118,7 +122,9 @@ export class Driver {
         steps = wait && wait.untilMs > facts.nowMs ? 0 : steps + 1;
         if (steps > HASTY_STEPS) await clock.sleep(PACE_MS, interrupt);
         // All must have ended before the next read, or that could not tell our writes from an intruder's.
-        const results = await Promise.allSettled(effects.map((effect) => this.perform(effect)));
+        const results = await Promise.allSettled(
+          effects.map((effect) => (effect.kind === "gate" ? machine.perform?.(effect) : this.perform(effect))),
+        );
         for (const result of results) if (result.status === "rejected") throw result.reason;
         if (end !== undefined) return { state, end };
         if (wait && !(await this.wait(wait))) maxAgeMs = FRESH_MS;
@@ -181,7 +187,7 @@ export class Driver {
     if (effect.kind === "start-upgrade") this.startUpgrade();
   }
 
-  private async write(write: Write): Promise<void> {
+  async write(write: Write): Promise<void> {
     const { cluster, clock, reporter } = this.env;
     const lock = lockOf(write);
     const sent = { intent: write.kind, change: changeOf(write, cluster.serverNowMs()) };

@@ -45,6 +45,7 @@ export interface EnvWithReporter extends Env {
 
 /** The command that `migrate` wraps. */
 export interface UpgradeCommand {
+  readonly argv?: string[];
   /** Resolves when it has ended, to how it failed if it did. */
   start(): Promise<string | undefined>;
   /** Asks it to end, and sees to it that it does. */

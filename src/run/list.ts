@@ -1,12 +1,11 @@
 import { assembleLocks, listedStyle } from "../lock/assemble.ts";
 import { locateHolder } from "../lock/holder.ts";
 import { holderOf, type Lock } from "../lock/lock.ts";
-import { type LockObject, OBJECT_KINDS, type ObjectKind } from "../lock/object.ts";
+import { type LockObject, OBJECT_KINDS, type ObjectKind, pluralOf } from "../lock/object.ts";
 import { NODE_LEASE_NAMESPACE } from "../lock/purpose.ts";
 import { STYLES } from "../lock/style.ts";
 import { judge } from "../lock/verdict.ts";
 import type { LockReport } from "../plan/report.ts";
-import { pluralOf } from "../plan/rights.ts";
 import {
   type Cluster,
   FORBIDDEN,

@@ -21,8 +21,8 @@ export async function release(env: EnvWithReporter, lock: Lock, options: Release
   const driver = new Driver(env, timeoutMs, isDefaultTimeout ? LONGEST_DEFAULT_TIMEOUT_MS : timeoutMs);
   try {
     driver.observer.track(blankHistory(lock, proofRules("release", options)));
-    const gate = beforeFirstWrite(env, driver, lock, options);
-    const machine: ReleaseMachine = { first: beginRelease(lock, options), step: stepRelease, gate };
+    const review = beforeFirstWrite(env, driver, lock, options);
+    const machine: ReleaseMachine = { first: beginRelease(lock, options), step: stepRelease, review };
     const { state, end } = await driver.drive(machine);
     const { facts } = driver;
     const history = facts.history(lock);
@@ -44,7 +44,7 @@ function beforeFirstWrite(
   driver: Driver,
   lock: Lock,
   options: ReleaseOptions,
-): ReleaseMachine["gate"] {
+): ReleaseMachine["review"] {
   let isCleared = false;
   return async (effects, facts) => {
     const history = facts.history(lock);

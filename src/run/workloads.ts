@@ -15,6 +15,9 @@ import { requireNamespace } from "./find.ts";
 import { type Inventory, reportOn, snapshotLocks } from "./list.ts";
 import { PodFinder } from "./pod-finder.ts";
 
+/** What `locksAround` has not seen, if our rights end at one namespace. */
+export const ELSEWHERE = "the locks in other namespaces";
+
 /** A kind of controller that we do not know is as good as forbidden. */
 export async function fetchWorkload(
   cluster: Cluster,
@@ -53,7 +56,7 @@ export async function locksAround(cluster: Cluster, namespace: string, workloads
   ];
   const prefetch = seesPods ? { namespace, pods: index.pods, nodes: undefined } : undefined;
   const inventory = await reportOn(cluster, locks, near.serverNowMs, prefetch, finder);
-  const unseen = [...near.unseen, ...(isWhole ? [] : ["the locks in other namespaces"]), ...inventory.unseen];
+  const unseen = [...near.unseen, ...(isWhole ? [] : [ELSEWHERE]), ...inventory.unseen];
   return { ...inventory, unseen };
 }
 

@@ -37,8 +37,8 @@ import type { World } from "./world.ts";
 type Item = { namespace?: string; name: string };
 
 export class SimulatedCluster implements Cluster {
-  private readonly world: World;
-  private readonly process: Process;
+  protected readonly world: World;
+  protected readonly process: Process;
   /** The version of each lock object that this process has read. */
   private readonly knowing = new Map<string, number>();
 
@@ -190,6 +190,10 @@ export class SimulatedCluster implements Cluster {
     return "";
   }
 
+  outlines(query: Query): Promise<Pod[]> {
+    return this.list("pod", query).then(({ items }) => items);
+  }
+
   async grantedTo(): Promise<ObjectRef[]> {
     return [];
   }
@@ -226,7 +230,7 @@ export class SimulatedCluster implements Cluster {
     return matches && !isHidden(this.world.scenario, kind, item.name);
   }
 
-  private items(kind: string): Item[] {
+  protected items(kind: string): Item[] {
     const { server, workload, machines, namesakes } = this.world;
     if (kind === "pod") return [...server.pods.values()];
     if (kind === "node") return machines.filter(({ hasNode }) => hasNode).map(({ node }) => node);

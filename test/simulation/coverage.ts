@@ -32,14 +32,14 @@ const ENDINGS = {
 const TURNS = ["back", "late", "forward-again", "back-again", "returned", "forward"];
 
 const STEPS = ["releasing", "reserved", "fenced", "sealed", "open", "refresh"];
-const WRITE_FAULTS = ["kill before", "kill after", "lost reply", "delayed write", "conflict"];
+export const WRITE_FAULTS = ["kill before", "kill after", "lost reply", "delayed write", "conflict"];
 const OTHER_FAULTS = [
   ...["partition of a node", "crash", "failed liveness probe", "deletion of a Pod", "failed upgrade command"],
   ...["restart of a namesake", "end of a namesake", "exit of the main container", "unknown container state"],
   ...["PodGC", "forced deletion", "forced deletion on a lost node"],
 ];
 
-const WANTED = [
+export const WANTED = [
   ...Object.entries(PHASES).flatMap(([verb, phases]) => phases.map((phase) => `${verb} phase: ${phase}`)),
   ...Object.entries(ENDINGS).flatMap(([verb, endings]) => endings.map((ending) => `${verb} ended: ${ending}`)),
   ...Object.entries(RESULTS).flatMap(([verb, results]) => results.map((result) => `${verb} result: ${result}`)),
@@ -54,11 +54,11 @@ const WANTED = [
   "the user's word in place of proof",
 ];
 
-export function neverReached(tally: Tally): string[] {
-  return WANTED.filter((what) => !tally.has(what));
+export function neverReached(tally: Tally, wanted: string[]): string[] {
+  return wanted.filter((what) => !tally.has(what));
 }
 
-export function tallyText(tally: Tally): string {
-  const counts = [...tally.keys(), ...neverReached(tally)].sort();
+export function tallyText(tally: Tally, wanted: string[]): string {
+  const counts = [...tally.keys(), ...neverReached(tally, wanted)].sort();
   return counts.map((what) => `${String(tally.get(what) ?? "NEVER").padStart(9)}  ${what}`).join("\n");
 }

@@ -70,6 +70,7 @@ export class ForLifeElector extends Elector {
         const found = server.get(role.lock);
         if (found && (!isFirstLook || found.ownerReferences[0]?.name !== name)) return again(false);
         if (!found) {
+          if (this.world.admission?.denies(replica, role.lock, name, undefined)) return this.exit();
           server.put(
             { ...blankObject(role.lock), ownerReferences: [{ apiVersion: "v1", kind: "Pod", name, uid }] },
             name,
@@ -177,6 +178,7 @@ export class TimedElector extends Elector {
     const { server, judge } = this.world;
     const stored = server.get(ref);
     if (stored?.resourceVersion !== read?.resourceVersion || server.isGuarded(ref)) return false;
+    if (this.world.admission?.denies(this.host.replica, ref, record.holderIdentity, stored)) return false;
     server.put(withRecord(stored ?? blankObject(ref), record), this.host.replica.name);
     if (ref.kind === this.host.role.lock.kind) judge.overwrites(this, stored, record.holderIdentity);
     return true;

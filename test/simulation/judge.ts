@@ -53,7 +53,7 @@ export class Judge {
   leaders: Leader[] = [];
   /** The UID of each lock object that some run has been shown. */
   readonly everRead = new Set<string>();
-  private readonly world: World;
+  protected readonly world: World;
   private readonly edits = new Edits();
   private readonly forcedDeletions = new ForcedDeletions();
   private readonly lastWrites = new Map<string, LastWrite>();
@@ -156,7 +156,7 @@ export class Judge {
     this.allow("onlyCandidate");
   }
 
-  private allow(limit: Limit): void {
+  protected allow(limit: Limit): void {
     this.world.time.log?.("judge", `allows it: ${LIMITS[limit]}`);
     this.world.count(`limit: ${LIMITS[limit]}`);
   }

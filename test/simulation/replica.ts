@@ -19,6 +19,8 @@ export class Replica {
   readonly gracePeriodS: number;
   /** Its controller no longer counts on it. */
   isLeaving = false;
+  /** When its grace period began. */
+  deletedAtMs: number | undefined;
   /** When the object left the server. Its processes may run on. */
   removedAtMs: number | undefined;
   /** When the kubelet said that it was stopping the Pod. */
@@ -46,6 +48,7 @@ export class Replica {
       node: machine.name,
       hostNetwork: scenario.hostNetwork,
       gracePeriodS: this.gracePeriodS,
+      hasToken: scenario.hasToken,
     });
     this.store({ ...this.stored, status: this.status() });
     this.startSoon();
@@ -82,6 +85,7 @@ export class Replica {
       return;
     }
     this.isLeaving = true;
+    this.deletedAtMs = time.nowMs;
     this.store(markedDeleted(this.stored, server.dateMs, this.gracePeriodS));
     time.after(10, () => workload.reconcile());
     this.stopWithin(random.chance(0.1) ? 8000 : 1000);

@@ -78,7 +78,7 @@ export function hasForLifeLock({ roles }: Version): boolean {
   return roles.some(({ lock }) => lock.style === "for-life");
 }
 
-function drawMove(random: Random, setting: Setting, index: number): [Role, Role] {
+export function drawMove(random: Random, setting: Setting, index: number): [Role, Role] {
   const { lockNamespace: namespace, misleadsByName, deception } = setting;
   const canBeForLife = index === 0 && namespace === NAMESPACE && !misleadsByName;
   const isForLife = canBeForLife && random.chance(deception === "no deception" ? 0.2 : 0.3);
@@ -94,7 +94,7 @@ function drawMove(random: Random, setting: Setting, index: number): [Role, Role]
   return [drawRole(random, setting, index, source), drawRole(random, setting, index, target)];
 }
 
-function drawRole(random: Random, { misleadsByName }: Setting, index: number, lock: LockId): Role {
+export function drawRole(random: Random, { misleadsByName }: Setting, index: number, lock: LockId): Role {
   const expiry = lock.style.includes("+")
     ? random.pick("record", "own")
     : random.pick("record", "record", "own", "own", "wall-record", "wall-own");

@@ -32,14 +32,16 @@ export interface Setting {
   /** Where another tenant has Pods under the host names of the program. */
   namesakesIn?: string;
   hostNetwork?: boolean;
+  /** Its Pods call the server with a token that names them. */
+  hasToken?: boolean;
   /** The program runs in another cluster, and only its locks are in this one. */
   isOutside?: boolean;
   /** A for-life lock names its owner by UID, so a deception by name leaves it out. */
   misleadsByName?: boolean;
 }
 
-export function drawSetting(random: Random): Setting {
-  const deception = random.chance(0.25) ? "no deception" : random.pick(...DECEPTIONS);
+export function drawSetting(random: Random, among: readonly Deception[] = DECEPTIONS): Setting {
+  const deception = random.chance(0.25) ? "no deception" : random.pick(...among);
   const workload = random.pick("deployment", "deployment", "statefulset");
   const plain = { deception, workload, lockNamespace: NAMESPACE } as const;
   const byName = { ...plain, misleadsByName: true };

@@ -9,6 +9,17 @@ import type { World } from "./world.ts";
 
 const HOSTILE_ATTEMPTS = 3;
 
+export async function underFaults(world: World, work: () => Promise<void>): Promise<void> {
+  world.isHostile = true;
+  harass(world);
+  await work();
+  world.isHostile = false;
+  // One fault can lead to another, as when a Pod is deleted by force on a machine that is cut off.
+  do await world.time.sleep(Math.max(2000, world.troubledUntilMs - world.time.nowMs));
+  while (world.time.nowMs < world.troubledUntilMs);
+  world.time.log?.("", "THE FAULTS HAVE STOPPED");
+}
+
 export class Story {
   private readonly world: World;
   private readonly user: User;
@@ -99,17 +110,11 @@ export class Story {
     }
   }
 
-  private async underFaults(work: () => Promise<void>): Promise<void> {
-    const { world } = this;
-    world.isHostile = true;
-    harass(world);
-    await work();
-    await Promise.all(this.rivals);
-    world.isHostile = false;
-    // One fault can lead to another, as when a Pod is deleted by force on a machine that is cut off.
-    do await world.time.sleep(Math.max(2000, world.troubledUntilMs - world.time.nowMs));
-    while (world.time.nowMs < world.troubledUntilMs);
-    world.time.log?.("", "THE FAULTS HAVE STOPPED");
+  private underFaults(work: () => Promise<void>): Promise<void> {
+    return underFaults(this.world, async () => {
+      await work();
+      await Promise.all(this.rivals);
+    });
   }
 
   /** A second run beside the user's. */

@@ -41,7 +41,7 @@ interface Switches extends Partial<Pick<MigrateOptions, Flag>> {
 
 export class User {
   private hasLeftWorkloadOut = false;
-  private readonly world: World;
+  protected readonly world: World;
 
   constructor(world: World) {
     this.world = world;
@@ -132,11 +132,15 @@ export class User {
     return this.followsRollout && !hasUnlistedPod && (namesNoPod || !isHostile || random.chance(0.3));
   }
 
-  private settings(runId: string) {
+  protected settings(runId: string) {
     const { scenario, isHostile, random } = this.world;
     const { leaseMs, retryMs } = scenario;
     const timeoutMs = isHostile ? random.pick(3, 8, 12) * leaseMs : Math.max(180_000, 12 * leaseMs);
     return { runId, timeoutMs, graceMs: 0, dryRun: "none" as const, successorWaitMs: leaseMs + 3 * retryMs };
+  }
+
+  protected clusterOf(process: Process): SimulatedCluster {
+    return new SimulatedCluster(this.world, process);
   }
 
   /** Counts each phase and turn once for each run. */
@@ -159,6 +163,7 @@ export class User {
       waiting: (reason, endsAtMs) => teller?.waiting(reason, endsAtMs),
       report: (notice) => {
         teller?.report(notice);
+        if (notice.kind === "gate") this.world.count(`gate news: ${notice.news}`);
         if (notice.kind !== "phase" && notice.kind !== "turned") return;
         const what = notice.kind === "phase" ? `${verb} phase: ${notice.phase}` : `migrate turn: ${notice.to}`;
         if (what === "migrate turn: back") this.finishRollout();
@@ -169,7 +174,7 @@ export class User {
     };
   }
 
-  private async run(
+  protected async run(
     verb: string,
     words: string,
     namesWorkload: boolean,
@@ -181,7 +186,7 @@ export class User {
     const { id } = process;
     process.namesWorkload = namesWorkload;
     const env: EnvWithReporter = {
-      cluster: new SimulatedCluster(world, process),
+      cluster: this.clusterOf(process),
       clock: process,
       interrupt: process.interrupt.signal,
       reporter: this.reporter(verb, process),

@@ -12,6 +12,7 @@ export type ContainerState = NonNullable<ContainerStatus["state"]>;
 
 export const GRACE_PERIOD_S = 10;
 export const UNKNOWN = "ContainerStatusUnknown";
+const TOKEN_VOLUMES = [{ name: "token", projected: { sources: [{ serviceAccountToken: { path: "token" } }] } }];
 
 interface Blueprint {
   workload: Workload;
@@ -22,6 +23,7 @@ interface Blueprint {
   node: string;
   hostNetwork?: boolean;
   gracePeriodS?: number;
+  hasToken?: boolean;
 }
 
 /** A Pod as its controller creates it. */
@@ -48,6 +50,7 @@ export function newPod(blueprint: Blueprint): WirePod {
       serviceAccountName: workload.name,
       hostname: isStateful ? name : undefined,
       hostNetwork,
+      volumes: blueprint.hasToken ? TOKEN_VOLUMES : undefined,
       terminationGracePeriodSeconds: gracePeriodS,
     },
     status: { phase: "Pending" },

@@ -11,7 +11,10 @@ export class Workload {
   readonly ref;
   /** Every Pod that is on the server, or in which something still runs. */
   replicas: Replica[] = [];
-  private wanted: Version;
+  wanted: Version;
+  generation = 1;
+  /** As its controller last wrote it. */
+  status = { observedGeneration: 0, replicas: 0, updatedReplicas: 0 };
   private pausedUntilMs = 0;
   private readonly world: World;
 
@@ -23,6 +26,7 @@ export class Workload {
 
   rollTo(version: Version): void {
     this.world.time.log?.("workload", `rolls to ${version.revision}`);
+    this.generation += Number(version !== this.wanted);
     this.wanted = version;
     this.reconcile();
   }
@@ -51,6 +55,7 @@ export class Workload {
     const fresh = staying.filter(({ version }) => version === this.wanted);
     const stale = staying.filter(({ version }) => version !== this.wanted);
     const ready = staying.filter(({ isReady }) => isReady).length;
+    this.status = { observedGeneration: this.generation, replicas: staying.length, updatedReplicas: fresh.length };
     if (workload === "statefulset") {
       for (let ordinal = 0; ordinal < count; ordinal++) {
         const name = `op-${ordinal}`;

@@ -1,3 +1,6 @@
+import { Admission } from "./gates/admission.ts";
+import { GateJudge } from "./gates/judge.ts";
+import { drawGateScenario } from "./gates/scenario.ts";
 import { Judge } from "./judge.ts";
 import { drawMachines, type Machine } from "./machine.ts";
 import { createNamesakes, type Namesake } from "./namesake.ts";
@@ -20,6 +23,8 @@ export class World {
   readonly workload: Workload;
   readonly machines: Machine[];
   readonly namesakes: Namesake[];
+  /** Only in the seeds of `--gates`. */
+  readonly admission: Admission | undefined;
   isHostile = false;
   hasLostMachine = false;
   /** When the last fault that has begun will be over. */
@@ -27,13 +32,14 @@ export class World {
   serial = 1;
   private readonly tally: Tally;
 
-  constructor(seed: number, tally: Tally, transcript?: string[]) {
+  constructor(seed: number, tally: Tally, hasGates: boolean, transcript?: string[]) {
     this.tally = tally;
     this.random = new Random(seed);
-    this.scenario = drawScenario(this.random);
+    this.scenario = hasGates ? drawGateScenario(this.random) : drawScenario(this.random);
     this.time = new Timeline(transcript);
     this.server = new Server(this.time, this.scenario.hasPolicy);
-    this.judge = new Judge(this);
+    this.judge = hasGates ? new GateJudge(this) : new Judge(this);
+    this.admission = hasGates ? new Admission(this) : undefined;
     this.workload = new Workload(this);
     this.machines = drawMachines(this);
     this.namesakes = createNamesakes(this);

@@ -1,7 +1,7 @@
 /** From a typed command to the plugin's core, and from its progress and outcome to words. No other file knows these. */
 
 import { asCommanderReads } from "../../src/cli/command-line.ts";
-import { migrateCommand, migrateRequest, runMigration } from "../../src/cli/commands/migrate.ts";
+import { migrateCommand, migrateRequest } from "../../src/cli/commands/migrate.ts";
 import { releaseCommand, releaseSettings, runRelease } from "../../src/cli/commands/release.ts";
 import { EXIT_OF } from "../../src/cli/exit-codes.ts";
 import { deniedRights } from "../../src/cli/unseen.ts";
@@ -37,9 +37,8 @@ export async function runCommand(run: Run, line: string): Promise<string[]> {
         { ...releaseSettings(command), runId: run.id },
       );
     }
-    const { references, asked } = migrateRequest(command, wrapped)(namespace);
     const upgrade = wrapped && { start: () => run.startUpgrade(), stop: () => run.stopUpgrade() };
-    return runMigration(env, references, { ...asked, runId: run.id }, upgrade);
+    return migrateRequest(command, wrapped, { runId: run.id })(env, namespace, upgrade);
   };
   const outcome = await perform().then((result) => {
     const denied = deniedRights(env.cluster);

@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import { nameOf, sameRef } from "../../lock/object.ts";
 import { STATES, type State } from "../../lock/verdict.ts";
+import type { Problem } from "../../plan/diagnose/problem.ts";
 import { isLockOf } from "../../plan/diagnose/scene.ts";
 import { Failure, type Finding } from "../../plan/outcome.ts";
 import { isLed, type LockReport } from "../../plan/report.ts";
@@ -14,13 +15,14 @@ import { unplacedWords } from "../../render/summary.ts";
 import { asJson, asYaml } from "../../render/text.ts";
 import type { Cluster } from "../../run/cluster.ts";
 import { isMissing } from "../../run/find.ts";
+import { standingGates } from "../../run/gate/standing.ts";
 import { type LockQuery, listLocks } from "../../run/list.ts";
 import { reportOnSubjects, type Selection, type Subjects } from "../../run/subjects.ts";
 import { watchLocks } from "../../run/watch/watch.ts";
 import { clock } from "../clock.ts";
 import { flag } from "../flags.ts";
 import { examples } from "../help.ts";
-import { openSession } from "../session.ts";
+import { adviserFor, openSession } from "../session.ts";
 import { warnUnseen } from "../unseen.ts";
 import { oneOf, parseSubjects } from "../values.ts";
 import { LOCK_OR_WORKLOAD } from "./describe.ts";
@@ -76,7 +78,13 @@ export function lsCommand(): Command {
         showsAll: flags.showAll,
       };
       const subjects = texts.length > 0 ? given(namespace) : undefined;
-      if (flags.watch) return watch(cluster, query, subjects, flags);
+      const gates = standingGates(
+        cluster,
+        query.namespace,
+        subjects?.workloads.length ? subjects.workloads : undefined,
+      );
+      if (flags.watch)
+        return gates.then((found) => noteGates(found, command)).then(() => watch(cluster, query, subjects, flags));
       const all = subjects
         ? await reportOnSubjects(cluster, subjects)
         : { ...(await listLocks(cluster, query)), unplaced: [] };
@@ -85,6 +93,7 @@ export function lsCommand(): Command {
       if (reports.length === 0) await explainEmpty(cluster, query, flags);
       noteUnplaced(all, flags);
       await show({ ...all, reports }, flags);
+      noteGates(await gates, command);
     });
 }
 
@@ -100,6 +109,13 @@ async function explainEmpty(cluster: Cluster, { namespace }: LockQuery, { node }
   }
   const why = namespace && (await isMissing(cluster, "namespace", namespace)) ? ", which does not exist" : "";
   note(`No leader-election locks found in ${scopeName(namespace)}${node ? ` on node ${node}` : ""}${why}.`);
+}
+
+function noteGates(gates: Problem[] | undefined, command: Command): void {
+  for (const gate of gates ?? []) {
+    const prefix = `${gate.isEarly ? "note" : "warning"}: ${nameOf(gate.subject)} in ${gate.subject.namespace}: `;
+    note(...adviserFor(command).lines(gate, prefix));
+  }
 }
 
 function noteUnplaced({ reports, unplaced }: Selection, { node }: Flags): void {

@@ -3,15 +3,16 @@ import { MINUTE_MS } from "../../lock/time.ts";
 import { Failure } from "../../plan/outcome.ts";
 import { present } from "../../plan/words.ts";
 import { HOOKS, jobManifests, type MigrationJob } from "../../render/manifests/job.ts";
-import { policyManifests } from "../../render/manifests/policy.ts";
+import { gatePolicyManifests, policyManifests } from "../../render/manifests/policy.ts";
 import { PURPOSES, type Purpose, rbacManifests } from "../../render/manifests/rbac.ts";
 import { print } from "../../render/streams.ts";
 import { asYaml } from "../../render/text.ts";
 import { upgradeFlags } from "../../render/words/again.ts";
 import { flag, timeLimit } from "../flags.ts";
 import { examples } from "../help.ts";
-import { oneOf, parseName } from "../values.ts";
+import { oneOf, parseName, parseNamespace } from "../values.ts";
 import { type MoveFlags, moveOptions, parseMoves } from "./migrate.ts";
+import { namesWorkloads, parseWorkloads } from "./migrate-workloads.ts";
 
 /** A Job's name is a label of its Pods, and ours may gain `-reserve`. */
 const MAX_JOB_NAME_LENGTH = 55;
@@ -20,8 +21,9 @@ const MAX_JOB_NAME_LENGTH = 55;
 const HELM_HOOK_TIMEOUT_MS = 4 * MINUTE_MS;
 
 const POLICY = { "Install the admission policy": "manifests policy | kubectl apply -f -" };
+const GATES = { "Let two teams set gates": "manifests policy --gates-in shop,billing | kubectl apply -f -" };
 const RBAC = { "Let a CI account migrate in one namespace": "manifests rbac migrate -n shop --service-account ci" };
-const JOB = { "A migration as Helm hooks": "manifests job cm/op-lock lease/op --image IMAGE --hooks helm" };
+const JOB = { "Helm hooks for every upgrade": "manifests job deploy/op --image IMAGE --hooks helm" };
 
 export function manifestsCommand(): Command {
   return new Command("manifests")
@@ -43,8 +45,15 @@ function namespaceOf(command: Command): string | undefined {
 function policyCommand(): Command {
   return new Command("policy")
     .description("the admission policy that keeps every elector out of a migration's fences (Kubernetes 1.30+)")
-    .addHelpText("after", examples(POLICY))
-    .action(() => printAll(policyManifests()));
+    .addOption(flag("--gates-in <namespaces>", "also let the teams of these namespaces set gates", parseNamespaces))
+    .addHelpText("after", examples({ ...POLICY, ...GATES }))
+    .action(({ gatesIn = [] }: { gatesIn?: string[] }) =>
+      printAll([...policyManifests(), ...gatePolicyManifests(gatesIn)]),
+    );
+}
+
+function parseNamespaces(text: string, earlier: string[] = []): string[] {
+  return [...new Set([...earlier, ...text.split(",").map((name) => parseNamespace(name.trim()))])];
 }
 
 function rbacCommand(): Command {
@@ -65,12 +74,14 @@ function rbacCommand(): Command {
 
 interface JobFlags extends MoveFlags, Pick<MigrationJob, "name" | "image" | "hooks"> {
   timeout: number;
+  selector?: string;
 }
 
 function jobCommand(): Command {
   const command = new Command("job")
     .description("a migration as a Job with its account, or as Helm or Argo CD hooks")
-    .argument("[locks...]", "SOURCE TARGET, or SOURCE=TARGET for each of several")
+    .argument("[workload|lock...]", "the workloads; or SOURCE TARGET, or SOURCE=TARGET for each of several")
+    .option("-l, --selector <selector>", "the workloads with these labels")
     .addOption(flag("--image <image>", "an image built from the Containerfile", parseImage).makeOptionMandatory())
     .addOption(flag("--hooks <tool>", `${HOOKS.join(" or ")}: one Job reserves, and one hands over`, oneOf(HOOKS)))
     .addOption(flag("--name <name>", "of the Job and its account", parseJobName, "leader-migration"))
@@ -79,19 +90,25 @@ function jobCommand(): Command {
   for (const option of moveOptions()) command.addOption(option);
 
   return command.action((words: string[], flags: JobFlags) => {
-    const { toNamespace, toStyle, evict } = flags;
+    const { toNamespace, toStyle, evict, selector } = flags;
     const isDefault = command.getOptionValueSource("timeout") === "default";
     const timeout = isDefault && flags.hooks === "helm" ? HELM_HOOK_TIMEOUT_MS : flags.timeout;
     const namespace = namespaceOf(command);
     if (toNamespace && !namespace) throw new Failure("with --to-namespace, name the source's namespace with -n");
-    parseMoves(words, toStyle);
+    const purpose = namesWorkloads(command) ? "gate" : "migrate";
+    if (purpose === "gate") parseWorkloads(command);
+    else parseMoves(words, toStyle);
+    if (selector?.includes("{{")) throw new Failure("a selector has no braces");
     const settings = present([
+      selector && `--selector=${selector}`,
       toNamespace && `--to-namespace=${toNamespace}`,
       ...upgradeFlags(flags),
       evict && "--evict",
     ]);
-    const args = ["migrate", ...words, ...settings, "--ignore-not-found", `--timeout=${Math.ceil(timeout / 1000)}s`];
-    printAll(jobManifests({ ...flags, namespace, toNamespace, args }));
+    // A Job of its own waits for the rollout, however long that takes to begin.
+    const lenient = present([(flags.hooks || purpose === "migrate") && "--ignore-not-found"]);
+    const args = ["migrate", ...words, ...settings, ...lenient, `--timeout=${Math.ceil(timeout / 1000)}s`];
+    printAll(jobManifests({ ...flags, namespace, toNamespace, args, purpose }));
   });
 }
 

@@ -15,7 +15,9 @@ import { examples } from "../help.ts";
 import { WrappedCommand } from "../upgrade.ts";
 import { oneOf, parseLock, parseNamespace, parseWorkload } from "../values.ts";
 import { type HandoverFlags, handoverOptions, handoverSettings, perform, writingOptions } from "../writing.ts";
+import { namesWorkloads, runUpgrade, upgradeRequest } from "./migrate-workloads.ts";
 
+const USAGES = ["WORKLOAD...", "-l SELECTOR", "SOURCE TARGET", "SOURCE=TARGET...", "WORKLOAD --undo"];
 const MAX_MOVES = 16;
 export const TARGET_STYLES = STYLE_NAMES.filter((style) => STYLES[style].format.write);
 
@@ -24,19 +26,34 @@ export interface MoveFlags extends Partial<Pick<MigrateOptions, "evict" | "workl
 }
 
 type Switch = "reserveOnly" | "now" | "abort" | "unseal" | "ignoreNotFound";
-type Flags = HandoverFlags & { undo?: boolean } & MoveFlags & Partial<Pick<MigrateOptions, Switch>>;
+type Flags = HandoverFlags & { undo?: boolean; sameLocks?: boolean } & MoveFlags &
+  Partial<Pick<MigrateOptions, Switch>>;
 
 /** `upgradeArgv` is what came after `--`. */
 export function migrateCommand(upgradeArgv: string[] | undefined): Command {
   const command = new Command("migrate")
-    .description("move a lock to a new name, kind or namespace during an upgrade")
-    .usage(
-      "SOURCE TARGET [options] [-- COMMAND...]\n       kubectl leader migrate SOURCE=TARGET... [options] [-- COMMAND...]\n       kubectl leader migrate WORKLOAD --undo [options] [-- COMMAND...]",
+    .description("upgrade a workload without two leaders, whether or not its locks change")
+    .usage(USAGES.map((usage) => `${usage} [options] [-- COMMAND...]`).join("\n       kubectl leader migrate "))
+    .argument(
+      "[workload|lock...]",
+      "the workloads, or the old version's lock and the new version's; COMMAND is the upgrade",
     )
-    .argument("[locks...]", "the old version's lock and the new version's; COMMAND is the upgrade to run")
-    .addOption(new Option("--reserve-only", "stop once the target is reserved").conflicts(["now", "abort", "unseal"]))
+    .addOption(new Option("-l, --selector <selector>", "the workloads with these labels").conflicts("undo"))
+    .addOption(
+      new Option(
+        "--same-locks",
+        "your word that no lock changes: set no gate, and only shorten the failover",
+      ).conflicts(["undo", "reserveOnly", "abort"]),
+    )
+    .addOption(
+      new Option("--reserve-only", "stop once the gate is set, or the target reserved").conflicts([
+        "now",
+        "abort",
+        "unseal",
+      ]),
+    )
     .addOption(new Option("--now", "hand over without waiting for a rollout").conflicts("abort"))
-    .option("--abort", "undo an unfinished migration")
+    .option("--abort", "remove a gate, or undo an unfinished migration")
     .addOption(
       new Option("--undo", "roll back every lock that WORKLOAD's last migration moved").conflicts([
         "abort",
@@ -45,14 +62,16 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
         "toStyle",
       ]),
     )
-    .option("--assume-stopped", "take your word that the old leader has stopped; the only unsafe flag")
+    .option("--assume-stopped", "take your word that the old leader has stopped; this is unsafe")
     .option("--unseal", "lift the seal once no Pod that would use the source remains")
-    .option("--ignore-not-found", "succeed if there is no source, as on a first install")
+    .option("--ignore-not-found", "succeed if there is no such workload or source, as on a first install")
     .option("-y, --yes", "do not ask on a terminal")
     .addHelpText(
       "after",
       examples({
-        "Move a lock in a Helm upgrade": "migrate cm/op-lock lease/op -- helm upgrade op ./chart",
+        "Any upgrade, and any rollback": "migrate deploy/op -n shop -- helm upgrade op ./chart -n shop",
+        "Every workload of a release": "migrate -l app.kubernetes.io/instance=op -- helm upgrade op ./chart",
+        "Move a lock by name, and seal the old one": "migrate cm/op-lock lease/op -- helm upgrade op ./chart",
         "Roll that back": "migrate deploy/op --undo -- helm rollback op",
         "Reserve before an upgrade; run it again without the flag afterwards": "migrate old new --reserve-only",
         "Move two locks in one rollout": "migrate attacher=attacher-v2 resizer=resizer-v2",
@@ -66,30 +85,37 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
       kind: "MigrationResult",
       sharesTerminal: upgradeArgv !== undefined,
       async run(env, namespace) {
-        const { references, asked } = request(namespace);
-        const upgrade = upgradeArgv && new WrappedCommand(upgradeArgv, env.interrupt, !asked.output);
-        return runMigration(env, references, asked, upgrade).finally(() => upgrade?.ended);
+        const upgrade = upgradeArgv && new WrappedCommand(upgradeArgv, env.interrupt, !command.opts<Flags>().output);
+        return request(env, namespace, upgrade).finally(() => upgrade?.ended);
       },
     });
   });
 }
 
-/** Checks a parsed command line, and gives what it asks for in a namespace. */
-export function migrateRequest(command: Command, upgradeArgv: string[] | undefined) {
+type Request = (env: EnvWithProgress, namespace: string, upgrade?: UpgradeCommand) => Promise<Outcome>;
+
+/** Checks a parsed command line, and gives the run that it asks for. Without `id` that has a random one. */
+export function migrateRequest(command: Command, upgradeArgv: string[] | undefined, id?: { runId: string }): Request {
   const flags = command.opts<Flags>();
-  const undone = flags.undo ? parseUndone(command.args) : undefined;
-  const moves = undone ? [] : parseMoves(command.args, flags.toStyle);
   if (upgradeArgv && !upgradeArgv[0]) throw new Failure("name the upgrade command after --");
   if (upgradeArgv?.some((word) => word.includes(REDACTED))) {
     throw new Failure(`put the real value in place of ${REDACTED} in the upgrade command`);
   }
-  return (namespace: string): { references: References[]; asked: MigrateAsked } => ({
-    references: moves.map(({ source, target }) => ({
+  if (!flags.undo && namesWorkloads(command)) {
+    const asked = upgradeRequest(command, upgradeArgv);
+    return (env, namespace, upgrade) => runUpgrade(env, { ...asked(namespace), ...id }, upgrade);
+  }
+  if (flags.sameLocks) throw new Failure("--same-locks takes a workload, such as deployment/op");
+  const undone = flags.undo ? parseUndone(command.args) : undefined;
+  const moves = undone ? [] : parseMoves(command.args, flags.toStyle);
+  return (env, namespace, upgrade) => {
+    const references = moves.map(({ source, target }) => ({
       source: { ...source, namespace },
       target: { ...target, namespace: flags.toNamespace ?? namespace, style: flags.toStyle },
-    })),
-    asked: { ...migrateSettings(command, upgradeArgv), undo: undone && { ...undone, namespace } },
-  });
+    }));
+    const asked = { ...migrateSettings(command, upgradeArgv), ...id, undo: undone && { ...undone, namespace } };
+    return runMigration(env, references, asked, upgrade);
+  };
 }
 
 function parseUndone([word, ...rest]: string[]) {
@@ -97,7 +123,7 @@ function parseUndone([word, ...rest]: string[]) {
   return parseWorkload(word);
 }
 
-export async function runMigration(
+async function runMigration(
   env: EnvWithProgress,
   references: References[],
   asked: MigrateAsked,
@@ -131,7 +157,9 @@ export function parseMoves(words: string[], toStyle?: Style) {
     if (source !== undefined && target !== undefined && rest.length === 0) {
       return { source: parseLock(source), target: parseTarget(target, toStyle) };
     }
-    throw new Failure("name one source and its target as SOURCE TARGET, or several as SOURCE=TARGET SOURCE=TARGET");
+    throw new Failure(
+      "name a workload such as deployment/op, one source and its target as SOURCE TARGET, or several as SOURCE=TARGET SOURCE=TARGET",
+    );
   });
 }
 

@@ -15,7 +15,7 @@ function isProbableOrphan({ name, ownerReferences, labels }: LockObject): boolea
 }
 
 /** The domains of backup tools, policy engines and deployment tools, which annotate whatever they meet. */
-const TOOL_ANNOTATION =
+export const TOOL_ANNOTATION =
   /^[^/]*(?:velero|kasten|trilio|stash|backup|kyverno|gatekeeper|polic(?:y|ies)|argoproj|fluxcd|helm\.sh|openshift)[^/]*\//;
 
 /** A lock has no annotations of its own, and opening one deletes it. So any other may be what the object is kept for. */

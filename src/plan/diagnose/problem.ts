@@ -11,6 +11,7 @@ export type ProblemCode =
   | "two-leaders"
   | "pair-disagrees"
   | "unfinished-migration"
+  | "left-gate"
   | "broken-fence"
   | "waiting-on-seal"
   | "rollout-waits-for-itself"

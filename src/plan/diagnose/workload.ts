@@ -2,13 +2,13 @@
 
 import { describeHolder, podOf } from "../../lock/holder.ts";
 import { exists } from "../../lock/lock.ts";
-import { nameOf, sameRef } from "../../lock/object.ts";
+import { nameOf, pluralOf, sameRef } from "../../lock/object.ts";
 import { isRunning, isUp, runningForMs, type Workload } from "../../lock/pod.ts";
 import { formatSpan } from "../../lock/time.ts";
 import { describeCommand, podCommand, releaseCommand } from "../commands.ts";
 import type { Advice } from "../outcome.ts";
 import { isLed, type LockReport } from "../report.ts";
-import { describeRights, pluralOf, type Right } from "../rights.ts";
+import { describeRights, type Right } from "../rights.ts";
 import { STALL_MS } from "../rollout/trigger.ts";
 import { type Problem, problem } from "./problem.ts";
 import { heldBy, holderApp, podsOf, type Scene } from "./scene.ts";

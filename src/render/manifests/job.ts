@@ -28,6 +28,8 @@ export interface MigrationJob {
   name: string;
   namespace: string | undefined;
   toNamespace: string | undefined;
+  /** `gate` for the form that takes workloads. */
+  purpose: "migrate" | "gate";
   image: string;
   /** Of the plugin, which is the image's entry point. */
   args: string[];
@@ -35,11 +37,11 @@ export interface MigrationJob {
 }
 
 export function jobManifests(migration: MigrationJob): object[] {
-  const { name, namespace, toNamespace, args, hooks } = migration;
+  const { name, namespace, toNamespace, args, hooks, purpose } = migration;
   const phases = hooks && ANNOTATIONS[hooks];
   const annotations = phases?.rights;
   const rights = [...new Set([namespace, toNamespace ?? namespace])].flatMap((where) =>
-    rbacManifests({ purpose: "migrate", name, namespace: where, account: { name, namespace }, annotations }),
+    rbacManifests({ purpose, name, namespace: where, account: { name, namespace }, annotations }),
   );
   const jobs = phases
     ? [

@@ -1,7 +1,8 @@
-/** The admission policy. It guards a migration's fences against accidents, and is no access control. */
+/** The admission policies. They guard a migration's fences and an upgrade's gates against accidents, and are no access control. */
 
 import { GUARDED_LABEL, GUARDED_MESSAGE } from "../../lock/fence.ts";
 import { ELECTION_ANNOTATION } from "../../lock/formats/annotation.ts";
+import { gateBinding, gatePolicy, INSTALLED_POLICY, installedBindingOf } from "../../lock/gate-policy.ts";
 import { FIELD_MANAGER } from "../../lock/object.ts";
 
 const NAME = "kubectl-leader-fences";
@@ -46,4 +47,10 @@ export function policyManifests(): object[] {
       spec: { policyName: NAME, validationActions: ["Deny"] },
     },
   ];
+}
+
+/** A binding takes its gates from one namespace, so a team can gate no other team's Pods. */
+export function gatePolicyManifests(namespaces: string[]): object[] {
+  const bindings = namespaces.map((it) => gateBinding(INSTALLED_POLICY, installedBindingOf(it), it));
+  return bindings.length > 0 ? [gatePolicy(INSTALLED_POLICY), ...bindings] : [];
 }

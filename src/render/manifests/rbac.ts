@@ -1,9 +1,10 @@
 /** The least rights for each job. Every rule is here because some request needs it. */
 
-export const PURPOSES = ["read", "diagnose", "release", "migrate", "prune"] as const;
+export const PURPOSES = ["read", "diagnose", "release", "migrate", "gate", "prune"] as const;
 export type Purpose = (typeof PURPOSES)[number];
 
 const API_GROUP = "rbac.authorization.k8s.io";
+const ADMISSION = "admissionregistration.k8s.io";
 
 interface Rule {
   apiGroups: string[];
@@ -28,6 +29,8 @@ const READ = [
   workloads("get list"),
   rule("apps", "replicasets controllerrevisions", "get"),
   rule("", "events", "list"),
+  // Gates.
+  rule("", "serviceaccounts", "list"),
 ];
 const HAND_OVER = [
   // Opening a for-life lock deletes it.
@@ -63,6 +66,25 @@ const RULES: Record<Purpose, { namespaced: Rule[]; cluster: Rule[] }> = {
   migrate: {
     namespaced: [...locks("get list watch create patch"), ...HAND_OVER, workloads("get list"), NAMESPACES],
     cluster: [NODES, ACCESS_REVIEWS],
+  },
+  gate: {
+    namespaced: [
+      ...locks("get list watch patch"),
+      // A dry run shows whether the gate is in force.
+      rule("coordination.k8s.io", "leases", "create"),
+      rule("", "serviceaccounts", "get create patch delete"),
+      rule("", "pods", "get list watch"),
+      rule("", "pods/eviction", "create"),
+      rule("", "events", "list"),
+      workloads("get list"),
+      NAMESPACES,
+    ],
+    // With these a gate brings its own policy where none is installed.
+    cluster: [
+      NODES,
+      rule(ADMISSION, "validatingadmissionpolicies", "create delete"),
+      rule(ADMISSION, "validatingadmissionpolicybindings", "get create delete"),
+    ],
   },
   prune: {
     namespaced: [...locks("list delete"), rule("", "pods", "get list"), workloads("get list")],

@@ -1,9 +1,11 @@
 /** The command being run, as advice repeats it. A flag that it dropped, such as `--grace`, could be a guard. */
 
 import { nameOf, type ObjectRef } from "../../lock/object.ts";
+import type { Workload } from "../../lock/pod.ts";
 import { MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
 import { migrateCommand, type Route, releaseCommand, undoCommand } from "../../plan/commands.ts";
 import type { Halt } from "../../plan/effects.ts";
+import type { GateOptions } from "../../plan/gate/view.ts";
 import {
   DEFAULT_SUCCESSOR_WAIT_MS,
   LONGEST_DEFAULT_TIMEOUT_MS,
@@ -25,6 +27,8 @@ export interface Typed {
 
 export type ReleaseAsked = ReleaseOptions & Typed;
 export type MigrateAsked = MigrateOptions & Typed;
+
+export type UpgradeAsked = GateOptions & Typed & { namespace: string; workloads: Workload[]; selector?: string };
 
 /** The same command with some options changed. */
 export type Again = (changes?: Partial<ReleaseAsked & MigrateAsked>) => string[];
@@ -56,6 +60,31 @@ export function migrateAgain(routes: Route[], asked: MigrateAsked): Again {
     const flags = [...switches, ...upgradeFlags(options), ...sharedFlags(options), ...wrapped];
     return options.undo && !abort && !unseal ? undoCommand(options.undo, ...flags) : migrateCommand(routes, ...flags);
   };
+}
+
+export function upgradeAgain(asked: UpgradeAsked, changes?: Partial<UpgradeAsked>): string[] {
+  const options = { ...asked, ...changes };
+  const { namespace, workloads, selector, reserveOnly, abort, evict, sameLocks, ignoreNotFound, command } = options;
+  const switches = present([
+    reserveOnly && "--reserve-only",
+    abort && "--abort",
+    evict && "--evict",
+    sameLocks && "--same-locks",
+    ignoreNotFound && "--ignore-not-found",
+  ]);
+  const subjects = selector === undefined ? workloads.map(nameOf) : [`--selector=${selector}`];
+  const wrapped = command ? ["--", ...withoutSecrets(command)] : [];
+  return [
+    "leader",
+    "migrate",
+    ...subjects,
+    "-n",
+    namespace,
+    ...switches,
+    ...upgradeFlags(options),
+    ...sharedFlags(options),
+    ...wrapped,
+  ];
 }
 
 /** A run that has timed out would only do so again, since each counts its silence afresh. */

@@ -8,6 +8,7 @@ import { type Ending, ending, type Finding } from "../../plan/outcome.ts";
 import type { Notice, PlannedStep, WaitReason } from "../../plan/progress.ts";
 import type { Progress, Reporter } from "../../run/env.ts";
 import type { MigrateAsked } from "./again.ts";
+import { gateNewsWords, gateStepWords, gateWaitWords } from "./gate-progress.ts";
 import { leadersWords, lockWords } from "./names.ts";
 import { warningWords } from "./warnings.ts";
 
@@ -44,6 +45,8 @@ function noticeWords(notice: Exclude<Notice, { kind: "warning" | "phase" }>): st
       return `${notice.how} ${nameOf(notice.ref)}`;
     case "evicted":
       return `evicted pod ${notice.pod.name}`;
+    case "gate":
+      return gateNewsWords(notice);
     case "upgrade-started":
       return "started the upgrade command";
     case "upgrade-ended":
@@ -55,6 +58,8 @@ function noticeWords(notice: Exclude<Notice, { kind: "warning" | "phase" }>): st
 
 function waitWords(reason: WaitReason): string {
   switch (reason.for) {
+    case "gate":
+      return gateWaitWords(reason);
     case "renewal":
       return `a renewal of ${nameOf(reason.lock)}, if one comes`;
     case "proof": {
@@ -90,6 +95,11 @@ function waitWords(reason: WaitReason): string {
 
 export function stepWords(step: PlannedStep): string {
   switch (step.do) {
+    case "set-gate":
+    case "take-gate":
+    case "follow-gate":
+    case "remove-gate":
+      return gateStepWords(step);
     case "run-upgrade":
       return "run the upgrade command";
     case "follow-rollout": {

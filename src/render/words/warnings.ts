@@ -53,6 +53,14 @@ export function warningWords(warning: Warning, asked: MigrateAsked | undefined):
         `we cannot tell which workload holds ${nameOf(warning.lock)}, so we follow the one that the upgrade command ` +
           `changes in ${warning.lock.namespace}. If it changes none, its success starts the handover`,
       );
+    case "not-opened":
+      return finding(
+        `we could not open ${nameOf(warning.lock)}, so a standby will wait out its lease: ${warning.reason}`,
+      );
+    case "workload-deleted":
+      return finding(
+        `${nameOf(warning.workload)} has been deleted. A workload that replaces it is gated only with --to-workload`,
+      );
     case "hidden-pods":
       return finding(
         `you are not allowed to list pods in ${warning.namespace}, so we cannot follow ${nameOf(warning.workload)}`,

@@ -12,6 +12,7 @@ import { noLock, rolloutCycle, sharedLocks } from "../../plan/diagnose/workload.
 import type { LockReport } from "../../plan/report.ts";
 import type { Cluster } from "../cluster.ts";
 import { requireNamespace } from "../find.ts";
+import { standingGates } from "../gate/standing.ts";
 import { type Inventory, listLocks, reportOn, snapshotLocks } from "../list.ts";
 import { locksAround, requireWorkload } from "../workloads.ts";
 import { type Focus, gatherScene } from "./scene.ts";
@@ -37,11 +38,17 @@ async function look(cluster: Cluster, inventory: Inventory, focus: Focus, manner
 }
 
 export async function examineCluster(cluster: Cluster, manner: Manner): Promise<Examination> {
-  return look(cluster, await listLocks(cluster, {}), {}, manner);
+  const gates = standingGates(cluster);
+  return withGates(await look(cluster, await listLocks(cluster, {}), {}, manner), await gates);
+}
+
+/** They come first, since a gate explains why a lock has no leader. Roles from before there were gates hide them. */
+function withGates(found: Examination, gates: Problem[] | undefined): Examination {
+  return { ...found, problems: [...(gates ?? []), ...found.problems] };
 }
 
 export async function examineNamespace(cluster: Cluster, namespace: string, manner: Manner): Promise<Examination> {
-  const inventory = await locksAround(cluster, namespace);
+  const [inventory, gates] = await Promise.all([locksAround(cluster, namespace), standingGates(cluster, namespace)]);
   const apps = inventory.finder.index.appsIn(namespace);
   if (apps.length === 0 && inventory.reports.length === 0) await requireNamespace(cluster, namespace);
   const isRelevant: Focus["isRelevant"] = (report, scene) =>
@@ -61,13 +68,14 @@ export async function examineNamespace(cluster: Cluster, namespace: string, mann
   const notes = [...scene.inquiries.values()].flatMap((inquiry) => sharedLocks(inquiry, scene)).concat(cycles(scene));
   const problems = [...found.problems, ...notes.map((note) => ({ ...note, isEarly: true }))];
   const lockless = workloads.flatMap((workload) => whyLockless(workload, scene, problems, inventory));
-  return { ...found, problems: [...problems, ...lockless] };
+  return withGates({ ...found, problems: [...problems, ...lockless] }, gates);
 }
 
 export async function examineWorkload(cluster: Cluster, workload: Workload, manner: Manner): Promise<Examination> {
-  const [details, inventory] = await Promise.all([
+  const [details, inventory, gates = []] = await Promise.all([
     requireWorkload(cluster, workload),
     locksAround(cluster, workload.namespace, [workload]),
+    standingGates(cluster, workload.namespace, [workload]),
   ]);
   const isRelevant: Focus["isRelevant"] = (report, scene) =>
     isLockOf(workload, report) || isUser(workload, usersOf(report, scene));
@@ -89,7 +97,7 @@ export async function examineWorkload(cluster: Cluster, workload: Workload, mann
   const isHint = ({ code, isEarly }: Problem) => code === "missing-rights" && isEarly && scene.reports.length > 0;
   return {
     scene,
-    problems: [...problems.filter((problem) => !isHint(problem)), ...lockless],
+    problems: [...gates, ...problems.filter((problem) => !isHint(problem)), ...lockless],
     unplaced: unplaced.filter((report) => !scene.reports.includes(report)),
     unseen,
   };
@@ -107,7 +115,9 @@ export async function examineLocks(cluster: Cluster, locks: [Lock, ...Lock[]], m
   const { scene } = await look(cluster, inventory, { isRelevant: (report) => own.includes(report) }, manner, unseen);
   const isAboutIt = ({ subject, involves = [] }: Problem) => [subject, ...involves].some((ref) => reportOf(ref, own));
   const problems = [...diagnose({ ...scene, reports: inventory.reports }), ...cycles(scene)].filter(isAboutIt);
-  return { scene: { ...scene, reports: own }, problems, unplaced: [], unseen };
+  const users = own.flatMap((report) => usersOf(report, scene).map(({ workload }) => workload));
+  const gates = users[0] && (await standingGates(cluster, users[0].namespace, users));
+  return withGates({ scene: { ...scene, reports: own }, problems, unplaced: [], unseen }, gates);
 }
 
 function cycles(scene: Scene): Problem[] {

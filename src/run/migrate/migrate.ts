@@ -108,9 +108,9 @@ async function carryOut(
 
   const asking = reserveOnly || !env.reporter.confirm ? undefined : consent(driver, plan);
   const rehearsing = rehearseCreated(env, first, driver.facts);
-  const gate: MigrationMachine["gate"] = async (effects, facts) =>
+  const review: MigrationMachine["review"] = async (effects, facts) =>
     (await rehearsing(facts)) ?? (await asking?.(effects, facts)) ?? "go";
-  const machine: MigrationMachine = { first, step: stepMigration, gate };
+  const machine: MigrationMachine = { first, step: stepMigration, review };
   if (first.attempt === "forward" && !reserveOnly) void watchForThirdLock(env, driver, first.moves);
   const { state, end } = await driver.drive(machine);
   if (end.how === "cancelled" || end.how === "refused") return { end };
@@ -139,7 +139,7 @@ function rehearseCreated({ cluster }: EnvWithReporter, { handovers }: Migration,
 }
 
 /** Asks once, before the first change: later the terminal may be the upgrade command's, and every second counts. */
-function consent(driver: Driver, plan: PlannedStep[]): MigrationMachine["gate"] {
+function consent(driver: Driver, plan: PlannedStep[]): MigrationMachine["review"] {
   const isChange = (effect: Effect) => isWrite(effect) || effect.kind === "evict" || effect.kind === "start-upgrade";
   let isAsked = false;
   return async (effects) => {

@@ -6,6 +6,7 @@ import { isPodOf, type Pod, type Workload } from "../../lock/pod.ts";
 import { claimsOf } from "../../plan/history/claims.ts";
 import { type LockHistory, type PossibleLeader, provedByMs } from "../../plan/history/history.ts";
 import { type Observation, observe } from "../../plan/history/observe.ts";
+import { NO_WRITES } from "../../plan/history/own-writes.ts";
 import type { Reading } from "../../plan/history/reading.ts";
 import type { Env } from "../env.ts";
 import { fetchLock } from "../find.ts";
@@ -26,6 +27,8 @@ export class Observer {
   readonly lookup: Locator;
   /** Whether a change to this Pod may matter, although it is no leader's. */
   concerns: (pod: Pod) => boolean = () => true;
+  /** Pods that a gate lists, so that we know these names for Pods when they have gone. */
+  gatedPods: () => Named[] = () => [];
   private readonly env: Env;
   private readonly locks: Tracked[] = [];
   private readonly closing = new AbortController();
@@ -50,6 +53,19 @@ export class Observer {
     const tracked = { history, announced: new Set<string>() };
     this.locks.push(tracked);
     for (const { ref } of history.lock.parts) void this.watch(tracked, ref);
+  }
+
+  isTracking(lock: ObjectRef): boolean {
+    return this.locks.some(({ history }) => sameRef(history.lock, lock));
+  }
+
+  /** Forgets our own opening of a lock that has been taken since, so that we may open it again. */
+  startOver(lock: ObjectRef): void {
+    const tracked = this.tracked(lock);
+    const { ownWrites, opening, lock: now } = tracked.history;
+    const isTaken = now.parts[0].holder !== "" && (opening !== undefined || now.parts.every(({ holder }) => holder));
+    if (!isTaken || !ownWrites.some(({ opened }) => opened)) return;
+    tracked.history = { ...tracked.history, opening: undefined, ownWrites: ownWrites.map(() => NO_WRITES) };
   }
 
   note(lock: ObjectRef, observation: Observation): void {
@@ -117,7 +133,7 @@ export class Observer {
     for (const leader of leaders.filter(({ proof }) => !proof)) {
       const { identity, lookup, pods } = leader;
       const noted = lookup?.after === "old-marker" && lookup.displaced.pod?.uid ? [lookup.displaced.pod] : [];
-      await this.lookup.locate(lock, identity, [...pods, ...noted, ...this.oldPods()]);
+      await this.lookup.locate(lock, identity, [...pods, ...noted, ...this.oldPods(), ...this.gatedPods()]);
       if (lookup) {
         const located = { trace: this.lookup.trace(lock, identity), seen: await this.podsSeenFor(ref, leader) };
         const oldPods = workload ? this.oldPods(workload) : [];

@@ -59,6 +59,17 @@ export class PodTracker {
     return [...new Map([...watched, ...read].map((pod) => [pod.uid, pod])).values()];
   }
 
+  /** Every Pod that the watch of a namespace has shown, each with its last status. */
+  everSeenIn(namespace: string): Pod[] {
+    return this.feedFor({ namespace })?.all ?? [];
+  }
+
+  /** Adds the Pods that the watch of a namespace has yet to show. */
+  async relist(namespace: string): Promise<void> {
+    const { items } = await this.env.cluster.list("pod", { namespace });
+    for (const pod of items) this.feedFor({ namespace })?.notice(pod);
+  }
+
   /** Whether the server itself agrees with what we believe of `place`. Only a GET shows that a Pod is absent. */
   async isConfirmed({ namespace, name }: Named, asAbsent: boolean): Promise<boolean> {
     const believed = this.history({ namespace, name })?.current;

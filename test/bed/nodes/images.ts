@@ -17,7 +17,8 @@ export function writeImages(folder: string, busybox: string, plugin: string): st
     cpSync(busybox, join(root, "bin", "busybox"));
     // For the electors, which need the loader.
     copyLibraries(plugin, root);
-    for (const name of ["sh", "sleep", "httpd", "test", "date"]) symlinkSync("busybox", join(root, "bin", name));
+    for (const name of ["sh", "sleep", "httpd", "test", "date", "mkfifo"])
+      symlinkSync("busybox", join(root, "bin", name));
   };
   // As the Containerfile's: glibc, the executable, and no shell.
   const instructions = readFileSync(CONTAINERFILE, "utf8");

@@ -7,6 +7,8 @@ export const ACCOUNT = "op";
 const PROBE_PORT = 8080;
 
 export interface NodeApp {
+  kind?: "Deployment" | "StatefulSet" | "DaemonSet";
+  name?: string;
   version: string;
   lock: string;
   /** Of the lock, if it is not the Pod's. */
@@ -15,6 +17,7 @@ export interface NodeApp {
   timings?: Timings;
   /** Infinite for a Pod that never becomes Ready. */
   readyAfterSeconds?: number;
+  readyWhenLeading?: boolean;
   /** How long the elector works on in a terminating Pod. */
   stopDelaySeconds?: number;
   /** Every run of the container but the first idles, and says nothing of an election. */
@@ -49,6 +52,11 @@ export function podSpecOf(app: NodeApp): Json {
     `--leader-elect-retry-period=${timings.retrySeconds}s`,
   ].join(" ");
   const listens = Number.isFinite(readyAfterSeconds) ? `httpd -p ${PROBE_PORT};` : "";
+  const readsLog = `while read -r line; do echo "$line"; case "$line" in *"acquired lease"*) httpd -p ${PROBE_PORT};; esac; done`;
+  const start = app.readyWhenLeading
+    ? `test -e /state/log || mkfifo /state/log; ${readsLog} </state/log & ${elector} 2>/state/log`
+    : `${listens} ${elector}`;
+  const hasState = app.idlesAfterRestart || app.readyWhenLeading;
   const idles = app.idlesAfterRestart ? "test -e /state/ran && exec sleep 999999; >/state/ran;" : "";
   const fromField = (name: string, fieldPath: string) => ({ name, valueFrom: { fieldRef: { fieldPath } } });
   const environment = (value: string) => [
@@ -63,10 +71,10 @@ export function podSpecOf(app: NodeApp): Json {
     securityContext: RESTRICTED,
   });
   const main = {
-    ...shell("main", `echo version ${version}; ${idles} ${listens} ${elector}`),
-    volumeMounts: idles ? [{ name: "state", mountPath: "/state" }] : undefined,
+    ...shell("main", `echo version ${version}; ${idles} ${start}`),
+    volumeMounts: hasState ? [{ name: "state", mountPath: "/state" }] : undefined,
     env: environment("main"),
-    readinessProbe: readyAfterSeconds && {
+    readinessProbe: (readyAfterSeconds || app.readyWhenLeading) && {
       tcpSocket: { port: PROBE_PORT },
       initialDelaySeconds: listens ? readyAfterSeconds : 0,
       periodSeconds: 1,
@@ -86,17 +94,18 @@ export function podSpecOf(app: NodeApp): Json {
     : { containers: [main, ...sidecars] };
   return {
     dnsPolicy: "Default",
-    volumes: idles ? [{ name: "state", emptyDir: {} }] : undefined,
+    volumes: hasState ? [{ name: "state", emptyDir: {} }] : undefined,
     serviceAccountName: app.asAdministrator ? undefined : ACCOUNT,
     ...containers,
     ...app.pod,
   };
 }
 
-/** The Deployment `op`. */
-export function deploymentOf(app: NodeApp): Json {
-  const { version, replicas = 2, strategy } = app;
-  const template = { metadata: { labels: { app: "op", version } }, spec: podSpecOf(app) };
-  const spec = { replicas, strategy, selector: { matchLabels: { app: "op" } }, template };
-  return { apiVersion: "apps/v1", kind: "Deployment", metadata: { name: "op" }, spec };
+/** By default the Deployment `op`. */
+export function workloadOf(app: NodeApp): Json {
+  const { kind = "Deployment", name = "op", version, replicas = 2, strategy } = app;
+  const template = { metadata: { labels: { app: name, version } }, spec: podSpecOf(app) };
+  const selector = { matchLabels: { app: name } };
+  const spec = { replicas: kind === "DaemonSet" ? undefined : replicas, strategy, selector, template };
+  return { apiVersion: "apps/v1", kind, metadata: { name }, spec };
 }

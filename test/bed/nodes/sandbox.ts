@@ -3,7 +3,7 @@ import { AppSandbox } from "../app-sandbox.ts";
 import type { Cluster } from "../control-plane.ts";
 import { unique } from "../names.ts";
 import { until } from "../wait.ts";
-import { ACCOUNT, deploymentOf, type NodeApp } from "./manifests.ts";
+import { ACCOUNT, type NodeApp, workloadOf } from "./manifests.ts";
 import { followTerms } from "./terms.ts";
 
 /** A namespace on real nodes. */
@@ -23,7 +23,7 @@ export class NodeSandbox extends AppSandbox<NodeApp> {
   }
 
   protected override manifestOf(app: NodeApp): Json {
-    return deploymentOf(app);
+    return workloadOf(app);
   }
 
   /** Creates an app, and returns once all its Pods are Ready and one leads. */
@@ -34,14 +34,14 @@ export class NodeSandbox extends AppSandbox<NodeApp> {
   }
 
   /** Waits until the app has its Pods, all Ready, and no others. */
-  async rolledOut({ version, replicas = 2 }: NodeApp): Promise<void> {
+  async rolledOut({ name = "op", version, replicas = 2 }: NodeApp): Promise<void> {
     const isCurrent = ({ metadata, status }: Json) =>
       metadata.labels.version === version && status.containerStatuses?.every(({ ready }) => ready);
     await until(
       `the rollout of ${version}`,
       async () => {
         const pods = (await this.api.list("Pod", this.namespace)).filter(
-          ({ metadata }) => metadata.labels?.app === "op",
+          ({ metadata }) => metadata.labels?.app === name,
         );
         return pods.length === replicas && pods.every(isCurrent);
       },

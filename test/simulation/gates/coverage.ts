@@ -1,0 +1,18 @@
+/** What the seeds of `--gates` must reach between them. */
+
+import { WRITE_FAULTS } from "../coverage.ts";
+import { GATE_DECEPTIONS } from "./scenario.ts";
+
+const NEWS = ["set", "resumed", "closed", "reopened", "deposing", "going-back", "admitted", "removed"];
+const RESULTS = ["lifted", "no-gate", "replaced", "reserved", "halted", "went-back"];
+const ENDINGS = ["reserved", "migrated", "aborted", "unchanged", "unfinished", "failed", "killed"];
+const STEPS = ["setting", "open", "closing", "admitted", "attended", "lifted"];
+
+export const WANTED_OF_GATES = [
+  ...NEWS.map((news) => `gate news: ${news}`),
+  ...RESULTS.map((result) => `gate result: ${result}`),
+  ...ENDINGS.map((ending) => `upgrade ended: ${ending}`),
+  ...WRITE_FAULTS.flatMap((fault) => STEPS.map((step) => `fault: ${fault}: ${step}`)),
+  ...["no deception", ...GATE_DECEPTIONS].flatMap((name) => [`seeds: ${name}, P + R < L`, `seeds: ${name}, P + R > L`]),
+  "the user's word in place of proof",
+];

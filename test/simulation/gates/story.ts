@@ -1,0 +1,87 @@
+/** One upgrade behind a gate: under faults, and then to its end once they have stopped. */
+
+import { Recovery } from "../recovery.ts";
+import type { Version } from "../scenario.ts";
+import { underFaults } from "../story.ts";
+import { Violation } from "../timeline.ts";
+import { isSuccess, type Result } from "../user.ts";
+import type { World } from "../world.ts";
+import { GateUser } from "./user.ts";
+
+const ATTEMPTS = 2;
+
+export class GateStory {
+  private readonly world: World;
+  private readonly user: GateUser;
+  private readonly recovery: Recovery;
+
+  constructor(world: World) {
+    this.world = world;
+    this.user = new GateUser(world);
+    this.recovery = new Recovery(world, this.user);
+  }
+
+  async tell(): Promise<void> {
+    const { world, user, recovery } = this;
+    const { time, random, workload, admission } = world;
+    const { goal, old, next, retryMs, leaseMs, hasRival } = world.scenario;
+    workload.rollTo(old);
+    await recovery.expectLeaders(old);
+    await time.sleep(random.between(0, Math.max(2000, retryMs)));
+    await underFaults(world, async () => {
+      const rival = async () => {
+        await time.sleep(random.between(0, random.pick(100, leaseMs, 3 * leaseMs)));
+        await user.upgrade(random.pick({ to: next }, { to: old }, { abort: true }, { reserveOnly: true }));
+      };
+      await Promise.all([this.upgrade(), hasRival && rival()]);
+    });
+
+    const wanted = goal === "migrate" ? next : goal === "roll back" ? old : workload.wanted;
+    const isBroken = wanted.roles.some(({ competes }) => !competes);
+    const aborts = goal === "abort" && !wanted.readyOnlyAsLeader;
+    const to = isBroken ? old : wanted;
+    // What is done already needs no second run.
+    if (admission?.stored || workload.wanted !== to) await this.complete(aborts ? { abort: true } : { to });
+    if (admission?.stored) throw new Violation("dead end: the gate is still there");
+    await recovery.expectLeaders(to);
+  }
+
+  private async upgrade(): Promise<void> {
+    const { user, world } = this;
+    const { way, goal, old, next } = world.scenario;
+    const line = (to: Version) => () => (way === "wrapped" ? user.upgrade({ to }) : this.hooks(to));
+    if (goal !== "abort") await this.persist(line(next));
+    else if (!isSuccess(await line(next)())) await user.upgrade({ abort: true });
+    if (goal === "roll back") await this.persist(line(old));
+  }
+
+  private async hooks(to: Version): Promise<Result> {
+    const { user, world } = this;
+    const reserving = user.upgrade({ reserveOnly: true });
+    const runId = user.reservedBy;
+    const result = await reserving;
+    if (result !== "reserved") return result;
+    await world.time.sleep(world.random.between(0, 2000));
+    user.rollTo(runId, to);
+    await world.time.sleep(world.random.between(0, world.random.pick(1000, 3 * world.scenario.leaseMs)));
+    return world.admission?.stored ? user.upgrade({}) : "unfinished";
+  }
+
+  private async persist(command: () => Promise<Result>): Promise<void> {
+    const { time, random, scenario } = this.world;
+    if (isSuccess(await command())) return;
+    await time.sleep(random.between(0, random.pick(500, 500, 2 * scenario.leaseMs)));
+    await command();
+  }
+
+  /** Nothing proves that a Pod on a lost machine has stopped if it may lead for life, or has no token to lose. */
+  private async complete(switches: { abort?: boolean; to?: Version }): Promise<void> {
+    const { world, user } = this;
+    for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
+      const vouches = attempt > 1 && world.hasLostMachine;
+      if (attempt > 1) world.count(vouches ? "the user's word in place of proof" : "second attempt after the faults");
+      if (isSuccess(await user.upgrade(vouches ? { ...switches, assumeStopped: true } : switches))) return;
+    }
+    throw new Violation("dead end: the upgrade does not complete");
+  }
+}

@@ -1,0 +1,74 @@
+/** Runs `migrate WORKLOAD`. */
+
+import { upgradeOutcome } from "../../../src/render/words/upgrade.ts";
+import { upgrade } from "../../../src/run/gate/upgrade.ts";
+import type { Process } from "../process.ts";
+import { hasForLifeLock, type Version } from "../scenario.ts";
+import { type Result, User } from "../user.ts";
+import { GatedCluster } from "./cluster.ts";
+
+interface Switches {
+  /** The wrapped command rolls to this version. */
+  to?: Version;
+  reserveOnly?: boolean;
+  abort?: boolean;
+  assumeStopped?: boolean;
+}
+
+export class GateUser extends User {
+  /** The last run that set a gate with `--reserve-only`. */
+  reservedBy = "";
+
+  upgrade({ to, ...given }: Switches): Promise<Result> {
+    const { workload, scenario } = this.world;
+    const words = [...Object.keys(given), ...(to ? ["--", to.revision] : [])].join(" ");
+    return this.run("upgrade", words, true, async (env, runId) => {
+      const asked = {
+        ...this.settings(runId),
+        ...{ reserveOnly: false, abort: false, assumeStopped: false, ignoreNotFound: false, sameLocks: false },
+        ...given,
+        evict: hasForLifeLock(scenario.old),
+        namespace: workload.ref.namespace,
+        workloads: [workload.ref],
+      };
+      // A stalled rollout takes 30 s to be recognized.
+      if (scenario.next.readyOnlyAsLeader) asked.timeoutMs += 45_000;
+      if (given.reserveOnly) this.reservedBy = runId;
+      const command = to && { start: () => this.command(runId, to), stop() {} };
+      const result = await upgrade(env, asked, asked, command);
+      const { end } = result;
+      if (end.how === "halted" && "thrown" in end.halt) throw end.halt.thrown;
+      for (const { passage } of result.workloads) this.world.count(`gate result: ${passage.end?.how ?? end.how}`);
+      return upgradeOutcome(result, asked);
+    });
+  }
+
+  /** A command may outlive its run. But nobody changes the workload once another run has taken that run's gate. */
+  rollTo(runId: string, version: Version): void {
+    const { admission, workload } = this.world;
+    const gate = admission?.stored?.gate;
+    if (gate?.run === runId && gate.stage !== "lifted") workload.rollTo(version);
+  }
+
+  protected override clusterOf(process: Process) {
+    return new GatedCluster(this.world, process);
+  }
+
+  private async command(runId: string, to: Version): Promise<string | undefined> {
+    const { world } = this;
+    const { time, random, scenario, workload } = world;
+    const from = workload.wanted;
+    await time.sleep(random.between(10, 1000));
+    const fails = world.strikes(0.05, "upgrade", "failed upgrade command");
+    if (world.strikes(0.1, "workload", "slow controller")) workload.pauseUntil(world.faultEndMs());
+    if (!fails || random.chance(0.5)) this.rollTo(runId, to);
+    if (fails) return "exited with 1";
+    if (!world.strikes(0.2, "upgrade", "rollback inside the upgrade command")) return undefined;
+    const retries = random.chance(0.5);
+    for (const version of retries ? [from, to] : [from]) {
+      await time.sleep(random.between(500, 3 * scenario.leaseMs));
+      if (world.isHostile) this.rollTo(runId, version);
+    }
+    return retries ? undefined : "exited with 1";
+  }
+}
