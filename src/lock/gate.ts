@@ -30,6 +30,8 @@ const gatedPod = v.object({
   mayLead: v.optional(v.boolean()),
   /** It may no longer renew a lock. */
   shut: v.optional(v.boolean()),
+  /** It has no token that would end with it. */
+  tokenless: v.optional(v.boolean()),
   /** As in a marker. */
   lost: v.optional(v.boolean()),
   vanished: v.optional(v.boolean()),

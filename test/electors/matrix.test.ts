@@ -82,6 +82,22 @@ for (const { title, image, style, hasOwnDuration } of LIBRARIES) {
       expect(successor.status.restartCount).toBe(0);
     });
 
+    // From the library to controller-runtime and back, each time under a new name.
+    test("gate", async ({ bed }) => {
+      const rights = {
+        verbs: ["get", "create", "update", "patch"],
+        resources: ["leases", "configmaps", "events", "pods"],
+      };
+      await bed.grant("op", rights, { verbs: ["get"], resources: ["nodes"], clusterWide: true });
+      const [first, ...later] = [app("v1", "a"), other("v2", "b"), app("v3", "c")].map((it) => ({
+        ...slowToStop(it),
+        account: "op",
+      }));
+      await bed.deploy(first);
+      for (const next of later) exits(0, await bed.run(["migrate", "deploy/op", "--", ...bed.applying(next)]));
+      await expectVersions(bed.judge, "v1", "v2", "v3");
+    });
+
     for (const [cell, suffix] of [
       [test, ""],
       [guardedTest, "+policy"],

@@ -174,23 +174,29 @@ async function killAt(bed, isStep, command) {
   return first.id;
 }
 
-describe.concurrent.for(Object.keys(STEPS))("killed once %s", (step) => {
+describe.concurrent("killed once", () => {
   const [old, next] = [OLD, NEW].map((app) => ({ ...app, ...ONE, stopDelaySeconds: 4 }));
-  const hasRolled = Object.keys(STEPS).indexOf(step) > 2;
+  const steps = Object.keys(STEPS);
+  /** After a command that has ended, the gate is lifted with no need to admit anyone. */
+  const commandFor = (bed, step) => [
+    ...(step.includes("admitted") ? ["sh", "-c", '"$@" && exec sleep 40 >/dev/null 2>&1', "sh"] : []),
+    ...bed.applying(next),
+  ];
 
-  test("the same line finishes it", async ({ bed }) => {
+  test.for(steps)("%s, it is finished by the same line", async (step, { bed }) => {
     await bed.deploy(old);
-    const id = await killAt(bed, STEPS[step], bed.applying(next));
+    const id = await killAt(bed, STEPS[step], commandFor(bed, step));
     expect(await gatesIn(bed)).toHaveLength(1);
     await upgrade(bed, next);
     await expectVersions(bed.judge, "v1", "v2");
     await expectNoGate(bed, id);
   });
 
-  test("--abort removes it", async ({ bed }) => {
+  test.for(steps)("%s, it is removed by --abort", async (step, { bed }) => {
     await bed.deploy(old);
-    const id = await killAt(bed, STEPS[step], bed.applying(next));
+    const id = await killAt(bed, STEPS[step], commandFor(bed, step));
     exits(0, await migrate(bed, "deploy/op --abort"));
+    const hasRolled = steps.indexOf(step) >= steps.indexOf("it is closing");
     await expectVersions(bed.judge, "v1", ...(hasRolled ? ["v2"] : []));
     await expectNoGate(bed, id);
   });
@@ -199,7 +205,7 @@ describe.concurrent.for(Object.keys(STEPS))("killed once %s", (step) => {
 test.concurrent("while a gate stands, heartbeats, other elections and the Pods' ordinary writes go on", async ({
   bed,
 }) => {
-  exits(0, await bed.kubectl("create role maps --verb=create,update,patch --resource=configmaps"));
+  exits(0, await bed.kubectl("create role maps --verb=get,create,patch --resource=configmaps"));
   exits(0, await bed.kubectl(`create rolebinding maps --role=maps --serviceaccount=${bed.namespace}:op`));
   await bed.deploy({ ...OLD, ...ONE });
   exits(0, await bed.run("migrate deploy/op --reserve-only"));

@@ -34,8 +34,9 @@ export function isNews(gate: Gate, { stage, pods, locks }: GateUpdate): boolean 
 }
 
 function areSame<Entry extends object>(a: Entry[], b: Entry[]): boolean {
+  const isWithin = (one: Entry, other: Entry) =>
+    (Object.keys(one) as (keyof Entry)[]).every((key) => one[key] === other[key]);
   const isSame = (one: Entry, other: Entry | undefined) =>
-    other !== undefined &&
-    (Object.keys({ ...one, ...other }) as (keyof Entry)[]).every((key) => one[key] === other[key]);
+    other !== undefined && isWithin(one, other) && isWithin(other, one);
   return a.length === b.length && a.every((entry, index) => isSame(entry, b[index]));
 }

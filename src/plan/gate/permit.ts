@@ -47,7 +47,9 @@ export function mayLift(
   moment: Moment,
 ): GatePermit | GateBlocker {
   const { gate, view, facts } = moment;
-  const isInTheWay = (pod: FollowedPod) => stillLeads(pod, moment) || couldCompete(pod, facts);
+  // Lifting gives nothing more to a revision that is admitted already.
+  const isAdmitted = gate.stage === "open" && revision === gate.revision;
+  const isInTheWay = (pod: FollowedPod) => couldCompete(pod, facts) || (!isAdmitted && stillLeads(pod, moment));
   const others = pods.filter((pod) => pod.revision !== revision && isInTheWay(pod));
   if (others.length > 0) return { why: "unproved", pods: others };
   return view.listedAtMs < sinceMs ? { why: "unlisted" } : granted({ ...gate, stage: "lifted", pods: [] });

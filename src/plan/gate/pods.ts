@@ -6,7 +6,7 @@ import { type Gate, type GatedLock, type GatedPod, revisionOf } from "../../lock
 import { podOf } from "../../lock/holder.ts";
 import { holderOf } from "../../lock/lock.ts";
 import { containerKey, DEFAULT_GRACE_S, isAlive, type Pod, runningContainers } from "../../lock/pod.ts";
-import { followPod, fullSilenceMs, type Proof, proveByPods } from "../../lock/proof.ts";
+import { followPod, fullSilenceMs, type PodEvidence, type Proof, proveByPods } from "../../lock/proof.ts";
 import { STYLES } from "../../lock/style.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import { type Facts, guessHolder } from "../facts.ts";
@@ -24,6 +24,7 @@ export interface FollowedPod {
   /** Our last sight of it. Undefined for one that had gone before this run. */
   readonly last?: Pod;
   readonly isPresent: boolean;
+  readonly isTokenless?: boolean;
   readonly leavingSinceMs?: number;
   /** Since when no API server has let it renew. */
   readonly shutSinceMs?: number;
@@ -46,7 +47,13 @@ export function followPods(before: readonly FollowedPod[], moment: Moment): Foll
   const known = new Map(before.map((pod) => [pod.tracked.uid, pod]));
   const seen = new Map(view.pods.map((pod) => [pod.uid, pod]));
   const listed = new Map(gate.pods.map((pod) => [pod.uid, pod]));
-  const sight = { ...facts.pods, nowMs: facts.nowMs };
+  const {
+    nowMs,
+    serverNowMs,
+    pods: { history, isNodeReady },
+  } = facts;
+  // No Pod's restart counts here, and no lock's silence: the Pod may hold locks that we know nothing of.
+  const sight = { history, isNodeReady, nowMs, serverNowMs, timed: false, sinceMs: undefined };
   const settledMs = settledAtMs(gate, view, moment.options);
 
   return [...new Set([...known.keys(), ...listed.keys(), ...seen.keys()])].map((uid) => {
@@ -56,6 +63,8 @@ export function followPods(before: readonly FollowedPod[], moment: Moment): Foll
     const name = last?.name ?? entry?.name ?? earlier?.tracked.name ?? "";
     const isPresent = facts.pods.history({ namespace: gate.namespace, name })?.current?.uid === uid;
     const isStaying = isPresent && last !== undefined && isAlive(last);
+    if (earlier && isStaying && last === earlier.last && !entry?.shut && earlier.shutSinceMs === undefined)
+      return earlier;
     const running = last && (isStaying || !earlier) ? runningContainers(last).map(containerKey) : undefined;
     const noted = podAtGate({
       ...earlier?.tracked,
@@ -73,23 +82,23 @@ export function followPods(before: readonly FollowedPod[], moment: Moment): Foll
       revision: last ? revisionOf(last) : (entry?.revision ?? earlier?.revision ?? ""),
       last,
       isPresent,
+      isTokenless: last ? !last.hasToken : (entry?.tokenless ?? earlier?.isTokenless),
       leavingSinceMs: isStaying ? undefined : (earlier?.leavingSinceMs ?? facts.nowMs),
       shutSinceMs: entry?.shut
         ? (earlier?.shutSinceMs ?? (settledMs <= facts.nowMs ? settledMs : undefined))
         : undefined,
     };
-    const kind = proofOf(pod, moment);
+    const kind = proofOf(pod, sight, moment);
     return kind ? { ...pod, proof: { kind, atMs: earlier?.proof?.atMs ?? facts.nowMs } } : pod;
   });
 }
 
-function proofOf(pod: FollowedPod, moment: Moment): Proof | "assumed" | undefined {
+function proofOf(pod: FollowedPod, sight: PodEvidence, moment: Moment): Proof | "assumed" | undefined {
   const { facts, options } = moment;
   const { tracked, last, isPresent, leavingSinceMs } = pod;
   if (last?.terminating && last.node === undefined) return "termination";
   const isNodeLost = facts.pods.isNodeReady(tracked.node) === false;
-  // No Pod's restart counts here, and no lock's silence: the Pod may hold locks that we know nothing of.
-  const byPod = proveByPods([tracked], { ...facts, ...facts.pods, timed: false, sinceMs: undefined });
+  const byPod = proveByPods([tracked], sight);
   const wentUnseen = byPod === "absence" && !last && !tracked.vanished;
   if (byPod && !(wentUnseen && (isNodeLost || hasLeaderInDoubt(moment)))) return byPod;
   if (hasFallenSilent(pod, moment)) return "silence";
@@ -127,9 +136,10 @@ function hasFallenSilent(pod: FollowedPod, moment: Moment): boolean {
   return hasExited && histories.every((history) => unproved(history, facts.nowMs).length === 0);
 }
 
-/** Infinite if a lock stores no duration. */
+/** Infinite if a timed lock stores no duration. */
 export function silenceMs({ locks, facts }: Moment): number {
-  if (locks.some((lock) => facts.history(lock).lacksDuration)) return Number.POSITIVE_INFINITY;
+  const histories = locks.map((lock) => facts.history(lock));
+  if (histories.some(({ lock, lacksDuration }) => lock.timed && lacksDuration)) return Number.POSITIVE_INFINITY;
   const durationsS = locks.flatMap(({ durationSeconds }) => durationSeconds ?? []);
   return fullSilenceMs(durationsS.length > 0 ? Math.max(...durationsS) : DEFAULT_DURATION_S);
 }
@@ -153,9 +163,11 @@ export function hasEndedForGood({ proof }: FollowedPod): boolean {
 export function couldCompete(pod: FollowedPod, { nowMs }: Facts): boolean {
   const { tracked, last, proof, leavingSinceMs = nowMs } = pod;
   if (hasEndedForGood(pod) || proof?.kind === "absence" || proof?.kind === "assumed") return false;
+  // The server takes a token from a Pod that has gone, but no other credential.
+  if (pod.isTokenless && tracked.vanished) return true;
   if (tracked.goneSinceMs !== undefined) return nowMs < tracked.goneSinceMs + TOKEN_CACHE_MS;
   const graceMs = (tracked.graceSeconds ?? DEFAULT_GRACE_S) * SECOND_MS;
-  return !last?.terminating || !last.hasToken || nowMs < leavingSinceMs + graceMs + TOKEN_LEEWAY_MS + TOKEN_CACHE_MS;
+  return !last?.terminating || pod.isTokenless || nowMs < leavingSinceMs + graceMs + TOKEN_LEEWAY_MS + TOKEN_CACHE_MS;
 }
 
 export function entryOf({ tracked }: FollowedPod, { pods }: Gate): GatedPod | undefined {
@@ -178,8 +190,9 @@ export function listPods(
     const { mayLead, shut } = rightsOf(pod);
     if (!mayLead && !couldCompete(pod, moment.facts)) return [];
     const { name, uid, node, graceSeconds, lost, vanished } = pod.tracked;
+    const tokenless = pod.isTokenless || undefined;
     const rights = { mayLead: mayLead || undefined, shut: (mayLead && shut) || undefined };
-    return { name, uid, revision: pod.revision, node, graceSeconds, ...rights, lost, vanished };
+    return { name, uid, revision: pod.revision, node, graceSeconds, ...rights, lost, vanished, tokenless };
   });
 }
 

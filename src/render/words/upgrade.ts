@@ -4,6 +4,7 @@ import { describeHolder } from "../../lock/holder.ts";
 import { nameOf } from "../../lock/object.ts";
 import { describeCommand } from "../../plan/commands.ts";
 import type { LockFate } from "../../plan/gate/locks.ts";
+import { newestRevision } from "../../plan/gate/wanted.ts";
 import { type Advice, type Ending, ending, type Finding, finding, type Outcome } from "../../plan/outcome.ts";
 import type { UpgradeResult } from "../../plan/results.ts";
 import { present } from "../../plan/words.ts";
@@ -50,15 +51,15 @@ function endingOf(result: UpgradeResult, asked: UpgradeAsked): Ending {
   const ends = workloads.flatMap(({ passage }) => passage.end ?? []);
   const lifted = ends.filter((it) => it.how === "lifted");
   const broken = asked.sameLocks ? lifted.flatMap(({ fates }) => fates.filter(({ change }) => change === "new")) : [];
-  const findings = [
+  const faults = [
     ...failure,
     ...broken.map(({ lock }) =>
       finding(`${nameOf(lock)} is new, against --same-locks: two versions may have led at once`),
     ),
-    ...workloads.flatMap((report) => reportWords(report, asked)),
-    ...stands,
   ];
-  if (failure.length + broken.length > 0) return { status: "failed", findings };
+  const reports = workloads.flatMap((report) => reportWords(report, asked, faults.length > 0));
+  if (faults.length > 0) return { status: "failed", findings: [joined([...faults, ...reports]), ...stands] };
+  const findings = [...reports, ...stands];
   if (ends.some(({ how }) => how === "went-back")) return { status: "went-back", findings };
   if (stands.length > 0 || lifted.some(({ isLeaderless }) => isLeaderless)) return { status: "unfinished", findings };
   if (workloads.length === 0) return ending("unchanged", "there is no such workload yet, so it needed no gate");
@@ -67,7 +68,12 @@ function endingOf(result: UpgradeResult, asked: UpgradeAsked): Ending {
   return { status, findings };
 }
 
-function reportWords({ workload, passage: { end } }: Report, asked: UpgradeAsked): Finding[] {
+/** Each finding of a failure is shown as an error, and how things stand is none. */
+function joined(findings: Finding[]): Finding {
+  return finding(findings.map(({ message }) => message).join("; "), ...findings.flatMap(({ advice }) => advice));
+}
+
+function reportWords({ workload, passage: { end, pods } }: Report, asked: UpgradeAsked, hasFailed: boolean): Finding[] {
   const name = nameOf(workload);
   if (end?.how === "no-gate") return [finding(`no gate stands on ${name}`)];
   if (end?.how === "went-back") return [finding(`the new Pods of ${name} did not lead, so its old ones do again`)];
@@ -75,12 +81,13 @@ function reportWords({ workload, passage: { end } }: Report, asked: UpgradeAsked
   if (end?.how !== "lifted") return [];
   if (!end.isChanged) return [finding(`${name} was not changed${asked.abort ? ", and its gate is removed" : ""}`)];
   const locks = end.fates.map((fate) => finding(fateWords(fate, workload.namespace)));
+  const state = hasFailed ? `is at ${revisionWords(newestRevision(pods) ?? "")}` : "is rolled out";
   if (end.isLeaderless) {
     const advice = { purpose: "to find out why", command: describeCommand(workload) };
-    return [finding(`${name} is rolled out, but none of its Pods leads`, advice), ...locks];
+    return [finding(`${name} ${state}, but none of its Pods leads`, advice), ...locks];
   }
   const none = locks.length === 0 && asked.successorWaitMs > 0 ? ", and we saw no lock of its" : "";
-  return [finding(`${name} is rolled out${none}`), ...locks];
+  return [finding(`${name} ${state}${none}`), ...locks];
 }
 
 function fateWords(
@@ -90,9 +97,15 @@ function fateWords(
   const name = lock.namespace === namespace ? nameOf(lock) : `${nameOf(lock)} in ${lock.namespace}`;
   const before = previous && describeHolder(previous);
   const isSame = previous?.identity === successor?.identity && !leaderlessMs;
-  const leads =
-    successor &&
-    `${describeHolder(successor)} ${isSame ? "still leads" : `leads${before ? ` in place of ${before}` : ""}`}`;
+  const after = successor && describeHolder(successor);
+  const how = isSame
+    ? "still leads"
+    : !before
+      ? "leads"
+      : before === after
+        ? "leads again"
+        : `leads in place of ${before}`;
+  const leads = after && `${after} ${how}`;
   const notes = present([
     !!leaderlessMs && `no leader for about ${(leaderlessMs / 1000).toFixed(1)}s`,
     isUntraced && "its holders are not traced to a Pod",

@@ -1,3 +1,4 @@
+import { writeKubeconfig } from "../access.ts";
 import { ApiError, type Json, pathOf } from "../api.ts";
 import type { Judge } from "../judge.ts";
 import { GO_SETTINGS } from "../process.ts";
@@ -131,7 +132,8 @@ export class Kubelet {
   }
 
   async #command(pod: Json, container: Json): Promise<Command> {
-    const { cluster, kubeconfig, namespace } = this.bed;
+    const { cluster, namespace } = this.bed;
+    const kubeconfig = pod.spec.volumes ? await this.#kubeconfigOf(pod) : this.bed.kubeconfig;
     const program = this.programs[container.image.split(":")[0]];
     if (!program) throw new Error(`no program for the image ${container.image}`);
     const command = await program({ cluster, kubeconfig, namespace, args: container.args ?? [] });
@@ -143,6 +145,13 @@ export class Kubelet {
       ...environmentOf(pod, container),
     };
     return { ...command, env };
+  }
+
+  async #kubeconfigOf({ metadata: { namespace, name, uid }, spec }: Json): Promise<string> {
+    const account = pathOf({ kind: "ServiceAccount", metadata: { namespace, name: spec.serviceAccountName } });
+    const boundObjectRef = { apiVersion: "v1", kind: "Pod", name, uid };
+    const { status } = await this.bed.api.request("POST", `${account}/token`, { spec: { boundObjectRef } });
+    return writeKubeconfig(this.bed.cluster, { token: status.token, namespace });
   }
 
   /** A Pod can go, or give its name to another, at any time. */

@@ -15,9 +15,17 @@ export interface App {
   startDelaySeconds?: number;
   /** How long the processes work on in a terminating Pod. */
   stopDelaySeconds?: number;
+  /** Its processes call the server as this service account, with a token that names their Pod. */
+  account?: string;
 }
 
 const fromField = (name: string, fieldPath: string) => ({ name, valueFrom: { fieldRef: { fieldPath } } });
+
+/** What the ServiceAccount admission plugin would add, which is off on this plane. */
+const asAccount = (serviceAccountName: string) => ({
+  serviceAccountName,
+  volumes: [{ name: "token", projected: { sources: [{ serviceAccountToken: { path: "token" } }] } }],
+});
 
 /** A workload with Kubernetes' default update strategy. */
 export function manifestOf(app: App): Json {
@@ -46,7 +54,7 @@ export function manifestOf(app: App): Json {
     spec: {
       replicas: kind === "DaemonSet" ? undefined : replicas,
       selector: { matchLabels: labels },
-      template: { metadata: { labels, annotations }, spec: { containers } },
+      template: { metadata: { labels, annotations }, spec: { containers, ...(app.account && asAccount(app.account)) } },
     },
   };
 }

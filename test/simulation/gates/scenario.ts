@@ -24,7 +24,7 @@ export function drawGateScenario(random: Random): Scenario {
   const replicas = random.pick(1, 1, 2, 2, 3);
   const old: Version = { revision: "bbbbb", roles: changes.map(([from]) => from), readyOnlyAsLeader: false };
   const next: Version = { revision: "ccccc", roles: changes.map(([, to]) => to), readyOnlyAsLeader: false };
-  if (replicas === 1 && setting.workload === "deployment" && random.chance(0.25)) {
+  if (replicas === 1 && setting.workload === "deployment" && random.chance(goal === "abort" ? 0.5 : 0.15)) {
     next.readyOnlyAsLeader = true;
     if (goal === "abort") for (const role of next.roles) role.competes = false;
   }

@@ -1,7 +1,7 @@
 /** One upgrade behind a gate: under faults, and then to its end once they have stopped. */
 
 import { Recovery } from "../recovery.ts";
-import type { Version } from "../scenario.ts";
+import { hasForLifeLock, type Version } from "../scenario.ts";
 import { underFaults } from "../story.ts";
 import { Violation } from "../timeline.ts";
 import { isSuccess, type Result } from "../user.ts";
@@ -24,7 +24,7 @@ export class GateStory {
   async tell(): Promise<void> {
     const { world, user, recovery } = this;
     const { time, random, workload, admission } = world;
-    const { goal, old, next, retryMs, leaseMs, hasRival } = world.scenario;
+    const { goal, old, next, retryMs, leaseMs, hasRival, hostNetwork } = world.scenario;
     workload.rollTo(old);
     await recovery.expectLeaders(old);
     await time.sleep(random.between(0, Math.max(2000, retryMs)));
@@ -38,8 +38,11 @@ export class GateStory {
 
     const wanted = goal === "migrate" ? next : goal === "roll back" ? old : workload.wanted;
     const isBroken = wanted.roles.some(({ competes }) => !competes);
-    const aborts = goal === "abort" && !wanted.readyOnlyAsLeader;
-    const to = isBroken ? old : wanted;
+    // `--abort` ends no rollout that has stalled. operator-lib stalls one by exiting when it is denied.
+    const aborts = goal === "abort" && !wanted.readyOnlyAsLeader && !hasForLifeLock(wanted);
+    // Old Pods that may hold a lock unknown to us are not deposed, so the user has to roll back.
+    const isUntraceable = hostNetwork || old.roles.some(({ identity }) => identity === "opaque");
+    const to = isBroken || (wanted.readyOnlyAsLeader && isUntraceable) ? old : wanted;
     // What is done already needs no second run.
     if (admission?.stored || workload.wanted !== to) await this.complete(aborts ? { abort: true } : { to });
     if (admission?.stored) throw new Violation("dead end: the gate is still there");
@@ -77,10 +80,13 @@ export class GateStory {
   /** Nothing proves that a Pod on a lost machine has stopped if it may lead for life, or has no token to lose. */
   private async complete(switches: { abort?: boolean; to?: Version }): Promise<void> {
     const { world, user } = this;
+    const { old, next, hasToken } = world.scenario;
+    const vouches = world.hasLostMachine && (!hasToken || hasForLifeLock(old) || hasForLifeLock(next));
+    if (vouches) world.count("the user's word in place of proof");
     for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
-      const vouches = attempt > 1 && world.hasLostMachine;
-      if (attempt > 1) world.count(vouches ? "the user's word in place of proof" : "second attempt after the faults");
+      if (attempt > 1) world.count("second attempt after the faults");
       if (isSuccess(await user.upgrade(vouches ? { ...switches, assumeStopped: true } : switches))) return;
+      await world.time.sleep(world.scenario.leaseMs);
     }
     throw new Violation("dead end: the upgrade does not complete");
   }
