@@ -25,6 +25,8 @@ export interface FollowedPod {
   readonly last?: Pod;
   readonly isPresent: boolean;
   readonly isTokenless?: boolean;
+  /** It had gone, or was leaving on a lost Node, when this run began. `--assume-stopped` covers no other. */
+  readonly wasLost: boolean;
   readonly leavingSinceMs?: number;
   /** Since when no API server has let it renew. */
   readonly shutSinceMs?: number;
@@ -82,6 +84,7 @@ export function followPods(before: readonly FollowedPod[], moment: Moment): Foll
       revision: last ? revisionOf(last) : (entry?.revision ?? earlier?.revision ?? ""),
       last,
       isPresent,
+      wasLost: earlier?.wasLost ?? (!!entry && !isStaying && (!isPresent || isNodeReady(noted.node) === false)),
       isTokenless: last ? !last.hasToken : (entry?.tokenless ?? earlier?.isTokenless),
       leavingSinceMs: isStaying ? undefined : (earlier?.leavingSinceMs ?? facts.nowMs),
       shutSinceMs: entry?.shut
@@ -95,14 +98,14 @@ export function followPods(before: readonly FollowedPod[], moment: Moment): Foll
 
 function proofOf(pod: FollowedPod, sight: PodEvidence, moment: Moment): Proof | "assumed" | undefined {
   const { facts, options } = moment;
-  const { tracked, last, isPresent, leavingSinceMs } = pod;
+  const { tracked, last, wasLost } = pod;
   if (last?.terminating && last.node === undefined) return "termination";
   const isNodeLost = facts.pods.isNodeReady(tracked.node) === false;
   const byPod = proveByPods([tracked], sight);
   const wentUnseen = byPod === "absence" && !last && !tracked.vanished;
   if (byPod && !(wentUnseen && (isNodeLost || hasLeaderInDoubt(moment)))) return byPod;
   if (hasFallenSilent(pod, moment)) return "silence";
-  return options.assumeStopped && leavingSinceMs !== undefined && (!isPresent || isNodeLost) ? "assumed" : undefined;
+  return options.assumeStopped && wasLost ? "assumed" : undefined;
 }
 
 /** A Pod that went while nobody watched may have been deleted by force, and a lock of its would show that. */

@@ -2,7 +2,6 @@
 
 import { revisionOf } from "../../lock/gate.ts";
 import { isGatedName } from "../../lock/gate-policy.ts";
-import { podOf } from "../../lock/holder.ts";
 import { hostnamesOf } from "../../lock/identity.ts";
 import { type Lock, type LockId, migrationMarker } from "../../lock/lock.ts";
 import { isPodOf, type Pod, type Workload } from "../../lock/pod.ts";
@@ -80,14 +79,12 @@ const namesake: Check = ({ view: { workloads }, neighbours }, workload) => {
 
 /** Without a token the policy goes by the holder that a Pod writes, which must be a name that no later Pod has. */
 const noToken: Check = ({ view, neighbours }, workload) => {
-  const { traced, unplaced } = view.survey;
-  const isByName = ({ holder }: LockReport) =>
-    podOf(holder)?.hasGeneratedName && podOf(holder)?.name === holder?.identity.split("_")[0];
-  const isKnown = traced.length > 0 && unplaced.length === 0 && traced.every(isByName);
+  const isByName = ({ holder }: LockReport) => isGatedName(holder?.identity.split("_")[0] ?? "", workload);
+  const locks = [...view.survey.traced, ...view.survey.unplaced];
   // A workload that calls no API has no token, and takes part in no election.
-  const isIdle = traced.length + unplaced.length === 0;
+  const isKnown = locks.every((lock) => workload.kind !== "statefulset" && isByName(lock));
   const lacksToken = running(view, neighbours).some(({ hasToken }) => !hasToken);
-  return lacksToken && !isKnown && !isIdle ? { workload, why: "no-token" } : undefined;
+  return lacksToken && !isKnown ? { workload, why: "no-token" } : undefined;
 };
 
 const tooManyPods: Check = ({ view, neighbours }, workload) =>

@@ -8,7 +8,8 @@ import { STALL_MS } from "../../plan/rollout/trigger.ts";
 const MAX_PODS_NAMED = 3;
 
 const RESTRAINTS: Record<Restraint, string> = {
-  untraced: "the old Pods may hold a lock that we cannot trace, so we leave them leading",
+  untraced:
+    "the old Pods may hold a lock that we cannot trace, so we leave them leading; to go on, scale it to zero and back",
   "needs-evict": "an old Pod leads for life, and only --evict can stop it",
   "eviction-blocked": "a disruption budget keeps the old leader from being evicted",
   "no-duration": "a lock stores no duration, so nothing would prove that its holder has stopped",

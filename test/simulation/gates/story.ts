@@ -24,7 +24,7 @@ export class GateStory {
   async tell(): Promise<void> {
     const { world, user, recovery } = this;
     const { time, random, workload, admission } = world;
-    const { goal, old, next, retryMs, leaseMs, hasRival, hostNetwork } = world.scenario;
+    const { goal, old, next, retryMs, leaseMs, hasRival } = world.scenario;
     workload.rollTo(old);
     await recovery.expectLeaders(old);
     await time.sleep(random.between(0, Math.max(2000, retryMs)));
@@ -40,9 +40,7 @@ export class GateStory {
     const isBroken = wanted.roles.some(({ competes }) => !competes);
     // `--abort` ends no rollout that has stalled. operator-lib stalls one by exiting when it is denied.
     const aborts = goal === "abort" && !wanted.readyOnlyAsLeader && !hasForLifeLock(wanted);
-    // Old Pods that may hold a lock unknown to us are not deposed, so the user has to roll back.
-    const isUntraceable = hostNetwork || old.roles.some(({ identity }) => identity === "opaque");
-    const to = isBroken || (wanted.readyOnlyAsLeader && isUntraceable) ? old : wanted;
+    const to = isBroken ? old : wanted;
     // What is done already needs no second run.
     if (admission?.stored || workload.wanted !== to) await this.complete(aborts ? { abort: true } : { to });
     if (admission?.stored) throw new Violation("dead end: the gate is still there");
@@ -77,16 +75,28 @@ export class GateStory {
     await command();
   }
 
+  /** Pods that may hold a lock that nobody can trace are not deposed. Where that stalls a rollout, the user stops them. */
+  private stopUntraceable(to: Version): void {
+    const { scenario, time, workload } = this.world;
+    const { old, next, hostNetwork } = scenario;
+    const isUntraceable = hostNetwork || [...old.roles, ...next.roles].some(({ identity }) => identity === "opaque");
+    if (!isUntraceable || !(to.readyOnlyAsLeader || hasForLifeLock(to))) return;
+    time.after(60_000, () => {
+      for (const replica of workload.replicas) if (replica.version !== to) replica.terminate();
+    });
+  }
+
   /** Nothing proves that a Pod on a lost machine has stopped if it may lead for life, or has no token to lose. */
   private async complete(switches: { abort?: boolean; to?: Version }): Promise<void> {
     const { world, user } = this;
     const { old, next, hasToken } = world.scenario;
     const vouches = world.hasLostMachine && (!hasToken || hasForLifeLock(old) || hasForLifeLock(next));
     if (vouches) world.count("the user's word in place of proof");
+    if (switches.to) this.stopUntraceable(switches.to);
     for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
       if (attempt > 1) world.count("second attempt after the faults");
       if (isSuccess(await user.upgrade(vouches ? { ...switches, assumeStopped: true } : switches))) return;
-      await world.time.sleep(world.scenario.leaseMs);
+      await world.time.sleep(3 * world.scenario.leaseMs);
     }
     throw new Violation("dead end: the upgrade does not complete");
   }
