@@ -1,4 +1,5 @@
-// Renames the lock of a two-replica Deployment on real nodes, in several ways, and has the judge time each.
+// Upgrades a two-replica Deployment on real nodes, in several ways, and has the judge time each.
+// Arguments choose the ways whose names hold one of them.
 import { availableParallelism, cpus, totalmem } from "node:os";
 import type { Cluster } from "../test/bed/control-plane.ts";
 import type { Verdict } from "../test/bed/judge.ts";
@@ -9,43 +10,54 @@ import { until } from "../test/bed/wait.ts";
 
 const TRIALS = 20;
 const SIDE_BY_SIDE = 5;
-const MEDIAN_GOAL_SECONDS = 3;
 
 /** Kubebuilder's scaffold first probes readiness after 5 s. */
 const OLD: NodeApp = { version: "v1", lock: "old", readyAfterSeconds: 5 };
-const NEW: NodeApp = { ...OLD, version: "v2", lock: "new" };
+const KEPT: NodeApp = { ...OLD, version: "v2" };
+const NEW: NodeApp = { ...KEPT, lock: "new" };
 
 interface Method {
   old?: NodeApp;
-  upgrade(bed: NodeSandbox): Promise<void>;
+  next: NodeApp;
+  upgrade(bed: NodeSandbox, next: NodeApp): Promise<void>;
+  /** Never two leaders, and none for these seconds. */
+  goal?: { median: number; most?: number };
 }
 
-async function migrate(bed: NodeSandbox): Promise<void> {
-  const { code, stderr } = await bed.run(["migrate", "old", "new", "--", ...bed.applying(NEW)]);
-  if (code !== 0) throw new Error(`migrate exited with ${code}\n${stderr}`);
-}
+const migrate =
+  (...words: string[]): Method["upgrade"] =>
+  async (bed, next) => {
+    const { code, stderr } = await bed.run(["migrate", ...words, "--", ...bed.applying(next)]);
+    if (code !== 0) throw new Error(`migrate exited with ${code}\n${stderr}`);
+  };
+const apply: Method["upgrade"] = (bed, next) => bed.apply(next);
+const BY_NAME: Method = { next: NEW, upgrade: migrate("old", "new"), goal: { median: 3 } };
 
 const METHODS: Record<string, Method> = {
-  migrate: { upgrade: migrate },
+  "kept, gate": { next: KEPT, upgrade: migrate("deploy/op"), goal: { median: 3, most: 6 } },
+  "kept, plain": { next: KEPT, upgrade: apply },
+  "renamed, gate": { next: NEW, upgrade: migrate("deploy/op"), goal: { median: 5, most: 9 } },
+  "renamed, by name": BY_NAME,
   // The old leader works on in its terminating Pod, so both new Pods have settled into their polling by its end.
-  "migrate, Pods waiting": { old: { ...OLD, stopDelaySeconds: 7 }, upgrade: migrate },
-  "unprotected rename": { upgrade: (bed) => bed.apply(NEW) },
-  "scaling to zero": {
-    async upgrade(bed) {
+  "renamed, by name, Pods waiting": { ...BY_NAME, old: { ...OLD, stopDelaySeconds: 7 } },
+  "renamed, plain": { next: NEW, upgrade: apply },
+  "renamed, scaling to zero": {
+    next: NEW,
+    async upgrade(bed, next) {
       await bed.apply({ ...OLD, replicas: 0 });
       await bed.rolledOut({ ...OLD, replicas: 0 });
-      await bed.apply(NEW);
+      await bed.apply(next);
     },
   },
 };
 
-async function trial(cluster: Cluster, { old = OLD, upgrade }: Method): Promise<Verdict> {
+async function trial(cluster: Cluster, { old = OLD, next, upgrade }: Method): Promise<Verdict> {
   const bed = await NodeSandbox.create(cluster);
   try {
     await bed.deploy(old);
-    await upgrade(bed);
-    await bed.rolledOut(NEW);
-    await until("a new leader", () => bed.judge.leaders.some((who) => who.startsWith(`${NEW.version}/`)));
+    await upgrade(bed, next);
+    await bed.rolledOut(next);
+    await until("a new leader", () => bed.judge.leaders.some((who) => who.startsWith(`${next.version}/`)));
     return bed.judge.verdict();
   } finally {
     await bed.close();
@@ -75,17 +87,21 @@ try {
   console.log(`Kubernetes ${plane.cluster.version}, Node ${process.versions.node}, ${hardware}`);
   console.log(`${TRIALS} trials each, ${SIDE_BY_SIDE} at a time; seconds as median (least to most)\n`);
 
+  const wanted = process.argv.slice(2);
   for (const [name, method] of Object.entries(METHODS)) {
+    if (wanted.length > 0 && !wanted.some((word) => name.includes(word))) continue;
     const verdicts = await measure(plane.cluster, method);
     const two = spread(verdicts.map(({ twoLeadersSeconds }) => twoLeadersSeconds));
     const none = spread(verdicts.map(({ noLeaderSeconds }) => noLeaderSeconds));
     const overlaps = verdicts.filter(({ twoLeadersSeconds }) => twoLeadersSeconds > 0).length;
     const show = ({ least, median, most }: typeof two) =>
       `${median.toFixed(1)} (${least.toFixed(1)} to ${most.toFixed(1)})`;
-    console.log(`${name.padEnd(24)}two leaders in ${overlaps} trials, for ${show(two)}; no leader for ${show(none)}`);
+    console.log(`${name.padEnd(32)}two leaders in ${overlaps} trials, for ${show(two)}; no leader for ${show(none)}`);
 
-    if (method.upgrade === migrate && (overlaps > 0 || none.median >= MEDIAN_GOAL_SECONDS)) {
-      console.error(`missed the goal: never two leaders, and none for a median under ${MEDIAN_GOAL_SECONDS} s`);
+    const { goal } = method;
+    if (goal && (overlaps > 0 || none.median >= goal.median || none.most > (goal.most ?? Number.POSITIVE_INFINITY))) {
+      const most = goal.most ? ` and at most ${goal.most} s` : "";
+      console.error(`missed the goal: never two leaders, and none for a median under ${goal.median} s${most}`);
       process.exitCode = 1;
     }
   }

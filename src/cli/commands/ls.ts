@@ -78,22 +78,25 @@ export function lsCommand(): Command {
         showsAll: flags.showAll,
       };
       const subjects = texts.length > 0 ? given(namespace) : undefined;
-      const gates = standingGates(
+      const standing = standingGates(
         cluster,
         query.namespace,
         subjects?.workloads.length ? subjects.workloads : undefined,
       );
-      if (flags.watch)
-        return gates.then((found) => noteGates(found, command)).then(() => watch(cluster, query, subjects, flags));
-      const all = subjects
-        ? await reportOnSubjects(cluster, subjects)
-        : { ...(await listLocks(cluster, query)), unplaced: [] };
+      if (flags.watch) {
+        noteGates(await standing, command);
+        return watch(cluster, query, subjects, flags);
+      }
+      const listing: Promise<Selection> = subjects
+        ? reportOnSubjects(cluster, subjects)
+        : listLocks(cluster, query).then((found) => ({ ...found, unplaced: [] }));
+      const [all, gates] = await Promise.all([listing, standing]);
       const reports = all.reports.filter((report) => isWanted(report, flags));
       warnUnseen(cluster, all.unseen);
       if (reports.length === 0) await explainEmpty(cluster, query, flags);
       noteUnplaced(all, flags);
       await show({ ...all, reports }, flags);
-      noteGates(await gates, command);
+      noteGates(gates, command);
     });
 }
 

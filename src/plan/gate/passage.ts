@@ -70,6 +70,8 @@ export type PassageEnd =
 /** What the run as a whole asks of each gate. */
 export interface Course {
   options: GateOptions;
+  /** For a gate that we set. No two may share one: it names the gate's own policy, and tells its probes apart. */
+  gateId: string;
   /** Only `follow` deposes a live leader for a new revision. `wind-up` is after a failure, and for `--abort`. */
   aim: "follow" | "wind-up";
   /** Whether the upgrade has been made. `if-changed` where we have no command, and watch for someone else's. */
@@ -111,7 +113,7 @@ export function stepPassage(before: Passage, view: GateView, facts: Facts, cours
 }
 
 /** Sets a gate, or takes over the one that stands. */
-function claim(state: Passage, view: GateView, facts: Facts, { options, aim }: Course): PassageStep {
+function claim(state: Passage, view: GateView, facts: Facts, { options, aim, gateId }: Course): PassageStep {
   const stored = view.stored?.gate;
   if (stored?.stage === "lifted") return { state, acts: [{ do: "remove" }] };
   const [first, ...rest] = view.workloads;
@@ -134,7 +136,7 @@ function claim(state: Passage, view: GateView, facts: Facts, { options, aim }: C
   const oldest = pods.find(isAlive) ?? pods[0];
   const gate = {
     version: GATE_VERSION,
-    id: options.runId,
+    id: gateId,
     run: options.runId,
     attended: formatTime(facts.serverNowMs),
     namespace: first.namespace,

@@ -21,7 +21,9 @@ export function beginUpgrade(options: GateOptions, views: GateView[]): GatedUpgr
 export function stepUpgrade(before: GatedUpgrade, views: GateView[], facts: Facts): Step<GatedUpgrade, UpgradeEnd> {
   const { options } = before;
   const course = courseOf(before, facts);
-  const steps = views.map((view, index) => stepPassage(before.passages[index] ?? NEW_PASSAGE, view, facts, course));
+  const steps = views.map((view, index) =>
+    stepPassage(before.passages[index] ?? NEW_PASSAGE, view, facts, { ...course, gateId: `${options.runId}-${index}` }),
+  );
   const passages = steps.map(({ state }) => state);
   const state = { options, passages };
   const notices = views.flatMap(({ workloads: [workload], isImagined }, index): Effect[] => {
@@ -48,12 +50,14 @@ export function stepUpgrade(before: GatedUpgrade, views: GateView[], facts: Fact
   return { state, effects: [...notices, ...effects, ...waiting(steps, views, facts, effects.length > 0)] };
 }
 
-function courseOf({ options, passages }: GatedUpgrade, { upgrade: { state } }: Facts): Course {
+function courseOf({ options, passages }: GatedUpgrade, { upgrade: { state } }: Facts): Omit<Course, "gateId"> {
   // Without every gate the command does not run, and the others go again.
   if (state !== "running" && isCalledOff(passages)) return { options, aim: "wind-up", isOver: true };
   const aim = options.abort || state === "failed" ? "wind-up" : "follow";
   if (options.reserveOnly || state === "pending" || state === "running") return { options, aim, isOver: false };
-  return { options, aim, isOver: state === "none" && !options.abort ? "if-changed" : true };
+  // Someone else's upgrade need not change every workload.
+  const hasBeenMade = passages.some(({ end }) => end?.how === "lifted" && end.isChanged);
+  return { options, aim, isOver: state === "none" && !options.abort && !hasBeenMade ? "if-changed" : true };
 }
 
 function isCalledOff(passages: readonly Passage[]): boolean {
@@ -69,7 +73,7 @@ function newsOf(was: Passage, is: Passage): GateNews[] {
   if (!after) return [];
   const isSame = before?.revision === after.revision;
   const news: [GateNews, boolean][] = [
-    [after.id === after.run ? "set" : "resumed", was.setAtMs === undefined && is.setAtMs !== undefined],
+    [after.id.startsWith(`${after.run}-`) ? "set" : "resumed", was.setAtMs === undefined && is.setAtMs !== undefined],
     [is.failed.length > was.failed.length ? "going-back" : "deposing", !was.handOverTo && !!is.handOverTo],
     ["closed", before?.stage === "open" && after.stage === "closing"],
     ["reopened", before?.stage === "closing" && after.stage === "open" && isSame],

@@ -38,8 +38,8 @@ async function look(cluster: Cluster, inventory: Inventory, focus: Focus, manner
 }
 
 export async function examineCluster(cluster: Cluster, manner: Manner): Promise<Examination> {
-  const gates = standingGates(cluster);
-  return withGates(await look(cluster, await listLocks(cluster, {}), {}, manner), await gates);
+  const [inventory, gates] = await Promise.all([listLocks(cluster, {}), standingGates(cluster)]);
+  return withGates(await look(cluster, inventory, {}, manner), gates);
 }
 
 /** They come first, since a gate explains why a lock has no leader. Roles from before there were gates hide them. */

@@ -1,0 +1,60 @@
+import { expect, test } from "vitest";
+import { mayAdmit, mayLift, mayWithdraw } from "../../src/plan/gate/permit.ts";
+import { followPods } from "../../src/plan/gate/pods.ts";
+
+const ENTRY = { name: "op-0", uid: "u-0", revision: "old", node: "a", mayLead: true };
+const GATE = { id: "g", step: 2, namespace: "shop", stage: "closing", revision: "old", pods: [ENTRY] };
+const RUNNING = { tracked: ENTRY, revision: "old", isPresent: true };
+const STOPPED = { ...RUNNING, proof: { kind: "termination", atMs: 0 } };
+
+/** The gate closed at 0 ms on one API server, and it is 1 s later. */
+function moment({ gate = {}, view = {}, nowMs = 1000, options = {} } = {}) {
+  return {
+    gate: { ...GATE, ...gate },
+    view: { probe: { step: "g/2", inForceAtMs: 0 }, listedAtMs: nowMs, pods: [], survey: { atMs: 0 }, ...view },
+    facts: { nowMs },
+    options: { graceMs: 0, ...options },
+    locks: [],
+  };
+}
+
+test("a revision is admitted once the gate has settled, the Pods are listed, and the old ones have stopped", () => {
+  expect(mayAdmit("new", [STOPPED], moment())).toMatchObject({ gate: { stage: "open", revision: "new", pods: [] } });
+});
+
+test.for([
+  ["the gate is open", { gate: { stage: "open" } }, "unsettled"],
+  ["another API server may lag", { nowMs: 999 }, "unsettled"],
+  ["--grace has not passed", { options: { graceMs: 1 } }, "unsettled"],
+  ["only an earlier step was seen in force", { view: { probe: { step: "g/1", inForceAtMs: 0 } } }, "unsettled"],
+  ["only another gate was seen in force", { view: { probe: { step: "h/2", inForceAtMs: 0 } } }, "unsettled"],
+  ["the Pods were listed before it settled", { view: { listedAtMs: 999 } }, "unlisted"],
+] as const)("no revision is admitted while %s", ([, change, why]) => {
+  expect(mayAdmit("new", [STOPPED], moment(change))).toEqual({ why });
+});
+
+test("an old Pod that runs holds up both admitting and lifting", () => {
+  expect(mayAdmit("new", [RUNNING], moment())).toMatchObject({ why: "unproved" });
+  expect(mayLift("new", 0, [RUNNING], moment())).toMatchObject({ why: "unproved" });
+});
+
+test("a gate is lifted only on a list from after the rollout came to rest", () => {
+  expect(mayLift("new", 1001, [STOPPED], moment())).toEqual({ why: "unlisted" });
+  expect(mayLift("new", 1000, [STOPPED], moment())).toMatchObject({ gate: { stage: "lifted" } });
+});
+
+test("only a gate that nobody has relied on is withdrawn", () => {
+  const stages = ["setting", "open", "closing"];
+  expect(stages.filter((stage) => mayWithdraw({ ...GATE, stage }))).toEqual(["setting"]);
+});
+
+test("--assume-stopped covers a Pod that was lost when the run began, and none that is lost later", () => {
+  const seen = (pod, isReady) => ({
+    ...moment({ view: { pods: [pod] }, options: { assumeStopped: true } }),
+    facts: { nowMs: 1000, pods: { history: () => ({ current: pod }), isNodeReady: () => isReady } },
+  });
+  const pod = { ...ENTRY, namespace: "shop", phase: "Running", containers: [{ name: "main", state: "running" }] };
+  const lost = seen({ ...pod, terminating: true }, false);
+  expect(followPods([], lost)[0].proof?.kind).toBe("assumed");
+  expect(followPods(followPods([], seen(pod, true)), lost)[0].proof).toBeUndefined();
+});
