@@ -51,9 +51,15 @@ test("only a gate that nobody has relied on is withdrawn", () => {
 test("--assume-stopped covers a Pod that was lost when the run began, and none that is lost later", () => {
   const seen = (pod, isReady) => ({
     ...moment({ view: { pods: [pod] }, options: { assumeStopped: true } }),
-    facts: { nowMs: 1000, pods: { history: () => ({ current: pod }), isNodeReady: () => isReady } },
+    facts: { nowMs: 1000, pods: { history: () => ({ current: pod, departed: [] }), isNodeReady: () => isReady } },
   });
-  const pod = { ...ENTRY, namespace: "shop", phase: "Running", containers: [{ name: "main", state: "running" }] };
+  const pod = {
+    ...ENTRY,
+    namespace: "shop",
+    phase: "Running",
+    containers: [{ name: "main", state: "running" }],
+    otherContainers: [],
+  };
   const lost = seen({ ...pod, terminating: true }, false);
   expect(followPods([], lost)[0].proof?.kind).toBe("assumed");
   expect(followPods(followPods([], seen(pod, true)), lost)[0].proof).toBeUndefined();
