@@ -111,3 +111,7 @@ export function describeHolder(holder: Holder): string {
   const place = placeOf(holder);
   return place ? `pod ${place.name}` : holder.identity;
 }
+
+export function isCertain(holder: Holder): boolean {
+  return holder.isCertain ?? podOf(holder)?.hasGeneratedName ?? false;
+}

@@ -1,6 +1,6 @@
 /** Locks as table rows and as JSON items. */
 
-import { type Holder, placeOf, podOf, workloadOf } from "../lock/holder.ts";
+import { type Holder, isCertain, placeOf, podOf, workloadOf } from "../lock/holder.ts";
 import { type Lock, type LockId, mainPart, purposeOfLock } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
 import { formatSpan, formatTime, parseTime } from "../lock/time.ts";
@@ -18,7 +18,7 @@ export function holderJson(holder: Holder | undefined) {
     pod: placeOf(holder) ?? null,
     node: holder.node ?? null,
     workload: workload ? nameOf(workload) : null,
-    certain: holder.isCertain ?? podOf(holder)?.hasGeneratedName ?? false,
+    certain: isCertain(holder),
   };
 }
 

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { lockToShare } from "../../src/plan/gate/locks.ts";
 import { mayAdmit, mayLift, mayWithdraw } from "../../src/plan/gate/permit.ts";
 import { followPods } from "../../src/plan/gate/pods.ts";
 
@@ -63,4 +64,18 @@ test("--assume-stopped covers a Pod that was lost when the run began, and none t
   const lost = seen({ ...pod, terminating: true }, false);
   expect(followPods([], lost)[0].proof?.kind).toBe("assumed");
   expect(followPods(followPods([], seen(pod, true)), lost)[0].proof).toBeUndefined();
+});
+
+test.for([
+  ["a Pod that has renewed it", {}, true],
+  ["a Pod that came after its last renewal", { pod: { createdMs: 2000 } }, false],
+  ["a Pod that is leaving", { pod: { terminating: true } }, false],
+  ["a Pod that is only probable", { holder: { isCertain: false } }, false],
+  ["a Pod that has let it expire", { report: { state: "Expired" } }, false],
+] as const)("a lock that is traced to %s", ([, change, isShared]) => {
+  const pod = { uid: "u-0", phase: "Running", containers: [], otherContainers: [], createdMs: 1000, ...change.pod };
+  const lock = { kind: "lease", name: "op", style: "lease", timed: true, parts: [{ writtenAtMs: 2000 }] };
+  const holder = { pod: { kind: "found", pod }, isCertain: true, ...change.holder };
+  const survey = { traced: [{ lock, holder, state: "Held", ...change.report }], unplaced: [] };
+  expect(lockToShare(survey, [pod]) !== undefined).toBe(isShared);
 });

@@ -2,10 +2,10 @@
 
 import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
 import type { GatedLock } from "../../lock/gate.ts";
-import { type Holder, podOf } from "../../lock/holder.ts";
+import { type Holder, isCertain, podOf } from "../../lock/holder.ts";
 import { durationOf, idOf, type LockId } from "../../lock/lock.ts";
 import { sameRef } from "../../lock/object.ts";
-import { workloadKey } from "../../lock/pod.ts";
+import { isAlive, type Pod, workloadKey } from "../../lock/pod.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import type { Facts } from "../facts.ts";
 import { currentLeader } from "../history/history.ts";
@@ -34,10 +34,21 @@ export function noteLocks(known: GatedLock[], survey: Survey, facts: Facts, isFi
   });
 }
 
-/** A new version may have merged several locks. And one that adds a Lease to an annotation would get only one half. */
-export function lockToShare({ traced: [only, ...others], unplaced }: Survey): LockId | undefined {
-  const isAlone = others.length === 0 && unplaced.length === 0 && podOf(only?.holder) !== undefined;
-  return only && isAlone && ["lease", "for-life"].includes(only.lock.style) ? idOf(only.lock) : undefined;
+/**
+ * Only a lock that the admitted `pods` use keeps others apart from them. With several, a new version may have merged
+ * them. And one that adds a Lease to an annotation would get only one half.
+ */
+export function lockToShare({ traced: [only, ...others], unplaced }: Survey, pods: Pod[]): LockId | undefined {
+  if (!only || others.length > 0 || unplaced.length > 0 || !isHeldByOneOf(pods, only)) return undefined;
+  return ["lease", "for-life"].includes(only.lock.style) ? idOf(only.lock) : undefined;
+}
+
+/** A lock that an earlier revision left may still name a Pod of this one, if names recur. */
+function isHeldByOneOf(pods: Pod[], { lock, state, holder }: LockReport): boolean {
+  const pod = pods.find(({ uid }) => uid === podOf(holder)?.uid);
+  if (!pod || !holder || state !== "Held" || !isAlive(pod) || !isCertain(holder)) return false;
+  const [{ writtenAtMs = Number.NEGATIVE_INFINITY }] = lock.parts;
+  return !lock.timed || pod.hasGeneratedName || pod.createdMs < writtenAtMs;
 }
 
 /** A standby would wait out the lease of a holder whose Pod has stopped. */

@@ -144,7 +144,7 @@ function claim(state: Passage, view: GateView, facts: Facts, { options, aim, gat
     stage: "setting",
     step: 1,
     revision: oldest ? revisionOf(oldest) : "",
-    shared: lockToShare(view.survey),
+    shared: lockToShare(view.survey, pods),
     pods: pods.map((pod) => ({
       name: pod.name,
       uid: pod.uid,
