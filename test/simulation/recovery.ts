@@ -58,7 +58,7 @@ export class Recovery {
         if (!isSuccess(result)) return result;
         world.workload.rollTo(to);
         await this.makeStopped(from);
-        return user.migrate(from, to, { now: true, assumeStopped: true });
+        return user.migrate(from, to, { now: true, assumeStopped: true, leavesEarly: this.isMisjudged(from, to) });
       },
       finishAsAdvised,
     );

@@ -4,9 +4,13 @@ import type { Gate, GatedLock, GatedPod } from "../../lock/gate.ts";
 import type { Permit } from "../permit.ts";
 import type { GatePermit } from "./permit.ts";
 
+export const NO_REVISION = "";
+
 /** It has no way to name a revision, or to lift the gate. */
 export interface GateUpdate {
   stage: "setting" | "open" | "closing";
+  /** Takes the admission back. */
+  revision?: typeof NO_REVISION;
   pods: GatedPod[];
   locks: GatedLock[];
   workloads: Gate["workloads"];

@@ -12,7 +12,7 @@ import { type EvictablePod, podToEvict } from "../eviction.ts";
 import type { Facts } from "../facts.ts";
 import type { GateWait, Restraint } from "../progress.ts";
 import { STALL_MS } from "../rollout/trigger.ts";
-import { type GateAct, type GateUpdate, isNews } from "./acts.ts";
+import { type GateAct, type GateUpdate, isNews, NO_REVISION } from "./acts.ts";
 import {
   type AllTerms,
   fatesOf,
@@ -24,7 +24,16 @@ import {
   noteTerms,
 } from "./locks.ts";
 import { type GateBlocker, isGatePermit, mayAdmit, mayLift, mayWithdraw } from "./permit.ts";
-import { alive, entryOf, type FollowedPod, followPods, listPods, type Moment, mayLead } from "./pods.ts";
+import {
+  alive,
+  entryOf,
+  type FollowedPod,
+  followPods,
+  hasEndedForGood,
+  listPods,
+  type Moment,
+  mayLead,
+} from "./pods.ts";
 import { type GateOptions, type GateView, settledAtMs } from "./view.ts";
 import { hasAlivePods, isAtRest, isChanged, isLost, newestRevision, stalledRevision, whyNotDepose } from "./wanted.ts";
 
@@ -143,7 +152,7 @@ function claim(state: Passage, view: GateView, facts: Facts, { options, aim, gat
     workloads,
     stage: "setting",
     step: 1,
-    revision: oldest ? revisionOf(oldest) : "",
+    revision: oldest ? revisionOf(oldest) : NO_REVISION,
     shared: lockToShare(view.survey, pods),
     pods: pods.map((pod) => ({
       name: pod.name,
@@ -161,7 +170,7 @@ function claim(state: Passage, view: GateView, facts: Facts, { options, aim, gat
 /** Notices that our own write has admitted a revision, or lifted the gate. */
 function noteTurn(before: Passage, { gate, facts }: Moment): Passage {
   const { gate: last, handOverTo, failed } = before;
-  if (!last || last.revision === gate.revision) {
+  if (!last || last.revision === gate.revision || gate.revision === NO_REVISION) {
     const isJustLifted = gate.stage === "lifted" && last?.stage !== "lifted";
     return isJustLifted ? { ...before, turnedAtMs: before.turnedAtMs ?? facts.nowMs, liftedAtMs: facts.nowMs } : before;
   }
@@ -176,7 +185,8 @@ function attend(before: Passage, moment: Moment, course: Course): PassageStep {
   if (withdrawal) return { state: before, acts: [{ do: "let-in", permit: withdrawal }] };
 
   const settledMs = settledAtMs(gate, view, options);
-  const isSet = gate.stage !== "setting" && nowMs >= settledMs;
+  const hasAdmitted = gate.revision !== NO_REVISION || alive(before.pods).length === 0;
+  const isSet = gate.stage !== "setting" && nowMs >= settledMs && hasAdmitted;
   const uids = alive(before.pods)
     .map(({ tracked }) => tracked.uid)
     .join();
@@ -236,14 +246,22 @@ function isOverUnattended({ setAtMs }: Passage, moment: Moment, { options }: Cou
 function updateFor({ pods, locks, handOverTo }: Passage, wanted: string | undefined, moment: Moment): GateUpdate {
   const { gate, view, options } = moment;
   const isStillSetting = gate.stage === "setting" && view.listedAtMs < settledAtMs(gate, view, options);
-  const stage = isStillSetting ? "setting" : wanted === gate.revision || gate.stage === "setting" ? "open" : "closing";
+  const isJustSet = gate.stage === "setting" && !isStillSetting;
+  // The workload moved on before the gate was in force, so the other revision may lead, and must be out before this one.
+  const isOvertaken =
+    isJustSet &&
+    !hasAlivePods(gate.revision, pods) &&
+    pods.some((pod) => pod.revision !== gate.revision && !hasEndedForGood(pod));
+  const isOpen = isJustSet ? !isOvertaken : wanted === gate.revision;
+  const stage = isStillSetting ? "setting" : isOpen ? "open" : "closing";
   const rightsOf = (pod: FollowedPod) => ({
     mayLead: mayLead(pod, gate) || (stage === "open" && pod.isPresent && pod.revision === gate.revision),
     shut:
       (stage === "closing" && (isLost(pod, moment) || (handOverTo !== undefined && pod.revision !== handOverTo))) ||
       (entryOf(pod, gate)?.shut && isLost(pod, moment)),
   });
-  return { stage, pods: listPods(pods, moment, rightsOf), locks, workloads: gate.workloads };
+  const update = { stage, pods: listPods(pods, moment, rightsOf), locks, workloads: gate.workloads } as const;
+  return isOvertaken ? { ...update, revision: NO_REVISION } : update;
 }
 
 /** Whether to depose live Pods: for a rollout that has stalled, or to go back when that brought no successor. */

@@ -5,7 +5,7 @@ import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
 import { type Gate, type GatedLock, type GatedPod, revisionOf } from "../../lock/gate.ts";
 import { podOf } from "../../lock/holder.ts";
 import { holderOf } from "../../lock/lock.ts";
-import { containerKey, DEFAULT_GRACE_S, isAlive, type Pod, runningContainers } from "../../lock/pod.ts";
+import { containerKey, DEFAULT_GRACE_S, isAlive, isRunning, type Pod, runningContainers } from "../../lock/pod.ts";
 import { followPod, fullSilenceMs, type PodEvidence, type Proof, proveByPods } from "../../lock/proof.ts";
 import { STYLES } from "../../lock/style.ts";
 import { SECOND_MS } from "../../lock/time.ts";
@@ -27,6 +27,8 @@ export interface FollowedPod {
   readonly isTokenless?: boolean;
   /** It had gone, or was leaving on a lost Node, when this run began. `--assume-stopped` covers no other. */
   readonly wasLost: boolean;
+  /** Since when we have seen the same containers all running. */
+  readonly runningSinceMs?: number;
   readonly leavingSinceMs?: number;
   /** Since when no API server has let it renew. */
   readonly shutSinceMs?: number;
@@ -79,6 +81,7 @@ export function followPods(before: readonly FollowedPod[], moment: Moment): Foll
       lost: earlier?.tracked.lost || entry?.lost,
       vanished: earlier?.tracked.vanished || entry?.vanished,
     });
+    const runsOn = earlier?.tracked.containers.join() === noted.containers.join();
     const pod: FollowedPod = {
       tracked: { ...followPod(noted, sight), uid },
       revision: last ? revisionOf(last) : (entry?.revision ?? earlier?.revision ?? ""),
@@ -86,6 +89,7 @@ export function followPods(before: readonly FollowedPod[], moment: Moment): Foll
       isPresent,
       wasLost: earlier?.wasLost ?? (!!entry && !isStaying && (!isPresent || isNodeReady(noted.node) === false)),
       isTokenless: last ? !last.hasToken : (entry?.tokenless ?? earlier?.isTokenless),
+      runningSinceMs: last && isRunning(last) ? ((runsOn ? earlier.runningSinceMs : undefined) ?? nowMs) : undefined,
       leavingSinceMs: isStaying ? undefined : (earlier?.leavingSinceMs ?? facts.nowMs),
       shutSinceMs: entry?.shut
         ? (earlier?.shutSinceMs ?? (settledMs <= facts.nowMs ? settledMs : undefined))

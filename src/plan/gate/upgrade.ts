@@ -3,6 +3,7 @@
 import { type Effect, type Step, waitFor } from "../effects.ts";
 import type { Facts } from "../facts.ts";
 import type { GateNews, WaitReason } from "../progress.ts";
+import { NO_REVISION } from "./acts.ts";
 import { type Course, NEW_PASSAGE, type Passage, type PassageEnd, type PassageStep, stepPassage } from "./passage.ts";
 import type { GateOptions, GateView } from "./view.ts";
 
@@ -77,7 +78,7 @@ function newsOf(was: Passage, is: Passage): GateNews[] {
     [is.failed.length > was.failed.length ? "going-back" : "deposing", !was.handOverTo && !!is.handOverTo],
     ["closed", before?.stage === "open" && after.stage === "closing"],
     ["reopened", before?.stage === "closing" && after.stage === "open" && isSame],
-    ["admitted", before !== undefined && !isSame],
+    ["admitted", before !== undefined && !isSame && after.revision !== NO_REVISION],
     ["removed", before?.stage !== "lifted" && after.stage === "lifted"],
   ];
   return news.flatMap(([name, holds]) => (holds ? name : []));

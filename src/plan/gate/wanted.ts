@@ -33,10 +33,13 @@ export function stalledRevision(pods: readonly FollowedPod[], moment: Moment, ma
   // operator-lib exits when it is denied, but so does a broken version. There `--evict` is the user's word.
   const keepsExiting = (pod: Pod) =>
     mayEvict && pod.containers.some(({ restarts }) => restarts > 1) && facts.serverNowMs - pod.createdMs >= STALL_MS;
-  const hasWaited = (pod: Pod) => isRunning(pod) && runningForMs(pod, facts.serverNowMs) >= STALL_MS;
+  // Its status tells of the time before this run, but by its Node's clock, which may be ahead.
+  const hasWaited = (pod: Pod, sinceMs = facts.nowMs) =>
+    isRunning(pod) && Math.max(runningForMs(pod, facts.serverNowMs), facts.nowMs - sinceMs) >= STALL_MS;
   const newest = newestRevision(pods);
   const isStalled = alive(pods).some(
-    ({ revision, last }) => revision === newest && !last.ready && (hasWaited(last) || keepsExiting(last)),
+    ({ revision, last, runningSinceMs }) =>
+      revision === newest && !last.ready && (hasWaited(last, runningSinceMs) || keepsExiting(last)),
   );
   const isOldLeaving = pods.some((pod) => pod.isPresent && pod.last?.terminating && !isLost(pod, moment));
   return isStalled && newest !== gate.revision && !isOldLeaving ? newest : undefined;
