@@ -247,11 +247,7 @@ function updateFor({ pods, locks, handOverTo }: Passage, wanted: string | undefi
   const { gate, view, options } = moment;
   const isStillSetting = gate.stage === "setting" && view.listedAtMs < settledAtMs(gate, view, options);
   const isJustSet = gate.stage === "setting" && !isStillSetting;
-  // The workload moved on before the gate was in force, so the other revision may lead, and must be out before this one.
-  const isOvertaken =
-    isJustSet &&
-    !hasAlivePods(gate.revision, pods) &&
-    pods.some((pod) => pod.revision !== gate.revision && !hasEndedForGood(pod));
+  const isOvertaken = isJustSet && hasMovedOn(pods, moment);
   const isOpen = isJustSet ? !isOvertaken : wanted === gate.revision;
   const stage = isStillSetting ? "setting" : isOpen ? "open" : "closing";
   const rightsOf = (pod: FollowedPod) => ({
@@ -262,6 +258,13 @@ function updateFor({ pods, locks, handOverTo }: Passage, wanted: string | undefi
   });
   const update = { stage, pods: listPods(pods, moment, rightsOf), locks, workloads: gate.workloads } as const;
   return isOvertaken ? { ...update, revision: NO_REVISION } : update;
+}
+
+/** Another revision took the place of the gate's before that was in force. It may lead, so the gate's needs a permit. */
+function hasMovedOn(pods: readonly FollowedPod[], { gate, view }: Moment): boolean {
+  const inList = pods.filter(({ tracked }) => view.aliveInList.includes(tracked.uid));
+  const hasOther = pods.some((pod) => pod.revision !== gate.revision && !hasEndedForGood(pod));
+  return hasOther && !hasAlivePods(gate.revision, inList);
 }
 
 /** Whether to depose live Pods: for a rollout that has stalled, or to go back when that brought no successor. */

@@ -41,6 +41,8 @@ export interface GateView {
   pods: Pod[];
   /** When we last began to read the workloads and then list their Pods. A watch can lag. */
   listedAtMs: number;
+  /** The UIDs of the Pods that were meant to run in that list. */
+  aliveInList: string[];
   details: (WorkloadDetails | undefined)[];
   survey: Survey;
   /** By `workloadKey`, the locks that the server would not let us open. */

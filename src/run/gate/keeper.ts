@@ -49,6 +49,7 @@ export class GateKeeper {
       pods: [],
       details: [],
       listedAtMs: NEVER,
+      aliveInList: [],
       survey,
       unopenable: new Set(),
     };
@@ -106,9 +107,9 @@ export class GateKeeper {
     const { workloads } = this.view;
     const listedAtMs = env.clock.nowMs();
     const details = await Promise.all(workloads.map((workload) => this.details(workload)));
-    await driver.observer.pods.relist(workloads[0].namespace);
+    const listed = await driver.observer.pods.relist(workloads[0].namespace);
     this.wasThere ||= details[0] !== undefined;
-    this.update({ details, listedAtMs });
+    this.update({ details, listedAtMs, aliveInList: listed.filter(isAlive).map(({ uid }) => uid) });
   }
 
   async survey(): Promise<void> {

@@ -64,10 +64,11 @@ export class PodTracker {
     return this.feedFor({ namespace })?.all ?? [];
   }
 
-  /** Adds the Pods that the watch of a namespace has yet to show. */
-  async relist(namespace: string): Promise<void> {
+  /** Adds the Pods that the watch of a namespace has yet to show, and returns all that are there. */
+  async relist(namespace: string): Promise<Pod[]> {
     const { items } = await this.env.cluster.list("pod", { namespace });
     for (const pod of items) this.feedFor({ namespace })?.notice(pod);
+    return items;
   }
 
   /** Whether the server itself agrees with what we believe of `place`. Only a GET shows that a Pod is absent. */
