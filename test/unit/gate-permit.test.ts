@@ -2,6 +2,8 @@ import { expect, test } from "vitest";
 import { lockToShare } from "../../src/plan/gate/locks.ts";
 import { mayAdmit, mayLift, mayWithdraw } from "../../src/plan/gate/permit.ts";
 import { followPods } from "../../src/plan/gate/pods.ts";
+import { hasMovedOn } from "../../src/plan/gate/update.ts";
+import { stalledRevision } from "../../src/plan/gate/wanted.ts";
 
 const ENTRY = { name: "op-0", uid: "u-0", revision: "old", node: "a", mayLead: true };
 const GATE = { id: "g", step: 2, namespace: "shop", stage: "closing", revision: "old", pods: [ENTRY] };
@@ -78,4 +80,24 @@ test.for([
   const holder = { pod: { kind: "found", pod }, isCertain: true, ...change.holder };
   const survey = { traced: [{ lock, holder, state: "Held", ...change.report }], unplaced: [] };
   expect(lockToShare(survey, [pod]) !== undefined).toBe(isShared);
+});
+
+const NEXT = { tracked: { uid: "u-1" }, revision: "new", isPresent: true };
+
+test("a gate is overtaken if the fresh list has only another revision, whatever the watch still shows", () => {
+  const isOvertaken = (pods, ...aliveInList) => hasMovedOn(pods, moment({ view: { aliveInList } }));
+  expect(isOvertaken([RUNNING, NEXT], "u-1")).toBe(true);
+  expect(isOvertaken([RUNNING, NEXT], "u-0", "u-1")).toBe(false);
+  expect(isOvertaken([RUNNING])).toBe(false);
+});
+
+test("a stall shows after 30 s, though the Node's clock is ahead", () => {
+  const last = { phase: "Running", createdMs: 0, containers: [{ state: "running", startedMs: 600_000 }] };
+  const stalledAt = (nowMs) =>
+    stalledRevision(
+      [{ ...NEXT, last, runningSinceMs: 0 }],
+      { gate: GATE, facts: { nowMs, serverNowMs: nowMs } },
+      false,
+    );
+  expect([29_999, 30_000].map(stalledAt)).toEqual([undefined, "new"]);
 });

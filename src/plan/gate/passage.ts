@@ -12,7 +12,7 @@ import { type EvictablePod, podToEvict } from "../eviction.ts";
 import type { Facts } from "../facts.ts";
 import type { GateWait, Restraint } from "../progress.ts";
 import { STALL_MS } from "../rollout/trigger.ts";
-import { type GateAct, type GateUpdate, isNews, NO_REVISION } from "./acts.ts";
+import { type GateAct, isNews, NO_REVISION } from "./acts.ts";
 import {
   type AllTerms,
   fatesOf,
@@ -24,16 +24,8 @@ import {
   noteTerms,
 } from "./locks.ts";
 import { type GateBlocker, isGatePermit, mayAdmit, mayLift, mayWithdraw } from "./permit.ts";
-import {
-  alive,
-  entryOf,
-  type FollowedPod,
-  followPods,
-  hasEndedForGood,
-  listPods,
-  type Moment,
-  mayLead,
-} from "./pods.ts";
+import { alive, type FollowedPod, followPods, type Moment, mayLead } from "./pods.ts";
+import { updateFor } from "./update.ts";
 import { type GateOptions, type GateView, settledAtMs } from "./view.ts";
 import { hasAlivePods, isAtRest, isChanged, isLost, newestRevision, stalledRevision, whyNotDepose } from "./wanted.ts";
 
@@ -240,31 +232,6 @@ function attend(before: Passage, moment: Moment, course: Course): PassageStep {
 function isOverUnattended({ setAtMs }: Passage, moment: Moment, { options }: Course): boolean {
   const hasWaited = setAtMs !== undefined && moment.facts.nowMs >= setAtMs + CHANGE_WAIT_MS;
   return isChanged(moment) || (options.ignoreNotFound && hasWaited);
-}
-
-/** The stage that the gate should be in for `wanted` to lead, and each Pod's rights in it. */
-function updateFor({ pods, locks, handOverTo }: Passage, wanted: string | undefined, moment: Moment): GateUpdate {
-  const { gate, view, options } = moment;
-  const isStillSetting = gate.stage === "setting" && view.listedAtMs < settledAtMs(gate, view, options);
-  const isJustSet = gate.stage === "setting" && !isStillSetting;
-  const isOvertaken = isJustSet && hasMovedOn(pods, moment);
-  const isOpen = isJustSet ? !isOvertaken : wanted === gate.revision;
-  const stage = isStillSetting ? "setting" : isOpen ? "open" : "closing";
-  const rightsOf = (pod: FollowedPod) => ({
-    mayLead: mayLead(pod, gate) || (stage === "open" && pod.isPresent && pod.revision === gate.revision),
-    shut:
-      (stage === "closing" && (isLost(pod, moment) || (handOverTo !== undefined && pod.revision !== handOverTo))) ||
-      (entryOf(pod, gate)?.shut && isLost(pod, moment)),
-  });
-  const update = { stage, pods: listPods(pods, moment, rightsOf), locks, workloads: gate.workloads } as const;
-  return isOvertaken ? { ...update, revision: NO_REVISION } : update;
-}
-
-/** Another revision took the place of the gate's before that was in force. It may lead, so the gate's needs a permit. */
-function hasMovedOn(pods: readonly FollowedPod[], { gate, view }: Moment): boolean {
-  const inList = pods.filter(({ tracked }) => view.aliveInList.includes(tracked.uid));
-  const hasOther = pods.some((pod) => pod.revision !== gate.revision && !hasEndedForGood(pod));
-  return hasOther && !hasAlivePods(gate.revision, inList);
 }
 
 /** Whether to depose live Pods: for a rollout that has stalled, or to go back when that brought no successor. */
