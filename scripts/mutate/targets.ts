@@ -16,6 +16,7 @@ export const GROUPS: Group[] = [
       "src/lock/certainty.ts",
       "src/plan/history/claims.ts",
       "src/plan/eviction.ts",
+      ...["permit", "pods", "view"].map((file) => `src/plan/gate/${file}.ts`),
     ],
     leastKilledPercent: 100,
   },
@@ -55,5 +56,16 @@ export const EQUIVALENTS: Equivalent[] = [
     file: "src/lock/certainty.ts",
     change: "endedBefore: Number.POSITIVE_INFINITY -> undefined",
     reason: "The latest end is then NaN in place of infinite, and neither is less than any time.",
+  },
+  {
+    file: "src/plan/gate/pods.ts",
+    change:
+      "followPods: earlier && isStaying && last === earlier.last...ry?.shut && earlier.shutSinceMs === undefined -> false",
+    reason: "It only saves working out the same again, for a Pod that runs on unchanged.",
+  },
+  {
+    file: "src/plan/gate/pods.ts",
+    change: "hasFallenSilent: shutSinceMs === undefined -> false",
+    reason: "No time is at or after an undefined one, so both proofs below fail.",
   },
 ];

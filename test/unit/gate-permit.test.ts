@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { lockToShare } from "../../src/plan/gate/locks.ts";
-import { mayAdmit, mayLift, mayWithdraw } from "../../src/plan/gate/permit.ts";
-import { followPods } from "../../src/plan/gate/pods.ts";
+import { isGatePermit, mayAdmit, mayLift, mayWithdraw } from "../../src/plan/gate/permit.ts";
 import { hasMovedOn } from "../../src/plan/gate/update.ts";
 import { stalledRevision } from "../../src/plan/gate/wanted.ts";
 
@@ -22,11 +21,12 @@ function moment({ gate = {}, view = {}, nowMs = 1000, options = {} } = {}) {
 }
 
 test("a revision is admitted once the gate has settled, the Pods are listed, and the old ones have stopped", () => {
-  expect(mayAdmit("new", [STOPPED], moment())).toMatchObject({ gate: { stage: "open", revision: "new", pods: [] } });
+  expect(mayAdmit("new", [STOPPED], moment())).toEqual({ gate: { ...GATE, stage: "open", revision: "new", pods: [] } });
 });
 
 test.for([
   ["the gate is open", { gate: { stage: "open" } }, "unsettled"],
+  ["no probe has been answered", { view: { probe: { step: "g/2" } } }, "unsettled"],
   ["another API server may lag", { nowMs: 999 }, "unsettled"],
   ["--grace has not passed", { options: { graceMs: 1 } }, "unsettled"],
   ["only an earlier step was seen in force", { view: { probe: { step: "g/1", inForceAtMs: 0 } } }, "unsettled"],
@@ -41,31 +41,45 @@ test("an old Pod that runs holds up both admitting and lifting", () => {
   expect(mayLift("new", 0, [RUNNING], moment())).toMatchObject({ why: "unproved" });
 });
 
+test.for([
+  ["is of the revision itself", { revision: "new" }, {}],
+  ["was never let in", {}, { gate: { pods: [] } }],
+] as const)("a Pod that runs does not hold up admitting if it %s", ([, pod, change]) => {
+  expect(isGatePermit(mayAdmit("new", [{ ...RUNNING, ...pod }], moment(change)))).toBe(true);
+});
+
+test("admitting gives the right to lead to the revision's Pods that exist or had it, and to no other", () => {
+  const pod = (uid, revision, isPresent) => ({ tracked: { uid }, revision, isPresent });
+  const pods = [pod("u-0", "new", false), pod("u-1", "new", true), pod("u-2", "new", false), pod("u-3", "next", true)];
+  const { gate } = mayAdmit("new", pods, moment());
+  expect(gate.pods.filter(({ mayLead }) => mayLead).map(({ uid }) => uid)).toEqual(["u-0", "u-1"]);
+});
+
+test("a gate that exists only in our memory has nothing to settle", () => {
+  expect(isGatePermit(mayAdmit("new", [], moment({ view: { isImagined: true }, nowMs: 0 })))).toBe(true);
+});
+
+const TOKEN_REFUSED = { ...RUNNING, tracked: { ...ENTRY, goneSinceMs: -9000 } };
+
+test.for([
+  ["the revision's own Pod runs", { ...RUNNING, revision: "new" }, {}, true],
+  ["another Pod was never let in, but could compete", RUNNING, { pods: [] }, false],
+  ["another Pod cannot compete, but may still lead", TOKEN_REFUSED, { revision: "new" }, false],
+  ["the same, at a gate that is open to that Pod", TOKEN_REFUSED, { stage: "open" }, false],
+  ["the same, at a gate that has admitted the revision", TOKEN_REFUSED, { stage: "open", revision: "new" }, true],
+] as const)("lifting, if %s", ([, pod, gate, isLifted]) => {
+  expect(isGatePermit(mayLift("new", 0, [pod], moment({ gate })))).toBe(isLifted);
+});
+
 test("a gate is lifted only on a list from after the rollout came to rest", () => {
   expect(mayLift("new", 1001, [STOPPED], moment())).toEqual({ why: "unlisted" });
-  expect(mayLift("new", 1000, [STOPPED], moment())).toMatchObject({ gate: { stage: "lifted" } });
+  expect(mayLift("new", 1000, [STOPPED], moment())).toEqual({ gate: { ...GATE, stage: "lifted", pods: [] } });
 });
 
 test("only a gate that nobody has relied on is withdrawn", () => {
   const stages = ["setting", "open", "closing"];
   expect(stages.filter((stage) => mayWithdraw({ ...GATE, stage }))).toEqual(["setting"]);
-});
-
-test("--assume-stopped covers a Pod that was lost when the run began, and none that is lost later", () => {
-  const seen = (pod, isReady) => ({
-    ...moment({ view: { pods: [pod] }, options: { assumeStopped: true } }),
-    facts: { nowMs: 1000, pods: { history: () => ({ current: pod, departed: [] }), isNodeReady: () => isReady } },
-  });
-  const pod = {
-    ...ENTRY,
-    namespace: "shop",
-    phase: "Running",
-    containers: [{ name: "main", state: "running" }],
-    otherContainers: [],
-  };
-  const lost = seen({ ...pod, terminating: true }, false);
-  expect(followPods([], lost)[0].proof?.kind).toBe("assumed");
-  expect(followPods(followPods([], seen(pod, true)), lost)[0].proof).toBeUndefined();
+  expect(mayWithdraw({ ...GATE, stage: "setting" }).gate).toEqual({ ...GATE, stage: "lifted", pods: [] });
 });
 
 test.for([
