@@ -72,6 +72,13 @@ export function startedAs(pod: Pod, startedMs: number): { containers: Container[
   return { containers, isAtOnce: containers.some(within(AT_ONCE_MS)) };
 }
 
+/** Status lags, so a Pod that was on its Node by then may have started a provisioner that it does not show yet. */
+export function mayHaveStartedUnseen(pod: Pod, startedMs: number): boolean {
+  const isAwaited = ({ state, programs }: Container) => state === "waiting" && isProvisioner(programs);
+  const wasPlaced = pod.node !== undefined && pod.createdMs <= startedMs;
+  return wasPlaced && isAlive(pod) && (pod.containers.length === 0 || pod.containers.some(isAwaited));
+}
+
 function byStartTime(lock: Lock, identity: string, index: PodIndex): Suspects | undefined {
   const [, started] = PROVISIONER.exec(identity) ?? [];
   if (!started) return undefined;

@@ -3,7 +3,15 @@
 import { traceHolder } from "../lock/certainty.ts";
 import { type Holder, nodeOf, podOf } from "../lock/holder.ts";
 import { endsAsGenerated, hostOf } from "../lock/identity.ts";
-import { addressIn, type Nodes, nodeIn, type Suspects, startedAs, suspectsOf } from "../lock/inference.ts";
+import {
+  addressIn,
+  mayHaveStartedUnseen,
+  type Nodes,
+  nodeIn,
+  type Suspects,
+  startedAs,
+  suspectsOf,
+} from "../lock/inference.ts";
 import { type Lock, mainPart, purposeOfLock } from "../lock/lock.ts";
 import { sameName } from "../lock/object.ts";
 import { type Pod, UNKNOWN_HOSTNAME } from "../lock/pod.ts";
@@ -121,16 +129,20 @@ async function choose(lock: Lock, { pods, clue, needsLog, startedMs }: Suspects,
 
   const whole = (await Promise.all(pods.map((pod) => finder.whole(pod)))).filter((pod) => pod !== undefined);
   const { apps } = new PodIndex(whole);
+  const isUnseen = (pod: Pod) => startedMs !== undefined && mayHaveStartedUnseen(pod, startedMs);
   const fitting = (needsLog ? apps : bestFits(lock, apps))
     .flatMap((app) => app.pods)
-    .filter((pod) => startedMs === undefined || startedAs(pod, startedMs).containers.length > 0);
+    .filter((pod) => startedMs === undefined || startedAs(pod, startedMs).containers.length > 0 || isUnseen(pod));
   const isEnough = (pod: Pod) => !needsLog && (startedMs === undefined || startedAs(pod, startedMs).isAtOnce);
   if (fitting.length === 1 && fitting.every(isEnough)) return only(fitting);
 
   const told = await Promise.all(fitting.map(async (pod) => ({ pod, says: await statusInLog(lock, pod, finder) })));
   const leading = told.filter(({ says }) => says === "leads").map(({ pod }) => pod);
   if (leading.length > 0) return only(leading, "its log says that it took the lock");
-  return only(told.filter(({ pod, says }) => says === undefined && isEnough(pod)).map(({ pod }) => pod));
+  const left = told
+    .filter(({ pod, says }) => says === undefined && (isEnough(pod) || isUnseen(pod)))
+    .map(({ pod }) => pod);
+  return left.every(isEnough) ? only(left) : undefined;
 }
 
 async function statusInLog(lock: Lock, pod: Pod, finder: PodFinder) {

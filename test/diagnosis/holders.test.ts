@@ -139,6 +139,23 @@ describe.concurrent("a holder", () => {
     expect((await podsOf(bed)).twins).toBe(nameOf(app, 2));
   });
 
+  test.for([
+    ["has no status yet", () => []],
+    [
+      "is still being created",
+      (status) => [{ ...status, ready: false, state: { waiting: { reason: "ContainerCreating" } } }],
+    ],
+  ] as const)("that is CSI's provisioner is not traced by time beside a Pod that %s", async ([, lagging], { bed }) => {
+    const [node, startMs] = [await bed.workloads.node(), Date.now() + 10_000];
+    const shape = { name: "efs-csi", containers: [{ name: "csi-provisioner" }], nodes: [node, node] };
+    const app = await createApp(bed, { ...shape, startedMs: [startMs] });
+    await held(bed, "efs", `${startMs + 15}-382-efs-csi-aws-com`);
+    expect(await podsOf(bed)).toEqual({ efs: nameOf(app) });
+    const [, other] = app.pods;
+    await bed.api.setStatus(other, { containerStatuses: lagging(other.status.containerStatuses[0]) });
+    expect(await podsOf(bed)).toEqual({ efs: undefined });
+  });
+
   test("that is a bare UUID is not identified, and no answer leaves it out in silence", async ({ bed }) => {
     const node = await bed.workloads.node();
     const app = await createApp(bed, { name: "flink", nodes: [node] });
