@@ -31,6 +31,10 @@ const workloads: Source = async (program) => {
   const lists = await Promise.all(WORKLOAD_KINDS.map((kind) => cluster.list(kind, { namespace })));
   return lists.flatMap(({ items }) => items.map(nameOf));
 };
+const pods: Source = async (program) => {
+  const { cluster, namespace } = await openSession(program);
+  return (await cluster.outlines({ namespace })).map(({ name }) => `pod/${name}`);
+};
 const namesOf =
   (kind: "namespace" | "node"): Source =>
   async (program) =>
@@ -43,6 +47,7 @@ const FLAG_VALUES: Record<string, Source> = {
   "--namespace": namesOf("namespace"),
   "--to-namespace": namesOf("namespace"),
   "--node": namesOf("node"),
+  "--to": pods,
   "--context": inKubeconfig("contexts"),
   "--cluster": inKubeconfig("clusters"),
   "--user": inKubeconfig("users"),

@@ -50,8 +50,8 @@ export function parseLockOrWorkload(
 }
 
 /** Checked now, and placed once the namespace is known. */
-export function parseSubjects(texts: string[]): (namespace: string) => Subjects {
-  if (texts.length > MAX_SUBJECTS) throw new Failure(`name at most ${MAX_SUBJECTS} locks and workloads`);
+export function parseSubjects(texts: string[], most = MAX_SUBJECTS): (namespace: string) => Subjects {
+  if (texts.length > most) throw new Failure(`name at most ${most} locks and workloads`);
   const given = texts.map(parseLockOrWorkload);
   return (namespace) => ({
     namespace,
@@ -70,6 +70,11 @@ export function parseWorkload(text: string): { kind: WorkloadKind; name: string 
   const { kind, name } = parseTyped(text, WORKLOAD_KINDS);
   if (!kind) throw new Failure(`say what kind of workload ${quote(text)} is, such as deployment/${name}`);
   return { kind, name };
+}
+
+/** `pod/NAME`, as `who` prints it, or the name alone. */
+export function parsePod(text: string): string {
+  return parseTyped(text.trim(), { pod: /^(pods?|po)$/i }).name;
 }
 
 function parseTyped<Kind extends string>(text: string, kinds: Record<Kind, RegExp>): Typed<Kind> {

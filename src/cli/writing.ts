@@ -5,7 +5,7 @@ import type { Command, Option } from "commander";
 import { formatSpan } from "../lock/time.ts";
 import { DEFAULT_SUCCESSOR_WAIT_MS, type DryRun, type RunOptions } from "../plan/options.ts";
 import { Failure, finding, type Outcome, RefusalError } from "../plan/outcome.ts";
-import { outcomeJson, outcomeLines } from "../render/outcome.ts";
+import { outcomeJson, outcomeLines, outcomeTable } from "../render/outcome.ts";
 import { TerminalProgress } from "../render/progress.ts";
 import { note, print, printLines } from "../render/streams.ts";
 import { asJson } from "../render/text.ts";
@@ -106,6 +106,8 @@ export async function perform(command: Command, job: Job): Promise<void> {
   progress.close();
 
   const exitCode = EXIT_OF[outcome.status];
+  const table = output ? undefined : outcomeTable(outcome);
+  if (table) print(table);
   if (exitCode !== EXIT.done) note(...outcomeLines(outcome, adviser, "error: "));
   if (output)
     print(asJson({ kind: job.kind, exitCode, ...outcomeJson(outcome, progress.warnings, adviser), ...extra }));

@@ -3,9 +3,10 @@ import { can } from "./access.ts";
 import { Api } from "./api.ts";
 import { cluesFrom } from "./clues.ts";
 import { gatesOver } from "./gates.ts";
+import { enforcesPreference, isGuarded } from "./probes.ts";
 import { get, list, prefetch, watch } from "./reads.ts";
 import type { Transport } from "./transport.ts";
-import { evict, isGuarded, recordEvent, rehearse, write } from "./writes.ts";
+import { evict, recordEvent, rehearse, write } from "./writes.ts";
 
 export function clusterOver(transport: Transport): Cluster {
   const api = new Api(transport);
@@ -21,6 +22,7 @@ export function clusterOver(transport: Transport): Cluster {
     rehearse: (change) => rehearse(api, change),
     evict: (pod, dryRun) => evict(api, pod, dryRun),
     isGuarded: (ref) => isGuarded(api, ref),
+    enforcesPreference: (ref) => enforcesPreference(api, ref),
     can: (right, account) => can(api, right, account),
     recordEvent: (on, event) => recordEvent(api, on, event),
     quiet: () => clusterOver(transport),

@@ -1,17 +1,7 @@
 /** Every request that changes the cluster. None is ever repeated here. */
 
 import * as v from "valibot";
-import { GUARDED_LABEL, GUARDED_MESSAGE } from "../lock/fence.ts";
-import { ELECTION_ANNOTATION } from "../lock/formats/annotation.ts";
-import { isJsonObject } from "../lock/json.ts";
-import {
-  applyChange,
-  type Change,
-  FIELD_MANAGER,
-  type LockObject,
-  type ObjectRef,
-  type Rehearsal,
-} from "../lock/object.ts";
+import { applyChange, type Change, FIELD_MANAGER, type LockObject, type Rehearsal } from "../lock/object.ts";
 import type { Pod } from "../lock/pod.ts";
 import { formatTime } from "../lock/time.ts";
 import { ClusterError, type EventNote } from "../run/cluster.ts";
@@ -86,26 +76,6 @@ export async function evict(api: Api, { namespace, name, uid }: Pod, dryRun = fa
   const error = errorOf(reply);
   if (/disruption ?budget/i.test(error.message)) return error.message;
   throw reply.status === 409 ? new ClusterError("unavailable", error.message) : error;
-}
-
-/** Tries, as a dry run under another field manager, the write that an elector would make to a fence. */
-export async function isGuarded(api: Api, { kind, namespace, name }: ObjectRef): Promise<boolean | undefined> {
-  const manager = `${FIELD_MANAGER}-probe`;
-  // The policy matches an object that has this label before the write or after it, so no fence need stand yet.
-  const labels = { [GUARDED_LABEL]: "true" };
-  const { status, body } = await api.send({
-    method: "PATCH",
-    path: pathOf(kind, namespace, name),
-    query: { fieldManager: manager, dryRun: "All" },
-    contentType: MERGE_PATCH,
-    body:
-      kind === "lease"
-        ? { metadata: { labels }, spec: { holderIdentity: manager } }
-        : { metadata: { labels, annotations: { [ELECTION_ANNOTATION]: "{}" } } },
-  });
-  if (status < 300) return false;
-  // Another policy may deny the probe for a reason of its own, and let an elector's write through.
-  return isJsonObject(body) && String(body.message).includes(GUARDED_MESSAGE) ? true : undefined;
 }
 
 export async function recordEvent(api: Api, on: LockObject, { reason, message, isWarning }: EventNote): Promise<void> {

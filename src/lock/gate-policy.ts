@@ -6,6 +6,7 @@
  * that it had yet to load, it would deny every write to a Lease in the meantime.
  */
 
+import { textIn, tokenField } from "./cel.ts";
 import { ELECTION_ANNOTATION } from "./formats/annotation.ts";
 import { TOOL_ANNOTATION } from "./formats/for-life.ts";
 import { GATE_KEY, type Gate, type GatedPod, gateCommand, stepOf } from "./gate.ts";
@@ -74,9 +75,8 @@ export function gateAnnotations(gate: Gate): Record<string, string> {
 
 const data = (key: string) => `params.metadata.?annotations[?'${GATE_KEY}-${key}'].orValue('')`;
 const listed = (key: string) => `variables.who in ${data(key)}.split(' ')`;
-const extra = (key: string) => `request.userInfo.?extra[?'authentication.kubernetes.io/${key}'][?0].orValue('')`;
 const recordOf = (object: string) => `${object}.metadata.?annotations[?'${ELECTION_ANNOTATION}'].orValue('')`;
-const holderIn = (record: string) => `(${record}.find('"holderIdentity" *: *"[^"]*') + '"""').split('"')[3]`;
+const holderIn = (record: string) => textIn(record, "holderIdentity");
 const IS_OWN_ACCOUNT =
   "request.userInfo.?username.orValue('').startsWith('system:serviceaccount:' + params.metadata.namespace + ':')";
 
@@ -104,9 +104,9 @@ const VARIABLES = {
   isElection: `variables.holder != '' && (variables.isLease
     ? variables.spec != variables.oldSpec && !variables.isSignOfLife && !variables.isMutex
     : variables.isForLife || variables.record != variables.oldRecord)`,
-  tokenPod: extra("pod-name"),
+  tokenPod: tokenField("pod-name"),
   pod: `variables.tokenPod == '' ? variables.holder.split('_')[0] : ${IS_OWN_ACCOUNT} ? variables.tokenPod : ''`,
-  who: `variables.tokenPod == '' ? variables.pod : ${extra("pod-uid")}`,
+  who: `variables.tokenPod == '' ? variables.pod : ${tokenField("pod-uid")}`,
   isGated: `${data("prefixes")}.split(' ').map(word, word.split('/')).exists(workload,
     size(workload) == 2 && variables.pod.startsWith(workload[1]) && [variables.pod.substring(size(workload[1]))].exists(ending,
       ${Object.entries(ENDINGS)

@@ -6,6 +6,7 @@ import { durationOf, type Lock, mainPart, migrationMarker, purposeOfLock } from 
 import type { Marker } from "./marker.ts";
 import { nameOf } from "./object.ts";
 import { hasEnded, type Pod } from "./pod.ts";
+import { readPreference } from "./preference.ts";
 import { hasStopped } from "./proof.ts";
 import type { Purpose } from "./purpose.ts";
 import { DAY_MS, formatSpan, SECOND_MS } from "./time.ts";
@@ -129,7 +130,7 @@ function whyIdle({ name, containers, terminating }: Pod, renewedAtMs: number, se
 }
 
 function judgeTimed(lock: Lock, holder: Holder | undefined, ageMs: number | undefined, serverNowMs: number): Verdict {
-  if (!holder) return { state: "Free", reason: "it has no holder" };
+  if (!holder) return { state: "Free", reason: `it has no holder${whyWaiting(lock, serverNowMs)}` };
   const durationS = durationOf(lock);
   if (ageMs === undefined || durationS === undefined) {
     return { state: "Unknown", reason: "its record names a holder, but lacks a renewal time or a duration" };
@@ -153,6 +154,11 @@ function judgeTimed(lock: Lock, holder: Holder | undefined, ageMs: number | unde
   if (!pod) return { state: "Held", reason: `renewed ${ago}; ${whyUnidentified(holder)}` };
   const by = `${holder.clue && !holder.isCertain ? ", probably" : ""} by a ${pod.terminating ? "terminating" : "running"} pod`;
   return { state: "Held", reason: `renewed ${ago}${by}` };
+}
+
+function whyWaiting({ parts }: Lock, serverNowMs: number): string {
+  const leftMs = (readPreference(parts[0].object)?.untilMs ?? 0) - serverNowMs;
+  return leftMs > 0 ? `; a release keeps some Pods from taking it for another ${formatSpan(leftMs)}` : "";
 }
 
 function judgeForLife(holder: Holder | undefined): Verdict {

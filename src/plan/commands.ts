@@ -11,6 +11,11 @@ export interface Route {
   target: ObjectRef;
 }
 
+export const POLICY_ADVICE: Advice = {
+  purpose: "to print the policy, for an administrator to pass to `kubectl apply -f -`",
+  command: ["leader", "manifests", "policy"],
+};
+
 export function releaseCommand(lock: ObjectRef, ...flags: string[]): string[] {
   return ["leader", "release", nameOf(lock), "-n", lock.namespace, ...flags];
 }

@@ -4,6 +4,7 @@ import { type Fence, fenceChange } from "../lock/fence.ts";
 import type { LockId, Part } from "../lock/lock.ts";
 import { MARKER_ANNOTATION } from "../lock/marker.ts";
 import type { Change, LockObject, ObjectRef } from "../lock/object.ts";
+import { hasPreference, type TimedPreference, withPreference } from "../lock/preference.ts";
 import type { EvictablePod } from "./eviction.ts";
 import type { GateAct } from "./gate/acts.ts";
 import { openChange, type Permit } from "./permit.ts";
@@ -13,7 +14,9 @@ import type { Notice, WaitReason } from "./progress.ts";
 export type Write =
   /** A refresh is of a fence that stands already, and an update adds to its list. */
   | { kind: "fence"; lock: LockId; part: Part; fence: Fence; why: "new" | "breach" | "update" | "refresh" }
-  | { kind: "open"; permit: Permit }
+  | { kind: "open"; permit: Permit; preference?: TimedPreference }
+  /** Stores or removes a preference, and leaves the record alone. */
+  | { kind: "prefer"; lock: LockId; object: LockObject; preference: TimedPreference | undefined }
   /** Removes our marker from a lock that an elector has taken. */
   | { kind: "unmark"; lock: LockId; object: LockObject };
 
@@ -55,7 +58,7 @@ export type Halt =
   | { cause: "error"; error: string; thrown?: unknown };
 
 export function isWrite(effect: Effect): effect is Write {
-  return effect.kind === "fence" || effect.kind === "open" || effect.kind === "unmark";
+  return effect.kind === "fence" || effect.kind === "open" || effect.kind === "unmark" || effect.kind === "prefer";
 }
 
 export function waitFor(reason: WaitReason, endsAtMs?: number): Wait {
@@ -81,14 +84,20 @@ export function noticeOf(write: Write, { verb, ref }: Change): Notice | undefine
       how: write.permit.to === "unseal" ? "unsealed" : verb === "delete" ? "deleted" : "opened",
     };
   }
-  if (write.kind === "unmark" || write.why === "refresh" || write.why === "update") return undefined;
+  if (write.kind !== "fence" || write.why === "refresh" || write.why === "update") return undefined;
   return { kind: "fenced", ref, role: write.fence.marker.role, afterBreach: write.why === "breach" };
 }
 
 export function changeOf(write: Write, serverNowMs: number): Change {
   if (write.kind === "fence") return fenceChange(write.part, write.fence);
-  if (write.kind === "open") return openChange(write.permit, serverNowMs);
+  if (write.kind === "open") {
+    const { permit, preference } = write;
+    const change = openChange(permit, serverNowMs);
+    const staysAsIs = change.verb === "delete" || !(preference || hasPreference(permit.part.object));
+    return staysAsIs ? change : { ...change, edit: withPreference(change.edit, preference) };
+  }
   const { kind, namespace, name, resourceVersion } = write.object;
-  const edit = { annotations: { [MARKER_ANNOTATION]: null } };
+  const edit =
+    write.kind === "prefer" ? withPreference({}, write.preference) : { annotations: { [MARKER_ANNOTATION]: null } };
   return { verb: "patch", ref: { kind, namespace, name }, resourceVersion, edit };
 }

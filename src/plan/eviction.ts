@@ -17,7 +17,7 @@ export type EvictionChoice =
 export function podToEvict(history: LockHistory, leader: PossibleLeader, lookup: PodLookup): EvictionChoice {
   if (leader.proof) return { kind: "none" };
   const certain = livePodOf(leader, lookup);
-  if (certain) return { kind: "pod", pod: certain as EvictablePod, isCertain: true };
+  if (certain) return evictable(certain, true);
 
   const trace = lookup.trace(history.lock, leader.identity);
   if (trace.kind !== "probable") return { kind: "none" };
@@ -25,7 +25,10 @@ export function podToEvict(history: LockHistory, leader: PossibleLeader, lookup:
   if (others.length > 0 || only?.namespace !== history.lock.namespace) return { ...trace, kind: "ambiguous" };
   const pod = lookup.history(only)?.current;
   const isLaterNamesake = guessHolder(history, leader.identity, lookup).pod.kind === "absent";
-  return pod && !hasEnded(pod) && !isLaterNamesake
-    ? { kind: "pod", pod: pod as EvictablePod, isCertain: false }
-    : { kind: "none" };
+  return pod && !hasEnded(pod) && !isLaterNamesake ? evictable(pod, false) : { kind: "none" };
+}
+
+/** Evicting a static Pod would delete only its copy in the API server, and leave it running. */
+function evictable(pod: Pod, isCertain: boolean): EvictionChoice {
+  return pod.isStatic ? { kind: "none" } : { kind: "pod", pod: pod as EvictablePod, isCertain };
 }

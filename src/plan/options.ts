@@ -29,6 +29,10 @@ export interface RunOptions {
 
 export interface ReleaseOptions extends RunOptions {
   force: boolean;
+  /** The name of the Pod that should lead. */
+  to?: string;
+  /** The Node that leadership should leave. */
+  node?: string;
 }
 
 /** The flags that describe the upgrade. */

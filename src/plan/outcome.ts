@@ -69,6 +69,8 @@ export interface Outcome extends Ending {
   successions: Succession[];
   /** Each lock as we last read it. */
   standing?: Lock[];
+  /** In a release, how each lock ended. `isMoved` is false for one that we left as it was. */
+  locks?: (Ending & { succession: Succession; isMoved: boolean })[];
   /** The steps that a dry run would take. */
   plan?: string[];
 }

@@ -7,6 +7,9 @@ import type { Named, ObjectRef } from "../lock/object.ts";
 import type { Workload } from "../lock/pod.ts";
 import type { Route } from "./commands.ts";
 import type { PossibleLeader } from "./history/history.ts";
+import type { Refusal } from "./refusals.ts";
+import type { Wish } from "./release/placement.ts";
+import type { LockReport } from "./report.ts";
 import type { Right } from "./rights.ts";
 
 type Leaders = readonly PossibleLeader[];
@@ -28,7 +31,7 @@ export type WaitReason =
   /** With no leader left to prove, it is `--grace` that we wait out. `orRenewalOf` is a lock that is not fenced. */
   | { for: "proof"; leaders: Leaders; orRenewalOf?: LockId }
   | { for: "eviction"; pod: Named; blocked: string }
-  | { for: "successor"; lock?: LockId }
+  | { for: "successor"; lock?: LockId; wish?: Wish }
   | { for: "upgrade" | "rollback" }
   | { for: "new-pod"; workload: WorkloadName }
   /** `staying` is the old leader's Pod, where we know it. */
@@ -40,6 +43,8 @@ export type Notice =
   | { kind: "fenced"; ref: ObjectRef; role: Role; afterBreach: boolean }
   | { kind: "opened"; ref: ObjectRef; how: "opened" | "deleted" | "unsealed" }
   | { kind: "evicted"; pod: Named }
+  /** A Pod that we are about to evict holds these too. */
+  | { kind: "also-held"; pod: Named; locks: LockId[] }
   | { kind: "gate"; workload: WorkloadName; news: GateNews; revision: string }
   | { kind: "upgrade-started" }
   | { kind: "upgrade-ended"; failure: string | undefined }
@@ -60,6 +65,13 @@ export type Warning =
   | { about: "account"; account: Named; missing: Right[]; lock: LockId }
   | { about: "no-workload"; lock: LockId }
   | { about: "not-opened"; lock: LockId; reason: string }
+  /** `node` is the one that leadership should leave. */
+  | { about: "no-standby"; pod: Named; owner: Workload; node: string | undefined }
+  /** The Pod that we evict holds `lock`, which we cannot free. */
+  | { about: "left-behind"; pod: Named; lock: LockId; refusal: Refusal }
+  | { about: "untraced"; reports: LockReport[]; node: string | undefined }
+  | { about: "node-may-win"; node: string }
+  | { about: "stranger-chosen"; pod: Named; owner: Workload }
   | { about: "workload-deleted"; workload: Workload }
   | { about: "hidden-pods"; namespace: string; workload: Workload }
   /** `--unseal` speaks of the source, and is easily meant for the seal that an abort left on the target. */
@@ -71,14 +83,17 @@ export interface PlannedLock {
   showsNamespace?: boolean;
 }
 
+type LockStep = "reserve" | "fence" | "fence-if-renewed" | "seal" | "open" | "delete" | "unseal";
+
 /** One line of the plan that a dry run prints, and that a terminal is asked about. */
 export type PlannedStep =
-  | ({ do: "reserve" | "fence" | "seal" | "open" | "delete" | "unseal" } & PlannedLock)
+  | ({ do: LockStep; others?: PlannedLock[] } & PlannedLock)
   | { do: "set-gate" | "take-gate" | "remove-gate"; workload: WorkloadName }
   | { do: "follow-gate"; workload: WorkloadName; isImagined: boolean; mayDepose: boolean }
   | { do: "run-upgrade" }
   | { do: "follow-rollout"; workload: WorkloadName; stallMs: number | undefined }
-  | { do: "evict"; pods: Named[] }
+  | { do: "evict"; pods: Named[]; holds?: PlannedLock[] }
+  | { do: "prefer"; wish: Wish; lastsMs: number }
   /** `silenceMs` is infinite where silence proves nothing. */
   | { do: "prove"; leaders: Leaders; silenceMs: number }
   | { do: "accept"; leaders: Leaders }

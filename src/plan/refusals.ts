@@ -1,5 +1,6 @@
 /** Reasons not to touch a lock, each with its evidence, and the checks that release and migrate share. */
 
+import { apiAddressProgram } from "../lock/api-address.ts";
 import type { Candidate } from "../lock/certainty.ts";
 import type { Holder } from "../lock/holder.ts";
 import type { Lock, LockId } from "../lock/lock.ts";
@@ -20,13 +21,15 @@ export type Refusal =
   /** `deposeMs` is how long `--force` would take, and infinite where it cannot work. */
   | { why: "renewing"; lock: LockId; leader: PossibleLeader; canEvict: boolean; wantsEvict: boolean; deposeMs: number }
   | { why: "eviction-blocked"; lock: LockId; pod: Pod; reason: string; deposeMs: number }
+  | { why: "static-pod"; lock: LockId; pod: Pod; deposeMs: number }
+  | { why: "carries-connection"; lock: LockId; program: string }
   | { why: "ambiguous-pod"; lock: LockId; identity: string; candidates: Candidate[] }
   /** `neededMs` is infinite for a lock that stores no duration. */
   | { why: "no-time"; lock: LockId; leaders: PossibleLeader[]; neededMs: number; guess: Holder | undefined }
   | { why: "admission-denies"; act: Act; ref: ObjectRef; reason: string }
   | { why: "admission-alters"; act: Act; ref: ObjectRef; altered: Alteration }
   | { why: "finalizer"; lock: LockId; finalizers: string[] }
-  | { why: "no-owner"; lock: LockId }
+  | { why: "no-owner" | "no-choice"; lock: LockId }
   | { why: "owner-unseen"; lock: LockId; leader: PossibleLeader }
   | { why: "owner-unreachable" | "owner-runs"; lock: LockId; pod: Pod }
   | { why: "namespace-missing" | "namespace-terminating"; namespace: string }
@@ -42,6 +45,12 @@ export function offLimits({ lock }: LockHistory): Refusal | undefined {
   if (reason) return { why: "off-limits", lock, reason };
   const problem = lock.parts.map((part) => part.markerProblem).find(Boolean);
   return problem ? { why: "unreadable-marker", lock, problem } : undefined;
+}
+
+/** A fence that is there already has cut nobody off, and must be seen through. */
+export function carriesConnection({ lock }: LockHistory): Refusal | undefined {
+  const program = lock.parts.some((part) => part.fenced) ? undefined : apiAddressProgram(lock);
+  return program ? { why: "carries-connection", lock, program } : undefined;
 }
 
 /** A for-life lock is opened by deleting it. */

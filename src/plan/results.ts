@@ -17,19 +17,32 @@ import type { Move } from "./migrate/move.ts";
 import type { Succession } from "./outcome.ts";
 import type { PlannedStep } from "./progress.ts";
 import type { Refusal } from "./refusals.ts";
-import type { ReleaseEnd } from "./release/release.ts";
+import type { MemberEnd } from "./release/group.ts";
+import type { Placement, Wish } from "./release/placement.ts";
 import { successionOf } from "./successor.ts";
 
 /** The ways to end before the first write. `objection` is the server's, to an eviction that it was asked about. */
 export type EarlyEnd = { how: "dry-run"; plan: PlannedStep[]; objection?: string } | { how: "cancelled" };
 
-export interface ReleaseResult {
-  end: ReleaseEnd | EarlyEnd | { how: "halted"; halt: Halt };
+/** What became of one lock. */
+export interface LockRelease {
+  /** Its own end, or else that of the run. */
+  end: MemberEnd | EarlyEnd | { how: "halted"; halt: Halt };
+  isExtra: boolean;
   history: LockHistory;
   unproved: PossibleLeader[];
   succession: Succession;
-  /** The locks that we have, or may have, changed. */
-  written: Lock[];
+  /** Undefined unless `--to` or `--node` applies to it. */
+  placing?: { wish: Wish; placement: Placement; hadPolicy: boolean };
+  /** We have, or may have, changed it or evicted its holder. */
+  isChanged: boolean;
+  /** For an Event: a for-life lock has gone by now. */
+  lastSeen: Lock;
+}
+
+export interface ReleaseResult {
+  end: { how: "done" } | EarlyEnd | { how: "halted"; halt: Halt };
+  locks: LockRelease[];
 }
 
 /** A move that was named and needs no work. */

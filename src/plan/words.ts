@@ -9,5 +9,10 @@ export function present(entries: (string | false | undefined)[]): string[] {
 
 /** "a, b or c". */
 export function either(choices: string[]): string {
-  return [choices.slice(0, -1).join(", "), ...choices.slice(-1)].filter(Boolean).join(" or ");
+  return listed(choices, "or");
+}
+
+/** "a, b and c". */
+export function listed(items: string[], last = "and"): string {
+  return [items.slice(0, -1).join(", "), ...items.slice(-1)].filter(Boolean).join(` ${last} `);
 }

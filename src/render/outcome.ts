@@ -1,9 +1,11 @@
 /** The end of a release or a migration. */
 
 import { holderOf, type Lock } from "../lock/lock.ts";
+import { nameOf } from "../lock/object.ts";
 import type { Finding, Outcome, Succession } from "../plan/outcome.ts";
 import type { Adviser } from "./findings.ts";
-import { holderJson, lockIdJson } from "./locks.ts";
+import { holderJson, lockIdJson, shortHolder } from "./locks.ts";
+import { Columns } from "./table.ts";
 
 export function planLines(steps: string[]): string[] {
   return steps.map((step, index) => `  ${index + 1}. ${step}`);
@@ -14,8 +16,24 @@ export function outcomeLines({ findings, plan }: Outcome, adviser: Adviser, pref
   return [...findings.flatMap((finding) => adviser.lines(finding, prefix)), ...steps];
 }
 
+/** For a release of several locks, of which at least one has moved. */
+export function outcomeTable({ locks = [] }: Outcome): string | undefined {
+  if (locks.length < 2 || !locks.some(({ isMoved }) => isMoved)) return undefined;
+  const hasNamespaces = new Set(locks.map(({ succession }) => succession.source.namespace)).size > 1;
+  const rows = locks.map(({ succession: { source, previous, successor, leaderlessMs, proof }, isMoved }) => [
+    source.namespace,
+    nameOf(source),
+    previous ? shortHolder(source, previous) : "<none>",
+    successor ? shortHolder(source, successor) : isMoved ? "<none>" : "<unchanged>",
+    // Without seeing the old leader end, we cannot tell for how much of the silence it worked on.
+    leaderlessMs === undefined ? "-" : `${proof === "termination" ? "" : "up to "}${(leaderlessMs / 1000).toFixed(1)}s`,
+  ]);
+  const header = ["NAMESPACE", "LOCK", "OLD HOLDER", "NEW HOLDER", "GAP"];
+  return new Columns().layOut([header, ...rows].map((row) => row.slice(hasNamespaces ? 0 : 1)));
+}
+
 export function outcomeJson(outcome: Outcome, warnings: Finding[], adviser: Adviser) {
-  const { status, findings, successions, standing = [], plan } = outcome;
+  const { status, findings, successions, standing = [], plan, locks } = outcome;
   return {
     outcome: status,
     message: findings.map(({ message }) => message).join("; "),
@@ -24,6 +42,11 @@ export function outcomeJson(outcome: Outcome, warnings: Finding[], adviser: Advi
     handovers: successions.map(handoverJson),
     standing: standing.map(standingJson),
     plan: plan ?? null,
+    locks: locks?.map((each) => ({
+      ...lockIdJson(each.succession.source),
+      outcome: each.status,
+      message: each.findings.map(({ message }) => message).join("; "),
+    })),
   };
 }
 

@@ -120,6 +120,8 @@ export interface Cluster extends Clues {
   evict(pod: Pod, dryRun?: boolean): Promise<string | undefined>;
   /** Whether the admission policy would stop an elector from writing a fence on this object. Undefined if we cannot tell. */
   isGuarded(ref: ObjectRef): Promise<boolean | undefined>;
+  /** Whether it would enforce a preference there. Undefined if we cannot tell. */
+  enforcesPreference(ref: ObjectRef): Promise<boolean | undefined>;
   /** Whether we, or the given service account, have `right`. Undefined if the server will not say. */
   can(right: Right, account?: Named): Promise<boolean | undefined>;
   recordEvent(on: LockObject, event: EventNote): Promise<void>;

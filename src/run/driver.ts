@@ -54,6 +54,8 @@ export class Driver {
   private readonly env: EnvWithReporter;
   private readonly command: UpgradeCommand | undefined;
   private readonly evictions = new Map<string, { atMs: number; blocked?: string }>();
+  /** The UIDs of the Pods whose eviction got no reply. */
+  private readonly unanswered = new Set<string>();
   private readonly writtenIds: LockId[] = [];
   private deadlineMs: number;
   private latestDeadlineMs: number;
@@ -93,6 +95,11 @@ export class Driver {
   get written(): Lock[] {
     return this.writtenIds.map((id) => this.observer.history(id).lock);
   }
+
+  readonly mayHaveEvicted = (uid: string): boolean => {
+    const attempt = this.evictions.get(uid);
+    return this.unanswered.has(uid) || (attempt !== undefined && !attempt.blocked);
+  };
 
   async drive<State, End>(machine: Machine<State, End>): Promise<{ state: State; end: End | Halted }> {
     const { clock, reporter, interrupt } = this.env;
@@ -216,7 +223,8 @@ export class Driver {
   private async evict(pod: EvictablePod): Promise<void> {
     const { cluster, clock, reporter } = this.env;
     const blocked = await cluster.evict(pod).catch((error) => {
-      this.hasWritten ||= isTrouble(error, "unavailable");
+      if (isTrouble(error, "unavailable")) this.unanswered.add(pod.uid);
+      this.hasWritten ||= this.unanswered.size > 0;
       throw error;
     });
     this.evictions.set(pod.uid, { atMs: clock.nowMs(), blocked });

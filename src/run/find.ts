@@ -117,3 +117,9 @@ export async function requireNamespace(cluster: Cluster, namespace: string): Pro
   if (!(await isMissing(cluster, "namespace", namespace))) return;
   throw new Failure(`there is no namespace ${namespace}`, { purpose: "to list them", command: ["get", "namespaces"] });
 }
+
+/** A script that asks before a drain must not take a misspelt Node for one that holds nothing. */
+export async function requireNode(cluster: Cluster, node: string): Promise<void> {
+  if (!(await isMissing(cluster, "node", node))) return;
+  throw new Failure(`there is no node ${node}`, { purpose: "to list them", command: ["get", "nodes"] });
+}

@@ -62,7 +62,8 @@ export async function locksAround(cluster: Cluster, namespace: string, workloads
 
 /** A cheap sieve, which lets through more than the holders that are then traced to the namespace. */
 function mayBeOf(namespace: string, lock: Lock, index: PodIndex, workloads: Workload[]): boolean {
-  const { rollout } = lock.marker ?? {};
+  const { rollout, displaced = [] } = lock.marker ?? {};
+  if (displaced.some(({ pods }) => pods?.some((pod) => pod.namespace === namespace))) return true;
   if (rollout && namespacesOf(rollout).includes(namespace)) return true;
   const identity = holderOf(lock);
   if (!identity || !lock.timed) return false;

@@ -2,6 +2,7 @@
 
 import { asCommanderReads } from "../../src/cli/command-line.ts";
 import { migrateRequest } from "../../src/cli/commands/migrate.ts";
+import { releaseRequest } from "../../src/cli/commands/release.ts";
 import { buildProgram } from "../../src/cli/program.ts";
 import { parseLockOrWorkload } from "../../src/cli/values.ts";
 
@@ -15,6 +16,7 @@ export function checkPasted(words: string[]): void {
   for (const command of program.commands.flatMap((it) => (it.commands.length > 0 ? it.commands : it))) {
     command.configureOutput({ outputError() {} }).action(() => {
       if (command.name() === "migrate") migrateRequest(command, wrapped);
+      else if (command.name() === "release") releaseRequest(command);
       else if (command.parent === program) command.args.forEach(parseLockOrWorkload);
     });
   }

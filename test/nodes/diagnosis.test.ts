@@ -1,11 +1,8 @@
 /** Who leads, and why nobody does, by what real kubelets report and log. */
 
-import { renameSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { folderOf, NODES, PROGRAMS } from "../bed/nodes/layout.ts";
-import { ACCOUNT, podSpecOf } from "../bed/nodes/manifests.ts";
-import { Sandbox } from "../bed/sandbox.ts";
+import { ACCOUNT } from "../bed/nodes/manifests.ts";
+import { staticSchedulers } from "../bed/nodes/static-pods.ts";
 import { until } from "../bed/wait.ts";
 import { exits } from "../e2e/checks.ts";
 import { codesOf, follow, found } from "../e2e/diagnosis.ts";
@@ -13,30 +10,7 @@ import { OLD, test } from "./fixture.ts";
 
 describe.concurrent("who names the Pod", () => {
   test("of a static kube-scheduler", async ({ bed, onTestFinished }) => {
-    const system = new Sandbox(bed.cluster, "kube-system");
-    const { containers, ...spec } = podSpecOf({ ...OLD, asAdministrator: true, pod: { hostNetwork: true } });
-    // Under a name of its own it schedules nothing, and leaves the bed's scheduler alone.
-    const config = { apiVersion: "kubescheduler.config.k8s.io/v1", kind: "KubeSchedulerConfiguration" };
-    const settings = {
-      ...config,
-      clientConnection: { kubeconfig: `${PROGRAMS}/kubeconfig` },
-      profiles: [{ schedulerName: "idle" }],
-    };
-    writeFileSync(join(bed.cluster.dir, "nodes", "programs", "scheduler.json"), JSON.stringify(settings));
-    const command = [`${PROGRAMS}/kube-scheduler`, `--config=${PROGRAMS}/scheduler.json`, "--secure-port=0"];
-    const pod = {
-      apiVersion: "v1",
-      kind: "Pod",
-      metadata: { namespace: "kube-system", name: "kube-scheduler" },
-      spec: { ...spec, containers: [{ ...containers[0], name: "kube-scheduler", command }] },
-    };
-    for (const { name } of NODES) {
-      const file = join(folderOf(bed.cluster, name), "static", "kube-scheduler.json");
-      writeFileSync(join(bed.cluster.dir, name), JSON.stringify(pod));
-      renameSync(join(bed.cluster.dir, name), file);
-      onTestFinished(() => rmSync(file));
-    }
-    onTestFinished(() => system.close());
+    const system = await staticSchedulers(bed, onTestFinished);
     const { holderIdentity } = await until("a leader", () => system.locks.record("Lease", "kube-scheduler"));
     const run = await until("its mirror", () => system.run("who kube-scheduler").then((it) => it.code === 0 && it));
     expect(run).toMatchObject({

@@ -156,10 +156,11 @@ export class SimulatedCluster implements Cluster {
     return this.process.request(() => applyChange(this.world.server.get(change.ref), change));
   }
 
-  evict(pod: Pod): Promise<undefined> {
+  evict(pod: Pod, dryRun = false): Promise<undefined> {
     const { world, process } = this;
     return process.request(() => {
       if (!mayRead(world.scenario, pod.namespace) || isHidden(world.scenario, "pod", pod.name)) throw forbidden("pod");
+      if (dryRun) return undefined;
       const stranger = world.namesakes.find(({ uid }) => uid === pod.uid);
       if (stranger) world.judge.evictedStranger(pod);
       stranger?.evict();
@@ -171,6 +172,10 @@ export class SimulatedCluster implements Cluster {
 
   isGuarded(ref: ObjectRef): Promise<boolean> {
     return this.process.request(() => this.world.server.isGuarded(ref));
+  }
+
+  enforcesPreference(): Promise<boolean> {
+    return this.process.request(() => this.world.scenario.hasPolicy);
   }
 
   async can({ namespace }: Right): Promise<boolean> {
@@ -249,11 +254,11 @@ export class SimulatedCluster implements Cluster {
     return (step === "fenced" || step === "sealed") && stored !== undefined && !stored.annotations[MARKER];
   }
 
-  /** "open", "refresh", or the role of a new fence. */
+  /** "open", "prefer", "refresh", or the role of a new fence. */
   private stepOf(change: Change): string {
     const marker = change.verb === "delete" ? undefined : change.edit.annotations?.[MARKER];
     const [head, role] = /^.*?"role":"(\w+)"/.exec(marker ?? "") ?? [];
-    if (!head) return "open";
+    if (!head) return change.verb === "patch" && marker === undefined ? "prefer" : "open";
     return this.world.server.get(change.ref)?.annotations[MARKER]?.startsWith(head) ? "refresh" : role;
   }
 
@@ -263,9 +268,11 @@ export class SimulatedCluster implements Cluster {
     if (before?.resourceVersion !== (change.verb === "create" ? undefined : change.resourceVersion)) return false;
     const after = applyChange(before, change);
     time.log?.(this.process.id, `writes: ${this.stepOf(change)}`);
-    if (after) server.put(after, FIELD_MANAGER);
+    const isPreference = this.stepOf(change) === "prefer";
+    if (after) server.put(after, isPreference ? undefined : FIELD_MANAGER);
     else if (before) server.remove(before, FIELD_MANAGER);
-    judge.written(sending, before, after);
+    if (isPreference) judge.preferred(before as LockObject, after);
+    else judge.written(sending, before, after);
     return true;
   }
 }

@@ -13,7 +13,7 @@ const PHASES = {
 
 /** How the machines ended. */
 const RESULTS = {
-  release: ["free", "replaced", "refused", "done", "halted"],
+  release: ["free", "replaced", "refused", "done", "halted", "in-place"],
   migrate: [
     ...["finished", "went-back", "nobody-competes", "no-successor", "split"],
     ...["upgrade-failed", "replaced", "refused", "halted"],
@@ -31,7 +31,7 @@ const ENDINGS = {
 
 const TURNS = ["back", "late", "forward-again", "back-again", "returned", "forward"];
 
-const STEPS = ["releasing", "reserved", "fenced", "sealed", "open", "refresh"];
+const STEPS = ["releasing", "reserved", "fenced", "sealed", "open", "refresh", "prefer"];
 export const WRITE_FAULTS = ["kill before", "kill after", "lost reply", "delayed write", "conflict"];
 const OTHER_FAULTS = [
   ...["partition of a node", "crash", "failed liveness probe", "deletion of a Pod", "failed upgrade command"],
@@ -50,6 +50,9 @@ export const WANTED = [
   "break-in",
   "late wipe",
   "several locks migrated",
+  "another lock of an evicted Pod freed",
+  "chosen successor: placed",
+  "chosen successor: missed",
   "missing timed source fenced",
   "the user's word in place of proof",
 ];

@@ -2,10 +2,10 @@
 
 import { ELECTION_ANNOTATION } from "../../src/lock/formats/annotation.ts";
 import { type LockObject, nameOf } from "../../src/lock/object.ts";
-import { MARKER, recordOf } from "./records.ts";
+import { MARKER, PREFERENCE, recordOf } from "./records.ts";
 import { Violation } from "./timeline.ts";
 
-const OURS = [MARKER, ELECTION_ANNOTATION, "kubectl-leader/guarded"];
+const OURS = [MARKER, PREFERENCE, ELECTION_ANNOTATION, "kubectl-leader/guarded"];
 
 export class Edits {
   /** By UID. A barred record shows no count, and the one that it replaced must come back. */

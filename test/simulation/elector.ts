@@ -1,7 +1,7 @@
 /** One process of the program under test: client-go's loop, with the other libraries' ways of judging expiry. */
 
 import type { LockObject, ObjectRef } from "../../src/lock/object.ts";
-import { blankObject, type LeaderRecord, leaseHalfOf, recordOf, withRecord } from "./records.ts";
+import { blankObject, type LeaderRecord, leaseHalfOf, recordOf, turnsAway, withRecord } from "./records.ts";
 import type { Replica } from "./replica.ts";
 import type { Role } from "./scenario.ts";
 import { timeText } from "./server.ts";
@@ -179,6 +179,7 @@ export class TimedElector extends Elector {
     const stored = server.get(ref);
     if (stored?.resourceVersion !== read?.resourceVersion || server.isGuarded(ref)) return false;
     if (this.world.admission?.denies(this.host.replica, ref, record.holderIdentity, stored)) return false;
+    if (stored && this.world.scenario.hasPolicy && turnsAway(stored, record, this.host.replica.uid)) return false;
     server.put(withRecord(stored ?? blankObject(ref), record), this.host.replica.name);
     if (ref.kind === this.host.role.lock.kind) judge.overwrites(this, stored, record.holderIdentity);
     return true;

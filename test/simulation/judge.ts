@@ -147,6 +147,13 @@ export class Judge {
     this.lastWrites.set(name, { by: "plugin", renewedAtMs: this.lastWrites.get(name)?.renewedAtMs ?? 0 });
   }
 
+  /** The plugin has stored or removed a preference, which must let nobody in. */
+  preferred(before: LockObject, after: LockObject | undefined): void {
+    this.edits.check(before, after);
+    const [was, is] = [before, after].map((object) => object && JSON.stringify([recordOf(object), markerOf(object)]));
+    if (was !== is) throw new Violation(`a preference changed the record of ${nameOf(before)}`);
+  }
+
   /** The plugin has evicted a Pod that is not the program's. */
   evictedStranger({ namespace, name }: Pod): void {
     const { deception, lockNamespace } = this.world.scenario;

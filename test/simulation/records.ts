@@ -6,6 +6,7 @@ import type { LockObject, ObjectRef } from "../../src/lock/object.ts";
 import type { Workload } from "../../src/lock/pod.ts";
 
 export const MARKER = "kubectl-leader/fence";
+export const PREFERENCE = "kubectl-leader/successor";
 
 /** As much of a marker as the judge and the user read. */
 export interface Marker {
@@ -73,4 +74,13 @@ export function blankObject({ kind, namespace, name }: ObjectRef): LockObject {
 
 export function leaseHalfOf(lock: LockId): ObjectRef | undefined {
   return lock.style.includes("+") ? { kind: "lease", namespace: lock.namespace, name: lock.name } : undefined;
+}
+
+/** A model of the policy on successors, for a Pod with a token. */
+export function turnsAway(stored: LockObject, { holderIdentity, renewTime }: LeaderRecord, uid: string): boolean {
+  const [from, until, rule, ...names] = stored.annotations[PREFERENCE]?.split(" ") ?? [];
+  const takesIt = holderIdentity !== "" && holderIdentity !== recordOf(stored)?.holderIdentity;
+  if (!rule || !takesIt || renewTime < from || renewTime >= until) return false;
+  const isNamed = names.includes(`pod/${uid}`);
+  return rule === "only" ? !isNamed : isNamed || names.includes(`host/${holderIdentity.split("_")[0]}`);
 }

@@ -28,14 +28,14 @@ export class Recovery {
     const { old } = scenario;
     const evict = hasForLifeLock(old);
     // The fence of a timed lock must free itself. Only a for-life lock needs the command again.
-    const isFenced = () => markerOf(server.get(old.roles[0].lock)) !== undefined;
+    const isFenced = () => old.roles.some(({ lock }) => markerOf(server.get(lock)) !== undefined);
     if (evict ? isFenced() : random.chance(0.5)) {
       await this.complete(
         "the release",
-        () => this.user.release(old, { force: true, evict }),
+        () => this.user.release(old, { force: true, evict, all: true }),
         async () => {
           await this.makeStopped(undefined);
-          return isFenced() ? this.user.release(old, { force: true, assumeStopped: true }) : "unchanged";
+          return isFenced() ? this.user.release(old, { force: true, assumeStopped: true, all: true }) : "unchanged";
         },
       );
     }

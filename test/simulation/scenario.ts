@@ -36,7 +36,7 @@ export function drawScenario(random: Random) {
   const setting = drawSetting(random);
   const goal = random.pick("release", "release", "release", "migrate", "migrate", "abort", "abort", "roll back");
   const hasSideContainer = setting.deception === "sidecar" || setting.deception === "ephemeral container";
-  const hasSeveral = goal !== "release" && !hasSideContainer && random.chance(0.12);
+  const hasSeveral = !hasSideContainer && random.chance(goal === "release" ? 0.25 : 0.12);
   const moves = (hasSeveral ? [0, 1] : [0]).map((index) => drawMove(random, setting, index));
   const replicas = random.pick(1, 2, 2, 3);
 

@@ -56,7 +56,9 @@ export class Story {
     const { random, scenario, time } = this.world;
     const { old } = scenario;
     const evictChance = hasForLifeLock(old) ? 0.8 : scenario.namesakesIn ? 0.5 : 0.25;
-    const attempt = () => this.user.release(old, { force: random.chance(0.7), evict: random.chance(evictChance) });
+    const [all, chooses] = [random.chance(0.5), scenario.hasPolicy && random.chance(0.5)];
+    const attempt = () =>
+      this.user.release(old, { force: random.chance(0.7), evict: random.chance(evictChance), all, chooses });
     // People release a lock after something has happened to its holder, as well as before.
     await time.sleep(random.pick(0, random.between(0, 2 * scenario.leaseMs)));
     this.rival(attempt);

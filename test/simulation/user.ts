@@ -4,15 +4,14 @@ import type { LockId } from "../../src/lock/lock.ts";
 import { nameOf, refOf } from "../../src/lock/object.ts";
 import type { MigrateOptions } from "../../src/plan/options.ts";
 import { Failure, type Outcome, type Status } from "../../src/plan/outcome.ts";
-import type { MigrationResult, ReleaseResult } from "../../src/plan/results.ts";
+import type { LockRelease, MigrationResult } from "../../src/plan/results.ts";
 import { migrationOutcome } from "../../src/render/words/migration.ts";
 import { reporterFor } from "../../src/render/words/progress.ts";
 import { releaseOutcome } from "../../src/render/words/release.ts";
 import { isTrouble } from "../../src/run/cluster.ts";
 import type { EnvWithReporter, Reporter } from "../../src/run/env.ts";
-import { findLocks } from "../../src/run/find.ts";
 import { migrate } from "../../src/run/migrate/migrate.ts";
-import { release } from "../../src/run/release.ts";
+import { release } from "../../src/run/release/release.ts";
 import { SimulatedCluster } from "./cluster.ts";
 import { Process } from "./process.ts";
 import { markerOf } from "./records.ts";
@@ -39,6 +38,12 @@ interface Switches extends Partial<Pick<MigrateOptions, Flag>> {
   leavesEarly?: boolean;
 }
 
+interface ReleaseSwitches extends Pick<Switches, "evict" | "assumeStopped"> {
+  force: boolean;
+  all?: boolean;
+  chooses?: boolean;
+}
+
 export class User {
   private hasLeftWorkloadOut = false;
   protected readonly world: World;
@@ -52,13 +57,23 @@ export class User {
     return showsWorkload(this.world.scenario) && !this.hasLeftWorkloadOut;
   }
 
-  /** Of the version's first lock. */
-  release({ roles: [{ lock }] }: Version, given: { force: boolean; evict?: boolean; assumeStopped?: boolean }) {
+  /** Of the version's first lock, or with `all` of each. `chooses` names one of the Pods with `--to`. */
+  release({ roles }: Version, { all, chooses, ...given }: ReleaseSwitches) {
+    const { random, workload } = this.world;
     const flags = { evict: false, assumeStopped: false, ...given };
-    return this.run("release", `${nameOf(lock)} ${flagsText(flags)}`, false, async (env, runId) => {
-      const asked = { ...this.settings(runId), ...flags };
-      const result = await release(env, (await findLocks(env.cluster, lock))[0], asked);
-      this.countEnd("release", result.end);
+    const locks = roles.slice(0, all ? undefined : 1).map(({ lock }) => lock);
+    const to = chooses ? random.pick(...workload.replicas)?.name : undefined;
+    const [{ namespace }] = locks;
+    const scope = { words: locks.map(nameOf), namespace };
+    const words = `${scope.words.join(" ")} ${flagsText(flags)}${to ? ` to ${to}` : ""}`;
+    return this.run("release", words, false, async (env, runId) => {
+      const asked = { ...this.settings(runId), ...flags, to, scope };
+      const result = await release(env, { namespace, locks, workloads: [] }, asked);
+      for (const { end, isExtra, isChanged, placing } of result.locks) {
+        this.countEnd("release", end);
+        if (isExtra && isChanged && end.how === "done") this.world.count("another lock of an evicted Pod freed");
+        if (placing && end.how === "done") this.world.count(`chosen successor: ${placing.placement}`);
+      }
       return releaseOutcome(result, asked);
     });
   }
@@ -112,7 +127,7 @@ export class User {
     for (const replica of workload.replicas.filter(({ version }) => version === scenario.old)) replica.terminate();
   }
 
-  private countEnd(verb: string, end: MigrationResult["end"] | ReleaseResult["end"]): void {
+  private countEnd(verb: string, end: MigrationResult["end"] | LockRelease["end"]): void {
     if (end.how === "halted" && "thrown" in end.halt) throw end.halt.thrown;
     this.world.count(`${verb} result: ${end.how}`);
   }

@@ -121,6 +121,10 @@ export class ScriptedCluster implements Cluster {
     return this.request("create", "review", "", () => (isAnswered ? world.hasPolicy : undefined));
   }
 
+  enforcesPreference(ref: ObjectRef): Promise<boolean | undefined> {
+    return this.isGuarded(ref);
+  }
+
   can({ verb, kind, subresource, namespace }: Right, account?: Named): Promise<boolean> {
     const resource = subresource ? `${kind}/${subresource}` : kind;
     const who = account ? "the service account" : "we";
@@ -157,8 +161,12 @@ export class ScriptedCluster implements Cluster {
     return [];
   }
 
+  async outlines(query: Query) {
+    return (await this.list("pod", query)).items;
+  }
+
   quiet() {
-    return this;
+    return new ScriptedCluster(this.run);
   }
 
   takeDenials(): string[] {

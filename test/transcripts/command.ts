@@ -2,25 +2,26 @@
 
 import { asCommanderReads } from "../../src/cli/command-line.ts";
 import { migrateCommand, migrateRequest } from "../../src/cli/commands/migrate.ts";
-import { releaseCommand, releaseSettings, runRelease } from "../../src/cli/commands/release.ts";
+import { releaseCommand, releaseRequest } from "../../src/cli/commands/release.ts";
 import { EXIT_OF } from "../../src/cli/exit-codes.ts";
 import { deniedRights } from "../../src/cli/unseen.ts";
-import { parseLock } from "../../src/cli/values.ts";
 import { outcomeOf } from "../../src/cli/writing.ts";
 import type { Outcome } from "../../src/plan/outcome.ts";
 import { Adviser } from "../../src/render/findings.ts";
-import { outcomeJson } from "../../src/render/outcome.ts";
+import { outcomeJson, outcomeTable } from "../../src/render/outcome.ts";
 import type { Progress } from "../../src/run/env.ts";
 import { checkPasted } from "../advice/pasted.ts";
 import { ScriptedCluster } from "./cluster.ts";
-import { NAMESPACE } from "./names.ts";
+import { NAMESPACE, withRealNames } from "./names.ts";
 import type { Run } from "./run.ts";
 
 const adviser = new Adviser();
 
 /** `line` is what follows `kubectl leader`. Resolves to the lines that tell how it ended. */
 export async function runCommand(run: Run, line: string): Promise<string[]> {
-  const [[verb, ...args], wrapped] = line.split(" -- ").map((part) => part.split(" "));
+  const [[verb, ...args], wrapped] = withRealNames(line)
+    .split(" -- ")
+    .map((part) => part.split(" "));
   const command = verb === "release" ? releaseCommand() : migrateCommand(wrapped);
   command.option("-n, --namespace <name>", "", NAMESPACE).exitOverride();
   command.action(() => {}).parse(asCommanderReads(args, command), { from: "user" });
@@ -30,13 +31,7 @@ export async function runCommand(run: Run, line: string): Promise<string[]> {
   const progress = progressOf(run, !flags.yes);
   const env = { cluster: new ScriptedCluster(run), clock: run, progress, interrupt: run.interrupt.signal };
   const perform = async () => {
-    if (verb === "release") {
-      return runRelease(
-        env,
-        { ...parseLock(command.args[0]), namespace },
-        { ...releaseSettings(command), runId: run.id },
-      );
-    }
+    if (verb === "release") return releaseRequest(command, { runId: run.id })(env, namespace);
     const upgrade = wrapped && { start: () => run.startUpgrade(), stop: () => run.stopUpgrade() };
     return migrateRequest(command, wrapped, { runId: run.id })(env, namespace, upgrade);
   };
@@ -66,6 +61,7 @@ function outcomeWords(outcome: Outcome): string[] {
   const proofs = handovers.flatMap(({ proof }) => proof ?? []);
   return [
     `exits ${EXIT_OF[status]}, ${status}${proofs.length > 0 ? ` (proof: ${proofs.join(", ")})` : ""}`,
+    ...(outcomeTable(outcome)?.split("\n") ?? []),
     message,
     ...adviceWords(advice),
     ...(plan ?? []).map((step) => `would ${step}`),

@@ -1,8 +1,9 @@
 /** One process that competes for one lock, as client-go or operator-lib would. It knows whether it really leads. */
 
 import type { ObjectRef } from "../../src/lock/object.ts";
+import { PREFERENCE_KEY } from "../../src/lock/preference.ts";
 import { findLock, GUARDED, managerOf, recordOf, type ScriptedLock, writeOwner, writeRecord } from "./locks.ts";
-import { identityOf, parsePlace, realName } from "./names.ts";
+import { identityOf, parsePlace, realName, withRealNames } from "./names.ts";
 import type { ScriptedPod } from "./pods.ts";
 import type { Traits } from "./traits.ts";
 import type { World } from "./world.ts";
@@ -43,7 +44,8 @@ export class Elector {
     this.slowMs = traits.spanMs("its clock * slow");
     const host = this.pod?.hostname ?? realName(parsePlace(name).name);
     const earlier = world.electors.filter((other) => other.name === name);
-    this.identity = traits.has("under its plain name") ? host : identityOf(host, earlier.length + 1);
+    const usual = traits.has("under its plain name") ? host : identityOf(host, earlier.length + 1);
+    this.identity = withRealNames(traits.word("as *") ?? usual);
     world.electors.push(this);
   }
 
@@ -89,12 +91,19 @@ export class Elector {
     // The worst case for the plugin: a deposed leader is cut off, and does not win an opened lock back.
     if (this.isLeading && !this.isOurs(ref)) return false;
     if (record === "unreadable" || (hasPolicy && wire?.metadata.labels[GUARDED])) return false;
+    if (hasPolicy && wire && !this.isOurs(ref) && this.isTurnedAway(wire)) return false;
     if (!record?.holderIdentity || record.holderIdentity === this.identity) return true;
 
     const text = JSON.stringify(record);
     if (this.seen.get(ref.kind)?.record !== text) this.seen.set(ref.kind, { record: text, atMs: time.nowMs });
     const durationS = this.hasOwnDuration ? this.timings.leaseS : (record.leaseDurationSeconds ?? 0);
     return time.nowMs >= this.seen.get(ref.kind).atMs + durationS * 1000;
+  }
+
+  private isTurnedAway({ metadata }): boolean {
+    const [, until, rule, ...names] = metadata.annotations?.[PREFERENCE_KEY]?.split(" ") ?? [];
+    const mine = [`pod/${this.pod?.uid}`, `host/${this.identity.split("_")[0]}`];
+    return this.world.serverNowMs < Date.parse(until) && mine.some((name) => names.includes(name)) === (rule === "not");
   }
 
   private write(agoMs = 0): void {

@@ -1,6 +1,7 @@
 /** Lock objects, and the plugin's writes to them, in words. */
 
 import { applyChange, type Change, type LockObject } from "../../src/lock/object.ts";
+import { PREFERENCE_KEY } from "../../src/lock/preference.ts";
 import { ELECTION, type ElectionRecord, GUARDED, MARKER, recordOf, refText } from "./locks.ts";
 import { placeText } from "./names.ts";
 import type { WireLock } from "./store.ts";
@@ -13,8 +14,13 @@ export function nameWrite(change: Change, before: LockObject | undefined): strin
   const annotations = applyChange(before, change)?.annotations;
   const marker = markerIn(annotations);
   const writesRecord = change.verb === "delete" || change.edit.spec || change.edit.annotations?.[ELECTION];
-  const verb = marker ? VERBS[marker.role] : writesRecord || change.edit.ownerReferences ? "open" : "unmark";
+  const verb = marker ? VERBS[marker.role] : writesRecord || change.edit.ownerReferences ? "open" : edits(change);
   return `${verb} ${refText(change.ref)}`;
+}
+
+function edits({ edit }): string {
+  const preference = edit.annotations?.[PREFERENCE_KEY];
+  return preference === undefined ? "unmark" : preference ? "prefer" : "unprefer";
 }
 
 /** Where there is a `renewTime`, a refresh must advance it: otherwise it would hold back no elector. */
@@ -27,13 +33,21 @@ export function differsOnlyInTimes(before: WireLock | undefined, after: WireLock
 export function describeLock(wire: WireLock | undefined): string {
   if (!wire) return "gone";
   const { labels = {}, annotations = {} } = wire.metadata;
-  return [describeRecord(wire), GUARDED in labels && "guarded", describeMarker(annotations)].filter(Boolean).join(", ");
+  const [, , ...rule] = annotations[PREFERENCE_KEY]?.split(" ") ?? [];
+  return [
+    describeRecord(wire),
+    GUARDED in labels && "guarded",
+    describeMarker(annotations),
+    rule.join(" ").replace(/uid-\d+-/g, ""),
+  ]
+    .filter(Boolean)
+    .join(", ");
 }
 
 /** What is neither the election's nor the plugin's. */
 export function describeBelongings({ metadata: { labels, annotations }, data }: WireLock): string[] {
   const foreign = Object.entries({ ...labels, ...annotations }).filter(
-    ([key]) => ![ELECTION, GUARDED, MARKER].includes(key),
+    ([key]) => ![ELECTION, GUARDED, MARKER, PREFERENCE_KEY].includes(key),
   );
   return [...(data ? ["its data"] : []), ...foreign.map(([key, value]) => `${key}=${value}`)];
 }

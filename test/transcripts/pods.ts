@@ -71,6 +71,7 @@ export class ScriptedPod {
         ...this.place,
         uid: this.uid,
         creationTimestamp: startedAt,
+        annotations: traits.has("static") ? { "kubernetes.io/config.mirror": "hash" } : undefined,
         ...(revisionOf(given) && controlled("ReplicaSet", `${deployment}-${hash}`, { "pod-template-hash": hash })),
         ...(set && controlled("StatefulSet", set, { "controller-revision-hash": `${set}-${hash}` })),
       },

@@ -14,7 +14,7 @@ import { note, print, printLines, stdoutBroken } from "../../render/streams.ts";
 import { unplacedWords } from "../../render/summary.ts";
 import { asJson, asYaml } from "../../render/text.ts";
 import type { Cluster } from "../../run/cluster.ts";
-import { isMissing } from "../../run/find.ts";
+import { isMissing, requireNode } from "../../run/find.ts";
 import { standingGates } from "../../run/gate/standing.ts";
 import { type LockQuery, listLocks } from "../../run/list.ts";
 import { reportOnSubjects, type Selection, type Subjects } from "../../run/subjects.ts";
@@ -105,11 +105,8 @@ function parseFormat(text: string): string | Template {
   return template === undefined ? oneOf(FORMATS)(text) : parseTemplate(template);
 }
 
-/** A script that asks before a drain must not take a misspelt Node for one that holds nothing. */
 async function explainEmpty(cluster: Cluster, { namespace }: LockQuery, { node }: Flags): Promise<void> {
-  if (node && (await isMissing(cluster, "node", node))) {
-    throw new Failure(`there is no node ${node}`, { purpose: "to list them", command: ["get", "nodes"] });
-  }
+  if (node) await requireNode(cluster, node);
   const why = namespace && (await isMissing(cluster, "namespace", namespace)) ? ", which does not exist" : "";
   note(`No leader-election locks found in ${scopeName(namespace)}${node ? ` on node ${node}` : ""}${why}.`);
 }

@@ -13,6 +13,7 @@ import { currentLeader, type LockHistory, unproved } from "../history/history.ts
 import { isSealed } from "../permit.ts";
 import {
   ambiguousPod,
+  carriesConnection,
   keptByFinalizer,
   noTimeForSilence,
   offLimits,
@@ -43,7 +44,7 @@ type Check = (subject: Subject) => Refusal | undefined | (Refusal | undefined)[]
 
 /** In order. Once a group has refused a move, the later ones would only add noise. */
 const CHECKS: Check[][] = [
-  [lockedByOthers, unfitTarget, undeletable],
+  [lockedByOthers, unfitTarget, undeletable, cutsUsOff],
   [twoLeaders],
   [noWorkload, unprovableSource, unprovableTarget, unclearEviction, sealStillNeeded],
 ];
@@ -140,6 +141,10 @@ function undeletable({ source, target, opensTarget, options }: Subject) {
 /** The way back opens the source, and so does `--unseal`. Once it is closed, the lack of a way back must not stop us. */
 function mayOpenSource(source: LockHistory, opensTarget: boolean, { unseal, goesBack }: HandoverOptions): boolean {
   return unseal || (opensTarget && !goesBack && !isClosed(source));
+}
+
+function cutsUsOff({ source, target, opensTarget }: Subject): Refusal | undefined {
+  return opensTarget && !isUnderWay({ source, target }) ? carriesConnection(source) : undefined;
 }
 
 function twoLeaders({ source, target, isTargetLive, options, facts }: Subject): Refusal | undefined {

@@ -1,17 +1,19 @@
 /** Frees one lock: fence it if its holder may be alive, prove that holder stopped, open it. */
 
 import { exists, holderOf, type Lock, migrationMarker } from "../../lock/lock.ts";
+import type { Pod } from "../../lock/pod.ts";
 import { SECOND_MS } from "../../lock/time.ts";
-import { type Effect, type Step, waitFor } from "../effects.ts";
+import type { Effect, Step } from "../effects.ts";
 import { podToEvict } from "../eviction.ts";
 import { type Facts, ownPods } from "../facts.ts";
 import { markerFor, proofWait, renewalWait, upkeep } from "../fences.ts";
 import { isWorthWatching } from "../history/claims.ts";
 import { currentLeader, type LockHistory, provedByMs, silenceNeededMs, unproved } from "../history/history.ts";
 import type { ReleaseOptions } from "../options.ts";
-import { isPermit, mayOpen } from "../permit.ts";
+import { isPermit, mayOpen, type Permit } from "../permit.ts";
 import {
   ambiguousPod,
+  carriesConnection,
   keptByFinalizer,
   noTimeForSilence,
   offLimits,
@@ -19,7 +21,9 @@ import {
   type Refusal,
   unreadableRecord,
 } from "../refusals.ts";
-import { notePrevious, noteSuccessor, type SuccessorTracker } from "../successor.ts";
+import { notePrevious, type SuccessorTracker } from "../successor.ts";
+import { confirm } from "./confirm.ts";
+import { type Choice, isAskedFor, keepPreferring, stopPreferring, timed } from "./placement.ts";
 
 /** What a release takes besides the silence and the wait for a successor. */
 const MARGIN_MS = 5 * SECOND_MS;
@@ -31,7 +35,8 @@ export type ReleasePhase =
   | { at: "step-down" }
   | { at: "prove" }
   | { at: "open" }
-  | { at: "confirm"; sinceMs: number; isOurDoing: boolean };
+  /** Until `preferredUntilMs`, our preference kept some standbys out. */
+  | { at: "confirm"; sinceMs: number; isOurDoing: boolean; preferredUntilMs?: number };
 
 export interface Release {
   readonly phase: ReleasePhase;
@@ -40,16 +45,25 @@ export interface Release {
   readonly first: Lock;
   /** The UID of the Pod that we evicted from a timed lock, or found terminating. */
   readonly evicted?: string;
+  /** Our guess at the holder's Pod, from before the run. No proof rests on it, and it is never evicted for that. */
+  readonly likelyPod?: Pod;
+  readonly choice?: Choice;
+  /** We stored the preference ahead of the opening. */
+  readonly hasPreferred?: boolean;
+  /** The successor took the lock while our preference stood. */
+  readonly wasEnforced?: boolean;
   readonly tracker: SuccessorTracker;
 }
 
 export type ReleaseEnd =
   | { how: "free" | "replaced" }
+  /** The Pod that `--to` names leads already. */
+  | { how: "in-place" }
   | { how: "refused"; refusal: Refusal }
   /** `waitedMs` is for how long no successor came. */
   | { how: "done"; isOurDoing: boolean; waitedMs?: number };
 
-type ReleaseStep = Step<Release, ReleaseEnd>;
+export type ReleaseStep = Step<Release, ReleaseEnd>;
 
 export function beginRelease(first: Lock, options: ReleaseOptions): Release {
   return { phase: { at: "watch" }, options, first, tracker: {} };
@@ -70,24 +84,41 @@ function decide(before: Release, facts: Facts): ReleaseStep {
   if (end) return { state: before, effects: [], end };
   if (!history.fencedByUs && (isFree(history.lock) || hasChangedHands(before, history))) {
     if (isFree(before.first)) return { state: before, effects: [], end: { how: "free" } };
-    return confirm(before, { sinceMs: facts.nowMs, isOurDoing: facts.evictions.size > 0 }, history, facts);
+    return confirm(before, { sinceMs: facts.nowMs, isOurDoing: hasEvicted(before, facts) }, history, facts);
   }
 
   const state = { ...before, tracker: notePrevious(before.tracker, { source: history, target: history }) };
   const permit = mayOpen({ to: "release", lock: history }, facts.nowMs);
-  if (isPermit(permit)) return enter(state, "open", { kind: "open", permit });
+  if (isPermit(permit)) return enter(state, "open", opening(state, permit, history, facts));
 
   const refusal = history.fencedByUs ? undefined : whyNoProofWillCome(state, history, facts);
-  return refusal ? refuse(state, refusal) : (evict(state, history, facts) ?? deposeOrWatch(state, history, facts));
+  const step = refusal
+    ? refuse(state, refusal)
+    : (evict(state, history, facts) ?? deposeOrWatch(state, history, facts));
+  if (step.end) return { ...step, effects: state.hasPreferred ? stopPreferring(state.choice, history) : [] };
+  return step.effects.some(({ kind }) => kind === "prefer")
+    ? { ...step, state: { ...step.state, hasPreferred: true } }
+    : step;
 }
 
-function reasonToStop({ first }: Release, history: LockHistory): ReleaseEnd | undefined {
+function hasEvicted({ likelyPod }: Release, { evictions }: Facts): boolean {
+  return likelyPod ? evictions.has(likelyPod.uid) : evictions.size > 0;
+}
+
+/** `--force` has no reason to keep out a holder that we did not depose. A pair's electors take its first half first. */
+function opening({ choice }: Release, permit: Permit, history: LockHistory, { serverNowMs }: Facts): Effect {
+  const prefers = choice && (isAskedFor(choice) || history.fencedByUs) && permit.part === history.lock.parts[0];
+  return { kind: "open", permit, preference: prefers ? timed(choice, history, serverNowMs) : undefined };
+}
+
+function reasonToStop({ first, options }: Release, history: LockHistory): ReleaseEnd | undefined {
   const { lock, rules, fencedByUs } = history;
   const marker = migrationMarker(lock);
   if (marker) return { how: "refused", refusal: { why: "in-migration", lock, marker } };
   const refusal =
     offLimits(history) ?? keptByFinalizer(history) ?? (fencedByUs ? undefined : unreadableRecord(history));
   if (refusal) return { how: "refused", refusal };
+  if (options.to && !lock.timed) return { how: "refused", refusal: { why: "no-choice", lock } };
   const known = [rules.runId, ...first.parts.map((part) => part.marker?.id)];
   return lock.parts.some((part) => part.marker && !known.includes(part.marker.id)) ? { how: "replaced" } : undefined;
 }
@@ -107,13 +138,18 @@ function hasChangedHands({ first, evicted }: Release, history: LockHistory): boo
 }
 
 /** What must stop us before the first write. */
-function whyNoProofWillCome({ options, evicted }: Release, history: LockHistory, facts: Facts): Refusal | undefined {
+function whyNoProofWillCome(state: Release, history: LockHistory, facts: Facts): Refusal | undefined {
+  const { options, evicted, likelyPod } = state;
+  const { lock } = history;
   const pending = unproved(history, facts.nowMs);
-  if (!history.lock.timed)
-    return pending.map((owner) => ownerMayRun(history, owner, options.evict, facts)).find(Boolean);
-  const isLeftFenced = history.lock.parts.some((part) => part.fenced);
+  const staticPod = options.evict && likelyPod?.isStatic && pending.some(({ proof }) => !proof) ? likelyPod : undefined;
+  if (staticPod && !(options.force && lock.timed)) {
+    return carriesConnection(history) ?? { why: "static-pod", lock, pod: staticPod, deposeMs: deposeMs(history) };
+  }
+  if (!lock.timed) return pending.map((owner) => ownerMayRun(history, owner, options.evict, facts)).find(Boolean);
+  const isLeftFenced = lock.parts.some((part) => part.fenced);
   const needsSilence = isLeftFenced && pending.some(({ pods }) => pods.length === 0);
-  const ambiguous = options.evict && evicted === undefined ? ambiguousPod(history, facts) : undefined;
+  const ambiguous = options.evict && evicted === undefined && !staticPod ? ambiguousPod(history, facts) : undefined;
   return ambiguous ?? (needsSilence ? noTimeForSilence(history, facts) : undefined);
 }
 
@@ -125,9 +161,12 @@ function evict(state: Release, history: LockHistory, facts: Facts): ReleaseStep 
     const choice = podToEvict(history, leader, facts.pods);
     if (choice.kind !== "pod") continue;
     const { pod, isCertain } = choice;
+    if (pod.name === state.options.to) return { state, effects: [], end: { how: "in-place" } };
     const attempt = facts.evictions.get(pod.uid);
+    const stepsDown = isCertain && !state.options.force;
     const tooLong = isCertain ? undefined : noTimeForSilence(history, facts, true);
-    if (tooLong) return refuse(state, tooLong);
+    const noFence = (stepsDown ? undefined : carriesConnection(history)) ?? tooLong;
+    if (noFence) return refuse(state, noFence);
     if (attempt?.blocked) {
       return refuse(state, {
         why: "eviction-blocked",
@@ -137,9 +176,11 @@ function evict(state: Release, history: LockHistory, facts: Facts): ReleaseStep 
         deposeMs: deposeMs(history),
       });
     }
-    if (!attempt && !pod.terminating) return { state, effects: [{ kind: "evict", pod }] };
+    if (!attempt && !pod.terminating) {
+      return { state, effects: [...keepPreferring(state.choice, history, facts.serverNowMs), { kind: "evict", pod }] };
+    }
     if (lock.timed) {
-      const at = isCertain && !state.options.force ? "step-down" : "prove";
+      const at = stepsDown ? "step-down" : "prove";
       return deposeOrWatch({ ...state, evicted: pod.uid, phase: { at } }, history, facts);
     }
   }
@@ -153,13 +194,16 @@ function deposeOrWatch(state: Release, history: LockHistory, facts: Facts): Rele
   if (!lock.timed || isUnderWay || (state.evicted !== undefined && state.phase.at !== "step-down")) {
     return fence(state, history, facts);
   }
+  const preferring = keepPreferring(state.choice, history, facts.serverNowMs);
   if (state.evicted !== undefined)
-    return enter(state, "step-down", ...fitted(state, history, facts), proofWait(history, nowMs));
+    return enter(state, "step-down", ...fitted(state, history, facts), ...preferring, proofWait(history, nowMs));
 
   const leader = currentLeader(history);
   if (leader?.wrote && !leader.proof) {
     const canEvict = podToEvict(history, leader, facts.pods).kind === "pod";
     const { force, evict: wantsEvict } = state.options;
+    const cutsUsOff = carriesConnection(history);
+    if (cutsUsOff) return refuse(state, cutsUsOff);
     if (!force)
       return refuse(state, { why: "renewing", lock, leader, canEvict, wantsEvict, deposeMs: deposeMs(history) });
     // A deposed leader usually exits, and then its Pod gives the proof.
@@ -172,12 +216,19 @@ function deposeOrWatch(state: Release, history: LockHistory, facts: Facts): Rele
   if (tooLong || isWorthWatching(history)) return enter(state, "watch", renewalWait(history, nowMs));
   const wait = proofWait(history, nowMs);
   const reason = leader?.proof ? wait.reason : { ...wait.reason, orRenewalOf: lock };
-  return enter(state, "watch", ...fitted(state, history, facts), { ...wait, reason });
+  // A standby takes a silent lock a moment before we could open it.
+  const isRunningOut = history.ageMs > silenceNeededMs(history) - MARGIN_MS && history.silentMs > MARGIN_MS / 2;
+  return enter(state, "watch", ...fitted(state, history, facts), ...(isRunningOut ? preferring : []), {
+    ...wait,
+    reason,
+  });
 }
 
 /** The fence lasts as long as the silence that it needs, so one that a killed run leaves is safe when it runs out. */
 function fence(state: Release, history: LockHistory, facts: Facts): ReleaseStep {
   const { nowMs, serverNowMs } = facts;
+  const cutsUsOff = history.fencedByUs ? undefined : carriesConnection(history);
+  if (cutsUsOff) return refuse(state, cutsUsOff);
   const marker = markerFor(history, "releasing", nowMs);
   const { writes, dueAtMs } = upkeep(history, { marker, serverNowMs, lastsS: fenceLastsS(history) }, nowMs);
   const wait = proofWait(history, nowMs);
@@ -189,7 +240,7 @@ export function fenceLastsS(history: LockHistory): number {
   return Math.ceil(deposeMs(history) / SECOND_MS);
 }
 
-function deposeMs(history: LockHistory): number {
+export function deposeMs(history: LockHistory): number {
   return silenceNeededMs(history, true) + SECOND_MS;
 }
 
@@ -198,28 +249,6 @@ function fitted({ options }: Release, history: LockHistory, { nowMs, deadlineMs,
   const neededMs = (provedByMs(history, nowMs) ?? nowMs) + options.successorWaitMs + MARGIN_MS;
   const untilMs = Math.min(neededMs, latestDeadlineMs);
   return Number.isFinite(neededMs) && untilMs > deadlineMs ? [{ kind: "extend", untilMs }] : [];
-}
-
-function confirm(
-  before: Release,
-  since: { sinceMs: number; isOurDoing: boolean },
-  history: LockHistory,
-  facts: Facts,
-): ReleaseStep {
-  const { lock, rules } = history;
-  const { sinceMs } = since;
-  // Our fence ran out while we were cut off, and the election has found a leader by itself.
-  const object = lock.parts.find(({ holder, marker }) => holder && marker?.id === rules.runId)?.object;
-  const isOurDoing = since.isOurDoing || object !== undefined;
-  const tracker = noteSuccessor(before.tracker, { source: history, target: history }, facts);
-  const state: Release = { ...before, tracker, phase: { at: "confirm", sinceMs, isOurDoing } };
-  if (object) return { state, effects: [{ kind: "unmark", lock, object }] };
-
-  const { successorWaitMs } = state.options;
-  if (tracker.successor || successorWaitMs === 0) return { state, effects: [], end: { how: "done", isOurDoing } };
-  const endsAtMs = Math.min(sinceMs + successorWaitMs, facts.deadlineMs);
-  if (facts.nowMs < endsAtMs) return { state, effects: [waitFor({ for: "successor" }, endsAtMs)] };
-  return { state, effects: [], end: { how: "done", isOurDoing, waitedMs: facts.nowMs - sinceMs } };
 }
 
 function enter(state: Release, at: Exclude<ReleasePhase["at"], "confirm">, ...effects: Effect[]): ReleaseStep {

@@ -1,19 +1,70 @@
-/** The admission policies. They guard a migration's fences and an upgrade's gates against accidents, and are no access control. */
+/** The admission policies. They enforce fences, gates and the choice of a successor, and are no access control. */
 
+import { textIn, tokenField } from "../../lock/cel.ts";
 import { GUARDED_LABEL, GUARDED_MESSAGE } from "../../lock/fence.ts";
 import { ELECTION_ANNOTATION } from "../../lock/formats/annotation.ts";
 import { gateBinding, gatePolicy, INSTALLED_POLICY, installedBindingOf } from "../../lock/gate-policy.ts";
 import { FIELD_MANAGER } from "../../lock/object.ts";
+import { PREFERENCE_KEY, PREFERENCE_MESSAGE } from "../../lock/preference.ts";
 
-const NAME = "kubectl-leader-fences";
 const API_VERSION = "admissionregistration.k8s.io/v1";
+const IS_LEASE = "request.resource.resource == 'leases'";
+const IS_OURS = `request.?options.?fieldManager.orValue('') == '${FIELD_MANAGER}'`;
 
-function recordOf(object: string): string {
-  const annotation = `${object}.metadata.?annotations[?'${ELECTION_ANNOTATION}'].orValue('')`;
-  return `request.resource.resource == 'leases' ? dyn(${object}.?spec.orValue({})) : dyn(${annotation})`;
+const annotationOf = (object: string, key: string) => `${object}.metadata.?annotations[?'${key}']`;
+const electionOf = (object: string) => `${annotationOf(object, ELECTION_ANNOTATION)}.orValue('')`;
+const recordOf = (object: string) => `${IS_LEASE} ? dyn(${object}.?spec.orValue({})) : dyn(${electionOf(object)})`;
+const fieldOf = (object: string, field: string) =>
+  `${IS_LEASE} ? string(dyn(${object}).?spec.?${field}.orValue('')) : ${textIn(electionOf(object), field)}`;
+
+interface LockPolicy {
+  name: string;
+  /** It applies to updates of the locks that have this. */
+  label: string;
+  failurePolicy: "Fail" | "Ignore";
+  variables: Record<string, string>;
+  allows: string;
+  message: string;
 }
 
+const FENCES: LockPolicy = {
+  name: "kubectl-leader-fences",
+  label: GUARDED_LABEL,
+  failurePolicy: "Fail",
+  variables: { before: recordOf("oldObject"), after: recordOf("object") },
+  allows: `variables.before == variables.after || ${IS_OURS}`,
+  message: GUARDED_MESSAGE,
+};
+
+/** `lock/preference.ts` has the format. Times in UTC compare as text, and a time in any other form lets its writer in. */
+const SUCCESSORS: LockPolicy = {
+  name: "kubectl-leader-successors",
+  label: PREFERENCE_KEY,
+  failurePolicy: "Ignore",
+  variables: {
+    words: `${annotationOf("object", PREFERENCE_KEY)}.or(${annotationOf("oldObject", PREFERENCE_KEY)}).orValue('').split(' ')`,
+    holder: fieldOf("object", "holderIdentity"),
+    oldHolder: fieldOf("oldObject", "holderIdentity"),
+    time: `(${fieldOf("object", "renewTime")}).replace(' ', 'T')`,
+    stands: "size(variables.words) > 2 && variables.time >= variables.words[0] && variables.time < variables.words[1]",
+    pod: tokenField("pod-uid"),
+    isHost: "'host/' + variables.holder.split('_')[0] in variables.words",
+    isPod: "'pod/' + variables.pod in variables.words",
+    isNode: `'node/' + ${tokenField("node-name")} in variables.words`,
+    // Two hostNetwork Pods can share a host, so a token counts for more.
+    isWanted:
+      "variables.words[2] == 'only' ? (variables.pod == '' ? variables.isHost : variables.isPod) " +
+      ": !(variables.isPod || variables.isNode || variables.isHost)",
+  },
+  allows: `${IS_OURS} || variables.holder in ['', variables.oldHolder] || !variables.stands || variables.isWanted`,
+  message: PREFERENCE_MESSAGE,
+};
+
 export function policyManifests(): object[] {
+  return [FENCES, SUCCESSORS].flatMap(manifestsOf);
+}
+
+function manifestsOf({ name, label, failurePolicy, variables, allows, message }: LockPolicy): object[] {
   const updates = (group: string, ...resources: string[]) => ({
     apiGroups: [group],
     apiVersions: ["v1"],
@@ -21,30 +72,21 @@ export function policyManifests(): object[] {
     resources,
   });
   const spec = {
-    failurePolicy: "Fail",
+    failurePolicy,
     matchConstraints: {
-      objectSelector: { matchExpressions: [{ key: GUARDED_LABEL, operator: "Exists" }] },
+      objectSelector: { matchExpressions: [{ key: label, operator: "Exists" }] },
       resourceRules: [updates("coordination.k8s.io", "leases"), updates("", "configmaps", "endpoints")],
     },
-    variables: [
-      { name: "before", expression: recordOf("oldObject") },
-      { name: "after", expression: recordOf("object") },
-    ],
-    validations: [
-      {
-        expression: `variables.before == variables.after || request.?options.?fieldManager.orValue('') == '${FIELD_MANAGER}'`,
-        message: GUARDED_MESSAGE,
-        reason: "Forbidden",
-      },
-    ],
+    variables: Object.entries(variables).map(([variable, expression]) => ({ name: variable, expression })),
+    validations: [{ expression: allows, message, reason: "Forbidden" }],
   };
   return [
-    { apiVersion: API_VERSION, kind: "ValidatingAdmissionPolicy", metadata: { name: NAME }, spec },
+    { apiVersion: API_VERSION, kind: "ValidatingAdmissionPolicy", metadata: { name }, spec },
     {
       apiVersion: API_VERSION,
       kind: "ValidatingAdmissionPolicyBinding",
-      metadata: { name: NAME },
-      spec: { policyName: NAME, validationActions: ["Deny"] },
+      metadata: { name },
+      spec: { policyName: name, validationActions: ["Deny"] },
     },
   ];
 }

@@ -62,7 +62,7 @@ const RULES: Record<Purpose, { namespaced: Rule[]; cluster: Rule[] }> = {
       rule(API_GROUP, "clusterroles", "get"),
     ],
   },
-  release: { namespaced: [...locks("get list watch patch"), ...HAND_OVER, workloads("list")], cluster: [NODES] },
+  release: { namespaced: [...locks("get list watch patch"), ...HAND_OVER, workloads("get list")], cluster: [NODES] },
   migrate: {
     namespaced: [...locks("get list watch create patch"), ...HAND_OVER, workloads("get list"), NAMESPACES],
     cluster: [NODES, ACCESS_REVIEWS],

@@ -1,9 +1,9 @@
 /** The command being run, as advice repeats it. A flag that it dropped, such as `--grace`, could be a guard. */
 
-import { nameOf, type ObjectRef } from "../../lock/object.ts";
+import { nameOf } from "../../lock/object.ts";
 import type { Workload } from "../../lock/pod.ts";
 import { MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
-import { migrateCommand, type Route, releaseCommand, undoCommand } from "../../plan/commands.ts";
+import { migrateCommand, type Route, undoCommand } from "../../plan/commands.ts";
 import type { Halt } from "../../plan/effects.ts";
 import type { GateOptions } from "../../plan/gate/view.ts";
 import {
@@ -25,7 +25,8 @@ export interface Typed {
   command?: string[];
 }
 
-export type ReleaseAsked = ReleaseOptions & Typed;
+/** `words` name locks and workloads. With -A there is no namespace. */
+export type ReleaseAsked = ReleaseOptions & Typed & { scope: { words: string[]; namespace: string | undefined } };
 export type MigrateAsked = MigrateOptions & Typed;
 
 export type UpgradeAsked = GateOptions & Typed & { namespace: string; workloads: Workload[]; selector?: string };
@@ -33,14 +34,16 @@ export type UpgradeAsked = GateOptions & Typed & { namespace: string; workloads:
 /** The same command with some options changed. */
 export type Again = (changes?: Partial<ReleaseAsked & MigrateAsked>) => string[];
 
-export function releaseAgain(lock: ObjectRef, asked: ReleaseAsked): Again {
+export function releaseAgain(asked: ReleaseAsked): Again {
   return (changes) => {
     const options = { ...asked, ...changes };
-    return releaseCommand(
-      lock,
-      ...present([options.force && "--force", options.evict && "--evict"]),
+    const { scope, node, force, evict, to } = options;
+    return [
+      ...["leader", "release", ...scope.words, ...(node ? ["--node", node] : [])],
+      ...(scope.namespace ? ["-n", scope.namespace] : ["-A"]),
+      ...[...present([force && "--force", evict && "--evict"]), ...(to ? ["--to", `pod/${to}`] : [])],
       ...sharedFlags(options),
-    );
+    ];
   };
 }
 

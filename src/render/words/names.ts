@@ -1,7 +1,7 @@
 /** How sentences name leaders and locks. */
 
 import { podNameOf } from "../../lock/certainty.ts";
-import { describeHolder, placeOf } from "../../lock/holder.ts";
+import { describeHolder, type Holder, placeOf } from "../../lock/holder.ts";
 import { nameOf, sameName } from "../../lock/object.ts";
 import type { PossibleLeader } from "../../plan/history/history.ts";
 import type { Succession } from "../../plan/outcome.ts";
@@ -20,14 +20,18 @@ export function lockWords({ lock, showsNamespace }: PlannedLock): string {
   return showsNamespace ? `${nameOf(lock)} in ${lock.namespace}` : nameOf(lock);
 }
 
+function holderWords(holder: Holder): string {
+  return `${describeHolder(holder)}${holder.clue && !holder.isCertain ? " (probably)" : ""}`;
+}
+
 /** Who leads now, and how that came about, as a clause. */
 export function successionWords({ previous, proof, successor, leaderlessMs }: Succession): string {
   if (!successor) return "nobody has taken it";
   const [before, after] = [previous && placeOf(previous), placeOf(successor)];
   const isSame = previous?.identity === successor.identity || (before && after && sameName(before, after));
   const who = isSame
-    ? `the same ${after ? "" : "holder "}${describeHolder(successor)} leads again`
-    : `${describeHolder(successor)} leads${previous ? ` in place of ${describeHolder(previous)}` : ""}`;
+    ? `the same ${after ? "" : "holder "}${holderWords(successor)} leads again`
+    : `${holderWords(successor)} leads${previous ? ` in place of ${holderWords(previous)}` : ""}`;
   // Without seeing the old leader end, we cannot tell for how much of the silence it worked on.
   const roughly = proof === "termination" ? "about" : "up to";
   return leaderlessMs === undefined ? who : `${who} (no leader for ${roughly} ${(leaderlessMs / 1000).toFixed(1)}s)`;

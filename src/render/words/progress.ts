@@ -6,6 +6,8 @@ import { formatSpan } from "../../lock/time.ts";
 import type { Halt } from "../../plan/effects.ts";
 import { type Ending, ending, type Finding } from "../../plan/outcome.ts";
 import type { Notice, PlannedStep, WaitReason } from "../../plan/progress.ts";
+import type { Wish } from "../../plan/release/placement.ts";
+import { listed } from "../../plan/words.ts";
 import type { Progress, Reporter } from "../../run/env.ts";
 import type { MigrateAsked } from "./again.ts";
 import { gateNewsWords, gateStepWords, gateWaitWords } from "./gate-progress.ts";
@@ -33,7 +35,7 @@ export function reporterFor(progress: Progress, asked?: MigrateAsked): Reporter 
       else if (notice.kind !== "phase") progress.step(noticeWords(notice));
     },
     waiting: (reason, endsAtMs) => progress.waiting(waitWords(reason), endsAtMs),
-    confirm: confirm && ((plan) => confirm(plan.map(stepWords))),
+    confirm: confirm && ((plan) => confirm(planWords(plan))),
   };
 }
 
@@ -45,6 +47,8 @@ function noticeWords(notice: Exclude<Notice, { kind: "warning" | "phase" }>): st
       return `${notice.how} ${nameOf(notice.ref)}`;
     case "evicted":
       return `evicted pod ${notice.pod.name}`;
+    case "also-held":
+      return `pod ${notice.pod.name} also holds ${listed(notice.locks.map(nameOf))}, which we will free too`;
     case "gate":
       return gateNewsWords(notice);
     case "upgrade-started":
@@ -70,6 +74,7 @@ function waitWords(reason: WaitReason): string {
     case "eviction":
       return `leave to evict pod ${reason.pod.name}: ${reason.blocked}`;
     case "successor":
+      if (reason.wish) return wishWords(reason.wish);
       return reason.lock ? `a successor under ${nameOf(reason.lock)}` : "a successor";
     case "upgrade":
       return "the upgrade command";
@@ -93,6 +98,18 @@ function waitWords(reason: WaitReason): string {
   }
 }
 
+function wishWords(wish: Wish): string {
+  if (wish.for === "pod") return `pod ${wish.pod.name} to take over`;
+  return wish.for === "another-node"
+    ? `a successor that is not on node ${wish.node}`
+    : "a successor other than the old leader";
+}
+
+/** Locks with one holder have some steps in common. */
+export function planWords(plan: PlannedStep[]): string[] {
+  return [...new Set(plan.map(stepWords))];
+}
+
 export function stepWords(step: PlannedStep): string {
   switch (step.do) {
     case "set-gate":
@@ -106,8 +123,16 @@ export function stepWords(step: PlannedStep): string {
       const stall = step.stallMs ? `, or a new Pod has been unready for ${formatSpan(step.stallMs)}` : "";
       return `wait until a new Pod of ${nameOf(step.workload)} runs and the old leader is stopping${stall}`;
     }
-    case "evict":
-      return `evict ${step.pods.map(({ name }) => `pod ${name}`).join(" and ")}`;
+    case "evict": {
+      const holds = step.holds?.length ? `, which holds ${listed(step.holds.map(lockWords))}` : "";
+      return `evict ${step.pods.map(({ name }) => `pod ${name}`).join(" and ")}${holds}`;
+    }
+    case "prefer": {
+      const { wish, lastsMs } = step;
+      const whom = wish.for === "another-node" ? `the Pods on node ${wish.node}` : "the old leader";
+      const rule = wish.for === "pod" ? `let only pod ${wish.pod.name} take over` : `keep ${whom} from taking over`;
+      return `${rule}, for up to ${formatSpan(lastsMs)}`;
+    }
     case "prove": {
       const silence = Number.isFinite(step.silenceMs) ? `, or for ${formatSpan(step.silenceMs)} without a renewal` : "";
       return `wait for ${leadersWords(step.leaders)} to end${silence}`;
@@ -123,8 +148,10 @@ export function stepWords(step: PlannedStep): string {
     }
     case "guard":
       return "guard the seal until the Pods that would use it have gone";
-    default:
-      return `${step.do} ${lockWords(step)}`;
+    default: {
+      const locks = listed([step, ...(step.others ?? [])].map(lockWords));
+      return step.do === "fence-if-renewed" ? `fence ${locks} if it is renewed` : `${step.do} ${locks}`;
+    }
   }
 }
 

@@ -60,6 +60,24 @@ export function refusalWords(refusal: Refusal, again: Again, ...rollBack: Advice
         `pod ${refusal.pod.name} was not evicted: ${refusal.reason}`,
         ...forceAdvice(refusal.deposeMs, again),
       );
+    case "static-pod": {
+      const { pod, deposeMs } = refusal;
+      const cause = `pod ${pod.name}, which holds ${name}, is a static Pod: its kubelet runs it from a file, so it cannot be evicted`;
+      const byHand = { purpose: `to stop it, move its manifest out of the kubelet's folder on ${pod.node}` };
+      return finding(cause, ...(Number.isFinite(deposeMs) ? forceAdvice(deposeMs, again) : [byHand]));
+    }
+    case "carries-connection":
+      return finding(
+        `${name} is how ${refusal.program} places the API server's address: with no leader, we could lose our own connection and never open the lock again`,
+        {
+          purpose: `to move the address, stop ${refusal.program} on the holder's node: it gives up the lock as it exits`,
+        },
+      );
+    case "no-choice":
+      return finding(`${name} is a for-life lock, which is freed by deleting it, so --to cannot choose who takes it`, {
+        purpose: "to let any standby take it",
+        command: again({ to: undefined }),
+      });
     case "ambiguous-pod": {
       const names = refusal.candidates.map((it) => (it.kind === "pod" ? `pod ${keyOf(it)}` : `node ${it.name}`));
       const more = names.length > MAX_CANDIDATES_NAMED ? ["others"] : [];

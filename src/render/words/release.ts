@@ -1,60 +1,128 @@
 /** How a release ended, in words. */
 
+import { groupBy, uniqueBy } from "../../lock/groups.ts";
 import { nameOf } from "../../lock/object.ts";
-import { formatSpan, SECOND_MS } from "../../lock/time.ts";
-import { describeCommand } from "../../plan/commands.ts";
-import { type Ending, ending, type Finding, finding, type Outcome } from "../../plan/outcome.ts";
-import type { ReleaseResult } from "../../plan/results.ts";
+import { type Ending, ending, type Finding, finding, type Outcome, type Status } from "../../plan/outcome.ts";
+import type { Refusal } from "../../plan/refusals.ts";
+import type { LockRelease, ReleaseResult } from "../../plan/results.ts";
+import { counted, listed, present } from "../../plan/words.ts";
 import { type Again, type ReleaseAsked, releaseAgain, withTimeToFinish } from "./again.ts";
-import { leadersWords, successionWords } from "./names.ts";
-import { haltEnding, stepWords } from "./progress.ts";
-import { refusalWords } from "./refusals.ts";
+import { haltEnding, planWords } from "./progress.ts";
+import { lockEnding, standing } from "./release-lock.ts";
 
-export function releaseOutcome(result: ReleaseResult, asked: ReleaseAsked): Outcome {
-  const { end, history, succession } = result;
-  const plan = end.how === "dry-run" ? end.plan.map(stepWords) : undefined;
-  const again = releaseAgain(history.lock, end.how === "halted" ? withTimeToFinish(asked, end.halt) : asked);
-  return { ...endingOf(result, again), successions: [succession], standing: [history.lock], plan };
+/** The way forward from these is the same for every lock, and none of it is `--assume-stopped`. */
+const SHARED_ADVICE: Refusal["why"][] = ["renewing", "static-pod", "ambiguous-pod", "eviction-blocked", "owner-runs"];
+const GOOD: Status[] = ["released", "unchanged", "dry-run"];
+
+type Ended = LockRelease & { ending: Ending };
+
+export function releaseOutcome(result: ReleaseResult, typed: ReleaseAsked): Outcome {
+  const { end } = result;
+  const asked = end.how === "halted" ? withTimeToFinish(typed, end.halt) : typed;
+  const locks = shownLocks(result).map((each) => ({ ...each, ending: lockEnding(each, againFor([each], asked)) }));
+  const { status, findings } = locks.length === 1 && locks[0] ? locks[0].ending : endingOfAll(locks, result, asked);
+  const misjudged = result.locks.filter((each) => each.isExtra && each.isChanged && each.end.how === "left");
+  return {
+    status,
+    findings: [
+      ...findings,
+      ...misjudged.map((each) => finding(`${nameOfLock(each)} is still being renewed, so we left it alone`)),
+    ],
+    successions: locks.map(({ succession }) => succession),
+    standing: locks.map(({ history }) => history.lock),
+    locks: locks.map(({ ending: own, succession, isChanged }) => ({
+      ...own,
+      succession,
+      isMoved: isChanged || succession.successor !== undefined,
+    })),
+    plan: end.how === "dry-run" ? planWords(end.plan) : undefined,
+  };
 }
 
-function endingOf(result: ReleaseResult, again: Again): Ending {
-  const { end, history, succession, written } = result;
-  const name = nameOf(history.lock);
-  switch (end.how) {
-    case "free":
-      return ending("unchanged", `${name} is free already`);
-    case "replaced":
-      return ending("failed", `another run has taken over the release of ${name}`, {
-        purpose: "to see how it goes on",
-        command: describeCommand(history.lock),
-      });
-    case "cancelled":
-      return ending("failed", `cancelled: ${name} is unchanged`);
-    case "dry-run":
-      return end.objection ? ending("refused", end.objection) : ending("dry-run", `dry run: ${name} is unchanged`);
-    case "refused":
-      // A refusal promises that nothing was written.
-      return { status: written.length > 0 ? "unfinished" : "refused", findings: [refusalWords(end.refusal, again)] };
-    case "halted":
-      return haltEnding(end.halt, standing(result, again));
-    case "done": {
-      const status = end.isOurDoing ? "released" : "unchanged";
-      const what = `${name} ${end.isOurDoing ? "released" : "needed no release"}`;
-      if (succession.successor) return ending(status, `${what}: ${successionWords(succession)}`);
-      if (end.waitedMs === undefined) return ending(status, what);
-      return ending(status, `${what}, but nobody is competing for it: no successor in ${formatSpan(end.waitedMs)}`);
-    }
+/** An extra lock is part of the result only if we took it on. */
+export function shownLocks({ locks }: ReleaseResult): LockRelease[] {
+  const isTakenOn = ({ end: { how }, isChanged }: LockRelease) =>
+    how === "dry-run" || (isChanged && how !== "refused" && how !== "left");
+  return locks.filter((each) => !each.isExtra || isTakenOn(each));
+}
+
+function nameOfLock({ history }: LockRelease): string {
+  return nameOf(history.lock);
+}
+
+/** Naming a lock would make the user's word cover it, so that is passed on only where it did already. */
+function againFor(locks: LockRelease[], asked: ReleaseAsked): Again {
+  const scope = { words: locks.map(nameOfLock), namespace: locks[0]?.history.lock.namespace };
+  return releaseAgain({ ...asked, scope, assumeStopped: locks.every(({ history }) => history.rules.assumeStopped) });
+}
+
+function endingOfAll(locks: Ended[], result: ReleaseResult, asked: ReleaseAsked): Ending {
+  const { end } = result;
+  const all = counted(locks.length, "lock");
+  if (locks.length === 0) return ending("unchanged", `no lock is held ${whereWords(asked)}: nothing to release`);
+  if (end.how === "cancelled") return ending("failed", `cancelled: all ${all} are unchanged`);
+  if (end.how === "dry-run" && end.objection) return ending("refused", end.objection);
+  const left = locks.filter((each) => !GOOD.includes(each.ending.status));
+  if (left.length === 0)
+    return end.how === "dry-run" ? ending("dry-run", `dry run: all ${all} are unchanged`) : success(locks);
+
+  const isUntouched = !result.locks.some(({ isChanged }) => isChanged);
+  const isAll = left.length === locks.length;
+  const what = `${asked.to || asked.node ? "place" : "release"} ${isAll ? "any" : left.length} of the ${all}`;
+  const summary = finding(`${end.how === "dry-run" ? "would" : "could"} not ${what}: ${listed(left.map(nameOfLock))}`);
+  const reasons = reasonsFor(left, asked, isUntouched && isAll);
+  if (end.how === "halted") {
+    const { status, findings } = haltEnding(end.halt, summary);
+    return { status, findings: [...findings, ...reasons] };
   }
+  const has = (status: Status) => left.some((each) => each.ending.status === status);
+  const status = has("failed") ? "failed" : isUntouched && !has("unfinished") ? "refused" : "unfinished";
+  return { status, findings: [summary, ...reasons] };
 }
 
-function standing({ history: { lock, opening, fencedByUs }, unproved }: ReleaseResult, again: Again): Finding {
-  const name = nameOf(lock);
-  if (opening) return finding(`${name} is open, and we have not seen a successor yet`);
-  const goOn = { purpose: "to go on", command: again() };
-  const doubt = unproved.length > 0 ? `, and we have no proof yet that ${leadersWords(unproved)} stopped` : "";
-  if (!fencedByUs) return finding(`${name} is not released${doubt}`, goOn);
-  const after = lock.timed
-    ? `Left alone, the fence runs out in ${formatSpan((lock.parts[0].record.durationS ?? 0) * SECOND_MS)}`
-    : "It stays closed until you go on";
-  return finding(`${name} is fenced${doubt}. ${after}`, goOn);
+function success(locks: Ended[]): Ending {
+  const all = counted(locks.length, "lock");
+  const released = locks.filter((each) => each.ending.status === "released").length;
+  const idle = locks.filter(({ end }) => end.how === "done" && end.waitedMs !== undefined).map(nameOfLock);
+  const clauses = present([
+    released === 0
+      ? `none of the ${all} needed a release`
+      : `released ${released === locks.length ? all : `${released} of ${all}`}`,
+    released > 0 && released < locks.length && "the rest needed no release",
+    idle.length > 0 && `nobody is competing for ${listed(idle)}`,
+  ]);
+  return ending(released > 0 ? "released" : "unchanged", clauses.join("; "));
+}
+
+/**
+ * One line for each lock, and the advice once for all that are alike. Unless `mayRepeat`, it names only those: the
+ * typed command would also depose the leaders that we have just put in place.
+ */
+function reasonsFor(left: LockRelease[], asked: ReleaseAsked, mayRepeat: boolean): Finding[] {
+  const kinds = new Set(left.map(sharedKindOf));
+  const repeats = mayRepeat && kinds.size === 1 && !kinds.has(undefined);
+  const keyOf = (each: LockRelease) => `${each.history.lock.namespace} ${sharedKindOf(each) ?? nameOfLock(each)}`;
+  return [...groupBy(left, (each) => (repeats ? "" : keyOf(each))).values()].flatMap((alike) => {
+    const again = repeats ? releaseAgain(asked) : againFor(alike, asked);
+    const all = alike.flatMap((each) =>
+      each.end.how === "halted" ? standing(each, again) : lockEnding(each, again).findings,
+    );
+    const advice = uniqueBy(
+      all.flatMap((it) => it.advice),
+      ({ purpose, command }) => command?.join(" ") ?? purpose,
+    );
+    const messages = [...new Set(all.map(({ message }) => message))];
+    return messages.map((message, index) => finding(message, ...(index === messages.length - 1 ? advice : [])));
+  });
+}
+
+function sharedKindOf({ end }: LockRelease): string | undefined {
+  if (end.how === "refused") return SHARED_ADVICE.find((why) => why === end.refusal.why);
+  return end.how === "halted" ? end.how : undefined;
+}
+
+function whereWords({ node, scope: { words, namespace } }: ReleaseAsked): string {
+  const where = present([node && `on node ${node}`, namespace && `in namespace ${namespace}`]).join(" ");
+  if (words.length === 0) return where;
+  return node ? `${where}, of those that you named` : `by ${listed(words, "or")} ${where}`;
 }

@@ -1,16 +1,14 @@
 import { nameOf } from "../../lock/object.ts";
+import { POLICY_ADVICE } from "../../plan/commands.ts";
 import { RESOURCE_POLICY } from "../../plan/migrate/helm.ts";
 import { wrongTargetFinding } from "../../plan/migrate/wrong-target.ts";
 import { type Finding, finding } from "../../plan/outcome.ts";
 import type { Warning } from "../../plan/progress.ts";
 import { describeRights } from "../../plan/rights.ts";
 import { either } from "../../plan/words.ts";
+import { unplacedWords } from "../summary.ts";
 import { type MigrateAsked, migrateAgain } from "./again.ts";
-
-const POLICY = {
-  purpose: "for the policy, to pass to `kubectl apply -f -`",
-  command: ["leader", "manifests", "policy"],
-};
+import { refusalWords } from "./refusals.ts";
 
 export function warningWords(warning: Warning, asked: MigrateAsked | undefined): Finding {
   switch (warning.about) {
@@ -57,6 +55,35 @@ export function warningWords(warning: Warning, asked: MigrateAsked | undefined):
       return finding(
         `we could not open ${nameOf(warning.lock)}, so a standby will wait out its lease: ${warning.reason}`,
       );
+    case "no-standby": {
+      const { pod, owner, node } = warning;
+      const others = owner.kind === "pod" ? `no other ${owner.name} Pod` : `no other Pod of ${nameOf(owner)}`;
+      const where = node ? " on another node" : "";
+      return finding(
+        `pod ${pod.name} has no standby: ${others} will be running${where}, so nobody leads until a Pod starts or restarts`,
+      );
+    }
+    case "node-may-win":
+      return finding(
+        `the admission policy is missing or out of date, so a Pod on node ${warning.node} may take a lock again`,
+        POLICY_ADVICE,
+      );
+    case "stranger-chosen":
+      return finding(
+        `pod ${warning.pod.name} is not part of the leader's ${nameOf(warning.owner)}, and may not compete`,
+      );
+    case "left-behind": {
+      const { refusal } = warning;
+      const message =
+        refusal.why === "rights"
+          ? `you may not ${describeRights(refusal.missing)}`
+          : refusalWords(refusal, () => []).message;
+      return finding(`pod ${warning.pod.name} also holds ${nameOf(warning.lock)}, which we will not free: ${message}`);
+    }
+    case "untraced": {
+      const question = warning.node ? `it runs on ${warning.node}` : "it is a Pod of a workload that you named";
+      return finding(`${unplacedWords(warning.reports, question)}. We leave it alone`);
+    }
     case "workload-deleted":
       return finding(
         `${nameOf(warning.workload)} has been deleted. A workload that replaces it is gated only with --to-workload`,
@@ -83,5 +110,5 @@ function usedBy({ lock, library }: Extract<Warning, { library: unknown }>): stri
 function withoutPolicy({ policyInForce }: { policyInForce: false | undefined }, harm: string): Finding {
   const policy =
     policyInForce === false ? "the admission policy is not in force" : "unless the admission policy is in force";
-  return finding(`${policy}: ${harm}`, POLICY);
+  return finding(`${policy}: ${harm}`, POLICY_ADVICE);
 }

@@ -26,8 +26,8 @@ export interface NodeApp {
   asSidecar?: boolean;
   /** A static Pod has no service account, and any other Pod's token ends with its deletion. */
   asAdministrator?: boolean;
-  /** Further containers, each with a judge of its own. A shell expands `identity`. */
-  sidecars?: { name: string; lock: string; identity?: string }[];
+  /** Further containers, each with a judge of its own. A shell expands `identity`. One that `releases` does so on exit. */
+  sidecars?: { name: string; lock: string; identity?: string; releases?: boolean }[];
   /** Further fields of the Pod's spec, and of the Deployment's. */
   pod?: Json;
   strategy?: Json;
@@ -81,9 +81,9 @@ export function podSpecOf(app: NodeApp): Json {
     },
     lifecycle: stopDelaySeconds && { preStop: { sleep: { seconds: stopDelaySeconds } } },
   };
-  const sidecars = (app.sidecars ?? []).map(({ name, lock, identity = "$HOSTNAME" }) => {
+  const sidecars = (app.sidecars ?? []).map(({ name, lock, identity = "$HOSTNAME", releases = false }) => {
     const flags = `--lease=${timings.leaseSeconds}s --renew=${timings.renewSeconds}s --retry=${timings.retrySeconds}s`;
-    const script = `exec ${PROGRAMS}/client-go --lock=${lock} --identity=${identity} --release=false ${flags}`;
+    const script = `exec ${PROGRAMS}/client-go --lock=${lock} --identity=${identity} --release=${releases} ${flags}`;
     return { ...shell(name, `echo version ${version}; ${script}`), env: environment(name) };
   });
   const containers = app.asSidecar

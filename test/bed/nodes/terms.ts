@@ -48,7 +48,7 @@ export function followTerms(cluster: Cluster, namespace: string, judgeOf: (conta
       who: `${/ version (\S+)$/m.exec(log)?.[1]}/${pod}`,
       fromMs: Date.parse(time) - performance.timeOrigin,
     };
-    const isElector = (pid: number) => /^(kube-controller|client-go)/.test(textOf(`/proc/${pid}/comm`));
+    const isElector = (pid: number) => /^(kube-controller|kube-scheduler|client-go)/.test(textOf(`/proc/${pid}/comm`));
     judgeOf(container).terms.push(term);
     running.set(term, processesWith("environ", `POD_UID=${uid}`, `CONTAINER=${container}`).find(isElector));
   }
