@@ -1,4 +1,4 @@
-// Upgrades a two-replica Deployment on real nodes, in several ways, and has the judge time each.
+// Upgrades a Deployment on real nodes, or moves its leadership, in several ways, and has the judge time each.
 // Arguments choose the ways whose names hold one of them.
 import { availableParallelism, cpus, totalmem } from "node:os";
 import type { Cluster } from "../test/bed/control-plane.ts";
@@ -6,6 +6,7 @@ import type { Verdict } from "../test/bed/judge.ts";
 import type { NodeApp } from "../test/bed/nodes/manifests.ts";
 import { startNodePlane } from "../test/bed/nodes/plane.ts";
 import { NodeSandbox } from "../test/bed/nodes/sandbox.ts";
+import { setPolicy } from "../test/bed/policy.ts";
 import { until } from "../test/bed/wait.ts";
 
 const TRIALS = 20;
@@ -17,51 +18,82 @@ const KEPT: NodeApp = { ...OLD, version: "v2" };
 const NEW: NodeApp = { ...KEPT, lock: "new" };
 
 interface Method {
-  old?: NodeApp;
-  next: NodeApp;
-  upgrade(bed: NodeSandbox, next: NodeApp): Promise<void>;
+  trial(bed: NodeSandbox): Promise<Verdict>;
+  needsPolicy?: boolean;
   /** Never two leaders, and none for these seconds. */
   goal?: { median: number; most?: number };
 }
 
-const migrate =
-  (...words: string[]): Method["upgrade"] =>
-  async (bed, next) => {
-    const { code, stderr } = await bed.run(["migrate", ...words, "--", ...bed.applying(next)]);
-    if (code !== 0) throw new Error(`migrate exited with ${code}\n${stderr}`);
-  };
-const apply: Method["upgrade"] = (bed, next) => bed.apply(next);
-const BY_NAME: Method = { next: NEW, upgrade: migrate("old", "new"), goal: { median: 3 } };
+type Upgrade = (bed: NodeSandbox, next: NodeApp) => Promise<void>;
 
-const METHODS: Record<string, Method> = {
-  "kept, gate": { next: KEPT, upgrade: migrate("deploy/op"), goal: { median: 3, most: 6 } },
-  "kept, plain": { next: KEPT, upgrade: apply },
-  "renamed, gate": { next: NEW, upgrade: migrate("deploy/op"), goal: { median: 5, most: 9 } },
-  "renamed, by name": BY_NAME,
-  // The old leader works on in its terminating Pod, so both new Pods have settled into their polling by its end.
-  "renamed, by name, Pods waiting": { ...BY_NAME, old: { ...OLD, stopDelaySeconds: 7 } },
-  "renamed, plain": { next: NEW, upgrade: apply },
-  "renamed, scaling to zero": {
-    next: NEW,
-    async upgrade(bed, next) {
-      await bed.apply({ ...OLD, replicas: 0 });
-      await bed.rolledOut({ ...OLD, replicas: 0 });
-      await bed.apply(next);
-    },
-  },
+async function succeed(bed: NodeSandbox, words: string[]): Promise<void> {
+  const { code, stderr } = await bed.run(words);
+  if (code !== 0) throw new Error(`${words[0]} exited with ${code}\n${stderr}`);
+}
+
+const migrate =
+  (...words: string[]): Upgrade =>
+  (bed, next) =>
+    succeed(bed, ["migrate", ...words, "--", ...bed.applying(next)]);
+const apply: Upgrade = (bed, next) => bed.apply(next);
+const scaleToZero: Upgrade = async (bed, next) => {
+  await bed.apply({ ...OLD, replicas: 0 });
+  await bed.rolledOut({ ...OLD, replicas: 0 });
+  await bed.apply(next);
 };
 
-async function trial(cluster: Cluster, { old = OLD, next, upgrade }: Method): Promise<Verdict> {
-  const bed = await NodeSandbox.create(cluster);
-  try {
+const upgrading =
+  (next: NodeApp, upgrade: Upgrade, old = OLD) =>
+  async (bed: NodeSandbox) => {
     await bed.deploy(old);
     await upgrade(bed, next);
     await bed.rolledOut(next);
     await until("a new leader", () => bed.judge.leaders.some((who) => who.startsWith(`${next.version}/`)));
     return bed.judge.verdict();
-  } finally {
-    await bed.close();
-  }
+  };
+
+async function chooseOneOfFour(bed: NodeSandbox): Promise<Verdict> {
+  await bed.deploy({ ...OLD, replicas: 4 });
+  const names = (await bed.api.list("Pod", bed.namespace)).map(({ metadata }) => metadata.name);
+  const chosen = names.findLast((name) => !bed.judge.leaders[0]?.endsWith(name));
+  await succeed(bed, ["release", "old", "--evict", "--to", `pod/${chosen}`]);
+  if (!(await bed.judge.term(2)).endsWith(chosen)) throw new Error(`${chosen} was chosen, and does not lead`);
+  return bed.judge.verdict();
+}
+
+/** The worst of the three locks. The first Pod takes them all before the second exists. */
+async function evictHolderOfThree(bed: NodeSandbox): Promise<Verdict> {
+  const app = { ...OLD, sidecars: ["attacher", "resizer"].map((name) => ({ name, lock: name })) };
+  const judges = ["main", "attacher", "resizer"].map((name) => bed.judgeOf(name));
+  await bed.deploy({ ...app, replicas: 1 });
+  await Promise.all(judges.map((judge) => judge.term(1)));
+  await bed.deploy(app);
+  await succeed(bed, ["release", "old", "--evict"]);
+  await Promise.all(judges.map((judge) => judge.term(2)));
+  const worst = (field: "twoLeadersSeconds" | "noLeaderSeconds") =>
+    Math.max(...judges.map((it) => it.verdict()[field]));
+  return { twoLeadersSeconds: worst("twoLeadersSeconds"), noLeaderSeconds: worst("noLeaderSeconds"), leaders: [] };
+}
+
+const METHODS: Record<string, Method> = {
+  "kept, gate": { trial: upgrading(KEPT, migrate("deploy/op")), goal: { median: 3, most: 6 } },
+  "kept, plain": { trial: upgrading(KEPT, apply) },
+  "renamed, gate": { trial: upgrading(NEW, migrate("deploy/op")), goal: { median: 5, most: 9 } },
+  "renamed, by name": { trial: upgrading(NEW, migrate("old", "new")), goal: { median: 3 } },
+  // The old leader works on in its terminating Pod, so both new Pods have settled into their polling by its end.
+  "renamed, by name, Pods waiting": {
+    trial: upgrading(NEW, migrate("old", "new"), { ...OLD, stopDelaySeconds: 7 }),
+    goal: { median: 3 },
+  },
+  "renamed, plain": { trial: upgrading(NEW, apply) },
+  "renamed, scaling to zero": { trial: upgrading(NEW, scaleToZero) },
+  "release, three locks": { trial: evictHolderOfThree, goal: { median: 6, most: 6 } },
+  "release, --to": { trial: chooseOneOfFour, goal: { median: 6, most: 6 }, needsPolicy: true },
+};
+
+async function trial(cluster: Cluster, method: Method): Promise<Verdict> {
+  const bed = await NodeSandbox.create(cluster);
+  return method.trial(bed).finally(() => bed.close());
 }
 
 async function measure(cluster: Cluster, method: Method): Promise<Verdict[]> {
@@ -90,6 +122,7 @@ try {
   const wanted = process.argv.slice(2);
   for (const [name, method] of Object.entries(METHODS)) {
     if (wanted.length > 0 && !wanted.some((word) => name.includes(word))) continue;
+    if (method.needsPolicy) await setPolicy(plane.cluster, "apply");
     const verdicts = await measure(plane.cluster, method);
     const two = spread(verdicts.map(({ twoLeadersSeconds }) => twoLeadersSeconds));
     const none = spread(verdicts.map(({ noLeaderSeconds }) => noLeaderSeconds));

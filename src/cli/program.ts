@@ -9,20 +9,23 @@ import { describeCommand } from "./commands/describe.ts";
 import { lsCommand } from "./commands/ls.ts";
 import { manifestsCommand } from "./commands/manifests.ts";
 import { migrateCommand } from "./commands/migrate.ts";
+import { optionsCommand } from "./commands/options.ts";
 import { pruneCommand } from "./commands/prune.ts";
 import { releaseCommand } from "./commands/release.ts";
 import { VERSION, versionCommand } from "./commands/version.ts";
 import { whoCommand } from "./commands/who.ts";
 import { complete } from "./complete.ts";
 import { EXIT_OF } from "./exit-codes.ts";
-import { examples, HELP } from "./help.ts";
+import { examples, footer, HELP } from "./help.ts";
 import { adviserFor, connectionOptions } from "./session.ts";
 import { outcomeOf } from "./writing.ts";
 
 /** `wrapped` is what came after `--`. */
 export function buildProgram(wrapped?: string[]): Command {
   const program = new Command("kubectl leader")
-    .description("List, release and migrate leader-election locks without two leaders.")
+    .description(
+      "Replicas of a controller elect their leader with a lock, usually a Lease. This plugin shows who holds each lock, frees one that is stuck, and upgrades a controller without two leaders.",
+    )
     .version(`kubectl-leader ${VERSION}`, "--version", "print the plugin's version")
     .exitOverride()
     .configureOutput({
@@ -40,26 +43,23 @@ export function buildProgram(wrapped?: string[]): Command {
       examples({
         "Who leads what": "ls -A",
         "Why does this workload do nothing": "describe deploy/orders",
-        "Free a stuck lock": "release orders",
+        "Free a stuck lock": "release lease/orders",
+        "Upgrade without two leaders": "migrate deploy/orders -- helm upgrade orders ./chart",
       }),
     )
+    .addHelpText("afterAll", footer)
     .hook("preAction", (_, command) => {
       if (wrapped && command.name() !== "migrate") throw new Failure("only migrate takes a command after --");
     });
   for (const option of connectionOptions()) program.addOption(option);
-  const commands = [
-    lsCommand(),
-    describeCommand(),
-    whoCommand(),
-    checkCommand(),
-    releaseCommand(),
-    migrateCommand(wrapped),
-    pruneCommand(),
-    manifestsCommand(),
-    completionCommand(),
-    versionCommand(),
-  ];
-  for (const command of commands) program.addCommand(inherit(command, program));
+  const groups = {
+    "Commands that only look:": [lsCommand(), describeCommand(), whoCommand(), checkCommand()],
+    "Commands that change the cluster:": [releaseCommand(), migrateCommand(wrapped), pruneCommand()],
+    "Other Commands:": [manifestsCommand(), completionCommand(), optionsCommand(program), versionCommand()],
+  };
+  for (const [title, commands] of Object.entries(groups)) {
+    for (const command of commands) program.addCommand(inherit(command.helpGroup(title), program));
+  }
   return program;
 }
 

@@ -9,7 +9,6 @@ import { note } from "../render/streams.ts";
 import { REDACTED } from "../render/words/secrets.ts";
 import type { Cluster } from "../run/cluster.ts";
 import { flag } from "./flags.ts";
-import { ROOT_HELP_ONLY } from "./help.ts";
 import { parseDurationMs, parseNamespace } from "./values.ts";
 
 /** The level from which kubectl logs its requests. */
@@ -27,7 +26,10 @@ export interface Session {
 }
 
 export function connectionOptions(): Option[] {
-  const rare = [
+  return [
+    flag("-n, --namespace <name>", "the namespace to work in", (text) => text && parseNamespace(text)),
+    flag("--context <name>", "the kubeconfig context to use", String),
+    flag("--kubeconfig <file>", "the kubeconfig file to use", String),
     flag("--cluster <name>", "the kubeconfig cluster to use", String),
     flag("--user <name>", "the kubeconfig user to use", String),
     flag("-s, --server <url>", "the address of the API server", parseServer),
@@ -45,12 +47,6 @@ export function connectionOptions(): Option[] {
     flag("--request-timeout <duration>", "how long to wait for one reply; 0 keeps the usual 15s", parseRequestTimeout),
     new Option("--disable-compression", "ask for uncompressed replies"),
     flag("-v, --v <level>", `from ${REQUEST_LOG_LEVEL}, log each request on stderr, without credentials`, parseLevel),
-  ];
-  return [
-    flag("-n, --namespace <name>", "the namespace to work in", (text) => text && parseNamespace(text)),
-    flag("--context <name>", "the kubeconfig context to use", String),
-    flag("--kubeconfig <file>", "the kubeconfig file to use", String),
-    ...rare.map((option) => option.helpGroup(ROOT_HELP_ONLY)),
   ];
 }
 

@@ -37,7 +37,7 @@ export interface HandoverFlags extends WritingFlags {
   successorTimeout: number;
 }
 
-export function writingOptions(timeout: string, grace = "extra time to wait after each proof"): Option[] {
+export function writingOptions(timeout: string, grace = "extra time for a leader that is slow to stop"): Option[] {
   const modes = oneOf(["none", "client", "server"]);
   return [
     flag("--dry-run [mode]", 'write nothing; with "server", the server checks the first write', modes).preset("client"),
@@ -49,10 +49,10 @@ export function writingOptions(timeout: string, grace = "extra time to wait afte
 
 export function handoverOptions(): Option[] {
   return [
-    flag("--wait [boolean]", "wait for a successor once the lock is open", parseBoolean, "true").preset("true"),
+    flag("--wait [boolean]", "wait for a new leader once the lock is open", parseBoolean, "true").preset("true"),
     timeLimit(
       "--successor-timeout <duration>",
-      "how long to wait for a successor",
+      "how long to wait for a new leader",
       formatSpan(DEFAULT_SUCCESSOR_WAIT_MS),
     ),
   ];

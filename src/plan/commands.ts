@@ -70,7 +70,7 @@ export function migrationAdvice(lock: Lock, marker: Marker): Advice[] {
   if (marker.role === "sealed") {
     return [
       { purpose: "to lead under this lock again", command: migrateCommand([swap(route)], "--now") },
-      { purpose: "to lift the seal for another use", command: migrateCommand([route], "--unseal") },
+      { purpose: "to open it for another use", command: migrateCommand([route], "--unseal") },
     ];
   }
   const needsNow = marker.role === "reserved" && !marker.rollout;

@@ -63,6 +63,8 @@ export interface Succession {
   successor: Holder | undefined;
   /** From the last sign of the old leader, or the start of this run, until we saw the successor. */
   leaderlessMs: number | undefined;
+  /** Nobody led when this run began, so the real gap is longer. */
+  wasLeaderless?: boolean;
 }
 
 export interface Outcome extends Ending {

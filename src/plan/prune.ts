@@ -49,7 +49,7 @@ export function abandonedAmong(reports: LockReport[], serverNowMs: number, older
 /** A free lock may be in use, by a program that leads only now and then. So deleting those takes a flag. */
 export function freeLocksNote(count: number, scope: PruneScope): Finding {
   const command = pruneCommand({ ...scope, includesFree: true }).filter((word) => word !== "--yes");
-  return finding(`left out: ${counted(count, "lock")} with no holder, and as long silent`, {
+  return finding(`left out: ${counted(count, "lock")} with no holder, and unused for as long`, {
     purpose: "to include them",
     command,
   });
@@ -59,7 +59,7 @@ export function freeLocksNote(count: number, scope: PruneScope): Finding {
 export function whyKept(lock: Lock, [living]: OwnerReference[]): string | undefined {
   const objects = objectsOf(lock);
   if (lock.parts[0].format.offLimits) return `it is ${lock.style}'s`;
-  if (lock.parts.some((part) => part.marker ?? part.markerProblem)) return "it carries a fence";
+  if (lock.parts.some((part) => part.marker ?? part.markerProblem)) return "a release or a migration has closed it";
   if (objects.some(({ holdsData }) => holdsData)) return `it holds ${lock.kind === "endpoints" ? "addresses" : "data"}`;
   const [, manager] =
     MANAGERS.find(([key]) => objects.some(({ labels, annotations }) => key in labels || key in annotations)) ?? [];

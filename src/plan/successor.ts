@@ -2,14 +2,16 @@
 
 import type { Holder } from "../lock/holder.ts";
 import { holderOf, idOf } from "../lock/lock.ts";
+import { SECOND_MS } from "../lock/time.ts";
 import { type Facts, guessHolder, type Locks } from "./facts.ts";
-import { currentLeader } from "./history/history.ts";
+import { currentLeader, type LockHistory, type PossibleLeader } from "./history/history.ts";
 import type { Succession } from "./outcome.ts";
 
 export interface SuccessorTracker {
   readonly previous?: string;
   readonly proof?: Succession["proof"];
   readonly ledUntilMs?: number;
+  readonly wasLeaderless?: boolean;
   readonly successor?: { holder: Holder; atMs: number };
 }
 
@@ -21,7 +23,18 @@ export function notePrevious(tracker: SuccessorTracker, { source, target }: Lock
   const leader = source.leaders.find(({ identity }) => identity === (previous ?? identity));
   // On the way back from a lock that nobody took, the last leader was under the other one.
   const ledUntilMs = previous ? source.ledUntilMs : Math.max(source.ledUntilMs, target.ledUntilMs);
-  return { ...tracker, previous, proof: leader ? leader.proof?.kind : tracker.proof, ledUntilMs };
+  const wasLeaderless = leader ? hadStopped(leader, source) : tracker.wasLeaderless;
+  return { ...tracker, previous, proof: leader ? leader.proof?.kind : tracker.proof, ledUntilMs, wasLeaderless };
+}
+
+/** Its Pod had ended, or its lease run out, before we first looked. */
+function hadStopped(
+  { wrote, seenRunning, proof }: PossibleLeader,
+  { ageMs, silentMs, durationS }: LockHistory,
+): boolean {
+  if (wrote) return false;
+  const hadExpired = durationS !== undefined && ageMs - silentMs > durationS * SECOND_MS;
+  return hadExpired || (!seenRunning && (proof?.kind === "termination" || proof?.kind === "absence"));
 }
 
 /** Call once the target's holder is the new leader. */
@@ -38,7 +51,7 @@ export function noteSuccessor(
 }
 
 export function successionOf(tracker: SuccessorTracker, { source, target }: Locks, { pods }: Facts): Succession {
-  const { previous, proof, successor, ledUntilMs } = tracker;
+  const { previous, proof, successor, ledUntilMs, wasLeaderless } = tracker;
   return {
     source: idOf(source.lock),
     target: idOf(target.lock),
@@ -46,5 +59,6 @@ export function successionOf(tracker: SuccessorTracker, { source, target }: Lock
     proof,
     successor: successor?.holder,
     leaderlessMs: successor && ledUntilMs !== undefined ? successor.atMs - ledUntilMs : undefined,
+    wasLeaderless,
   };
 }

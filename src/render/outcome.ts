@@ -6,6 +6,7 @@ import type { Finding, Outcome, Succession } from "../plan/outcome.ts";
 import type { Adviser } from "./findings.ts";
 import { holderJson, lockIdJson, shortHolder } from "./locks.ts";
 import { Columns } from "./table.ts";
+import { gapWords } from "./words/names.ts";
 
 export function planLines(steps: string[]): string[] {
   return steps.map((step, index) => `  ${index + 1}. ${step}`);
@@ -20,13 +21,12 @@ export function outcomeLines({ findings, plan }: Outcome, adviser: Adviser, pref
 export function outcomeTable({ locks = [] }: Outcome): string | undefined {
   if (locks.length < 2 || !locks.some(({ isMoved }) => isMoved)) return undefined;
   const hasNamespaces = new Set(locks.map(({ succession }) => succession.source.namespace)).size > 1;
-  const rows = locks.map(({ succession: { source, previous, successor, leaderlessMs, proof }, isMoved }) => [
+  const rows = locks.map(({ succession, succession: { source, previous, successor }, isMoved }) => [
     source.namespace,
     nameOf(source),
     previous ? shortHolder(source, previous) : "<none>",
     successor ? shortHolder(source, successor) : isMoved ? "<none>" : "<unchanged>",
-    // Without seeing the old leader end, we cannot tell for how much of the silence it worked on.
-    leaderlessMs === undefined ? "-" : `${proof === "termination" ? "" : "up to "}${(leaderlessMs / 1000).toFixed(1)}s`,
+    gapWords(succession) ?? "-",
   ]);
   const header = ["NAMESPACE", "LOCK", "OLD HOLDER", "NEW HOLDER", "GAP"];
   return new Columns().layOut([header, ...rows].map((row) => row.slice(hasNamespaces ? 0 : 1)));

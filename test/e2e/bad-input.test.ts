@@ -98,7 +98,8 @@ describe.concurrent("without a cluster", () => {
   test.for([
     ["version", /\d+\.\d+\.\d+/],
     ["--help", /ls.*release.*migrate/s],
-    ["release --help", /--assume-stopped/],
+    ["release --help", /--assume-stopped.*kubectl leader options/s],
+    ["options", /--namespace.*--as-group/s],
   ])("%s still answers", async ([args, answer], { bed }) => {
     const run = await bed.run(args, { kubeconfig: `${bed.cluster.dir}/no-such-kubeconfig` });
     exits(0, run);

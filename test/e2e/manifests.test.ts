@@ -58,7 +58,12 @@ async function scene(bed) {
 const COMMANDS = {
   read: ["ls", "who live", "who deploy/app", "describe op", "describe deploy/app"],
   diagnose: ["describe deploy/app"],
-  release: ["release op --wait=false", "release op-lock --wait=false", "release live --evict --dry-run=server"],
+  release: [
+    "release op --wait=false",
+    "release op-lock --wait=false",
+    "release live --evict --dry-run=server",
+    "release deploy/app --evict --dry-run",
+  ],
   migrate: ["migrate op new --now --wait=false", "migrate cm/op-lock ep/next --now --wait=false"],
   prune: ["prune --yes"],
 };

@@ -55,6 +55,35 @@ for (const { title, image, style, hasOwnDuration } of LIBRARIES) {
       });
     }
 
+    // The first Pod that is chosen takes over. The second never competes, so the standby is turned away for a lease.
+    guardedTest("--to", async ({ bed, task }) => {
+      await bed.deploy(app("v1", "op", 2));
+      const standby = async () => {
+        const leader = podNameOf(bed.judge.leaders[0]);
+        await campaigning(bed, "v1", 2);
+        const pods = await bed.api.list("Pod", bed.namespace);
+        return pods.find(
+          ({ metadata }) => metadata.name.startsWith("op-") && !metadata.deletionTimestamp && metadata.name !== leader,
+        ).metadata.name;
+      };
+      const chosen = await standby();
+      task.meta.isRefused = isForLife;
+      exits(isForLife ? 3 : 0, await bed.run(`release op --evict --to ${chosen}`));
+      if (isForLife) return;
+      expect(podNameOf(await bed.judge.term(2))).toBe(chosen);
+
+      const turnedAway = bed.kubelet.container(await standby());
+      await bed.apply({ name: "idle", version: "v0", runs: "idle", replicas: 1 });
+      const isIdle = ({ metadata, status }) => metadata.name.startsWith("idle-") && status.phase === "Running";
+      const idle = await until("an idle Pod", async () => (await bed.api.list("Pod", bed.namespace)).find(isIdle));
+      expect(exits(1, await bed.run(`release op --evict --to ${idle.metadata.name}`))).toContain("did not take");
+      await bed.judge.term(3);
+      const [, before, after] = bed.judge.terms;
+      expect(after.fromMs - before.toMs).toBeGreaterThan((LEASE_SECONDS * 1000) / 3);
+      expect(turnedAway.status.restartCount).toBe(0);
+      expect(bed.judge.verdict().twoLeadersSeconds).toBe(0);
+    });
+
     async function upgrade(bed, old, next, ...args) {
       await bed.deploy(old);
       exits(0, await bed.run(["migrate", ...args, "--", ...bed.applying(next)]));

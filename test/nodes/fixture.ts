@@ -1,5 +1,6 @@
 import { test as base, inject } from "vitest";
 import { NodeSandbox } from "../bed/nodes/sandbox.ts";
+import { until } from "../bed/wait.ts";
 
 // biome-ignore lint/correctness/noEmptyPattern: vitest reads a fixture's dependencies from this pattern
 async function freshSandbox({}, use: (sandbox: NodeSandbox) => Promise<void>) {
@@ -16,3 +17,11 @@ export const test = base.extend<{ bed: NodeSandbox; elsewhere: NodeSandbox }>({
 
 export const OLD = { version: "v1", lock: "old" };
 export const NEW = { version: "v2", lock: "new" };
+
+/** For a test that acts on a whole Node, or lists the whole cluster. A lock in `kube-system` outlives its test. */
+export async function untilOthersHaveGone({ api }: NodeSandbox) {
+  const all = async (path: string) => (await api.request("GET", path)).items;
+  await until("the other tests' Pods to go", async () => (await all("/api/v1/pods")).length === 0, 180_000);
+  const locks = (await all("/apis/coordination.k8s.io/v1/leases")).filter(({ spec }) => "leaseTransitions" in spec);
+  for (const { metadata } of locks) await api.delete({ kind: "Lease", metadata }).catch(() => {});
+}

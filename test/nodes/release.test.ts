@@ -6,7 +6,7 @@ import { staticSchedulers } from "../bed/nodes/static-pods.ts";
 import { PREFERENCE, setPolicy } from "../bed/policy.ts";
 import { until } from "../bed/wait.ts";
 import { exits } from "../e2e/checks.ts";
-import { OLD, test } from "./fixture.ts";
+import { OLD, test, untilOthersHaveGone } from "./fixture.ts";
 
 const SIDECARS = [
   { name: "attacher", lock: "attacher" },
@@ -86,11 +86,7 @@ describe.concurrent("release", () => {
 
 // Alone, since it takes every lock on a Node.
 test("--node moves a static kube-scheduler's lock and a Deployment's two locks", async ({ bed, onTestFinished }) => {
-  await until(
-    "the other tests' Pods to go",
-    async () => (await bed.api.request("GET", "/api/v1/pods")).items.length === 0,
-    120_000,
-  );
+  await untilOthersHaveGone(bed);
   const system = await staticSchedulers(bed, onTestFinished);
   const node = await nodeOf(system, system.judge);
   await bed.deploy({ ...OLD, replicas: 4, sidecars: SIDECARS.slice(0, 1), pod: ON_BOTH_NODES });

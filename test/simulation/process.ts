@@ -90,6 +90,8 @@ export class Process implements Author, Clock {
         const { dateMs } = server;
         try {
           const reply = answer();
+          // A lost reply can time out before it is delivered, to a process that another write then kills.
+          if (reply instanceof Promise) reply.catch(() => {});
           this.deliver(this.latencyMs(risk), () => {
             this.dateMs = dateMs;
             resolve(reply);

@@ -4,9 +4,11 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { EXIT } from "../../src/cli/exit-codes.ts";
+import { sharedOptions } from "../../src/cli/help.ts";
 import { buildProgram } from "../../src/cli/program.ts";
 import { STYLE_NAMES } from "../../src/lock/style.ts";
 import { STATES } from "../../src/lock/verdict.ts";
+import { CODES } from "../../src/plan/diagnose/problem.ts";
 
 const read = (path) => readFileSync(path, "utf8");
 const flagsIn = (text) => [...new Set(text.match(/(?<![\w-])--?[a-zA-Z][\w-]*/g))].sort();
@@ -27,17 +29,12 @@ function rowsOf(text, heading) {
   return tables.flatMap((table) => table.trim().split("\n").slice(2).map(cellsOf));
 }
 
-/** Each option in the help, as its flags and its text. A subcommand's global options are the root's. */
-function optionsOf(command) {
-  const [own] = command
-    .configureOutput({ getOutHelpWidth: () => 1000 })
-    .helpInformation()
-    .split("Global Options");
-  const options = [...own.matchAll(/^ {2}(-.*?) {2,}(.*)$/gm)].map(([, term, text]) => ({
-    flags: flagsIn(term),
-    text,
-  }));
-  return options.filter(({ flags }) => !flags.includes("--help") && !flags.includes("--version"));
+/** Each option in a help text, as its flags and its text. */
+function optionsIn(help) {
+  const options = [...help.replace(/\n {8,}/g, " ").matchAll(/^ {2}(-.*?) {2,}(.*)$/gm)];
+  return options
+    .map(([, term, text]) => ({ flags: flagsIn(term), text }))
+    .filter(({ flags }) => !flags.includes("--help"));
 }
 
 const below = (parent, path = []) =>
@@ -58,7 +55,7 @@ test("the reference has a section for each command, and no other", () => {
 test.for(below(program))("the reference has the flags and defaults of $name", ({ name, command }) => {
   const sections = [...reference].filter(([heading]) => commandsIn(heading).includes(name));
   const rows = sections.flatMap(([, section]) => rowsOf(section, "Flag"));
-  const options = optionsOf(command);
+  const options = optionsIn(command.helpInformation());
   expect(flagsIn(rows.map(([flags]) => flags).join())).toEqual(options.flatMap(({ flags }) => flags).sort());
   for (const { flags, text } of options) {
     const [, effect] = rows.find(([cell]) => flagsIn(cell).includes(flags[0]));
@@ -69,10 +66,24 @@ test.for(below(program))("the reference has the flags and defaults of $name", ({
 test("the page on connecting has the flags that every command takes", () => {
   const documented = flagsIn(rowsOf(read("docs/connection.md"), "To choose").join());
   expect(documented).toEqual(
-    optionsOf(program)
+    optionsIn(sharedOptions(program))
       .flatMap(({ flags }) => flags)
       .sort(),
   );
+});
+
+test("the help starts with the commands, and leaves the flags to `options`", () => {
+  const help = program.helpInformation();
+  expect([...help.matchAll(/^ {2}(\w+) {2,}/gm)].map(([, name]) => name)).toEqual(
+    program.commands.map((it) => it.name()),
+  );
+  expect(flagsIn(help)).toEqual([]);
+});
+
+test("every finding has a remedy in the manual", () => {
+  const rows = rowsOf(read("docs/troubleshooting.md"), "Code");
+  expect(rows.map(([code]) => code.replaceAll("`", "")).sort()).toEqual([...CODES].sort());
+  expect(rows.filter(([, , remedy]) => remedy.length < 10)).toEqual([]);
 });
 
 test.for([

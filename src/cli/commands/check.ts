@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import { Failure } from "../../plan/outcome.ts";
 import { counted } from "../../plan/words.ts";
+import { scopeName } from "../../render/findings.ts";
 import { problemBlocks, problemJson } from "../../render/problems.ts";
 import { metricsText } from "../../render/prometheus.ts";
 import { print, printLines } from "../../render/streams.ts";
@@ -24,7 +25,7 @@ interface Flags {
 
 export function checkCommand(): Command {
   return new Command("check")
-    .description("report every problem, and exit 5 if there is one; for CI and cron")
+    .description("report every problem, and exit 5 if there is one")
     .argument("[workload]", "deploy/NAME, sts/NAME or ds/NAME; by default the namespace, with its locks elsewhere")
     .option("-A, --all-namespaces", "in every namespace")
     .option("--strict", "also fail if your rights hide something")
@@ -50,7 +51,11 @@ export function checkCommand(): Command {
       const exitCode = problems.length > 0 ? EXIT.problems : EXIT.done;
       const findings = () => problems.map((problem) => problemJson(problem, adviser));
       const count = problems.length > 0 ? counted(problems.length, "problem") : "No problems";
-      const where = workload ? `${workload.kind}/${workload.name}` : counted(reports.length, "lock");
+      const where = workload
+        ? `${workload.kind}/${workload.name}`
+        : reports.length > 0
+          ? counted(reports.length, "lock")
+          : `${scopeName(allNamespaces ? undefined : namespace)}, which has no lock`;
       const summary = `${count} found in ${where}${unseen.length > 0 ? ", as far as we could see" : ""}.`;
       warnUnseen(cluster, unseen);
       if (output === "prometheus") print(metricsText(reports, problems, serverNowMs, unseen));

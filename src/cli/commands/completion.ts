@@ -64,7 +64,7 @@ export function completionCommand(): Command {
     `${Object.keys(SCRIPTS).join(", ")}; the first is for \`kubectl leader <TAB>\``,
   );
   return new Command("completion")
-    .description("print a script that completes commands, flags and live names")
+    .description("print a script for shell completion")
     .addArgument(shell.choices(Object.keys(SCRIPTS)))
     .addHelpText(
       "after",

@@ -17,7 +17,7 @@ export const LOCK_OR_WORKLOAD = "a lock as NAME or KIND/NAME, or deploy/NAME, st
 
 export function describeCommand(): Command {
   return new Command("describe")
-    .description("show the evidence, the verdict and the next command")
+    .description("explain who leads or why nobody does, and what to do next")
     .argument("[lock|workload]", `${LOCK_OR_WORKLOAD}; by default each workload of the namespace, in one line`)
     .addOption(jsonFlag())
     .addHelpText(

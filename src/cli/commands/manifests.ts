@@ -21,13 +21,15 @@ const MAX_JOB_NAME_LENGTH = 55;
 const HELM_HOOK_TIMEOUT_MS = 4 * MINUTE_MS;
 
 const POLICY = { "Install the admission policy": "manifests policy | kubectl apply -f -" };
-const GATES = { "Let two teams set gates": "manifests policy --gates-in shop,billing | kubectl apply -f -" };
+const GATES = {
+  "Let two teams upgrade their own workloads": "manifests policy --gates-in shop,billing | kubectl apply -f -",
+};
 const RBAC = { "Let a CI account migrate in one namespace": "manifests rbac migrate -n shop --service-account ci" };
 const JOB = { "Helm hooks for every upgrade": "manifests job deploy/op --image IMAGE --hooks helm" };
 
 export function manifestsCommand(): Command {
   return new Command("manifests")
-    .description("print YAML for `kubectl apply -f -`")
+    .description("print the admission policy, a role or a Job as YAML")
     .addCommand(policyCommand())
     .addCommand(rbacCommand())
     .addCommand(jobCommand())
@@ -44,8 +46,12 @@ function namespaceOf(command: Command): string | undefined {
 
 function policyCommand(): Command {
   return new Command("policy")
-    .description("the admission policy that keeps every elector out of a migration's fences (Kubernetes 1.30+)")
-    .addOption(flag("--gates-in <namespaces>", "also let the teams of these namespaces set gates", parseNamespaces))
+    .description(
+      "the admission policy that keeps a migration's locks closed, and lets release choose the next leader (Kubernetes 1.30+)",
+    )
+    .addOption(
+      flag("--gates-in <namespaces>", "also let the teams of these namespaces run `migrate WORKLOAD`", parseNamespaces),
+    )
     .addHelpText("after", examples({ ...POLICY, ...GATES }))
     .action(({ gatesIn = [] }: { gatesIn?: string[] }) =>
       printAll([...policyManifests(), ...gatePolicyManifests(gatesIn)]),

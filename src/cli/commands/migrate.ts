@@ -32,25 +32,25 @@ type Flags = HandoverFlags & { undo?: boolean; sameLocks?: boolean } & MoveFlags
 /** `upgradeArgv` is what came after `--`. */
 export function migrateCommand(upgradeArgv: string[] | undefined): Command {
   const command = new Command("migrate")
-    .description("upgrade a workload without two leaders, whether or not its locks change")
-    .usage(USAGES.map((usage) => `${usage} [options] [-- COMMAND...]`).join("\n       kubectl leader migrate "))
-    .argument(
-      "[workload|lock...]",
-      "the workloads, or the old version's lock and the new version's; COMMAND is the upgrade",
+    .summary("upgrade a workload without two leaders")
+    .description(
+      "Upgrade a workload without two leaders, whether or not its locks change. COMMAND is the upgrade.\n\n" +
+        "With a WORKLOAD, a temporary admission rule, the gate, keeps the new Pods from leading until the old ones have stopped.\n\n" +
+        "With two locks, TARGET is kept closed (reserved) until the leader under SOURCE has stopped. " +
+        "SOURCE then stays closed (sealed), so that no old Pod can lead again.",
     )
+    .usage(USAGES.map((usage) => `${usage} [options] [-- COMMAND...]`).join("\n       kubectl leader migrate "))
+    .argument("[workload|lock...]", "the workloads; or the old version's lock, then the new version's")
     .addOption(new Option("-l, --selector <selector>", "the workloads with these labels").conflicts("undo"))
     .addOption(
-      new Option(
-        "--same-locks",
-        "your word that no lock changes: set no gate, and only shorten the failover",
-      ).conflicts(["undo", "reserveOnly", "abort"]),
+      new Option("--same-locks", "you know that no lock changes: set no gate, and only shorten the failover").conflicts(
+        ["undo", "reserveOnly", "abort"],
+      ),
     )
     .addOption(
-      new Option("--reserve-only", "stop once the gate is set, or the target reserved").conflicts([
-        "now",
-        "abort",
-        "unseal",
-      ]),
+      new Option("--reserve-only", "only set the gate or reserve the target; run it again after the upgrade").conflicts(
+        ["now", "abort", "unseal"],
+      ),
     )
     .addOption(new Option("--now", "hand over without waiting for a rollout").conflicts("abort"))
     .option("--abort", "remove a gate, or undo an unfinished migration")
@@ -62,8 +62,8 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
         "toStyle",
       ]),
     )
-    .option("--assume-stopped", "take your word that the old leader has stopped; this is unsafe")
-    .option("--unseal", "lift the seal once no Pod that would use the source remains")
+    .option("--assume-stopped", "UNSAFE: do not wait for proof that the old leader has stopped")
+    .option("--unseal", "open the source again, once no Pod that would use it is left")
     .option("--ignore-not-found", "succeed if there is no such workload or source, as on a first install")
     .option("-y, --yes", "do not ask on a terminal")
     .addHelpText(
@@ -146,7 +146,7 @@ export function moveOptions(): Option[] {
     ),
     flag("--workload <kind/name>", "the workload to follow, if not the holder's", parseWorkload),
     flag("--to-workload <kind/name>", "the workload that replaces it in the upgrade", parseWorkload),
-    new Option("--evict", "evict the old leader's Pod; a live for-life leader needs this"),
+    new Option("--evict", "evict the old leader's Pod; needed for a for-life lock, which a Pod holds until it ends"),
   ];
 }
 

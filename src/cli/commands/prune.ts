@@ -19,16 +19,11 @@ interface Flags extends WritingFlags {
 
 export function pruneCommand(): Command {
   const command = new Command("prune")
-    .description("preview abandoned locks, and delete them on confirmation")
+    .description("list locks that nobody uses any more, and delete them")
     .option("-A, --all-namespaces", "in every namespace")
     .option("-l, --selector <selector>", "only locks with these labels")
     .addOption(
-      flag(
-        "--older-than <duration>",
-        "only locks silent for this long; none is abandoned within a day",
-        parseDurationMs,
-        "7d",
-      ),
+      flag("--older-than <duration>", "only locks not renewed for this long; at least a day", parseDurationMs, "7d"),
     )
     .option("--include-free", "also locks that have had no holder for that long")
     .option("-y, --yes", "delete without asking; needed anywhere but on a terminal")

@@ -34,10 +34,10 @@ export function releaseCommand(): Command {
     .option("--evict", "evict the holder's Pod, within its disruption budget, and free every lock that it holds")
     .option(
       "--force",
-      "take the lock from a working holder: close it to everyone, wait until the holder has stopped, open it",
+      "take the lock from a working holder: close (fence) it, wait until the holder has stopped, and open it",
     )
     .addOption(flag("--to <pod>", "the Pod that should lead next; needs the admission policy", parsePod))
-    .option("--assume-stopped", "take your word that the holder has stopped; the only unsafe flag")
+    .option("--assume-stopped", "UNSAFE: do not wait for proof that the holder has stopped")
     .option("-y, --yes", "do not ask on a terminal")
     .addHelpText(
       "after",

@@ -15,7 +15,7 @@ import { LOCK_OR_WORKLOAD } from "./describe.ts";
 
 export function whoCommand(): Command {
   return new Command("who")
-    .description("print the leader as pod/NAME, for logs, exec and port-forward")
+    .description("print the leader as pod/NAME, for kubectl logs or exec")
     .argument("<lock|workload>", LOCK_OR_WORKLOAD)
     .addHelpText(
       "after",

@@ -24,5 +24,6 @@ export const pekko: Format = {
     fingerprint: JSON.stringify([holderIdentity, acquireTime]),
   }),
 
-  offLimits: "is Pekko's or Akka's, whose members ignore a fence: let its holder leave the cluster",
+  offLimits:
+    "is Pekko's or Akka's, whose members would not notice that we had closed it: let its holder leave the cluster",
 };

@@ -2,28 +2,30 @@ import type { Named } from "../../lock/object.ts";
 import type { Advice, Finding } from "../outcome.ts";
 
 /** Scripts depend on these. */
-export type ProblemCode =
-  | "stuck"
-  | "holder-unreachable"
-  | "no-owner"
-  | "unreadable"
-  | "expired-holder-runs"
-  | "two-leaders"
-  | "pair-disagrees"
-  | "unfinished-migration"
-  | "left-gate"
-  | "broken-fence"
-  | "waiting-on-seal"
-  | "rollout-waits-for-itself"
-  | "missing-rights"
-  | "shared-lock"
-  | "no-lock"
-  | "no-leader"
-  | "waiting-for-expiry"
-  | "restart-loop"
-  | "flapping"
-  | "wrong-target"
-  | "unseen";
+export const CODES = [
+  "stuck",
+  "holder-unreachable",
+  "no-owner",
+  "unreadable",
+  "expired-holder-runs",
+  "two-leaders",
+  "pair-disagrees",
+  "unfinished-migration",
+  "left-gate",
+  "broken-fence",
+  "waiting-on-seal",
+  "rollout-waits-for-itself",
+  "missing-rights",
+  "shared-lock",
+  "no-lock",
+  "no-leader",
+  "waiting-for-expiry",
+  "restart-loop",
+  "flapping",
+  "wrong-target",
+  "unseen",
+] as const;
+export type ProblemCode = (typeof CODES)[number];
 
 /** A lock or a workload. */
 export interface Subject extends Named {

@@ -25,14 +25,15 @@ export function remedyFor(report: LockReport): Advice[] {
       return [
         { purpose: "to see what the leader does", command: podCommand("logs", pod, "--all-containers", "--tail=100") },
         // `--evict` takes no Pod that only a clue points to.
-        release("if it does no work, to make it step down", holder?.clue ? "--force" : "--evict"),
+        release("if it does no work, to make it step down", holder?.clue || pod.isStatic ? "--force" : "--evict"),
       ];
     case "Stuck":
       return [release("to free it now")];
     case "Fenced":
       return [release("if that release was interrupted, to finish it", "--force")];
     case "Unknown":
-      if (holder && !pod && !lock.timed) return [{ purpose: "ask someone who may get pods in its namespace" }];
+      if (holder && !pod && !lock.timed)
+        return [{ purpose: "ask someone who is allowed to get pods in its namespace" }];
       return [
         release(
           `only if you are certain that ${holder ? describeHolder(holder) : "its leader"} has stopped`,

@@ -120,7 +120,7 @@ function failure({ failing, scene, durationMs, release }: Case): Cause | undefin
     return { code: "no-leader", why: `${who} keeps failing (${how})`, advice: [logs, ...(isCutShort ? release : [])] };
   }
   const why =
-    `${who} is killed after ${formatSpan(ranMs)} (${how}), before it has outwaited the stale lease of ` +
+    `${who} is killed after ${formatSpan(ranMs)} (${how}), before it has waited out the stale lease of ` +
     `${formatSpan(durationMs)}, and each restart begins that wait again`;
   return { code: "restart-loop", why, advice: [...release, logs] };
 }

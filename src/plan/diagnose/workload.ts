@@ -35,7 +35,7 @@ export function rolloutCycle(report: LockReport, scene: Scene): Problem | undefi
   const waitedMs = runningForMs(waiting, scene.serverNowMs);
   const message =
     `its rollout may wait for itself: new pod ${waiting.name} has run for ${formatSpan(waitedMs)} without becoming ` +
-    `Ready, perhaps for want of ${nameOf(lock)}, and old pod ${leader.name} keeps that until a new Pod is Ready`;
+    `Ready, perhaps because it needs ${nameOf(lock)}, and old pod ${leader.name} keeps that until a new Pod is Ready`;
   const advice = { purpose: "to make the old leader step down", command: releaseCommand(lock, "--evict") };
   return {
     ...problem("rollout-waits-for-itself", workload, message, advice),

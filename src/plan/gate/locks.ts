@@ -119,6 +119,8 @@ export interface LockFate {
   successor: Holder | undefined;
   /** Summed over its changes of leader. For a new lock, since the last sign of a leader under one that was left. */
   leaderlessMs: number | undefined;
+  /** The old leader's Pod had gone when this run began, so the real gap is longer. */
+  wasLeaderless: boolean;
 }
 
 /** `sinceMs` is when the last other revision was out. Where none was ever in, it is undefined. */
@@ -155,7 +157,12 @@ export function fatesOf(all: AllTerms, sinceMs: number | undefined, { locks, vie
     const before = left.map((it) => it.leaderlessMs + Math.max(takenAtMs, sinceMs) - Math.min(it.ledUntilMs, sinceMs));
     return leaderlessMs + Math.max(...before);
   };
-  return fates.map(({ fate, terms }) => ({ ...fate, leaderlessMs: leaderlessMsOf(fate, terms) }));
+  const hadGone = ({ first }: Terms) => first?.pod.kind === "absent" || first?.pod.kind === "fits";
+  return fates.map(({ fate, terms }) => ({
+    ...fate,
+    leaderlessMs: leaderlessMsOf(fate, terms),
+    wasLeaderless: (fate.change === "new" ? left : [terms]).some(hadGone),
+  }));
 }
 
 /** Whether the new Pods have had their chance at every lock, and lead under as many as the old ones did. */

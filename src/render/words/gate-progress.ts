@@ -10,7 +10,7 @@ const MAX_PODS_NAMED = 3;
 const RESTRAINTS: Record<Restraint, string> = {
   untraced:
     "the old Pods may hold a lock that we cannot trace, so we leave them leading; to go on, scale it to zero and back",
-  "needs-evict": "an old Pod leads for life, and only --evict can stop it",
+  "needs-evict": "an old Pod holds a for-life lock, and only --evict can stop it",
   "eviction-blocked": "a disruption budget keeps the old leader from being evicted",
   "no-duration": "a lock stores no duration, so nothing would prove that its holder has stopped",
   "out-of-time": "too little of --timeout is left to hand over",
@@ -25,13 +25,13 @@ export function revisionWords(revision: string): string {
 export function gateNewsWords({ news, workload, revision }: Extract<Notice, { kind: "gate" }>): string {
   const [name, which] = [nameOf(workload), revisionWords(revision)];
   return {
-    set: `set a gate on ${name}, which admits ${which}`,
+    set: `set a gate on ${name}: only ${which} may take locks`,
     resumed: `took over the gate on ${name}`,
     closed: `closed the gate on ${name} to new leaders`,
     reopened: `opened the gate on ${name} to ${which} again`,
     deposing: `the rollout of ${name} has stalled: deposing the old Pods for ${which}`,
     "going-back": `no successor came: ${name} goes back to ${which}`,
-    admitted: `admitted ${which} of ${name}`,
+    admitted: `admitted ${which} of ${name}: its Pods may now lead`,
     removed: `lifted the gate on ${name}`,
   }[news];
 }
@@ -61,7 +61,7 @@ export function gateStepWords(step: Extract<PlannedStep, { do: `${string}-gate` 
   const name = nameOf(step.workload);
   if (step.do !== "follow-gate") {
     return {
-      "set-gate": `set a gate on ${name} that admits only its running revision to elections`,
+      "set-gate": `set a gate on ${name} so that only its running revision may take locks`,
       "take-gate": `take over the gate on ${name}`,
       "remove-gate": `remove the gate on ${name}`,
     }[step.do];

@@ -66,7 +66,7 @@ export function gateRefusalWords(refusal: GateRefusal, asked: UpgradeAsked): Fin
         command: ["delete", `serviceaccount/${gateNameOf(workload)}`, "-n", namespace],
       });
     case "other-replacement":
-      return finding(`the gate that stands on ${name} is not for that --to-workload`, {
+      return finding(`the gate on ${name} is not for that --to-workload`, {
         purpose: "to remove it first",
         command: refusal.command,
       });

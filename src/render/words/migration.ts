@@ -57,7 +57,7 @@ function endingOf(result: MigrationResult, asked: MigrateAsked): Ending {
       if (result.written.length === 0) {
         return { status: end.refusals.some(({ why }) => why === "rights") ? "failed" : "refused", findings };
       }
-      const stands = finding(named.map(standingWords).join("; "), { purpose: "once that is mended", command: again() });
+      const stands = finding(named.map(standingWords).join("; "), { purpose: "once that is fixed", command: again() });
       return { status: "failed", findings: [...findings, stands] };
     }
     case "dry-run":
@@ -105,7 +105,7 @@ function wentBack({ attempt, named, handovers }: MigrationResult, asked: Migrate
   const targets = named.map(({ target }) => nameOf(target.lock)).join(" or ");
   const [why, when] =
     attempt === "returned"
-      ? ["the workload returned to the old version", "the upgrade is mended"]
+      ? ["the workload returned to the old version", "the upgrade is fixed"]
       : attempt === "target-gone"
         ? [`the namespace ${named[0]?.target.lock.namespace} is being deleted`, "it exists again"]
         : [`nobody took ${targets} in ${formatSpan(asked.successorWaitMs)}`, "the new version competes for its lock"];
@@ -223,7 +223,7 @@ function skippedWords(skipped: Skipped): Finding {
       return finding(`there is no lock ${skipped.source.name} in ${skipped.source.namespace}: nothing to migrate`);
     case "half-of-pair":
       return finding(
-        `${nameOf(skipped.target)} is half of the pair that the electors hold already: it needs no migration`,
+        `${nameOf(skipped.target)} is half of the pair that the leader holds already: it needs no migration`,
       );
     case "nothing-to-undo":
       return finding("the workload has had no migration: nothing to undo");

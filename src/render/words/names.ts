@@ -25,14 +25,24 @@ function holderWords(holder: Holder): string {
 }
 
 /** Who leads now, and how that came about, as a clause. */
-export function successionWords({ previous, proof, successor, leaderlessMs }: Succession): string {
+export function successionWords(succession: Succession): string {
+  const { previous, successor } = succession;
   if (!successor) return "nobody has taken it";
   const [before, after] = [previous && placeOf(previous), placeOf(successor)];
   const isSame = previous?.identity === successor.identity || (before && after && sameName(before, after));
   const who = isSame
     ? `the same ${after ? "" : "holder "}${holderWords(successor)} leads again`
     : `${holderWords(successor)} leads${previous ? ` in place of ${holderWords(previous)}` : ""}`;
-  // Without seeing the old leader end, we cannot tell for how much of the silence it worked on.
-  const roughly = proof === "termination" ? "about" : "up to";
-  return leaderlessMs === undefined ? who : `${who} (no leader for ${roughly} ${(leaderlessMs / 1000).toFixed(1)}s)`;
+  const gap = gapWords(succession);
+  return gap ? `${who} (no leader for ${gap})` : who;
+}
+
+/** Without seeing the old leader end, we cannot tell for how much of the silence it worked on. */
+export function gapWords({
+  leaderlessMs,
+  wasLeaderless,
+  proof,
+}: Pick<Succession, "leaderlessMs" | "wasLeaderless" | "proof">) {
+  const roughly = wasLeaderless ? "at least" : proof === "termination" ? "about" : "up to";
+  return leaderlessMs === undefined ? undefined : `${roughly} ${(leaderlessMs / 1000).toFixed(1)}s`;
 }

@@ -16,6 +16,12 @@ import { warningWords } from "./warnings.ts";
 
 const MAX_PODS_NAMED = 3;
 const FENCED: Record<Role, string> = { releasing: "fenced", reserved: "reserved", fenced: "fenced", sealed: "sealed" };
+const CLOSED: Record<Role, string> = {
+  releasing: "nobody can renew or take it now",
+  fenced: "nobody can renew or take it now",
+  reserved: "nobody can take it yet",
+  sealed: "it stays closed",
+};
 const TURNS = {
   back: "no successor came: going back",
   late: "a successor came after all",
@@ -42,7 +48,7 @@ export function reporterFor(progress: Progress, asked?: MigrateAsked): Reporter 
 function noticeWords(notice: Exclude<Notice, { kind: "warning" | "phase" }>): string {
   switch (notice.kind) {
     case "fenced":
-      return `${FENCED[notice.role]} ${nameOf(notice.ref)}${notice.afterBreach ? " again, after a breach" : ""}`;
+      return `${FENCED[notice.role]} ${nameOf(notice.ref)}${notice.afterBreach ? " again: someone had overwritten it" : `: ${CLOSED[notice.role]}`}`;
     case "opened":
       return `${notice.how} ${nameOf(notice.ref)}`;
     case "evicted":
@@ -68,11 +74,11 @@ function waitWords(reason: WaitReason): string {
       return `a renewal of ${nameOf(reason.lock)}, if one comes`;
     case "proof": {
       const proof =
-        reason.leaders.length > 0 ? `proof that ${leadersWords(reason.leaders)} stopped` : "the grace period";
+        reason.leaders.length > 0 ? `proof that ${leadersWords(reason.leaders)} stopped` : "--grace to pass";
       return reason.orRenewalOf ? `a renewal of ${nameOf(reason.orRenewalOf)}, or ${proof}` : proof;
     }
     case "eviction":
-      return `leave to evict pod ${reason.pod.name}: ${reason.blocked}`;
+      return `permission to evict pod ${reason.pod.name}: ${reason.blocked}`;
     case "successor":
       if (reason.wish) return wishWords(reason.wish);
       return reason.lock ? `a successor under ${nameOf(reason.lock)}` : "a successor";
@@ -147,7 +153,7 @@ export function stepWords(step: PlannedStep): string {
       return `wait ${step.waitMs ? `${formatSpan(step.waitMs)} ` : ""}for a successor${back}`;
     }
     case "guard":
-      return "guard the seal until the Pods that would use it have gone";
+      return "keep the old lock closed until the Pods that would use it have gone";
     default: {
       const locks = listed([step, ...(step.others ?? [])].map(lockWords));
       return step.do === "fence-if-renewed" ? `fence ${locks} if it is renewed` : `${step.do} ${locks}`;

@@ -169,8 +169,8 @@ export function refusalWords(refusal: Refusal, again: Again, ...rollBack: Advice
 
 function noTime({ lock, leaders, neededMs, guess }: Extract<Refusal, { why: "no-time" }>, again: Again): Finding {
   const why = Number.isFinite(neededMs)
-    ? `must stay silent for another ${formatSpan(neededMs)}, which is longer than --timeout`
-    : "stores no duration, so its holder need never renew it, and silence proves nothing";
+    ? `must go without a renewal for another ${formatSpan(neededMs)}, which is longer than --timeout`
+    : "stores no duration, so its holder need never renew it, and waiting proves nothing";
   const hint = guess?.pod.kind === "fits" ? `; ${describeHolder(guess)} has probably gone` : "";
   const timeoutMs = (Math.ceil(neededMs / MINUTE_MS) + 1) * MINUTE_MS;
   const wait = timeoutMs <= MAX_DURATION_MS && again({ timeoutMs, isDefaultTimeout: false });

@@ -12,6 +12,7 @@ import { holderJson, lockIdJson } from "../locks.ts";
 import { type UpgradeAsked, upgradeAgain, withTimeToFinish } from "./again.ts";
 import { revisionWords } from "./gate-progress.ts";
 import { gateRefusalWords } from "./gate-refusals.ts";
+import { gapWords } from "./names.ts";
 import { haltEnding, stepWords } from "./progress.ts";
 
 type Report = UpgradeResult["workloads"][number];
@@ -75,7 +76,7 @@ function joined(findings: Finding[]): Finding {
 
 function reportWords({ workload, passage: { end, pods } }: Report, asked: UpgradeAsked, hasFailed: boolean): Finding[] {
   const name = nameOf(workload);
-  if (end?.how === "no-gate") return [finding(`no gate stands on ${name}`)];
+  if (end?.how === "no-gate") return [finding(`${name} has no gate`)];
   if (end?.how === "went-back") return [finding(`the new Pods of ${name} did not lead, so its old ones do again`)];
   if (end?.how === "stalled") return [finding(`the rollout of ${name} has stalled`)];
   if (end?.how !== "lifted") return [];
@@ -86,12 +87,12 @@ function reportWords({ workload, passage: { end, pods } }: Report, asked: Upgrad
     const advice = { purpose: "to find out why", command: describeCommand(workload) };
     return [finding(`${name} ${state}, but none of its Pods leads`, advice), ...locks];
   }
-  const none = locks.length === 0 && asked.successorWaitMs > 0 ? ", and we saw no lock of its" : "";
+  const none = locks.length === 0 && asked.successorWaitMs > 0 ? ", and we saw none of its Pods hold a lock" : "";
   return [finding(`${name} ${state}${none}`), ...locks];
 }
 
 function fateWords(
-  { lock, change, isUntraced, previous, successor, leaderlessMs }: LockFate,
+  { lock, change, isUntraced, previous, successor, leaderlessMs, wasLeaderless }: LockFate,
   namespace: string,
 ): string {
   const name = lock.namespace === namespace ? nameOf(lock) : `${nameOf(lock)} in ${lock.namespace}`;
@@ -107,7 +108,7 @@ function fateWords(
         : `leads in place of ${before}`;
   const leads = after && `${after} ${how}`;
   const notes = present([
-    !!leaderlessMs && `no leader for about ${(leaderlessMs / 1000).toFixed(1)}s`,
+    !!leaderlessMs && `no leader for ${gapWords({ leaderlessMs, wasLeaderless, proof: "termination" })}`,
     isUntraced && "its holders are not traced to a Pod",
   ]);
   const what = { kept: "was kept", new: "is new", "left-behind": "was left behind" }[change];
@@ -120,11 +121,11 @@ function standing({ workloads, upgrade, end }: UpgradeResult, asked: UpgradeAske
   const gates = workloads.flatMap(({ workload, gate }) => {
     if (!gate) return [];
     const admits = gate.stage === "closing" ? "admits no new leader" : `admits only ${revisionWords(gate.revision)}`;
-    return `the gate on ${nameOf(workload)} ${gate.stage === "lifted" ? "is lifted, but not yet removed" : `stands, and ${admits}`}`;
+    return `the gate on ${nameOf(workload)} ${gate.stage === "lifted" ? "is lifted, but not yet removed" : `is still there, and ${admits}`}`;
   });
   const command = upgrade.state === "succeeded" ? undefined : asked.command;
   const again: Advice = { purpose: "to go on", command: upgradeAgain(asked, { command, reserveOnly: false }) };
-  if (gates.length === 0) return finding("no gate is known to stand", again);
+  if (gates.length === 0) return finding("we know of no gate that is left", again);
   const abort = upgradeAgain(asked, { command: undefined, reserveOnly: false, sameLocks: false, abort: true });
   const isStuck = end.how === "finished";
   return finding(

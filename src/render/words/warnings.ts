@@ -13,7 +13,9 @@ import { refusalWords } from "./refusals.ts";
 export function warningWords(warning: Warning, asked: MigrateAsked | undefined): Finding {
   switch (warning.about) {
     case "seal-crashes":
-      return finding(`${usedBy(warning)}, which crashes on a seal: any old Pod that remains will keep restarting`);
+      return finding(
+        `${usedBy(warning)}, which crashes on a sealed lock: any old Pod that remains will keep restarting`,
+      );
     case "reservation-crashes":
       return withoutPolicy(
         warning,
@@ -22,12 +24,12 @@ export function warningWords(warning: Warning, asked: MigrateAsked | undefined):
     case "breaks-in":
       return withoutPolicy(
         warning,
-        `${usedBy(warning)}, which breaks into an unattended fence after one lease, and gives two leaders`,
+        `${usedBy(warning)}, which takes a closed lock one lease duration after this plugin has stopped, and so gives two leaders`,
       );
     case "unattended":
       return withoutPolicy(
         warning,
-        `left unattended, ${warning.locks.map(nameOf).join(" and ")} will not hold back ${either(warning.electors)}`,
+        `while this plugin is not running, ${warning.locks.map(nameOf).join(" and ")} will not hold back ${either(warning.electors)}`,
       );
     case "wrong-target":
       return wrongTargetFinding(warning.route, warning.lock, warning.isReserved);

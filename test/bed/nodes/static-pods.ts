@@ -5,7 +5,7 @@ import { folderOf, NODES, PROGRAMS } from "./layout.ts";
 import { podSpecOf } from "./manifests.ts";
 import { NodeSandbox } from "./sandbox.ts";
 
-/** A static kube-scheduler on each Node, as kubeadm runs it. Resolves to a sandbox for `kube-system`, once one leads. */
+/** A static kube-scheduler on each Node, as kubeadm runs it. Resolves to a sandbox for `kube-system`, once the first Node's leads. */
 export async function staticSchedulers({ cluster }: NodeSandbox, atEnd: (end: () => Promise<void>) => void) {
   const system = new NodeSandbox(cluster, "kube-system");
   const { containers, ...spec } = podSpecOf({
@@ -33,6 +33,7 @@ export async function staticSchedulers({ cluster }: NodeSandbox, atEnd: (end: ()
   for (const file of files) {
     writeFileSync(join(cluster.dir, "static-pod"), JSON.stringify(pod));
     renameSync(join(cluster.dir, "static-pod"), file);
+    await system.judge.term(1);
   }
   const mirrors = () => system.api.list("Pod", "kube-system");
   atEnd(async () => {
@@ -41,7 +42,6 @@ export async function staticSchedulers({ cluster }: NodeSandbox, atEnd: (end: ()
     await system.api.delete({ kind: "Lease", metadata: { namespace: "kube-system", name: "kube-scheduler" } });
     await system.close();
   });
-  await system.judge.term(1);
   await until(
     "their mirrors",
     async () => (await mirrors()).filter(({ status }) => status.phase === "Running").length === 2,
