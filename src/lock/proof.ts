@@ -2,7 +2,7 @@
  * The three proofs that a holder has stopped: silence, termination and absence. Every command asks here.
  *
  * Not guaranteed: silence says that a well-behaved elector has given up. One that is frozen, or that ignores the
- * loss of its lock, is stopped only by its termination. docs/handover.md lists everything else that is assumed.
+ * loss of its lock, is stopped only by its termination. docs/limits.md lists everything else that is assumed.
  */
 
 import type { CertainPod } from "./certainty.ts";

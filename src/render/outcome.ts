@@ -33,7 +33,7 @@ export function outcomeTable({ locks = [] }: Outcome): string | undefined {
 }
 
 export function outcomeJson(outcome: Outcome, warnings: Finding[], adviser: Adviser) {
-  const { status, findings, successions, standing = [], plan, locks } = outcome;
+  const { status, findings, successions, standing = [], plan, locks = [] } = outcome;
   return {
     outcome: status,
     message: findings.map(({ message }) => message).join("; "),
@@ -42,7 +42,7 @@ export function outcomeJson(outcome: Outcome, warnings: Finding[], adviser: Advi
     handovers: successions.map(handoverJson),
     standing: standing.map(standingJson),
     plan: plan ?? null,
-    locks: locks?.map((each) => ({
+    locks: locks.map((each) => ({
       ...lockIdJson(each.succession.source),
       outcome: each.status,
       message: each.findings.map(({ message }) => message).join("; "),

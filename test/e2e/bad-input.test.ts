@@ -30,7 +30,7 @@ describe.concurrent("bad input gets one clear line, exit 1 and no write", () => 
     ["an unknown kind", "release secret/op", /secret/],
     ["a malformed namespace", "release op -n a/b", /a\/b/],
     ["no lock", "release", /lock/i],
-    ["two locks", "release op op2", /argument/i],
+    ["a second lock that does not exist", "release op op2", /no lock named op2/],
     ["a malformed --timeout", "release op --timeout soon", /soon/],
     ["a negative --grace", "release op --grace=-5s", /-5s/],
     ["an unknown --dry-run", "release op --dry-run=maybe", /maybe/],

@@ -30,7 +30,7 @@ describe.concurrent.skipIf(minorOf(inject("cluster").version) < 26)("kubectl lea
     ["ls -o y", ["yaml"]],
     ["ls --state=S", ["Stuck", "Sealed"]],
     ["--context ", ["bed"]],
-    ["release ", ["lease/orders"]],
+    ["release ", ["lease/orders", "deployment/app"]],
     ["release or", ["orders"]],
     ["describe ", ["lease/orders", "deployment/app"]],
     ["release --context nowhere ", []],

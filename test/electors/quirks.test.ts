@@ -1,4 +1,4 @@
-/** What one library does that the others do not. docs/electors.md states each. */
+/** What one library does that the others do not. docs/limits.md states each. */
 
 import { describe, expect } from "vitest";
 import { ELECTION_ANNOTATION } from "../bed/locks.ts";

@@ -12,7 +12,7 @@ function cellOf(test: TestCase | undefined): string {
   const state = test?.result().state;
   if (state !== "passed") return state === "failed" ? "FAILED" : "-";
   const { twoLeadersSeconds, isRefused } = test?.meta() ?? {};
-  if (twoLeadersSeconds !== 0) return "Falls";
+  if (twoLeadersSeconds !== 0) return "Two leaders";
   return isRefused ? "Refused" : "0 s";
 }
 
@@ -24,7 +24,7 @@ export class MatrixReporter implements Reporter {
       name,
       tests: [...children.allTests()],
     }));
-    const header = ["Two leaders", ...(suites[0]?.tests.map(({ name }) => name) ?? [])];
+    const header = ["Time with two leaders", ...(suites[0]?.tests.map(({ name }) => name) ?? [])];
     const rows = [header, ...suites.map(({ name, tests }) => [name, ...tests.map(cellOf)])];
     const widths = header.map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
     const line = (row: string[]) =>
@@ -33,6 +33,6 @@ export class MatrixReporter implements Reporter {
         .join("  ")
         .trimEnd();
     if (suites.length > 0)
-      console.log(`${rows.map(line).join("\n")}\n\nFalls and Refused are limits that docs/electors.md states.\n`);
+      console.log(`${rows.map(line).join("\n")}\n\ndocs/limits.md explains the cells that are not 0 s.\n`);
   }
 }

@@ -5,6 +5,7 @@ import { type Lock, migrationMarker } from "../../lock/lock.ts";
 import { keyOf, sameName, sameRef } from "../../lock/object.ts";
 import { isUp, type Pod } from "../../lock/pod.ts";
 import { ownerOf } from "../../lock/pod-index.ts";
+import { judge } from "../../lock/verdict.ts";
 import { POLICY_ADVICE } from "../../plan/commands.ts";
 import type { ReleaseOptions } from "../../plan/options.ts";
 import { Failure, RefusalError } from "../../plan/outcome.ts";
@@ -34,7 +35,11 @@ export async function castMembers(
 ): Promise<Cast> {
   const asked = targets.filter(({ chosenBy }) => chosenBy !== "eviction");
   const wish = await wishOf(cluster, asked, options);
-  const isInPlace = ({ pod }: Target) => wish?.for === "pod" && pod !== undefined && sameName(pod, wish.pod);
+  const isInPlace = ({ lock, holder, pod }: Target) =>
+    wish?.for === "pod" &&
+    pod !== undefined &&
+    sameName(pod, wish.pod) &&
+    judge(lock, holder, cluster.serverNowMs()).state === "Held";
   const leaving = asked.flatMap((target) => (options.evict && target.pod && !isInPlace(target) ? target.pod : []));
 
   const parts = await inLanes(targets, async (target): Promise<[Member, Warning[]]> => {
