@@ -59,7 +59,7 @@ describe.concurrent("nobody leads", () => {
     await expectHandover(bed, "restarted");
   });
 
-  test("20: as a probe kills each process before it has outwaited the Lease", async ({ bed }) => {
+  test("20: as a probe kills each process before it has waited out the Lease", async ({ bed }) => {
     const short = unique("worker");
     const { pod, name } = await app(bed, {
       hostNetwork: true,
@@ -68,7 +68,7 @@ describe.concurrent("nobody leads", () => {
     await bed.locks.lease("leader", silentFor(3600, short, { durationSeconds: 60 }));
     await setContainer(bed, pod, "main", crashLooping(exited(137, 5, 20)));
     const { message, advice } = await found(bed, "restart-loop");
-    expect(message).toMatch(/is killed after 20s .* before it has outwaited the stale lease of 60s/);
+    expect(message).toMatch(/is killed after 20s .* before it has waited out the stale lease of 60s/);
     expect(codesOf(await described(bed, name))).toEqual(["restart-loop"]);
     await foundEverywhere(bed, "restart-loop");
     await follow(bed, advice[0], "--wait=false");

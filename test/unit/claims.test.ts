@@ -148,6 +148,7 @@ describe("--evict", () => {
     ["or gone", stranger, probable(undefined, [local]), none],
     ["or is hidden", stranger, probable(undefined, [local], { history: () => undefined }), none],
     ["or came after the last renewal", stranger, probable(pod({ createdMs: NOW_MS + 1000 }), [local]), none],
+    ["not a static Pod", leader(), lookupOf(pod({ isStatic: true })), { kind: "none" }],
     ["not one of two", stranger, probable(pod(), two), ambiguous(two)],
     ["not one in another namespace", stranger, probable(pod(), remote), ambiguous(remote)],
   ])("%s", (_, who, lookup, expected) => {

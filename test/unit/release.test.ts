@@ -94,6 +94,18 @@ describe("a release", () => {
       { first: lockOf(PAIR, annotated({ holderIdentity: "a" }), leaseObject()) },
       "renewing",
     ],
+    [
+      "refuses a for-life lock that a finalizer would keep",
+      withLeader(lockOf("for-life", forLifeObject({ finalizers: ["a"] }))),
+      {},
+      "finalizer",
+    ],
+    [
+      "which is no matter for a timed one",
+      withLeader(lockOf("lease", leaseObject({}, { finalizers: ["a"] })), proved),
+      {},
+      "open: open",
+    ],
     ["needs nothing of a free lock", free, {}, "free"],
     ["which half a fence is not", historyOf(lockOf(PAIR, fenceOf("run0", annotated(), PAIR))), {}, "open: open"],
   ])("%s", (_, history, fields, expected) => {
