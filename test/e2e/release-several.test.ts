@@ -9,10 +9,13 @@ const HOUR = { durationSeconds: 3600 };
 describe.concurrent("a release of several locks", () => {
   test("frees all of a workload's, in any namespace, and reports each", async ({ bed, elsewhere }) => {
     const owner = await bed.workloads.replicaSet();
-    const holder = identityOf(await bed.workloads.endPod(await bed.workloads.pod({ owner })));
+    const pod = await bed.workloads.pod({ owner });
+    const holder = identityOf(pod);
     const buckets = Array.from({ length: 40 }, (_, index) => `bucket-${index}`);
     await Promise.all(buckets.map((name) => bed.locks.lease(name, { holder, ...HOUR })));
     await elsewhere.locks.timed("configmap+lease", "far", { holder, ...HOUR });
+    // Last, since a Pod's end proves nothing for a lock that is renewed after it.
+    await bed.workloads.endPod(pod);
     await bed.locks.lease("stranger", { holder: identityOf(await bed.workloads.pod()), ...HOUR });
 
     const run = await bed.run(`release ${workloadOf(owner)} --wait=false`);
