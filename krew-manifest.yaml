@@ -16,33 +16,33 @@ spec:
           os: linux
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_linux_amd64.tar.gz
-      sha256: 9065102929d19f174bd68c281ed7eec224daa6417e975c90f8e4affbceef3c99
+      sha256: 806d0c7021340f376936438a343652684b4816811659054ba6d36a115f13dab9
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: linux
           arch: arm64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_linux_arm64.tar.gz
-      sha256: f6e7208c1a9a91f9142e7afd817b54b5fb204d58b3739e4ef47a0d47d51357f7
+      sha256: 58d78f221ec9a6e870a63af2ad828f9134d088056021d8b78067a74539aaf4a8
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: darwin
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_darwin_amd64.tar.gz
-      sha256: 46acf9f59636315f42ce1a757e017c9393daba7316f22a1856d5ebd8f7309a65
+      sha256: d8086dfb196b7d223d291244c85fd1665a2a834f6d68677dd8c57cd9819fc7db
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: darwin
           arch: arm64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_darwin_arm64.tar.gz
-      sha256: 8e2f54e9dce14ac61b52441b00b9767e620de855e1317c72447983439b9033bd
+      sha256: 451bc40ddc0443aa618b85d8de7c15cd2a19ee828053c4966591e3d09de78d44
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: windows
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_windows_amd64.tar.gz
-      sha256: 5c7037ffedff5e6fe2c5295085e1d6ed0ca3d662e605e55f717619095007ca05
+      sha256: 614c5ede7b7e2e439dfeaa7e6a2f7c3e3eeb423ed822a59b35b9334abdaf5d6e
       bin: kubectl-leader.exe
