@@ -8,7 +8,7 @@ import { expectVersions, versionsLed } from "../e2e/rollout-fixture.ts";
 import { campaigning, guardedTest, podNameOf, test } from "./fixture.ts";
 import { LEASE_SECONDS, LIBRARIES } from "./libraries.ts";
 
-const BREAKS_IN = /warning: .* client, which breaks into/;
+const TAKES_A_CLOSED_LOCK = /warning: .* client, which takes a closed lock/;
 const giveElectorsTheirChance = () => sleep(2 * LEASE_SECONDS * 1000);
 /** The other side of a migration. */
 const other = (version, lock) => ({ version, runs: `controller-runtime ${lock}`, replicas: 1 });
@@ -142,7 +142,7 @@ for (const { title, image, style, hasOwnDuration } of LIBRARIES) {
 
         await giveElectorsTheirChance();
         expect(versionsLed(bed.judge), output).toEqual(["v1"]);
-        expect(output).not.toMatch(BREAKS_IN);
+        expect(output).not.toMatch(TAKES_A_CLOSED_LOCK);
         exits(0, await bed.run(["migrate", "old", `${kind}/new`, ...now]));
         await expectVersions(bed.judge, "v1", "v2");
       });
@@ -167,5 +167,5 @@ for (const { title, image, style, hasOwnDuration } of LIBRARIES) {
 async function expectWarnedOfTwoLeaders(bed, output) {
   await until("two leaders", () => bed.judge.verdict().twoLeadersSeconds > 0);
   const [beforeAnyWrite] = output.split(/^reserved /m);
-  expect(beforeAnyWrite).toMatch(BREAKS_IN);
+  expect(beforeAnyWrite).toMatch(TAKES_A_CLOSED_LOCK);
 }

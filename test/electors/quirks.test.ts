@@ -24,7 +24,7 @@ describe.concurrent("client-go with release-on-cancel, stopped before it has see
     const { container, plugin } = await fenceUnseen(bed);
     await bed.apply(app("v2", "controller-runtime new", "next"));
     await bed.kubectl("scale deployment/op --replicas=0");
-    expect(exits(0, await plugin.finished())).toContain("again, after a breach");
+    expect(exits(0, await plugin.finished())).toContain("again: someone had overwritten it");
     expect(container.process.stdout).toContain("stopped leading");
     await expectVersions(bed.judge, "v1", "v2");
     expect((await row(bed, "old")).state).toBe("Sealed");
