@@ -71,7 +71,7 @@ function inherit(command: Command, parent: Command): Command {
 
 /** The value of a misspelt flag may be a credential. */
 function withoutValues(message: string): string {
-  return message.replace(/^(error: unknown option '[^=]*)=.*'/s, "$1'");
+  return message.replace(/^(error: unknown option '(?:--[^=]*(?==)|-[^-])).*'/s, "$1'");
 }
 
 /** Runs one command line, and leaves its result in `process.exitCode`. */

@@ -6,7 +6,7 @@ import { type ConnectionFlags, connect } from "../kube/connection/connect.ts";
 import { Failure } from "../plan/outcome.ts";
 import { Adviser } from "../render/findings.ts";
 import { note } from "../render/streams.ts";
-import { REDACTED } from "../render/words/secrets.ts";
+import { REDACTED } from "../render/words/again.ts";
 import type { Cluster } from "../run/cluster.ts";
 import { flag } from "./flags.ts";
 import { parseDurationMs, parseNamespace } from "./values.ts";

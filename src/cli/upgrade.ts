@@ -6,6 +6,7 @@ import { SECOND_MS } from "../lock/time.ts";
 import { Failure } from "../plan/outcome.ts";
 import type { UpgradeCommand } from "../run/env.ts";
 import { clock } from "./clock.ts";
+import type { HandDown } from "./hand-down.ts";
 import { signalEach, withDescendants } from "./processes.ts";
 
 /** Time for Helm to record that it was cancelled. */
@@ -14,9 +15,9 @@ const POLL_MS = 100;
 
 /** The command after `--`. It runs as given, with no shell. */
 export class WrappedCommand implements UpgradeCommand {
-  /** Settles when it has ended, and if we stopped it, when all that it started has. */
-  ended: Promise<unknown> = Promise.resolve();
+  private ended: Promise<unknown> = Promise.resolve();
   readonly argv: string[];
+  private readonly handDown: HandDown;
   private readonly interrupt: AbortSignal;
   private readonly stdout: "inherit" | 2;
   /** On a terminal it stays in our process group, where it can ask for a password. Elsewhere it gets its own. */
@@ -24,10 +25,13 @@ export class WrappedCommand implements UpgradeCommand {
   private pid: number | undefined;
 
   /** Fails if it is plain already that it cannot start. Where stdout is for our JSON, its output goes to stderr. */
-  constructor(argv: string[], interrupt: AbortSignal, mayUseStdout: boolean) {
+  constructor(argv: string[], handDown: HandDown, interrupt: AbortSignal, mayUseStdout: boolean) {
     const [name = ""] = argv;
     const flaw = flawOf(findExecutable(name, foldersOnPath()));
-    if (flaw) throw new Failure(`the upgrade command cannot start, so nothing was written: ${name} ${flaw}`);
+    // A whole command line in quotes, or a variable's assignment, is no program's name.
+    const shown = name.replace(/[\s=].*/s, "...");
+    if (flaw) throw new Failure(`the upgrade command cannot start, so nothing was written: ${shown} ${flaw}`);
+    this.handDown = handDown;
     this.argv = argv;
     this.interrupt = interrupt;
     this.stdout = mayUseStdout ? "inherit" : 2;
@@ -36,7 +40,8 @@ export class WrappedCommand implements UpgradeCommand {
   start(): Promise<string | undefined> {
     const [file = "", ...args] = this.argv;
     const ended = new Promise<string | undefined>((resolve, reject) => {
-      const child = spawn(file, args, { stdio: ["inherit", this.stdout, "inherit"], detached: !this.sharesGroup });
+      const env = this.handDown.environment();
+      const child = spawn(file, args, { env, stdio: ["inherit", this.stdout, "inherit"], detached: !this.sharesGroup });
       this.pid = child.pid;
       child.on("error", reject).on("exit", (code, signal) => {
         resolve(code === 0 ? undefined : signal ? `was ended by ${signal}` : `exited with ${code}`);
@@ -44,6 +49,12 @@ export class WrappedCommand implements UpgradeCommand {
     }).catch((error: NodeJS.ErrnoException) => `could not be started (${file}: ${error.code})`);
     this.ended = ended;
     return ended;
+  }
+
+  /** Settles when it has ended, and if we stopped it, when all that it started has. */
+  async close(): Promise<void> {
+    await this.ended;
+    this.handDown.remove();
   }
 
   /** Each of its processes gets one signal. */

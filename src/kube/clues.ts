@@ -1,4 +1,4 @@
-/** The reads that only a diagnosis needs. */
+/** The reads that only a diagnosis, or `prune`, needs. */
 
 import type { CoreV1Event, V1Role, V1RoleBinding } from "@kubernetes/client-node";
 import { type Named, OBJECT_KINDS, type ObjectRef } from "../lock/object.ts";
@@ -23,6 +23,7 @@ export function cluesFrom(api: Api): Clues {
     revisionOf: (pod) => revisionOf(api, pod),
     logOf: (pod, container, previous) => logOf(api, pod, container, previous),
     grantedTo: (account) => grantedTo(api, account),
+    writableOnly: (namespace) => writableOnly(api, namespace),
     outlines: (query) => outlines(api, query),
     strayLeases: (query) => strayLeases(api, query),
   };
@@ -101,6 +102,18 @@ async function grantedTo(api: Api, account: Named): Promise<ObjectRef[]> {
     return role && role !== FORBIDDEN ? namedIn(role, namespace) : [];
   });
   return (await Promise.all(grants)).flat();
+}
+
+async function writableOnly(api: Api, namespace: string | undefined): Promise<ObjectRef[]> {
+  const mayCreate = ({ rules }: V1Role, { kind }: ObjectRef) =>
+    rules?.some(
+      ({ verbs, resources = [], resourceNames = [] }) =>
+        resourceNames.length === 0 &&
+        verbs.some((verb) => ["create", "*"].includes(verb)) &&
+        resources.some((resource) => [resourceOf(kind).resource, "*"].includes(resource)),
+    );
+  const roles = await all<V1Role>(api, "role", namespace);
+  return roles.flatMap((role) => namedIn(role, role.metadata?.namespace ?? "").filter((ref) => !mayCreate(role, ref)));
 }
 
 function namedIn({ rules }: V1Role, namespace: string): ObjectRef[] {

@@ -4,10 +4,10 @@
  */
 
 import type { Holder } from "./holder.ts";
-import { hostOf, isGeneratedName } from "./identity.ts";
+import { hostnamesOf, hostOf, isGeneratedName, isPerProcess } from "./identity.ts";
 import { type Lock, mainPart } from "./lock.ts";
 import { type Container, isAlive, type Pod } from "./pod.ts";
-import type { App, PodIndex } from "./pod-index.ts";
+import { type App, PodIndex } from "./pod-index.ts";
 import { SECOND_MS } from "./time.ts";
 import { bestFits, isWrittenBy, namedApps, phrasesOf } from "./users.ts";
 
@@ -46,6 +46,19 @@ export function suspectsOf(lock: Lock, holder: Holder, index: PodIndex, nodes: N
     byAddress(lock, identity, index) ??
     byLog(lock, identity, index);
   return suspects && { ...suspects, pods: suspects.pods.filter(isContemporary) };
+}
+
+/** Whether nothing rules `pod` out as a holder that we could not trace. This only ever keeps a run from claiming success. */
+export function couldBeHolder(lock: Lock, identity: string, pod: Pod): boolean {
+  const host = hostOf(identity) ?? "";
+  const isSystem = pod.namespace.startsWith("kube-");
+  const isBeside = pod.namespace === lock.namespace;
+  // Every Node runs something in kube-system, where a managed control plane also keeps its locks.
+  const isNear = namedApps(lock, new PodIndex([pod])).length > 0 || (isBeside && !isSystem);
+  if (pod.hostname === host || hostnamesOf(pod.node ?? "").includes(host)) return true;
+  // `<hostname>_<uuid>` names its host, and a Node's hostname need not be its name.
+  if (identity.includes("_") && isPerProcess(identity)) return pod.hostname === undefined && isNear;
+  return isNear || (RANDOM.test(identity) && (isBeside || !isSystem));
 }
 
 export function addressIn(identity: string): string | undefined {

@@ -34,7 +34,7 @@ export interface Verdict {
 /** The server's clock and its record of a write are both rounded down to seconds. */
 const ROUNDING_MS = SECOND_MS;
 /** Most holders renew well within this. After it we mention doubts about one, which prove nothing. */
-const SUSPICIOUS_SILENCE_MS = 10 * SECOND_MS;
+export const SUSPICIOUS_SILENCE_MS = 10 * SECOND_MS;
 
 /** How long ago the lock was last renewed. */
 export function renewalAgeMs(lock: Lock, serverNowMs: number): number | undefined {

@@ -16,6 +16,13 @@ export const POLICY_ADVICE: Advice = {
   command: ["leader", "manifests", "policy"],
 };
 
+export function grantAdvice(purpose: "diagnose" | "release"): Advice {
+  return {
+    purpose: "for a role that sees everything that is needed",
+    command: ["leader", "manifests", "rbac", purpose, "-A"],
+  };
+}
+
 export function releaseCommand(lock: ObjectRef, ...flags: string[]): string[] {
   return ["leader", "release", nameOf(lock), "-n", lock.namespace, ...flags];
 }

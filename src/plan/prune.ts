@@ -1,22 +1,16 @@
 /** Which abandoned locks may be deleted. */
 
-import type { Lock } from "../lock/lock.ts";
-import { type Change, type LockObject, nameOf, type OwnerReference } from "../lock/object.ts";
+import { ELECTION_ANNOTATION } from "../lock/formats/annotation.ts";
+import type { Lock, Part } from "../lock/lock.ts";
+import { type Change, FIELD_MANAGER, nameOf, type ObjectRef, sameRef } from "../lock/object.ts";
 import { DAY_MS } from "../lock/time.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
 import { type Ending, type Finding, finding } from "./outcome.ts";
 import type { LockReport } from "./report.ts";
 import { counted } from "./words.ts";
 
-/** Labels and annotations by which a deployment tool knows its own. It would bring the object back, or miss it. */
-const MANAGERS: [key: string, manager: string][] = [
-  ["meta.helm.sh/release-name", "Helm"],
-  ["argocd.argoproj.io/tracking-id", "Argo CD"],
-  ["argocd.argoproj.io/instance", "Argo CD"],
-  ["kustomize.toolkit.fluxcd.io/name", "Flux"],
-  ["app.kubernetes.io/managed-by", "a deployment tool"],
-  ["app.kubernetes.io/instance", "Argo CD or Helm"],
-];
+/** Besides the record, Istio keeps its holder's revision here. */
+const RECORD_ANNOTATIONS = [ELECTION_ANNOTATION, "leader.istio.io/holder-key"];
 
 export interface PruneScope {
   /** Undefined for all of them. */
@@ -55,20 +49,36 @@ export function freeLocksNote(count: number, scope: PruneScope): Finding {
   });
 }
 
-/** `living` are its owners, except those that we saw to be gone. */
-export function whyKept(lock: Lock, [living]: OwnerReference[]): string | undefined {
-  const objects = objectsOf(lock);
+/**
+ * The one reason to delete: an elector made the lock, and it holds nothing but the record. Otherwise, why it is kept.
+ * `unmakeable` are the objects that a Role lets its program write and not create, if we may see the Roles.
+ */
+export function whyKept(lock: Lock, unmakeable: ObjectRef[] | undefined): string | undefined {
   if (lock.parts[0].format.offLimits) return `it is ${lock.style}'s`;
-  if (lock.parts.some((part) => part.marker ?? part.markerProblem)) return "a release or a migration has closed it";
-  if (objects.some(({ holdsData }) => holdsData)) return `it holds ${lock.kind === "endpoints" ? "addresses" : "data"}`;
-  const [, manager] =
-    MANAGERS.find(([key]) => objects.some(({ labels, annotations }) => key in labels || key in annotations)) ?? [];
-  if (manager) return `${manager} manages it`;
-  return living && `${living.kind.toLowerCase()}/${living.name} owns it`;
+  return lock.parts.map((part) => whatElseIsIn(part) ?? whoElseMade(part, unmakeable)).find(Boolean);
 }
 
-export function objectsOf({ parts }: Lock): LockObject[] {
-  return parts.flatMap(({ object }) => object ?? []);
+function whatElseIsIn({ object }: Part): string | undefined {
+  if (!object) return undefined;
+  const [extra] = [
+    ...(object.holdsData ? [object.kind === "endpoints" ? "addresses" : "data"] : []),
+    ...Object.keys(object.annotations).flatMap((key) =>
+      RECORD_ANNOTATIONS.includes(key) ? [] : `the annotation ${key}`,
+    ),
+    ...Object.keys(object.labels).map((key) => `the label ${key}`),
+    ...object.ownerReferences.map(({ kind, name }) => `a reference to its owner, ${kind.toLowerCase()}/${name}`),
+    ...(object.finalizers ?? []).map((finalizer) => `the finalizer ${finalizer}`),
+  ];
+  return extra && `it holds ${extra}`;
+}
+
+/** The server forgets who created an object once others have rewritten its fields. Taking one counts as a transition. */
+function whoElseMade({ ref, object, manager, record }: Part, unmakeable: ObjectRef[] | undefined): string | undefined {
+  const other = object?.managedFields.find((entry) => entry.manager !== manager && entry.manager !== FIELD_MANAGER);
+  if (other) return `${other.manager} has written to it, besides its holder`;
+  if (unmakeable?.some((it) => sameRef(it, ref))) return "its program may write it, and may not create it again";
+  if (unmakeable || record.transitions === 0) return undefined;
+  return "you may not list the roles that show whether its program could create it again";
 }
 
 /** Each holds only for the version that was previewed. A pair's electors renew the annotated half first. */

@@ -19,6 +19,7 @@ import type { PlannedStep } from "./progress.ts";
 import type { Refusal } from "./refusals.ts";
 import type { MemberEnd } from "./release/group.ts";
 import type { Placement, Wish } from "./release/placement.ts";
+import type { LockReport } from "./report.ts";
 import { successionOf } from "./successor.ts";
 
 /** The ways to end before the first write. `objection` is the server's, to an eviction that it was asked about. */
@@ -40,7 +41,15 @@ export interface LockRelease {
   lastSeen: Lock;
 }
 
+/** Why a leader that the user meant may be left, though we released every lock that we found. */
+export interface Doubts {
+  /** What our rights hid. */
+  hidden: string[];
+  untraced: LockReport[];
+}
+
 export interface ReleaseResult {
+  doubts: Doubts;
   end: { how: "done" } | EarlyEnd | { how: "halted"; halt: Halt };
   locks: LockRelease[];
 }

@@ -44,7 +44,7 @@ function rowOf({ subject, locks, problems }: Participant, namespace: string): st
 }
 
 /** What is wrong with the first workload, or else how to look closer. */
-export function nextLines({ participants, namespace }: Overview, adviser: Adviser): string[] {
+export function nextLines({ participants, namespace, unseen }: Overview, adviser: Adviser): string[] {
   const [first] = participants;
   if (!first) return [];
   const { subject, locks, problems } = first;
@@ -59,7 +59,9 @@ export function nextLines({ participants, namespace }: Overview, adviser: Advise
     ...(untraced > 0
       ? [`We could tie ${counted(untraced, "lock")} to no workload, so each has a line of its own.`]
       : []),
-    ...(problem ? problemLines(problem, adviser) : [`No problems found in ${namespace}.`]),
+    ...(problem
+      ? problemLines(problem, adviser)
+      : [`No problems found in ${namespace}${unseen.length > 0 ? ", as far as we could see" : ""}.`]),
     ...adviser.adviceLines(closer),
   ];
 }

@@ -81,6 +81,8 @@ export interface Clues {
   logOf(pod: Named, container: string, previous?: boolean): Promise<string>;
   /** The objects that the account's roles let it write by name. */
   grantedTo(account: Named): Promise<ObjectRef[]>;
+  /** The objects that a Role lets someone write by name, and not create. */
+  writableOnly(namespace: string | undefined): Promise<ObjectRef[]>;
   /** Pods as a Table shows them, which is cheap. */
   outlines(query: Query): Promise<Pod[]>;
   /** The names of the Leases among the nodes' heartbeats that are not named after their holder. */

@@ -1,6 +1,5 @@
-import type { Lock } from "../lock/lock.ts";
-import { nameOf, type OwnerReference } from "../lock/object.ts";
-import { formatSpan, SECOND_MS } from "../lock/time.ts";
+import { nameOf } from "../lock/object.ts";
+import { formatSpan } from "../lock/time.ts";
 import type { RunOptions } from "../plan/options.ts";
 import { type Ending, ending } from "../plan/outcome.ts";
 import {
@@ -8,21 +7,17 @@ import {
   deletions,
   freeLocksNote,
   type Leftover,
-  objectsOf,
   type PruneScope,
   pruneEnding,
   whyKept,
 } from "../plan/prune.ts";
 import { rightsToDelete } from "../plan/rights.ts";
 import { counted } from "../plan/words.ts";
-import { type Cluster, isTrouble, unlessForbidden, WORKLOAD_KINDS } from "./cluster.ts";
+import { type Cluster, FORBIDDEN, isTrouble, unlessForbidden } from "./cluster.ts";
 import type { Env, EnvWithProgress } from "./env.ts";
 import { requireNamespace } from "./find.ts";
-import { inLanes } from "./lanes.ts";
 import { listLocks } from "./list.ts";
 import { lackOfRights, missingRights } from "./rights.ts";
-
-const FINALIZER_MS = SECOND_MS;
 
 export interface PruneOptions extends PruneScope, Pick<RunOptions, "timeoutMs" | "graceMs" | "dryRun"> {
   isAgreed: boolean;
@@ -36,26 +31,13 @@ export async function previewPrune(cluster: Cluster, scope: PruneScope) {
   if (namespace && reports.length === 0) await requireNamespace(cluster, namespace);
   const silent = abandonedAmong(reports, serverNowMs, olderThanMs);
   const chosen = silent.filter(({ report }) => includesFree || report.state !== "Free");
-  const leftovers = await inLanes(chosen, async (found): Promise<Leftover> => {
-    const why = whyKept(found.report.lock, await livingOwners(cluster, found.report.lock));
+  const unmakeable = chosen.length > 0 ? await unlessForbidden(cluster.writableOnly(namespace)) : [];
+  const leftovers = chosen.map((found): Leftover => {
+    const why = whyKept(found.report.lock, unmakeable === FORBIDDEN ? undefined : unmakeable);
     return { ...found, fate: why ? "kept" : "would-delete", why };
   });
   const notes = chosen.length < silent.length ? [freeLocksNote(silent.length - chosen.length, scope)] : [];
   return { leftovers, unseen, notes };
-}
-
-/** An owner of a kind that we do not know, or may not read, counts as living. */
-async function livingOwners(cluster: Cluster, lock: Lock): Promise<OwnerReference[]> {
-  const lookups = objectsOf(lock)
-    .flatMap(({ ownerReferences }) => ownerReferences)
-    .map(async (owner) => {
-      const known = { v1: ["pod"] as const, "apps/v1": WORKLOAD_KINDS }[owner.apiVersion];
-      const kind = known?.find((candidate) => candidate === owner.kind.toLowerCase());
-      const lives =
-        !kind || (await unlessForbidden(cluster.get(kind, { namespace: lock.namespace, name: owner.name })));
-      return lives ? [owner] : [];
-    });
-  return (await Promise.all(lookups)).flat();
 }
 
 export async function prune(env: EnvWithProgress, doomed: Leftover[], options: PruneOptions): Promise<Ending> {
@@ -88,26 +70,11 @@ async function deleteEach(env: Env, doomed: Leftover[], deadlineMs: number, isRe
     if (interrupt.aborted || clock.nowMs() >= deadlineMs) return;
     try {
       for (const change of deletions(leftover.report.lock)) await cluster.write(change, isRehearsal);
-      if (!isRehearsal) Object.assign(leftover, await fateAfterDeletion(env, leftover.report.lock));
+      if (!isRehearsal) leftover.fate = "deleted";
     } catch (error) {
       if (!isTrouble(error)) throw error;
       leftover.fate = error.trouble === "conflict" ? "kept" : "failed";
       leftover.why = error.trouble === "conflict" ? "it has changed since the preview" : error.message;
     }
   }
-}
-
-/** Whoever put a finalizer on the lock gets a moment to take it off. */
-async function fateAfterDeletion(
-  { cluster, clock, interrupt }: Env,
-  lock: Lock,
-): Promise<Pick<Leftover, "fate" | "why">> {
-  for (const { kind, namespace, name, uid } of objectsOf(lock).filter(({ finalizers }) => finalizers?.length)) {
-    await clock.sleep(FINALIZER_MS, interrupt);
-    // The role for pruning may list, and may not get.
-    const [left] = (await cluster.list(kind, { namespace, name })).items;
-    if (left?.uid === uid)
-      return { fate: "failed", why: `the finalizer ${left.finalizers?.join(" and ")} keeps it in place` };
-  }
-  return { fate: "deleted" };
 }

@@ -9,14 +9,12 @@ import type { Workload, WorkloadDetails } from "../lock/pod.ts";
 import type { PodIndex } from "../lock/pod-index.ts";
 import { namespacesOf } from "../lock/rollout.ts";
 import { namedApps, phrasesOf } from "../lock/users.ts";
+import { ELSEWHERE } from "../plan/diagnose/hidden.ts";
 import { Failure } from "../plan/outcome.ts";
 import { type Cluster, FORBIDDEN, isTrouble, unlessForbidden, WORKLOAD_KINDS } from "./cluster.ts";
 import { requireNamespace } from "./find.ts";
 import { type Inventory, reportOn, snapshotLocks } from "./list.ts";
 import { PodFinder } from "./pod-finder.ts";
-
-/** What `locksAround` has not seen, if our rights end at one namespace. */
-export const ELSEWHERE = "the locks in other namespaces";
 
 /** A kind of controller that we do not know is as good as forbidden. */
 export async function fetchWorkload(

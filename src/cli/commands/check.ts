@@ -28,7 +28,7 @@ export function checkCommand(): Command {
     .description("report every problem, and exit 5 if there is one")
     .argument("[workload]", "deploy/NAME, sts/NAME or ds/NAME; by default the namespace, with its locks elsewhere")
     .option("-A, --all-namespaces", "in every namespace")
-    .option("--strict", "also fail if your rights hide something")
+    .option("--strict", "fail if your rights hide anything, even what could not change the verdict")
     .addOption(flag("-o, --output <format>", CHECK_FORMATS.join(", "), oneOf(CHECK_FORMATS)))
     .addHelpText(
       "after",

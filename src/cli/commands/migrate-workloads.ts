@@ -3,7 +3,7 @@
 import type { Command } from "commander";
 import { sameRef } from "../../lock/object.ts";
 import { Failure } from "../../plan/outcome.ts";
-import type { UpgradeAsked } from "../../render/words/again.ts";
+import type { ShownCommand, UpgradeAsked } from "../../render/words/again.ts";
 import { reporterFor } from "../../render/words/progress.ts";
 import { upgradeOutcome } from "../../render/words/upgrade.ts";
 import type { EnvWithProgress, UpgradeCommand } from "../../run/env.ts";
@@ -45,7 +45,7 @@ export function parseWorkloads(command: Command) {
   return workloads;
 }
 
-export function upgradeRequest(command: Command, upgradeArgv: string[] | undefined) {
+export function upgradeRequest(command: Command, wrapped: ShownCommand | undefined) {
   const workloads = parseWorkloads(command);
   const { selector, toWorkload, ...flags } = command.opts<Flags>();
   const { reserveOnly = false, abort = false, ignoreNotFound = false, sameLocks = false } = flags;
@@ -54,7 +54,7 @@ export function upgradeRequest(command: Command, upgradeArgv: string[] | undefin
     ...{ selector, toWorkload, reserveOnly, abort, ignoreNotFound, sameLocks },
     namespace,
     workloads: workloads.map((workload) => ({ ...workload, namespace })),
-    command: upgradeArgv,
+    command: wrapped,
   });
 }
 

@@ -2,15 +2,15 @@ import { Command, Option } from "commander";
 import { STYLE_NAMES, STYLES, type Style } from "../../lock/style.ts";
 import type { MigrateOptions } from "../../plan/options.ts";
 import { Failure, type Outcome } from "../../plan/outcome.ts";
-import type { MigrateAsked } from "../../render/words/again.ts";
+import { type MigrateAsked, REDACTED, type ShownCommand } from "../../render/words/again.ts";
 import { migrationOutcome } from "../../render/words/migration.ts";
 import { reporterFor } from "../../render/words/progress.ts";
-import { REDACTED } from "../../render/words/secrets.ts";
 import type { EnvWithProgress, UpgradeCommand } from "../../run/env.ts";
 import { recordOutcome } from "../../run/events.ts";
 import type { References } from "../../run/migrate/locks.ts";
 import { migrate } from "../../run/migrate/migrate.ts";
 import { flag } from "../flags.ts";
+import { handDownCluster } from "../hand-down.ts";
 import { examples } from "../help.ts";
 import { WrappedCommand } from "../upgrade.ts";
 import { oneOf, parseLock, parseNamespace, parseWorkload } from "../values.ts";
@@ -85,8 +85,10 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
       kind: "MigrationResult",
       sharesTerminal: upgradeArgv !== undefined,
       async run(env, namespace) {
-        const upgrade = upgradeArgv && new WrappedCommand(upgradeArgv, env.interrupt, !command.opts<Flags>().output);
-        return request(env, namespace, upgrade).finally(() => upgrade?.ended);
+        const handDown = upgradeArgv && handDownCluster(command.optsWithGlobals());
+        const upgrade =
+          handDown && new WrappedCommand(upgradeArgv, handDown, env.interrupt, !command.opts<Flags>().output);
+        return request(env, namespace, upgrade).finally(() => upgrade?.close());
       },
     });
   });
@@ -99,10 +101,12 @@ export function migrateRequest(command: Command, upgradeArgv: string[] | undefin
   const flags = command.opts<Flags>();
   if (upgradeArgv && !upgradeArgv[0]) throw new Failure("name the upgrade command after --");
   if (upgradeArgv?.some((word) => word.includes(REDACTED))) {
-    throw new Failure(`put the real value in place of ${REDACTED} in the upgrade command`);
+    throw new Failure(`put the real arguments in place of ${REDACTED} in the upgrade command`);
   }
+  const [program, ...args] = upgradeArgv ?? [];
+  const wrapped = program ? { program, hasArguments: args.length > 0 } : undefined;
   if (!flags.undo && namesWorkloads(command)) {
-    const asked = upgradeRequest(command, upgradeArgv);
+    const asked = upgradeRequest(command, wrapped);
     return (env, namespace, upgrade) => runUpgrade(env, { ...asked(namespace), ...id }, upgrade);
   }
   if (flags.sameLocks) throw new Failure("--same-locks takes a workload, such as deployment/op");
@@ -113,7 +117,7 @@ export function migrateRequest(command: Command, upgradeArgv: string[] | undefin
       source: { ...source, namespace },
       target: { ...target, namespace: flags.toNamespace ?? namespace, style: flags.toStyle },
     }));
-    const asked = { ...migrateSettings(command, upgradeArgv), ...id, undo: undone && { ...undone, namespace } };
+    const asked = { ...migrateSettings(command, wrapped), ...id, undo: undone && { ...undone, namespace } };
     return runMigration(env, references, asked, upgrade);
   };
 }
@@ -169,10 +173,10 @@ function parseTarget(text: string, style: Style | undefined) {
   throw new Failure(`--to-style ${style} needs a target like ${STYLES[style].on[0]}/${target.name}`);
 }
 
-function migrateSettings(command: Command, upgradeArgv: string[] | undefined): MigrateAsked {
+function migrateSettings(command: Command, wrapped: ShownCommand | undefined): MigrateAsked {
   const flags = command.opts<Flags>();
   const { reserveOnly = false, now = false, abort = false, unseal = false, ignoreNotFound = false } = flags;
   const { workload, toWorkload, toStyle } = flags;
   const switches = { reserveOnly, now, abort, unseal, ignoreNotFound };
-  return { ...handoverSettings(command), ...switches, workload, toWorkload, toStyle, command: upgradeArgv };
+  return { ...handoverSettings(command), ...switches, workload, toWorkload, toStyle, command: wrapped };
 }

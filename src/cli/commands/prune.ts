@@ -19,7 +19,7 @@ interface Flags extends WritingFlags {
 
 export function pruneCommand(): Command {
   const command = new Command("prune")
-    .description("list locks that nobody uses any more, and delete them")
+    .description("list locks that nobody uses any more, and delete those that hold nothing else")
     .option("-A, --all-namespaces", "in every namespace")
     .option("-l, --selector <selector>", "only locks with these labels")
     .addOption(

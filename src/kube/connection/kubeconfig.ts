@@ -18,7 +18,7 @@ export interface Kubeconfig {
  */
 export function loadKubeconfig(explicitFile: string | undefined): Kubeconfig {
   const merged: Kubeconfig = { currentContext: "", clusters: new Map(), users: new Map(), contexts: new Map() };
-  for (const file of explicitFile ? [explicitFile] : defaultFiles()) {
+  for (const file of kubeconfigFiles(explicitFile)) {
     try {
       mergeFile(merged, file);
     } catch (error) {
@@ -29,7 +29,8 @@ export function loadKubeconfig(explicitFile: string | undefined): Kubeconfig {
   return merged;
 }
 
-function defaultFiles(): string[] {
+export function kubeconfigFiles(explicitFile: string | undefined): string[] {
+  if (explicitFile) return [explicitFile];
   if (process.env.KUBECONFIG) return [...new Set(process.env.KUBECONFIG.split(path.delimiter))].filter(Boolean);
   const home = findHomeDir();
   return home ? [path.join(home, ".kube", "config")] : [];

@@ -31,6 +31,8 @@ export interface Inquiry {
   /** We read its log, and that speaks of no election. */
   hasQuietLog: boolean;
   waitsForLife: boolean;
+  /** What our rights hid of its own account: its logs, or its spec. */
+  forbidden: string[];
 }
 
 const NAME = /^[a-z0-9][a-z0-9.-]{0,252}$/;

@@ -1,7 +1,7 @@
 /** Why a workload, or its new revision, does not lead. */
 
 import { describeHolder, podOf } from "../../lock/holder.ts";
-import { exists } from "../../lock/lock.ts";
+import { exists, type Lock } from "../../lock/lock.ts";
 import { nameOf, pluralOf, sameRef } from "../../lock/object.ts";
 import { isRunning, isUp, runningForMs, type Workload } from "../../lock/pod.ts";
 import { formatSpan } from "../../lock/time.ts";
@@ -116,7 +116,7 @@ export function missingRights(inquiry: Inquiry): Problem[] {
     : `if it runs an election at all, ${lack}`;
   return [
     {
-      ...problem("missing-rights", workload, message, ...grant(workload, serviceAccount, missing)),
+      ...problem("missing-rights", workload, message, ...grant(workload, serviceAccount, missing, locks)),
       involves: locks,
       isGuess: !candidates.some(({ from }) => from === "log"),
       isEarly: !isWanted,
@@ -125,7 +125,7 @@ export function missingRights(inquiry: Inquiry): Problem[] {
 }
 
 /** The right to create cannot be narrowed to one name, and a lock that exists does not need it. */
-function grant({ namespace, name }: Workload, serviceAccount: string, missing: Right[]): Advice[] {
+function grant({ namespace, name }: Workload, serviceAccount: string, missing: Right[], locks: Lock[]): Advice[] {
   const role = [`${name}-election`, "-n", missing[0]?.namespace ?? namespace];
   const listed = (words: string[]) => [...new Set(words)].join();
   const names = missing.flatMap((right) => right.name ?? []);
@@ -136,8 +136,20 @@ function grant({ namespace, name }: Workload, serviceAccount: string, missing: R
     ...(isNarrow ? [`--resource-name=${listed(names)}`] : []),
   ];
   const binding = [`--role=${role[0]}`, `--serviceaccount=${namespace}:${serviceAccount}`];
+  // `create role` makes one rule. A for-life elector looks up its own Pod, and the others record Events.
+  const isForLife = locks.some(({ timed }) => !timed);
+  const value = {
+    apiGroups: [""],
+    resources: [isForLife ? "pods" : "events"],
+    verbs: isForLife ? ["get"] : ["create", "patch"],
+  };
+  const patch = JSON.stringify([{ op: "add", path: "/rules/-", value }]);
   return [
     { purpose: "to create a role", command: ["create", "role", ...role, ...rule] },
+    {
+      purpose: isForLife ? "to let it find its own Pod" : "to let it record Events",
+      command: ["patch", "role", ...role, "--type=json", `--patch=${patch}`],
+    },
     { purpose: "and to bind it", command: ["create", "rolebinding", ...role, ...binding] },
   ];
 }

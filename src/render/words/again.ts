@@ -15,14 +15,25 @@ import {
   type UpgradeFlags,
 } from "../../plan/options.ts";
 import { present } from "../../plan/words.ts";
-import { withoutSecrets } from "./secrets.ts";
+
+/** Stands for what advice must not repeat. We refuse it as a value, so that a pasted command cannot run with it. */
+export const REDACTED = "REDACTED";
+
+/** All that a run may show of the command after `--`. Any of its arguments can be a credential. */
+export interface ShownCommand {
+  program: string;
+  hasArguments: boolean;
+}
+
+export function commandWords(command: ShownCommand | undefined): string[] {
+  return command ? ["--", command.program, ...(command.hasArguments ? [REDACTED] : [])] : [];
+}
 
 /** What was typed besides the options that a run goes by. */
 export interface Typed {
   yes?: boolean;
   output?: string;
-  /** What came after `--`. */
-  command?: string[];
+  command?: ShownCommand;
 }
 
 /** `words` name locks and workloads. With -A there is no namespace. */
@@ -59,8 +70,7 @@ export function migrateAgain(routes: Route[], asked: MigrateAsked): Again {
       unseal && "--unseal",
       ignoreNotFound && "--ignore-not-found",
     ]);
-    const wrapped = command ? ["--", ...withoutSecrets(command)] : [];
-    const flags = [...switches, ...upgradeFlags(options), ...sharedFlags(options), ...wrapped];
+    const flags = [...switches, ...upgradeFlags(options), ...sharedFlags(options), ...commandWords(command)];
     return options.undo && !abort && !unseal ? undoCommand(options.undo, ...flags) : migrateCommand(routes, ...flags);
   };
 }
@@ -76,7 +86,6 @@ export function upgradeAgain(asked: UpgradeAsked, changes?: Partial<UpgradeAsked
     ignoreNotFound && "--ignore-not-found",
   ]);
   const subjects = selector === undefined ? workloads.map(nameOf) : [`--selector=${selector}`];
-  const wrapped = command ? ["--", ...withoutSecrets(command)] : [];
   return [
     "leader",
     "migrate",
@@ -86,7 +95,7 @@ export function upgradeAgain(asked: UpgradeAsked, changes?: Partial<UpgradeAsked
     ...switches,
     ...upgradeFlags(options),
     ...sharedFlags(options),
-    ...wrapped,
+    ...commandWords(command),
   ];
 }
 

@@ -7,8 +7,7 @@ import { migrationAdvice, undoCommand } from "../../plan/commands.ts";
 import { type GateRefusal, MAX_GATED_PODS } from "../../plan/gate/preflight.ts";
 import { type Advice, type Finding, finding } from "../../plan/outcome.ts";
 import { describeRights } from "../../plan/rights.ts";
-import { type UpgradeAsked, upgradeAgain } from "./again.ts";
-import { withoutSecrets } from "./secrets.ts";
+import { commandWords, type UpgradeAsked, upgradeAgain } from "./again.ts";
 
 export function gateRefusalWords(refusal: GateRefusal, asked: UpgradeAsked): Finding {
   const { workload } = refusal;
@@ -78,7 +77,7 @@ export function gateRefusalWords(refusal: GateRefusal, asked: UpgradeAsked): Fin
     case "returns-to-seal":
       return finding(`a rollback would return ${name} to ${nameOf(refusal.lock)}, which an earlier migration sealed`, {
         purpose: "to take that migration back with it",
-        command: undoCommand(workload, "--", ...withoutSecrets(asked.command ?? [])),
+        command: undoCommand(workload, ...commandWords(asked.command)),
       });
   }
 }

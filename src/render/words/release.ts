@@ -2,6 +2,7 @@
 
 import { groupBy, uniqueBy } from "../../lock/groups.ts";
 import { nameOf } from "../../lock/object.ts";
+import { grantAdvice } from "../../plan/commands.ts";
 import { type Ending, ending, type Finding, finding, type Outcome, type Status } from "../../plan/outcome.ts";
 import type { Refusal } from "../../plan/refusals.ts";
 import type { LockRelease, ReleaseResult } from "../../plan/results.ts";
@@ -20,7 +21,8 @@ export function releaseOutcome(result: ReleaseResult, typed: ReleaseAsked): Outc
   const { end } = result;
   const asked = end.how === "halted" ? withTimeToFinish(typed, end.halt) : typed;
   const locks = shownLocks(result).map((each) => ({ ...each, ending: lockEnding(each, againFor([each], asked)) }));
-  const { status, findings } = locks.length === 1 && locks[0] ? locks[0].ending : endingOfAll(locks, result, asked);
+  const own = locks.length === 1 && locks[0] ? locks[0].ending : endingOfAll(locks, result, asked);
+  const { status, findings } = withDoubts(locks.length === 0 ? { ...own, findings: [] } : own, result, asked) ?? own;
   const misjudged = result.locks.filter((each) => each.isExtra && each.isChanged && each.end.how === "left");
   return {
     status,
@@ -37,6 +39,32 @@ export function releaseOutcome(result: ReleaseResult, typed: ReleaseAsked): Outc
     })),
     plan: end.how === "dry-run" ? planWords(end.plan) : undefined,
   };
+}
+
+/** Exit 0 says that none of the leaders that the user meant is left. */
+function withDoubts(
+  own: Ending,
+  { doubts: { hidden, untraced } }: ReleaseResult,
+  asked: ReleaseAsked,
+): Ending | undefined {
+  const left = asked.node
+    ? `a leader may be left on node ${asked.node}`
+    : `${listed(asked.scope.words, "or")} may still lead`;
+  const doubts = [
+    ...(hidden.length > 0 ? [finding(`our rights hide ${listed(hidden)}, so ${left}`, grantAdvice("release"))] : []),
+    ...untraced.map(({ lock }) =>
+      finding(`${left}: we could not trace who holds ${nameOf(lock)} in ${lock.namespace}`, {
+        purpose: "to depose that holder, wherever it runs",
+        command: releaseAgain(asked)({
+          ...{ node: undefined, force: true, evict: false, assumeStopped: false },
+          scope: { words: [nameOf(lock)], namespace: lock.namespace },
+        }),
+      }),
+    ),
+  ];
+  if (doubts.length === 0) return undefined;
+  const status = !GOOD.includes(own.status) ? own.status : hidden.length > 0 ? "failed" : "unfinished";
+  return { status, findings: [...doubts, ...own.findings] };
 }
 
 /** An extra lock is part of the result only if we took it on. */

@@ -67,7 +67,7 @@ export function warningWords(warning: Warning, asked: MigrateAsked | undefined):
     }
     case "node-may-win":
       return finding(
-        `the admission policy is missing or out of date, so a Pod on node ${warning.node} may take a lock again`,
+        `the admission policy for successors is not in force, so a Pod on node ${warning.node} may take a lock again`,
         POLICY_ADVICE,
       );
     case "stranger-chosen":

@@ -1,7 +1,10 @@
 import type { Workload } from "../../lock/pod.ts";
 import { SECOND_MS } from "../../lock/time.ts";
+import { grantAdvice } from "../../plan/commands.ts";
+import { hiddenThatMatters } from "../../plan/diagnose/hidden.ts";
 import { confirmed, type Problem, problem } from "../../plan/diagnose/problem.ts";
 import type { LockReport } from "../../plan/report.ts";
+import { listed } from "../../plan/words.ts";
 import type { Cluster } from "../cluster.ts";
 import type { Env } from "../env.ts";
 import { examineCluster, examineNamespace, examineWorkload } from "./examine.ts";
@@ -24,35 +27,41 @@ export interface Checkup {
 }
 
 export async function check({ cluster, clock }: Pick<Env, "cluster" | "clock">, scope: CheckScope): Promise<Checkup> {
-  const first = await look(cluster, scope);
-  if (first.problems.every(({ lingers }) => lingers === undefined)) return first;
-  // The first look is let go, as it is large on a large cluster.
-  const { problems } = first;
-  first.reports = [];
-  await clock.sleep(SECOND_LOOK_MS);
-  const second = await look(cluster, scope);
-  return { ...second, problems: confirmed(problems, second.problems) };
+  let found = await look(cluster, scope);
+  if (found.problems.some(({ lingers }) => lingers !== undefined)) {
+    // The first look is let go, as it is large on a large cluster.
+    const { problems } = found;
+    found.reports = [];
+    await clock.sleep(SECOND_LOOK_MS);
+    found = await look(cluster, scope);
+    found.problems = confirmed(problems, found.problems);
+  }
+  const { hidden, ...checkup } = found;
+  const mustTell = hidden.length > 0 && (scope.isStrict || checkup.problems.length === 0);
+  return mustTell ? { ...checkup, problems: [...checkup.problems, unseenProblem(hidden, scope)] } : checkup;
 }
 
-async function look(cluster: Cluster, { namespace, workload, isStrict }: CheckScope): Promise<Checkup> {
-  const { scene, problems, unseen } = await (workload
-    ? examineWorkload(cluster, workload, { isStrict })
+/** `hidden` is what keeps us from saying that all is well. */
+async function look(cluster: Cluster, { namespace, workload, isStrict }: CheckScope) {
+  const found = await (workload
+    ? examineWorkload(cluster, workload, {})
     : namespace
-      ? examineNamespace(cluster, namespace, { isStrict })
-      : examineCluster(cluster, { isStrict }));
-  const subject = workload ?? { kind: namespace ? "namespace" : "cluster", namespace: "", name: namespace ?? "" };
-  const rights = ["leader", "manifests", "rbac", "diagnose", "-A"];
-  const hidden = problem("unseen", subject, `our rights hide ${unseen.forbidden.join(", ")}`, {
-    purpose: "for a role that sees everything that a check needs",
-    command: rights,
-  });
+      ? examineNamespace(cluster, namespace, {})
+      : examineCluster(cluster, {}));
+  const { scene, problems, unseen, alsoUnseen } = found;
+  const forbidden = [...new Set([...unseen.forbidden, ...alsoUnseen.forbidden])];
+  const hidden = isStrict ? forbidden : hiddenThatMatters(forbidden, found, workload);
   return {
-    problems: [
-      ...problems.filter(({ isEarly }) => !isEarly),
-      ...(isStrict && unseen.forbidden.length > 0 ? [hidden] : []),
-    ],
+    problems: problems.filter(({ isEarly }) => !isEarly),
     reports: scene.reports,
     serverNowMs: scene.serverNowMs,
-    unseen: [...unseen],
+    unseen: [...new Set([...unseen, ...hidden])],
+    hidden,
   };
+}
+
+function unseenProblem(hidden: string[], { namespace, workload }: CheckScope): Problem {
+  const subject = workload ?? { kind: namespace ? "namespace" : "cluster", namespace: "", name: namespace ?? "" };
+  const message = `our rights hide ${listed(hidden)}, so we cannot say that all is well`;
+  return problem("unseen", subject, message, grantAdvice("diagnose"));
 }

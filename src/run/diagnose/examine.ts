@@ -23,18 +23,17 @@ export interface Examination {
   problems: Problem[];
   unplaced: LockReport[];
   unseen: Unseen;
+  /** The logs and Events that we did without, where they would only have added to the answer. */
+  alsoUnseen: Unseen;
 }
 
-export interface Manner extends Pick<Focus, "wantsEvents"> {
-  /** Also tells what our rights hid of the logs and Events that would only have added to the answer. */
-  isStrict?: boolean;
-}
+type Manner = Pick<Focus, "wantsEvents">;
 
 async function look(cluster: Cluster, inventory: Inventory, focus: Focus, manner: Manner, unseen = new Unseen()) {
   const sight = { cluster, unseen };
-  const optional = manner.isStrict ? sight : { cluster: cluster.quiet(), unseen: new Unseen() };
+  const optional = { cluster: cluster.quiet(), unseen: new Unseen() };
   const scene = await gatherScene(sight, optional, inventory, { ...focus, wantsEvents: manner.wantsEvents });
-  return { scene, problems: diagnose(scene), unplaced: [], unseen };
+  return { scene, problems: diagnose(scene), unplaced: [], unseen, alsoUnseen: optional.unseen };
 }
 
 export async function examineCluster(cluster: Cluster, manner: Manner): Promise<Examination> {
@@ -42,8 +41,9 @@ export async function examineCluster(cluster: Cluster, manner: Manner): Promise<
   return withGates(await look(cluster, inventory, {}, manner), gates);
 }
 
-/** They come first, since a gate explains why a lock has no leader. Roles from before there were gates hide them. */
+/** They come first, since a gate explains why a lock has no leader. */
 function withGates(found: Examination, gates: Problem[] | undefined): Examination {
+  if (!gates) found.alsoUnseen.add("gates");
   return { ...found, problems: [...(gates ?? []), ...found.problems] };
 }
 
@@ -72,14 +72,14 @@ export async function examineNamespace(cluster: Cluster, namespace: string, mann
 }
 
 export async function examineWorkload(cluster: Cluster, workload: Workload, manner: Manner): Promise<Examination> {
-  const [details, inventory, gates = []] = await Promise.all([
+  const [details, inventory, gates] = await Promise.all([
     requireWorkload(cluster, workload),
     locksAround(cluster, workload.namespace, [workload]),
     standingGates(cluster, workload.namespace, [workload]),
   ]);
   const isRelevant: Focus["isRelevant"] = (report, scene) =>
     isLockOf(workload, report) || isUser(workload, usersOf(report, scene));
-  const { scene: seen, unseen } = await look(cluster, inventory, { isRelevant, subject: workload }, manner);
+  const { scene: seen, unseen, alsoUnseen } = await look(cluster, inventory, { isRelevant, subject: workload }, manner);
   if (!details) unseen.add("the workload itself");
 
   const scene = withOwnerlessLocks(workload, seen, inventory);
@@ -95,12 +95,9 @@ export async function examineWorkload(cluster: Cluster, workload: Workload, mann
   const unplaced = unplacedNear(workload, inventory.reports, inventory.finder.index);
   // That it lacks rights which it may not even need is worth a word only if nothing else is wrong.
   const isHint = ({ code, isEarly }: Problem) => code === "missing-rights" && isEarly && scene.reports.length > 0;
-  return {
-    scene,
-    problems: [...gates, ...problems.filter((problem) => !isHint(problem)), ...lockless],
-    unplaced: unplaced.filter((report) => !scene.reports.includes(report)),
-    unseen,
-  };
+  const found = [...problems.filter((problem) => !isHint(problem)), ...lockless];
+  const others = unplaced.filter((report) => !scene.reports.includes(report));
+  return withGates({ scene, problems: found, unplaced: others, unseen, alsoUnseen }, gates);
 }
 
 /** `locks` are the elections of one object. */
@@ -112,12 +109,18 @@ export async function examineLocks(cluster: Cluster, locks: [Lock, ...Lock[]], m
   const others = around?.locks.filter((other) => !objectRefsOf(other).some((ref) => sameRef(ref, lock))) ?? [];
   const inventory = await reportOn(cluster, [...locks, ...others], around?.serverNowMs ?? cluster.serverNowMs());
   const own = inventory.reports.slice(0, locks.length);
-  const { scene } = await look(cluster, inventory, { isRelevant: (report) => own.includes(report) }, manner, unseen);
+  const { scene, alsoUnseen } = await look(
+    cluster,
+    inventory,
+    { isRelevant: (report) => own.includes(report) },
+    manner,
+    unseen,
+  );
   const isAboutIt = ({ subject, involves = [] }: Problem) => [subject, ...involves].some((ref) => reportOf(ref, own));
   const problems = [...diagnose({ ...scene, reports: inventory.reports }), ...cycles(scene)].filter(isAboutIt);
   const users = own.flatMap((report) => usersOf(report, scene).map(({ workload }) => workload));
-  const gates = users[0] && (await standingGates(cluster, users[0].namespace, users));
-  return withGates({ scene: { ...scene, reports: own }, problems, unplaced: [], unseen }, gates);
+  const gates = users[0] ? await standingGates(cluster, users[0].namespace, users) : [];
+  return withGates({ scene: { ...scene, reports: own }, problems, unplaced: [], unseen, alsoUnseen }, gates);
 }
 
 function cycles(scene: Scene): Problem[] {

@@ -21,7 +21,8 @@ import {
 import { RefusalError } from "../../plan/outcome.ts";
 import { isLed, type LockReport } from "../../plan/report.ts";
 import { type Right, rightsToLead } from "../../plan/rights.ts";
-import { type Cluster, FORBIDDEN } from "../cluster.ts";
+import { present } from "../../plan/words.ts";
+import { type Cluster, FORBIDDEN, WORKLOAD_KINDS } from "../cluster.ts";
 import { lookUp } from "../find.ts";
 import { type Inventory, reportOn } from "../list.ts";
 import { fetchWorkload } from "../workloads.ts";
@@ -47,7 +48,8 @@ export async function inquire(
   const { cluster, unseen } = sight;
   const own = scene.reports.filter((report) => isUser(workload, usersOf(report, scene)));
   const pod = podToAsk(podsOf(workload, scene), own, scene.serverNowMs);
-  const [found, logs] = await Promise.all([fetchWorkload(cluster, workload), readLogs(sight, pod, inventory)]);
+  const [found, answers] = await Promise.all([fetchWorkload(cluster, workload), readLogs(sight, pod, inventory)]);
+  const logs = answers.filter((log) => typeof log === "object");
   const details = found === FORBIDDEN ? undefined : found;
   const serviceAccount = details?.serviceAccount ?? pod?.serviceAccount ?? "default";
   const account = { namespace: workload.namespace, name: serviceAccount };
@@ -76,7 +78,10 @@ export async function inquire(
   const missing = usesAccount ? await findMissing(sight, account, candidates, guessed) : [];
   const hasQuietLog = logged.length === 0 && logs.some(({ isEmpty }) => !isEmpty);
   const waitsForLife = logs.some((log) => log.waitsForLife);
-  return { workload, details, serviceAccount, candidates, missing, hasQuietLog, waitsForLife };
+  const isSpecHidden = found === FORBIDDEN && WORKLOAD_KINDS.some((kind) => kind === workload.kind);
+  const forbidden = present([answers.includes("forbidden") && "its logs", isSpecHidden && "the workload itself"]);
+  unseen.note({ unseen: forbidden });
+  return { workload, details, serviceAccount, candidates, missing, hasQuietLog, waitsForLife, forbidden };
 }
 
 /** The last holder knows best why it stopped renewing, and after it a Pod in trouble. */
@@ -94,9 +99,8 @@ function podToAsk(pods: Pod[], own: LockReport[], serverNowMs: number): Pod | un
 async function readLogs({ cluster, unseen }: Sight, pod: Pod | undefined, { finder }: Inventory) {
   const started = pod?.containers.filter(({ state, restarts }) => state !== "waiting" || restarts > 0) ?? [];
   const logs = await Promise.all(started.map((container) => pod && finder.logOf(pod, container, cluster)));
-  if (logs.includes("forbidden") || logs.includes("unavailable")) unseen.add("its logs");
-  if (logs.includes("unavailable")) unseen.unavailable.add("its logs");
-  return logs.filter((log) => typeof log === "object");
+  if (logs.includes("unavailable")) unseen.add("its logs").unavailable.add("its logs");
+  return logs;
 }
 
 async function candidatesFor(sight: Sight, wanted: Wanted[], { reports }: Inventory): Promise<Candidate[]> {

@@ -65,7 +65,9 @@ export async function gatherScene(sight: Sight, optional: Sight, inventory: Inve
     [...(focus.subject ? [focus.subject] : []), ...suspects, ...(focus.workloads ?? [])],
     workloadKey,
   );
-  const watched = reports.filter((report) => focus.wantsEvents || mayBeFlapping(report, serverNowMs));
+  // Only an Event could prove that a holder which has gone was a Pod, so we must know whether we may read them.
+  const mayBeStuck = ({ state, holder }: LockReport) => state === "Held" && holder?.pod.kind === "fits";
+  const watched = reports.filter((it) => focus.wantsEvents || mayBeFlapping(it, serverNowMs) || mayBeStuck(it));
   const others = [
     ...reports.flatMap((report) => workloadBehindSeal(report, partnerOf(report, scene)) ?? []),
     ...watched.flatMap((report) => usersOf(report, scene).map(({ workload }) => workload)),

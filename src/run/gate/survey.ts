@@ -5,12 +5,13 @@ import { type Workload, workloadKey } from "../../lock/pod.ts";
 import { fullSilenceMs } from "../../lock/proof.ts";
 import { renewalAgeMs } from "../../lock/verdict.ts";
 import { unplacedNear } from "../../plan/diagnose/attribution.ts";
+import { ELSEWHERE } from "../../plan/diagnose/hidden.ts";
 import { isLockOf } from "../../plan/diagnose/scene.ts";
 import type { Survey } from "../../plan/gate/view.ts";
 import { isLed, type LockReport } from "../../plan/report.ts";
 import type { Env } from "../env.ts";
 import type { Inventory } from "../list.ts";
-import { ELSEWHERE, locksAround } from "../workloads.ts";
+import { locksAround } from "../workloads.ts";
 
 /** One look at the locks serves every gate of a run. */
 export class Surveyor {

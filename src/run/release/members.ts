@@ -128,6 +128,6 @@ async function canPrefer(cluster: Cluster, lock: Lock, wish: Wish, { dryRun }: R
   if (isInForce || wish.for !== "pod") return isInForce === true;
   const missing = await missingRights(cluster, rightsToWrite(lock, true));
   if (missing.length > 0) throw lackOfRights(missing);
-  const state = isInForce === false ? "is not installed, or is from a version before --to" : "did not answer our test";
+  const state = isInForce === false ? "is not installed" : "did not answer our test";
   throw new RefusalError(`--to needs the admission policy (Kubernetes 1.30 or later), which ${state}`, POLICY_ADVICE);
 }

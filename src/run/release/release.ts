@@ -20,7 +20,7 @@ export async function release(
 ): Promise<ReleaseResult> {
   const { cluster, clock, reporter } = env;
   const selection = await selectLocks(env, request, options);
-  const { targets, untraced } = selection;
+  const { targets, untraced, doubts } = selection;
   if (untraced.length > 0)
     reporter.report({ kind: "warning", warning: { about: "untraced", reports: untraced, node: options.node } });
   const cast = await castMembers(cluster, selection, options);
@@ -50,7 +50,11 @@ export async function release(
       cluster.serverNowMs(),
     );
     const known = [...targets, ...traced].map(({ holder }) => holder);
-    return { end, locks: locks.map((each, index) => placed(withHolders(each, known), state.members[index], cast)) };
+    return {
+      end,
+      doubts,
+      locks: locks.map((each, index) => placed(withHolders(each, known), state.members[index], cast)),
+    };
   } finally {
     driver.close();
   }

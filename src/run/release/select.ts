@@ -3,16 +3,19 @@
 import { uniqueBy } from "../../lock/groups.ts";
 import { type Holder, isCertain, podOf } from "../../lock/holder.ts";
 import { fitsWorkload, hostnamesOf, hostOf } from "../../lock/identity.ts";
+import { couldBeHolder } from "../../lock/inference.ts";
 import { holderOf, type Lock } from "../../lock/lock.ts";
 import type { Displaced } from "../../lock/marker.ts";
-import { sameName, sameRef } from "../../lock/object.ts";
+import { OBJECT_KINDS, pluralOf, sameName, sameRef } from "../../lock/object.ts";
 import { hasEnded, type Pod, type Workload, workloadKey } from "../../lock/pod.ts";
 import { unplacedNear } from "../../plan/diagnose/attribution.ts";
+import { ELSEWHERE } from "../../plan/diagnose/hidden.ts";
 import { isLockOf } from "../../plan/diagnose/scene.ts";
 import type { ReleaseOptions } from "../../plan/options.ts";
 import { Failure } from "../../plan/outcome.ts";
 import { isLed, type LockReport } from "../../plan/report.ts";
-import { type Cluster, isTrouble } from "../cluster.ts";
+import type { Doubts } from "../../plan/results.ts";
+import { type Cluster, FORBIDDEN, isTrouble, unlessForbidden } from "../cluster.ts";
 import type { Env } from "../env.ts";
 import { findSettledLock, lookUpSettled, requireNamespace, requireNode } from "../find.ts";
 import { inLanes } from "../lanes.ts";
@@ -23,6 +26,8 @@ import { locksAround, requireWorkload } from "../workloads.ts";
 
 /** Each has a watch of its own, and its fence a write every second. */
 export const MAX_LOCKS = 200;
+/** Without any of these we could miss a lock, or whose it is. */
+const HIDE_LOCKS = [...OBJECT_KINDS.map(pluralOf), "pods"];
 
 export interface ReleaseRequest extends Subjects {
   /** With `--node` alone: in every namespace. */
@@ -42,6 +47,7 @@ export interface Selection {
   targets: Target[];
   /** Somebody leads under these, and we cannot tell whether the user meant them. */
   untraced: LockReport[];
+  doubts: Doubts;
   finder: PodFinder;
 }
 
@@ -68,7 +74,7 @@ export async function selectLocks(env: Env, request: ReleaseRequest, options: Re
   );
   const targets = await inLanes(chosen, async (it) => ({ ...it, pod: await livePodOf(it.holder, finder) }));
   const extras = evict ? await othersHeldBy(env, targets, swept.reports) : [];
-  return { targets: withinLimit([...targets, ...extras]), untraced: swept.untraced, finder };
+  return { targets: withinLimit([...targets, ...extras]), untraced: swept.untraced, doubts: swept.doubts, finder };
 }
 
 /** For words and for a preference, both of which can do without. */
@@ -92,9 +98,10 @@ async function sweep(
   cluster: Cluster,
   { namespace, locks, workloads, isEverywhere }: ReleaseRequest,
   node: string | undefined,
-): Promise<{ chosen: Chosen[]; untraced: LockReport[]; reports?: LockReport[] }> {
-  if (workloads.length === 0 && locks.length > 0) return { chosen: [], untraced: [] };
-  const [{ reports, finder }] = await Promise.all([
+): Promise<{ chosen: Chosen[]; untraced: LockReport[]; doubts: Doubts; reports?: LockReport[] }> {
+  if (workloads.length === 0 && locks.length > 0)
+    return { chosen: [], untraced: [], doubts: { hidden: [], untraced: [] } };
+  const [{ reports, finder, unseen }] = await Promise.all([
     workloads.length > 0
       ? locksAround(cluster, namespace, workloads)
       : listLocks(cluster, { namespace: isEverywhere ? undefined : namespace }),
@@ -112,7 +119,24 @@ async function sweep(
     workloads.length > 0
       ? workloads.flatMap((workload) => unplacedNear(workload, reports, finder.index))
       : reports.filter((report) => isLed(report) && !report.holder?.node);
-  return { chosen, untraced: [...new Set(untraced)], reports: isEverywhere ? reports : undefined };
+  const unplaced = [...new Set(untraced)];
+  const doubts = node
+    ? await doubtsAbout(cluster, node, unplaced)
+    : { hidden: [], untraced: chosen.length === 0 ? unplaced : [] };
+  // A workload that holds no lock here may hold one elsewhere.
+  const mayHideLock = (what: string) => HIDE_LOCKS.includes(what) || (what === ELSEWHERE && chosen.length === 0);
+  doubts.hidden = [...new Set([...unseen.filter(mayHideLock), ...doubts.hidden])];
+  return { chosen, untraced: unplaced, doubts, reports: isEverywhere ? reports : undefined };
+}
+
+/** Those of the `untraced` holders that a Pod on the Node could be. */
+async function doubtsAbout(cluster: Cluster, node: string, untraced: LockReport[]): Promise<Doubts> {
+  const nameless = untraced.filter(({ holder }) => holder?.pod.kind === "unseen");
+  const listing = nameless.length > 0 ? await unlessForbidden(cluster.list("pod", { node })) : { items: [] };
+  if (listing === FORBIDDEN) return { hidden: ["pods in other namespaces"], untraced: [] };
+  const pods = listing.items.filter((pod) => !hasEnded(pod));
+  const mayBeThere = ({ lock }: LockReport) => pods.some((pod) => couldBeHolder(lock, holderOf(lock), pod));
+  return { hidden: [], untraced: nameless.filter(mayBeThere) };
 }
 
 /** Under the fence of an interrupted release only the marker says who led, and the same command must go on from it. */
