@@ -5,6 +5,7 @@ import { loadKubeconfig } from "../kube/connection/kubeconfig.ts";
 import { nameOf } from "../lock/object.ts";
 import { STATES } from "../lock/verdict.ts";
 import { HOOKS } from "../render/manifests/job.ts";
+import { PURPOSES } from "../render/manifests/rbac.ts";
 import { printLines } from "../render/streams.ts";
 import { WORKLOAD_KINDS } from "../run/cluster.ts";
 import { snapshotLocks } from "../run/list.ts";
@@ -55,6 +56,7 @@ const FLAG_VALUES: Record<string, Source> = {
   "--to-workload": workloads,
   "--to-style": () => TARGET_STYLES,
   "--state": () => STATES,
+  "--kinds": () => ["configmaps", "endpoints"],
   "--hooks": () => HOOKS,
   "--dry-run": () => ["client", "server", "none"],
   "--wait": () => ["true", "false"],
@@ -98,6 +100,7 @@ function operands({ commands, registeredArguments: [argument] }: Command): Sourc
   const name = argument?.name() ?? "";
   return [
     () => argument?.argChoices ?? commands.map((command) => command.name()),
+    ...(name === "purpose" ? [() => PURPOSES] : []),
     ...(name.includes("lock") ? [locks] : []),
     ...(name.includes("workload") ? [workloads] : []),
   ];

@@ -1,6 +1,6 @@
 /** Arguments as people type them. Each parser names the cause when it refuses. */
 
-import type { ObjectKind } from "../lock/object.ts";
+import { OBJECT_KINDS, type ObjectKind, pluralOf } from "../lock/object.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from "../lock/time.ts";
 import { MAX_DURATION_MS } from "../plan/options.ts";
 import { Failure } from "../plan/outcome.ts";
@@ -40,6 +40,12 @@ export interface Typed<Kind> {
 
 export function parseLock(text: string): Typed<ObjectKind> {
   return parseTyped(text, LOCK_KINDS);
+}
+
+export function parseLockKind(text: string): ObjectKind {
+  const kind = OBJECT_KINDS.find((known) => LOCK_KINDS[known].test(text.trim()));
+  if (!kind) throw new Failure(`${quote(text)} is not one of ${OBJECT_KINDS.map(pluralOf).join(", ")}`);
+  return kind;
 }
 
 export function parseLockOrWorkload(

@@ -52,7 +52,7 @@ export function handoverOptions(): Option[] {
     flag("--wait [boolean]", "wait for a new leader once the lock is open", parseBoolean, "true").preset("true"),
     timeLimit(
       "--successor-timeout <duration>",
-      "how long to wait for a new leader",
+      "how long to wait for a new leader; by name, migrate waits longer under a long lease",
       formatSpan(DEFAULT_SUCCESSOR_WAIT_MS),
     ),
   ];
@@ -71,6 +71,7 @@ export function handoverSettings(command: Command): RunOptions & Typed {
     assumeStopped: flags.assumeStopped ?? false,
     dryRun: flags.dryRun ?? "none",
     successorWaitMs: flags.wait ? flags.successorTimeout : 0,
+    isDefaultSuccessorWait: command.getOptionValueSource("successorTimeout") === "default",
   };
 }
 

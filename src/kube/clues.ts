@@ -1,7 +1,7 @@
 /** The reads that only a diagnosis, or `prune`, needs. */
 
 import type { CoreV1Event, V1Role, V1RoleBinding } from "@kubernetes/client-node";
-import { type Named, OBJECT_KINDS, type ObjectRef } from "../lock/object.ts";
+import { type Named, OBJECT_KINDS, type ObjectKind, type ObjectRef } from "../lock/object.ts";
 import type { Pod, Revision } from "../lock/pod.ts";
 import { parseTime } from "../lock/time.ts";
 import { type Clues, FORBIDDEN, type LockEvent, unlessForbidden } from "../run/cluster.ts";
@@ -105,15 +105,19 @@ async function grantedTo(api: Api, account: Named): Promise<ObjectRef[]> {
 }
 
 async function writableOnly(api: Api, namespace: string | undefined): Promise<ObjectRef[]> {
-  const mayCreate = ({ rules }: V1Role, { kind }: ObjectRef) =>
+  const mayOnAny = ({ rules }: V1Role, wanted: string, kind: ObjectKind) =>
     rules?.some(
       ({ verbs, resources = [], resourceNames = [] }) =>
         resourceNames.length === 0 &&
-        verbs.some((verb) => ["create", "*"].includes(verb)) &&
+        verbs.some((verb) => [wanted, "*"].includes(verb)) &&
         resources.some((resource) => [resourceOf(kind).resource, "*"].includes(resource)),
     );
-  const roles = await all<V1Role>(api, "role", namespace);
-  return roles.flatMap((role) => namedIn(role, role.metadata?.namespace ?? "").filter((ref) => !mayCreate(role, ref)));
+  return (await all<V1Role>(api, "role", namespace)).flatMap((role) => {
+    const place = role.metadata?.namespace ?? "";
+    const kinds = OBJECT_KINDS.filter((kind) => mayOnAny(role, "update", kind));
+    const written = [...namedIn(role, place), ...kinds.map((kind) => ({ kind, namespace: place, name: "" }))];
+    return written.filter(({ kind }) => !mayOnAny(role, "create", kind));
+  });
 }
 
 function namedIn({ rules }: V1Role, namespace: string): ObjectRef[] {

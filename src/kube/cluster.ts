@@ -6,13 +6,13 @@ import { gatesOver } from "./gates.ts";
 import { enforcesPreference, isGuarded } from "./probes.ts";
 import { get, list, prefetch, watch } from "./reads.ts";
 import type { Transport } from "./transport.ts";
-import { evict, recordEvent, rehearse, write } from "./writes.ts";
+import { evict, installFencePolicy, recordEvent, rehearse, write } from "./writes.ts";
 
 export function clusterOver(transport: Transport): Cluster {
   const api = new Api(transport);
   return {
     ...cluesFrom(api),
-    gates: gatesOver(api),
+    gates: gatesOver(api, new Api(transport)),
     get: (kind, place) => get(api, kind, place),
     list: (kind, query, keep) => list(api, kind, query, keep),
     // An Api of its own keeps its refusals out of `takeDenials`.
@@ -22,6 +22,7 @@ export function clusterOver(transport: Transport): Cluster {
     rehearse: (change) => rehearse(api, change),
     evict: (pod, dryRun) => evict(api, pod, dryRun),
     isGuarded: (ref) => isGuarded(api, ref),
+    installFencePolicy: (dryRun) => installFencePolicy(api, dryRun),
     enforcesPreference: (ref) => enforcesPreference(api, ref),
     can: (right, account) => can(api, right, account),
     recordEvent: (on, event) => recordEvent(api, on, event),

@@ -1,6 +1,6 @@
 /** Gates as ServiceAccounts, and the policies that enforce them. */
 
-import { GATE_KEY, type Gate, gateNameOf, readGate, stepOf } from "../lock/gate.ts";
+import { GATE_KEY, type Gate, gateNameOf, readGate, type StoredGate, stepOf } from "../lock/gate.ts";
 import {
   gateAnnotations,
   gateBinding,
@@ -11,7 +11,7 @@ import {
   PROBE_ANNOTATION,
 } from "../lock/gate-policy.ts";
 import { FIELD_MANAGER } from "../lock/object.ts";
-import { ClusterError, type Gates } from "../run/cluster.ts";
+import { ClusterError, type Gates, isTrouble, WORKLOAD_KINDS } from "../run/cluster.ts";
 import { can } from "./access.ts";
 import { type Api, bodyOf, errorOf, isNotFound } from "./api.ts";
 import type { WireObject } from "./decode.ts";
@@ -23,19 +23,19 @@ import { MERGE_PATCH } from "./writes.ts";
 const GATES_SINCE = 30;
 const AS_US = { fieldManager: FIELD_MANAGER };
 
-export function gatesOver(api: Api): Gates {
+/** What `quiet` is denied, nobody is warned of. */
+export function gatesOver(api: Api, quiet: Api): Gates {
   /** Takes an object that is there already, or has gone already, for success. */
-  const seeTo = async (request: Request) => {
-    const reply = await api.send(request);
+  const seeTo = async (request: Request, via = api) => {
+    const reply = await via.send(request);
     if (reply.status >= 300 && reply.status !== 409 && !isNotFound(reply)) throw errorOf(reply);
   };
   return {
     enforcement: (namespace) => enforcement(api, namespace),
 
     async get(workload) {
-      const path = pathOf("serviceaccount", workload.namespace, gateNameOf(workload));
-      const reply = await api.send({ method: "GET", path });
-      return isNotFound(reply) ? undefined : decodeGate(bodyOf(reply));
+      const account = await accountOf(api, workload.namespace, gateNameOf(workload));
+      return account && !isEmptied(account) ? decodeGate(account) : undefined;
     },
 
     async list(namespace) {
@@ -49,14 +49,20 @@ export function gatesOver(api: Api): Gates {
       const name = gateNameOf(gate.workloads[0]);
       const query = { ...AS_US, dryRun: dryRun ? "All" : undefined };
       const marks = { labels: { [GATE_KEY]: gate.id }, annotations: gateAnnotations(gate) };
-      const metadata = { namespace, name, resourceVersion: over?.resourceVersion, ...marks };
-      const body = { ...typeOf("serviceaccount"), metadata, automountServiceAccountToken: false };
-      const reply = await api.send(
-        over
-          ? { method: "PATCH", path: pathOf("serviceaccount", namespace, name), query, contentType: MERGE_PATCH, body }
-          : { method: "POST", path: pathOf("serviceaccount", namespace), query, body },
-      );
-      if (over && isNotFound(reply)) throw new ClusterError("conflict", errorOf(reply).message);
+      const account = { ...typeOf("serviceaccount"), automountServiceAccountToken: false };
+      const metadata = { namespace, name, ...marks };
+      const patch = (resourceVersion: string | undefined) => {
+        const body = { ...account, metadata: { ...metadata, resourceVersion, ownerReferences: null } };
+        const path = pathOf("serviceaccount", namespace, name);
+        return api.send({ method: "PATCH", path, query, contentType: MERGE_PATCH, body });
+      };
+      const path = pathOf("serviceaccount", namespace);
+      let reply = await (over
+        ? patch(over.resourceVersion)
+        : api.send({ method: "POST", path, query, body: { ...account, metadata } }));
+      const inTheWay = !over && reply.status === 409 ? await accountOf(api, namespace, name) : undefined;
+      if (inTheWay && isEmptied(inTheWay)) reply = await patch(inTheWay.metadata?.resourceVersion);
+      if (isNotFound(reply)) throw new ClusterError("conflict", errorOf(reply).message);
       bodyOf(reply);
     },
 
@@ -69,17 +75,41 @@ export function gatesOver(api: Api): Gates {
 
     probe: (gate) => probe(api, gate),
 
-    async remove({ gate, namespace, name, uid }) {
+    async remove(stored) {
+      const { gate, namespace, name, uid } = stored;
       for (const kind of gate.ownsPolicy ? (["binding", "policy"] as const) : []) {
         await seeTo({ method: "DELETE", path: pathOf(kind, undefined, ownPolicyOf(gate)) });
       }
-      await seeTo({
-        method: "DELETE",
-        path: pathOf("serviceaccount", namespace, name),
-        body: { preconditions: { uid } },
-      });
+      const path = pathOf("serviceaccount", namespace, name);
+      const orIfForbidden = (request: Request) => (error: unknown) =>
+        isTrouble(error, "forbidden") ? seeTo(request) : Promise.reject(error);
+      const emptying = (isOwned: boolean): Request => {
+        return { method: "PATCH", path, query: AS_US, contentType: MERGE_PATCH, body: emptied(stored, isOwned) };
+      };
+      // Some clusters let only those who may delete an object give it an owner.
+      await seeTo({ method: "DELETE", path, body: { preconditions: { uid } } }, quiet)
+        .catch(orIfForbidden(emptying(true)))
+        .catch(orIfForbidden(emptying(false)));
     },
   };
+}
+
+async function accountOf(api: Api, namespace: string, name: string): Promise<WireObject | undefined> {
+  const reply = await api.send({ method: "GET", path: pathOf("serviceaccount", namespace, name) });
+  return isNotFound(reply) ? undefined : bodyOf(reply);
+}
+
+/** For a role that may delete no account. What is left is no gate, serves for the next one, and goes with its workload. */
+function emptied({ gate, resourceVersion }: StoredGate, isOwned: boolean): object {
+  const annotations = Object.fromEntries(Object.keys(gateAnnotations(gate)).map((key) => [key, null]));
+  const [{ kind, name, stamp }] = gate.workloads;
+  const [known, [uid]] = [WORKLOAD_KINDS.find((it) => it === kind), stamp.split("/")];
+  const ownerReferences = isOwned && known && uid ? [{ ...typeOf(known), name, uid }] : undefined;
+  return { metadata: { resourceVersion, labels: { [GATE_KEY]: null }, annotations, ownerReferences } };
+}
+
+function isEmptied({ metadata }: WireObject): boolean {
+  return metadata?.labels?.[GATE_KEY] === undefined && metadata?.annotations?.[GATE_KEY] === undefined;
 }
 
 function decodeGate({ metadata = {} }: WireObject) {

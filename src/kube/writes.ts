@@ -1,6 +1,7 @@
 /** Every request that changes the cluster. None is ever repeated here. */
 
 import * as v from "valibot";
+import { fencePolicy } from "../lock/lock-policy.ts";
 import { applyChange, type Change, FIELD_MANAGER, type LockObject, type Rehearsal } from "../lock/object.ts";
 import type { Pod } from "../lock/pod.ts";
 import { formatTime } from "../lock/time.ts";
@@ -76,6 +77,22 @@ export async function evict(api: Api, { namespace, name, uid }: Pod, dryRun = fa
   const error = errorOf(reply);
   if (/disruption ?budget/i.test(error.message)) return error.message;
   throw reply.status === 409 ? new ClusterError("unavailable", error.message) : error;
+}
+
+export async function installFencePolicy(api: Api, dryRun = false): Promise<boolean> {
+  const [policy, binding] = fencePolicy();
+  const query = { fieldManager: FIELD_MANAGER, dryRun: dryRun ? "All" : undefined };
+  let wasMissing = false;
+  for (const [kind, body] of [
+    ["policy", policy],
+    ["binding", binding],
+  ] as const) {
+    const reply = await api.send({ method: "POST", path: pathOf(kind), query, body });
+    if (reply.status < 300) wasMissing = true;
+    else if (errorOf(reply).trouble === "unavailable") throw errorOf(reply);
+    else if (reply.status !== 409) return false;
+  }
+  return wasMissing;
 }
 
 export async function recordEvent(api: Api, on: LockObject, { reason, message, isWarning }: EventNote): Promise<void> {

@@ -20,6 +20,15 @@ export function listedStyle(object: LockObject, showsAll = false): Style | undef
   return style && !purposeOf({ style }, object) ? style : undefined;
 }
 
+/** A ConfigMap that an elector has created anew shows by itself whether it is held for life. */
+export function inOwnStyle(lock: Lock): Lock {
+  const [{ object }, otherHalf] = lock.parts;
+  const style = object && !otherHalf ? styleOf(object) : undefined;
+  if (style === lock.style || (style !== "configmap" && style !== "for-life")) return lock;
+  const restyled = readLock({ ...refOf(lock), style }, [object]);
+  return restyled.parts[0].holder ? restyled : lock;
+}
+
 /** The locks among `objects`, each pair as one, sorted as kubectl sorts. */
 export function assembleLocks(objects: LockObject[], styleFor = styleOf): Lock[] {
   const singles = objects.flatMap((object) => {

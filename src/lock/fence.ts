@@ -1,8 +1,10 @@
 /** The change that fences a lock. The one that opens it needs a permit, and is built in `plan/permit.ts`. */
 
-import type { Part } from "./lock.ts";
+import { keepAnnotations } from "./deployers.ts";
+import { annotation } from "./formats/annotation.ts";
+import type { Lock, Part } from "./lock.ts";
 import { fenceHolder, MARKER_ANNOTATION, type Marker } from "./marker.ts";
-import type { Change, Edit } from "./object.ts";
+import { type Change, type Edit, FIELD_MANAGER } from "./object.ts";
 import { SECOND_MS } from "./time.ts";
 
 /** Selects a migration's fences for the admission policy. */
@@ -43,6 +45,19 @@ export function isExposed({ fenced, format, marker, record }: Part): boolean {
   return fenced && format.timed && marker?.partner !== undefined && !record.barred;
 }
 
+/** Electors of every style take a ConfigMap that is missing, and only some take one that is empty. */
+export function isOpenedByDeletion({ format, marker, object }: Part): boolean {
+  if (!object || object.holdsData) return false;
+  const isOnlyOurs =
+    !object.finalizers?.length && object.managedFields.every(({ manager }) => manager === FIELD_MANAGER);
+  return !format.timed || (marker?.created === true && isOnlyOurs);
+}
+
+/** Whether a migration creates this lock, or has, and will delete it to open it. Only its electors tell its style. */
+export function isCreatedByUs({ style, parts: [{ object, marker }] }: Lock): boolean {
+  return style === "configmap" && (!object || marker?.created === true);
+}
+
 export function templateOf({ object, format, marker }: Part): string | undefined {
   return (object && format.template?.(object)) ?? marker?.record;
 }
@@ -72,13 +87,22 @@ export function fenceChange(part: Part, fence: Fence): Change {
         template: templateOf(part) ?? marker.record,
       });
   const extra = object ? undefined : whenCreated;
+  const kept = migrating && object ? keepAnnotations(object) : undefined;
+  // Whoever comes for a ConfigMap that we create may elect by annotation after all.
+  const bar = migrating && !object && !format.timed ? annotation.bar?.(holder).annotations : undefined;
   // The garbage collector would take a migration's fence away with the old Pod that owns it.
   const podOwned = migrating && object?.ownerReferences.some((owner) => owner.kind === "Pod");
   const edit: Edit = {
     ...(podOwned && { ownerReferences: object?.ownerReferences.filter((owner) => owner.kind !== "Pod") }),
     ...record,
     labels: { ...extra?.labels, ...(migrating && { [GUARDED_LABEL]: "true" }) },
-    annotations: { ...extra?.annotations, ...record?.annotations, [MARKER_ANNOTATION]: markerText(part, fence) },
+    annotations: {
+      ...extra?.annotations,
+      ...kept,
+      ...bar,
+      ...record?.annotations,
+      [MARKER_ANNOTATION]: markerText(part, fence),
+    },
   };
   return object ? { verb: "patch", ref, resourceVersion: object.resourceVersion, edit } : { verb: "create", ref, edit };
 }

@@ -70,6 +70,8 @@ const schema = v.object({
   rollout: v.optional(rollout),
   /** The move undoes a migration. Where this is missing, `rollout.reversed` tells. */
   wayBack: v.optional(v.boolean()),
+  /** A migration created this ConfigMap. */
+  created: v.optional(v.boolean()),
   /** The election annotation that a barred record replaced, with its holder blanked. */
   record: v.optional(v.string()),
 });

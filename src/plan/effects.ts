@@ -1,9 +1,10 @@
 /** What a release or a migration asks the driver to do. Real runs, dry runs and the simulation share these. */
 
+import { keepAnnotations } from "../lock/deployers.ts";
 import { type Fence, fenceChange } from "../lock/fence.ts";
 import type { LockId, Part } from "../lock/lock.ts";
 import { MARKER_ANNOTATION } from "../lock/marker.ts";
-import type { Change, LockObject, ObjectRef } from "../lock/object.ts";
+import type { Change, LockObject } from "../lock/object.ts";
 import { hasPreference, type TimedPreference, withPreference } from "../lock/preference.ts";
 import type { EvictablePod } from "./eviction.ts";
 import type { GateAct } from "./gate/acts.ts";
@@ -18,7 +19,9 @@ export type Write =
   /** Stores or removes a preference, and leaves the record alone. */
   | { kind: "prefer"; lock: LockId; object: LockObject; preference: TimedPreference | undefined }
   /** Removes our marker from a lock that an elector has taken. */
-  | { kind: "unmark"; lock: LockId; object: LockObject };
+  | { kind: "unmark"; lock: LockId; object: LockObject }
+  /** Tells the tool that deploys the object not to delete it. */
+  | { kind: "keep"; lock: LockId; object: LockObject };
 
 export interface Wait {
   kind: "wait";
@@ -33,8 +36,6 @@ export type Effect =
   | Write
   | Wait
   | { kind: "evict"; pod: EvictablePod }
-  /** Find out whether the admission policy guards this fence. */
-  | { kind: "probe"; ref: ObjectRef }
   /** `index` is that of the gate, among those of the run. */
   | { kind: "gate"; index: number; act: GateAct }
   | { kind: "start-upgrade" }
@@ -58,7 +59,7 @@ export type Halt =
   | { cause: "error"; error: string; thrown?: unknown };
 
 export function isWrite(effect: Effect): effect is Write {
-  return effect.kind === "fence" || effect.kind === "open" || effect.kind === "unmark" || effect.kind === "prefer";
+  return ["fence", "open", "unmark", "prefer", "keep"].includes(effect.kind);
 }
 
 export function waitFor(reason: WaitReason, endsAtMs?: number): Wait {
@@ -84,6 +85,7 @@ export function noticeOf(write: Write, { verb, ref }: Change): Notice | undefine
       how: write.permit.to === "unseal" ? "unsealed" : verb === "delete" ? "deleted" : "opened",
     };
   }
+  if (write.kind === "keep") return { kind: "kept", ref };
   if (write.kind !== "fence" || write.why === "refresh" || write.why === "update") return undefined;
   return { kind: "fenced", ref, role: write.fence.marker.role, afterBreach: write.why === "breach" };
 }
@@ -97,7 +99,7 @@ export function changeOf(write: Write, serverNowMs: number): Change {
     return staysAsIs ? change : { ...change, edit: withPreference(change.edit, preference) };
   }
   const { kind, namespace, name, resourceVersion } = write.object;
-  const edit =
-    write.kind === "prefer" ? withPreference({}, write.preference) : { annotations: { [MARKER_ANNOTATION]: null } };
+  const annotations = write.kind === "keep" ? keepAnnotations(write.object) : { [MARKER_ANNOTATION]: null };
+  const edit = write.kind === "prefer" ? withPreference({}, write.preference) : { annotations };
   return { verb: "patch", ref: { kind, namespace, name }, resourceVersion, edit };
 }

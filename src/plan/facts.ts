@@ -23,10 +23,12 @@ export interface PodLookup {
   isNodeReady(name: string | undefined): boolean | undefined;
 }
 
-export type Upgrade =
-  | { state: "none" | "pending" | "running" }
-  | ({ state: "succeeded" } & Changes)
-  | { state: "failed"; how: string; atMs: number };
+export type Upgrade = { state: "none" | "pending" | "running" } | EndedUpgrade;
+type EndedUpgrade = Changes & ({ state: "succeeded" } | { state: "failed"; how: string; atMs: number });
+
+export function hasUpgradeEnded(upgrade: Upgrade): upgrade is EndedUpgrade {
+  return upgrade.state === "succeeded" || upgrade.state === "failed";
+}
 
 /** What the upgrade command did to the workloads beside a source whose own we do not know. */
 export interface Changes {
@@ -46,7 +48,7 @@ export interface Facts {
   pods: PodLookup;
   /** Ours, by Pod UID. `blocked` is the server's reason for refusing. */
   evictions: ReadonlyMap<string, { atMs: number; blocked?: string }>;
-  /** Undefined until a probe has told. */
+  /** Whether the admission policy guards every fence that a migration writes. Undefined if we cannot tell. */
   policyInForce: boolean | undefined;
   /** The command that `migrate` wraps. */
   upgrade: Upgrade;

@@ -5,6 +5,7 @@ import type { Style } from "../lock/style.ts";
 import { DAY_MS, MINUTE_MS, SECOND_MS } from "../lock/time.ts";
 
 export const DEFAULT_SUCCESSOR_WAIT_MS = 30 * SECOND_MS;
+const LONGEST_DEFAULT_SUCCESSOR_WAIT_MS = 5 * MINUTE_MS;
 /** How far a timeout that the user did not set may grow, to fit the silence that a lock needs. */
 export const LONGEST_DEFAULT_TIMEOUT_MS = 10 * MINUTE_MS;
 /** The longest that any flag takes. */
@@ -25,6 +26,8 @@ export interface RunOptions {
   evict: boolean;
   /** How long to wait for a successor; 0 for not at all. */
   successorWaitMs: number;
+  /** The user did not set that. */
+  isDefaultSuccessorWait?: boolean;
 }
 
 export interface ReleaseOptions extends RunOptions {
@@ -48,8 +51,18 @@ export interface MigrateOptions extends RunOptions, UpgradeFlags {
   abort: boolean;
   unseal: boolean;
   ignoreNotFound: boolean;
+  /** It may exit while a fence stands that only the admission policy would make every elector respect. */
+  allowUnguarded?: boolean;
   /** The moves take this workload's last migration back. */
   undo?: Workload;
+}
+
+/** A standby tries again well within a lease duration, and the Java client may wait out a whole one first. */
+export function withTimeForStandby<Options extends RunOptions>(options: Options, durationS: number): Options {
+  const { successorWaitMs, isDefaultSuccessorWait } = options;
+  if (!isDefaultSuccessorWait || successorWaitMs === 0) return options;
+  const neededMs = Math.min(Math.ceil(1.5 * durationS) * SECOND_MS, LONGEST_DEFAULT_SUCCESSOR_WAIT_MS);
+  return { ...options, successorWaitMs: Math.max(successorWaitMs, neededMs) };
 }
 
 /** The options that decide what counts as proof. */

@@ -7,7 +7,7 @@
  * which changes its version and so defeats our write.
  */
 
-import { GUARDED_LABEL, templateOf } from "../lock/fence.ts";
+import { GUARDED_LABEL, isOpenedByDeletion, templateOf } from "../lock/fence.ts";
 import { type LockId, migrationMarker, type Part } from "../lock/lock.ts";
 import { MARKER_ANNOTATION, type Role } from "../lock/marker.ts";
 import type { Change, LockObject, Rehearsal } from "../lock/object.ts";
@@ -116,7 +116,7 @@ export function openRehearsal(part: Permit["part"], serverNowMs: number): Rehear
 function opening(part: Permit["part"], serverNowMs: number): Change {
   const { ref, object, format } = part;
   const { resourceVersion, uid } = object;
-  if (!format.timed && !object.holdsData) return { verb: "delete", ref, resourceVersion, uid };
+  if (isOpenedByDeletion(part)) return { verb: "delete", ref, resourceVersion, uid };
 
   // Null only where the lock has shown the need: C# and kube-leader-election never take a lock without a holder, and
   // the API server's coordinated election crashes on one.

@@ -1,7 +1,7 @@
 /** What a run tells the user on its way. `render/words/` puts these into words. */
 
 import type { Library } from "../lock/library.ts";
-import type { Lock, LockId } from "../lock/lock.ts";
+import type { LockId } from "../lock/lock.ts";
 import type { Role } from "../lock/marker.ts";
 import type { Named, ObjectRef } from "../lock/object.ts";
 import type { Workload } from "../lock/pod.ts";
@@ -32,7 +32,7 @@ export type WaitReason =
   | { for: "proof"; leaders: Leaders; orRenewalOf?: LockId }
   | { for: "eviction"; pod: Named; blocked: string }
   | { for: "successor"; lock?: LockId; wish?: Wish }
-  | { for: "upgrade" | "rollback" }
+  | { for: "upgrade" | "rollback" | "changes" }
   | { for: "new-pod"; workload: WorkloadName }
   /** `staying` is the old leader's Pod, where we know it. */
   | { for: "rollout"; staying: string | undefined; stage: "moving" | "unready" | "needs-evict" | "out-of-time" }
@@ -42,6 +42,8 @@ export type WaitReason =
 export type Notice =
   | { kind: "fenced"; ref: ObjectRef; role: Role; afterBreach: boolean }
   | { kind: "opened"; ref: ObjectRef; how: "opened" | "deleted" | "unsealed" }
+  | { kind: "kept"; ref: ObjectRef }
+  | { kind: "policy-installed" }
   | { kind: "evicted"; pod: Named }
   /** A Pod that we are about to evict holds these too. */
   | { kind: "also-held"; pod: Named; locks: LockId[] }
@@ -61,7 +63,6 @@ export type Warning =
   /** `electors` are those that the locks could be for, and that the fences do not hold back. */
   | { about: "unattended"; locks: LockId[]; electors: string[]; policyInForce: false | undefined }
   | { about: "wrong-target"; route: Route; lock: LockId; isReserved: boolean }
-  | { about: "helm-deletes"; lock: Lock }
   | { about: "account"; account: Named; missing: Right[]; lock: LockId }
   | { about: "no-workload"; lock: LockId }
   | { about: "not-opened"; lock: LockId; reason: string }
@@ -83,14 +84,14 @@ export interface PlannedLock {
   showsNamespace?: boolean;
 }
 
-type LockStep = "reserve" | "fence" | "fence-if-renewed" | "seal" | "open" | "delete" | "unseal";
+type LockStep = "reserve" | "keep" | "fence" | "fence-if-renewed" | "seal" | "open" | "delete" | "unseal";
 
 /** One line of the plan that a dry run prints, and that a terminal is asked about. */
 export type PlannedStep =
   | ({ do: LockStep; others?: PlannedLock[] } & PlannedLock)
   | { do: "set-gate" | "take-gate" | "remove-gate"; workload: WorkloadName }
   | { do: "follow-gate"; workload: WorkloadName; isImagined: boolean; mayDepose: boolean }
-  | { do: "run-upgrade" }
+  | { do: "install-policy" | "run-upgrade" }
   | { do: "follow-rollout"; workload: WorkloadName; stallMs: number | undefined }
   | { do: "evict"; pods: Named[]; holds?: PlannedLock[] }
   | { do: "prefer"; wish: Wish; lastsMs: number }

@@ -51,7 +51,8 @@ export function freeLocksNote(count: number, scope: PruneScope): Finding {
 
 /**
  * The one reason to delete: an elector made the lock, and it holds nothing but the record. Otherwise, why it is kept.
- * `unmakeable` are the objects that a Role lets its program write and not create, if we may see the Roles.
+ * `unmakeable` are the objects that a Role lets its program write and not create, if we may see the Roles. One with
+ * no name stands for all of its kind.
  */
 export function whyKept(lock: Lock, unmakeable: ObjectRef[] | undefined): string | undefined {
   if (lock.parts[0].format.offLimits) return `it is ${lock.style}'s`;
@@ -76,7 +77,8 @@ function whatElseIsIn({ object }: Part): string | undefined {
 function whoElseMade({ ref, object, manager, record }: Part, unmakeable: ObjectRef[] | undefined): string | undefined {
   const other = object?.managedFields.find((entry) => entry.manager !== manager && entry.manager !== FIELD_MANAGER);
   if (other) return `${other.manager} has written to it, besides its holder`;
-  if (unmakeable?.some((it) => sameRef(it, ref))) return "its program may write it, and may not create it again";
+  const isMeant = (it: ObjectRef) => sameRef({ ...it, name: it.name || ref.name }, ref);
+  if (unmakeable?.some(isMeant)) return "a Role lets its program write it, and not create it again";
   if (unmakeable || record.transitions === 0) return undefined;
   return "you may not list the roles that show whether its program could create it again";
 }

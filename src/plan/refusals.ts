@@ -36,6 +36,7 @@ export type Refusal =
   | { why: "target-holds-data" | "target-outside-pods"; lock: LockId }
   | ({ why: "two-leaders" } & Locks)
   | { why: "no-workload" | "seal-users-unknown"; lock: Lock }
+  | { why: "unguarded-reservation" | "unguarded-seal"; lock: LockId; policyInForce: boolean | undefined }
   | { why: "seal-in-use"; lock: LockId; pod: Pod }
   | { why: "too-late-to-abort"; lock: LockId };
 

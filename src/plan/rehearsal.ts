@@ -1,5 +1,6 @@
 /** Each kind of write that a run will need, for admission to check before anyone is deposed. */
 
+import { mayBeDropped } from "../lock/deployers.ts";
 import { type Fence, fenceChange, GUARDED_LABEL } from "../lock/fence.ts";
 import { type Part, readPart } from "../lock/lock.ts";
 import { MARKER_ANNOTATION, type Role } from "../lock/marker.ts";
@@ -17,7 +18,7 @@ export interface Trial {
 }
 
 /** What admission did to a write. Other fields are its business. */
-export type Alteration = "marker" | "label" | "record" | "duration" | "times" | "owner";
+export type Alteration = "marker" | "label" | "record" | "duration" | "times" | "owner" | "keep";
 
 const ACTS: Record<Role, Act> = { releasing: "fence", fenced: "fence", reserved: "reserve", sealed: "seal" };
 
@@ -49,6 +50,7 @@ export function alterationOf({ part, change }: Trial, stored: LockObject | undef
     ["marker", stored.annotations[MARKER_ANNOTATION] !== wanted.annotations[MARKER_ANNOTATION]],
     ["label", stored.labels[GUARDED_LABEL] !== wanted.labels[GUARDED_LABEL]],
     [part.format.timed ? "record" : "owner", got?.holder !== sent?.holder || got?.barred !== sent?.barred],
+    ["keep", !mayBeDropped(wanted) && mayBeDropped(part.object) && mayBeDropped(stored)],
     ["duration", got?.durationS !== sent?.durationS],
     ["times", got?.renewMs !== sent?.renewMs],
   ];

@@ -81,6 +81,8 @@ export interface MigrationResult {
   attempt?: Attempt;
   handovers: HandoverReport[];
   stoppedUpgrade?: boolean;
+  /** As the lease made it. */
+  successorWaitMs: number;
   upgrade: Upgrade;
   thirdLock: Facts["thirdLock"];
   skipped: Skipped[];

@@ -1,3 +1,4 @@
+import { isCreatedByUs } from "../lock/fence.ts";
 import type { Lock } from "../lock/lock.ts";
 import { type Named, type ObjectKind, pluralOf } from "../lock/object.ts";
 
@@ -14,7 +15,7 @@ export function rightsToWrite(lock: Lock, opens: boolean): Right[] {
   return lock.parts.flatMap(({ ref, object }) => [
     { verb: "patch", ...ref },
     ...(object && (lock.timed || opens) ? [] : [{ verb: "create", kind: ref.kind, namespace: ref.namespace }]),
-    ...(opens && !lock.timed ? [{ verb: "delete", ...ref }] : []),
+    ...(opens && (!lock.timed || isCreatedByUs(lock)) ? [{ verb: "delete", ...ref }] : []),
   ]);
 }
 

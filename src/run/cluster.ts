@@ -81,7 +81,7 @@ export interface Clues {
   logOf(pod: Named, container: string, previous?: boolean): Promise<string>;
   /** The objects that the account's roles let it write by name. */
   grantedTo(account: Named): Promise<ObjectRef[]>;
-  /** The objects that a Role lets someone write by name, and not create. */
+  /** The objects that a Role lets someone write, and not create. One with no name stands for all of its kind. */
   writableOnly(namespace: string | undefined): Promise<ObjectRef[]>;
   /** Pods as a Table shows them, which is cheap. */
   outlines(query: Query): Promise<Pod[]>;
@@ -100,7 +100,7 @@ export interface Gates {
   createPolicy(gate: Gate): Promise<void>;
   /** Whether the server that answers enforces this step of the gate. Otherwise, any other objection that it had. */
   probe(gate: Gate): Promise<{ isInForce: boolean; objection?: string }>;
-  /** Deletes a lifted gate, after its own policy. */
+  /** Deletes a lifted gate, after its own policy. Without the right to, it empties the gate's object. */
   remove(stored: StoredGate): Promise<void>;
 }
 
@@ -122,6 +122,8 @@ export interface Cluster extends Clues {
   evict(pod: Pod, dryRun?: boolean): Promise<string | undefined>;
   /** Whether the admission policy would stop an elector from writing a fence on this object. Undefined if we cannot tell. */
   isGuarded(ref: ObjectRef): Promise<boolean | undefined>;
+  /** Creates what is missing of that policy. False if nothing is missing, or if the server will not have it. */
+  installFencePolicy(dryRun?: boolean): Promise<boolean>;
   /** Whether it would enforce a preference there. Undefined if we cannot tell. */
   enforcesPreference(ref: ObjectRef): Promise<boolean | undefined>;
   /** Whether we, or the given service account, have `right`. Undefined if the server will not say. */

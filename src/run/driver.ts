@@ -15,7 +15,7 @@ import {
   type Write,
 } from "../plan/effects.ts";
 import type { EvictablePod } from "../plan/eviction.ts";
-import type { Changes, Facts, Upgrade } from "../plan/facts.ts";
+import { type Changes, type Facts, hasUpgradeEnded, type Upgrade } from "../plan/facts.ts";
 import type { PlannedStep } from "../plan/progress.ts";
 import { isTrouble } from "./cluster.ts";
 import type { EnvWithReporter, UpgradeCommand } from "./env.ts";
@@ -48,9 +48,10 @@ export class Driver {
   readonly observer: Observer;
   /** Something that we sent has, or may have, changed the cluster. */
   hasWritten = false;
-  /** Asked once the upgrade command has succeeded. */
+  /** Asked once the upgrade command has ended. */
   changes: (() => Promise<Changes>) | undefined;
   thirdLock: Facts["thirdLock"];
+  policyInForce: Facts["policyInForce"];
   private readonly env: EnvWithReporter;
   private readonly command: UpgradeCommand | undefined;
   private readonly evictions = new Map<string, { atMs: number; blocked?: string }>();
@@ -60,7 +61,6 @@ export class Driver {
   private deadlineMs: number;
   private latestDeadlineMs: number;
   private upgrade: Upgrade;
-  private policyInForce: boolean | undefined;
 
   /** A machine may move the deadline, up to `longestMs` from now. */
   constructor(env: EnvWithReporter, timeoutMs: number, longestMs: number, command?: UpgradeCommand) {
@@ -111,7 +111,7 @@ export class Driver {
       try {
         if (machine.refresh) await machine.refresh(maxAgeMs);
         await this.observer.refresh(maxAgeMs);
-        if (this.upgrade.state === "succeeded") await this.noteChanges();
+        await this.noteChanges();
         if (interrupt.aborted) break;
         const { facts } = this;
         const { state: next, effects, end } = machine.step(state, facts);
@@ -190,7 +190,6 @@ export class Driver {
   private async perform(effect: Effect): Promise<void> {
     if (isWrite(effect)) await this.write(effect);
     if (effect.kind === "evict") await this.evict(effect.pod);
-    if (effect.kind === "probe") this.policyInForce = (await this.env.cluster.isGuarded(effect.ref)) ?? false;
     if (effect.kind === "start-upgrade") this.startUpgrade();
   }
 
@@ -247,8 +246,9 @@ export class Driver {
   }
 
   private async noteChanges(): Promise<void> {
-    if (!this.changes) return;
-    this.upgrade = { state: "succeeded", ...(await this.changes()) };
+    const { upgrade } = this;
+    if (!this.changes || !hasUpgradeEnded(upgrade)) return;
+    this.upgrade = { ...upgrade, ...(await this.changes()) };
     this.changes = undefined;
   }
 

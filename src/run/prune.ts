@@ -11,13 +11,13 @@ import {
   pruneEnding,
   whyKept,
 } from "../plan/prune.ts";
-import { rightsToDelete } from "../plan/rights.ts";
+import { describeRights, rightsToDelete } from "../plan/rights.ts";
 import { counted } from "../plan/words.ts";
 import { type Cluster, FORBIDDEN, isTrouble, unlessForbidden } from "./cluster.ts";
 import type { Env, EnvWithProgress } from "./env.ts";
 import { requireNamespace } from "./find.ts";
 import { listLocks } from "./list.ts";
-import { lackOfRights, missingRights } from "./rights.ts";
+import { missingRights } from "./rights.ts";
 
 export interface PruneOptions extends PruneScope, Pick<RunOptions, "timeoutMs" | "graceMs" | "dryRun"> {
   isAgreed: boolean;
@@ -61,15 +61,17 @@ export async function prune(env: EnvWithProgress, doomed: Leftover[], options: P
 /** Sets the fate of each. Those that the deadline or an interrupt leaves over stay `would-delete`. */
 async function deleteEach(env: Env, doomed: Leftover[], deadlineMs: number, isRehearsal: boolean): Promise<void> {
   const { cluster, clock, interrupt } = env;
-  for (const leftover of doomed.filter(({ report }) => report.lock.parts.length > 1)) {
-    // Half a pair must not be left behind for want of a right.
-    const missing = await missingRights(cluster, rightsToDelete(leftover.report.lock));
-    if (missing.length > 0) throw lackOfRights(missing);
-  }
   for (const leftover of doomed) {
     if (interrupt.aborted || clock.nowMs() >= deadlineMs) return;
+    // Half a pair must not be left behind for want of a right.
+    const { lock } = leftover.report;
+    const missing = lock.parts.length > 1 ? await missingRights(cluster, rightsToDelete(lock)) : [];
+    if (missing.length > 0) {
+      Object.assign(leftover, { fate: "failed", why: `you are not allowed to ${describeRights(missing)}` });
+      continue;
+    }
     try {
-      for (const change of deletions(leftover.report.lock)) await cluster.write(change, isRehearsal);
+      for (const change of deletions(lock)) await cluster.write(change, isRehearsal);
       if (!isRehearsal) leftover.fate = "deleted";
     } catch (error) {
       if (!isTrouble(error)) throw error;

@@ -10,12 +10,16 @@ import { unique } from "./names.ts";
 import { type PluginOptions, spawnPlugin } from "./plugin.ts";
 import { type Ending, GO_SETTINGS, Process } from "./process.ts";
 import { forLifeElector } from "./rollouts/programs.ts";
+import { until } from "./wait.ts";
 import { Workloads } from "./workloads.ts";
 
 export type SandboxElectorOptions = Partial<Omit<ElectorOptions, "lock">> & {
   /** Runs it under this Pod's name. */
   pod?: Json;
 };
+
+/** The label of a namespace that the fence policy of a shared plane leaves out. */
+export const UNGUARDED = "unguarded";
 
 const wordsOf = (args: string | string[]) => (typeof args === "string" ? args.split(" ").filter(Boolean) : args);
 
@@ -44,6 +48,20 @@ export class Sandbox {
     this.workloads = new Workloads(this.api, namespace);
     this.locks = new Locks(this.api, namespace);
     this.kubeconfig = writeKubeconfig(cluster, { namespace });
+  }
+
+  /** Takes this namespace out of the fence policy, which the plugin then cannot install either. */
+  async unguarded(): Promise<void> {
+    await this.api.patch(
+      { kind: "Namespace", metadata: { name: this.namespace } },
+      { metadata: { labels: { [UNGUARDED]: "" } } },
+    );
+    const metadata = { labels: { "kubectl-leader/guarded": "true" } };
+    const canary = await this.locks.lease("canary", { holder: "a", metadata });
+    await until("the policy to let go", () =>
+      this.api.patch(canary, { spec: { holderIdentity: "b" } }).catch(() => false),
+    );
+    await this.api.delete(canary);
   }
 
   account(...rights: Right[]): Promise<Account> {

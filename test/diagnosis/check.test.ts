@@ -113,13 +113,14 @@ describe.concurrent("check finds, and its advice mends,", () => {
   });
 
   test("a reservation that someone overwrote", async ({ bed }) => {
+    await bed.unguarded();
     await bed.leader("old", "old");
-    exits(0, await bed.run("migrate old new --reserve-only"));
+    exits(0, await bed.run("migrate old new --reserve-only --allow-unguarded"));
     const spec = { holderIdentity: "", leaseDurationSeconds: 1, renewTime: microTime(new Date()) };
     await bed.api.patch(await bed.locks.get("Lease", "new"), { spec });
     await bed.leader("intruder", "new");
     await bed.elector("standby", "new");
-    await follow(bed, (await diagnosed(bed, "new", "Held", "broken-fence")).advice[0]);
+    await follow(bed, (await diagnosed(bed, "new", "Held", "broken-fence")).advice[0], "--allow-unguarded");
     await bed.judge.term(3);
     expect(bed.judge.leaders).toEqual(["standby"]);
     await healthy(bed);

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect } from "vitest";
 import { nodeWithLog } from "../bed/log-server.ts";
 import { exits, expectHandover } from "../e2e/checks.ts";
-import { described, follow, found, healthy, heldBy, workloadOf } from "../e2e/diagnosis.ts";
+import { described, follow, found, healthy, heldBy, unseenBy, workloadOf } from "../e2e/diagnosis.ts";
 import { test } from "../e2e/fixture.ts";
 
 const START_UP_MS = 32_000;
@@ -34,13 +34,15 @@ describe.concurrent("a workload that holds no lock", () => {
     await healthy(bed, second.workload);
   });
 
-  test("may lack the rights, which the advised commands grant", async ({ bed }) => {
+  test("D14: may lack the rights, which the advised commands grant", async ({ bed }) => {
     const { account, pod, workload } = await app(bed, { rights: [], container: ELECTS });
     await bed.elector("op", "op", { pod, kubeconfig: account.kubeconfig });
     expect(exits(0, await bed.run(`describe ${workload}`))).toContain(`may not get, create, update leases`);
     for (const step of (await found(bed, "missing-rights", workload)).advice) await follow(bed, step);
     await expectHandover(bed, "op");
     await healthy(bed, workload);
+    for (const verb of ["create", "patch"])
+      exits(0, await bed.kubectl(`auth can-i ${verb} events --as ${account.username}`));
   });
 
   test.for([
@@ -110,13 +112,13 @@ describe.concurrent("a workload that holds no lock", () => {
     await healthy(bed, workload);
   });
 
-  test("that we may see is not failed for it", async ({ bed, elsewhere }) => {
+  test("that we may see is neither blamed nor passed", async ({ bed, elsewhere }) => {
     const { pod, workload } = await app(bed);
     await heldBy(elsewhere, "op", pod);
     await heldBy(bed, "another", (await app(bed)).pod);
     const resources = ["leases", "configmaps", "endpoints", "pods", "deployments", "replicasets"];
     const { kubeconfig } = await bed.account({ verbs: ["get", "list"], resources });
-    expect((await healthy(bed, workload, { kubeconfig })).unseen).toContain("the locks in other namespaces");
+    expect(await unseenBy(bed, workload, { kubeconfig })).toContain("the locks in other namespaces");
     exits(0, await bed.run(`describe ${workload}`, { kubeconfig }));
   });
 });

@@ -2,7 +2,7 @@ import { describe, expect } from "vitest";
 import { identityOf } from "../bed/locks.ts";
 import { unique } from "../bed/names.ts";
 import { evicted, exits, expectHandover } from "../e2e/checks.ts";
-import { DAY_SECONDS, described, follow, healthy, heldBy, workloadOf } from "../e2e/diagnosis.ts";
+import { DAY_SECONDS, described, follow, healthy, heldBy, unseenBy, workloadOf } from "../e2e/diagnosis.ts";
 import { test } from "../e2e/fixture.ts";
 
 describe.concurrent("describe", () => {
@@ -111,11 +111,10 @@ describe.concurrent("describe", () => {
     const lock = await described(bed, "op", { kubeconfig });
     expect(lock).toMatchObject({ locks: [{ state: "Held", standbys: null }], findings: [], unseen });
     expect(await described(bed, workloadOf(owner), { kubeconfig })).toMatchObject({ findings: [], unseen });
-    for (const scope of ["", workloadOf(owner)])
-      expect(await healthy(bed, scope, { kubeconfig })).toMatchObject({ unseen });
+    for (const scope of ["", workloadOf(owner)]) expect(await unseenBy(bed, scope, { kubeconfig })).toEqual(unseen);
     const run = await bed.run("check", { kubeconfig });
     expect(run.stderr).toMatch(/could not see .*pods/);
-    expect(run.stdout).toContain("as far as we could see");
+    expect(run.stdout).toContain("we cannot say that all is well");
   });
 
   test("control characters from the cluster never reach the terminal", async ({ bed }) => {

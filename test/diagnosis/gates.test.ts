@@ -54,9 +54,9 @@ async function deployRelease(bed, app) {
 }
 
 /** An account with the role that `manifests rbac gate` prints. */
-async function teamOf(bed) {
+async function teamOf(bed, workload = "") {
   const team = await bed.account();
-  const role = await bed.run(`manifests rbac gate -n ${bed.namespace} --service-account ${team.name}`);
+  const role = await bed.run(`manifests rbac gate ${workload} -n ${bed.namespace} --service-account ${team.name}`);
   exits(0, await bed.kubectl("apply -f -", role.stdout));
   const mayGate = () => bed.kubectl(`auth can-i create serviceaccounts --as ${team.username}`);
   await until("its rights", async () => (await mayGate()).code === 0);
@@ -132,21 +132,41 @@ describe.concurrent("no gate can be set", () => {
 });
 
 describe.concurrent("an upgrade", () => {
-  test("by a team with the least rights leaves another team's namesake alone", async ({ bed, elsewhere }) => {
-    const { stdout } = await bed.run(`manifests policy --gates-in ${bed.namespace}`);
-    const items = loadAll(stdout).filter(({ metadata }) => metadata.name.includes("gates"));
-    exits(0, await bed.kubectl("apply -f -", JSON.stringify({ apiVersion: "v1", kind: "List", items })));
-    const team = await teamOf(bed);
-    await bed.deploy(OLD);
-    exits(0, await bed.run("migrate deploy/op --reserve-only", team));
-    expect(await gatesIn(bed)).toMatchObject([{ ownsPolicy: false }]);
-    await elsewhere.deploy(NEW);
+  test.for([
+    ["any workload", "", 1],
+    ["that workload", "deploy/op", 0],
+  ])(
+    "by a team with the role for %s leaves another team's namesake alone",
+    async ([, named, left], { bed, elsewhere }) => {
+      const { stdout } = await bed.run(`manifests policy --gates-in ${bed.namespace}`);
+      const items = loadAll(stdout).filter(({ metadata }) => metadata.name.includes("gates"));
+      exits(0, await bed.kubectl("apply -f -", JSON.stringify({ apiVersion: "v1", kind: "List", items })));
+      const team = await teamOf(bed, named);
+      await bed.deploy(OLD);
+      exits(0, await bed.run("migrate deploy/op --reserve-only", team));
+      expect(await gatesIn(bed)).toMatchObject([{ ownsPolicy: false }]);
+      await elsewhere.deploy(NEW);
 
-    await bed.apply(NEW);
-    exits(0, await bed.run("migrate deploy/op", team));
-    await expectVersions(bed.judge, "v1", "v2");
-    await expectNoGate(bed);
-  });
+      await bed.apply(NEW);
+      exits(0, await bed.run("migrate deploy/op", team));
+      await expectVersions(bed.judge, "v1", "v2");
+      await expectNoGate(bed);
+
+      const asAdmin = `--kubeconfig=${bed.kubeconfig}`;
+      // A role that may delete no account leaves an empty one, which the next gate uses and the workload takes with it.
+      const accounts = async () =>
+        (await bed.api.list("ServiceAccount", bed.namespace)).filter(({ metadata }) => metadata.name.includes("gate"));
+      exits(
+        0,
+        await bed.run(["migrate", "deploy/op", "--", ...bed.applying({ ...OLD, version: "v3" }), asAdmin], team),
+      );
+      await expectVersions(bed.judge, "v1", "v2", "v3");
+      await healthy(bed);
+      expect(await accounts()).toHaveLength(left);
+      exits(0, await bed.kubectl("delete deploy/op"));
+      await until("the account to go", async () => (await accounts()).length === 0);
+    },
+  );
 
   test("by label keeps one workload's gate in force after another's has gone", async ({ bed }) => {
     await deployRelease(bed, { ...OLD, stopDelaySeconds: 6 });

@@ -4,6 +4,7 @@ import { identityOf } from "../bed/locks.ts";
 import { exits, ls, namesOf } from "../e2e/checks.ts";
 import { codesOf, healthy, heldBy } from "../e2e/diagnosis.ts";
 import { test } from "../e2e/fixture.ts";
+import { withRole } from "../e2e/roles.ts";
 
 const ESCAPE = "\u001b";
 const app = async (bed, name) => createApp(bed, { name, nodes: [await bed.workloads.node()] });
@@ -68,10 +69,10 @@ test("describe puts the troubled workload first, and sums up thirty buckets", as
   }
 });
 
-test("--strict fails when rights hide something", async ({ bed }) => {
+test("--strict fails when rights hide anything, even what cannot change the verdict", async ({ bed }) => {
   await heldBy(bed, "op", (await app(bed, "op")).pods[0]);
   await healthy(bed, "--strict");
-  const { kubeconfig } = await bed.account({ verbs: ["get", "list"], resources: ["leases"] });
+  const { kubeconfig } = await withRole(bed, "read");
   await healthy(bed, "", { kubeconfig });
   const run = await bed.run("check --strict -o json", { kubeconfig });
   exits(5, run);

@@ -3,6 +3,8 @@ import { join } from "node:path";
 import { afterEach, beforeEach, describe, expect, inject, test, vi } from "vitest";
 import { connect } from "../../src/kube/connection/connect.ts";
 import type { Transport } from "../../src/kube/transport.ts";
+import { spawnPlugin } from "../bed/plugin.ts";
+import { exits } from "./checks.ts";
 
 const { server, ca, token, dir } = inject("cluster");
 const EXEC_VERSION = "client.authentication.k8s.io/v1beta1";
@@ -13,7 +15,7 @@ describe("who the server sees", { concurrent: false }, () => {
   let transport: Transport | undefined;
   const save = (name: string, text: string) => writeFileSync(join(folder, name), text, { mode: 0o700 });
 
-  async function connectAs(user: string) {
+  function saveConfig(user: string) {
     save(
       "config",
       `current-context: c
@@ -21,6 +23,10 @@ contexts: [{name: c, context: {cluster: c, user: u}}]
 clusters: [{name: c, cluster: {server: "${server}", certificate-authority: ca.crt}}]
 users: [{name: u, user: {${user}}}]`,
     );
+  }
+
+  async function connectAs(user: string) {
+    saveConfig(user);
     ({ transport } = await connect({ kubeconfig: join(folder, "config") }));
     return transport;
   }
@@ -50,11 +56,17 @@ users: [{name: u, user: {${user}}}]`,
     expect(pluginRuns().map((info) => JSON.parse(info).spec)).toEqual([{ interactive: false }]);
   });
 
-  test("nobody, where the kuberc forbids the exec plugin", async () => {
+  const PREFERENCE = "apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\n";
+  test.for([
+    ["its only document", ""],
+    ["D11: a document after an empty one", "# mine\n---\n---\n"],
+    ["D11: a document after one of a later version", `${PREFERENCE.replace("v1beta1", "v9")}---\n`],
+  ])("nobody, where the kuberc forbids the exec plugin in %s", async ([, before]) => {
     savePlugin({ token });
-    save("kuberc", "credentialPluginPolicy: DenyAll");
-    vi.stubEnv("KUBERC", join(folder, "kuberc"));
-    await expect(connectAs(EXEC)).rejects.toThrow("does not allow it");
+    save("kuberc", `${before}${PREFERENCE}credentialPluginPolicy: DenyAll\n`);
+    saveConfig(EXEC);
+    const options = { kubeconfig: join(folder, "config"), env: { KUBERC: join(folder, "kuberc") } };
+    expect(exits(1, await spawnPlugin(inject("cluster"), ["ls"], options).finished())).toContain("does not allow it");
     expect(pluginRuns).toThrow("ENOENT");
   });
 

@@ -21,6 +21,14 @@ export async function healthy(bed, scope = "", options = {}) {
   return JSON.parse(run.stdout);
 }
 
+/** What was hidden from a `check` that failed for that alone. */
+export async function unseenBy(bed, scope, options) {
+  const run = await bed.run(`check ${scope} -o json`, options);
+  exits(5, run);
+  expect(codesOf(JSON.parse(run.stdout))).toEqual(["unseen"]);
+  return JSON.parse(run.stdout).unseen;
+}
+
 /** The only finding of `check`, once its text and its JSON have been seen to say the same. */
 export async function found(bed, code, scope = "") {
   const [text, json] = await Promise.all([bed.run(`check ${scope}`), bed.run(`check ${scope} -o json`)]);

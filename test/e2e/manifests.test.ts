@@ -1,45 +1,10 @@
-import { loadAll } from "js-yaml";
 import { describe, expect } from "vitest";
-import { writeKubeconfig } from "../bed/access.ts";
-import { pathOf } from "../bed/api.ts";
+import { gateNameOf } from "../../src/lock/gate.ts";
 import { identityOf } from "../bed/locks.ts";
 import { until } from "../bed/wait.ts";
 import { exits, expectHandover, ls, namesOf } from "./checks.ts";
 import { test } from "./fixture.ts";
-
-async function printed(bed, args) {
-  const run = await bed.run(`manifests ${args}`);
-  exits(0, run);
-  return loadAll(run.stdout);
-}
-
-/** Applies these objects, and returns options for a run as the service account `name`. */
-async function runningAs(bed, name, objects) {
-  exits(0, await bed.kubectl("apply -f -", JSON.stringify({ apiVersion: "v1", kind: "List", items: objects })));
-  const account = { kind: "ServiceAccount", metadata: { namespace: bed.namespace, name } };
-  const { status } = await bed.api.request("POST", `${pathOf(account)}/token`, { spec: {} });
-  const user = `system:serviceaccount:${bed.namespace}:${name}`;
-  for (const { metadata } of objects.filter(({ kind }) => kind.endsWith("Binding"))) {
-    const resourceAttributes = { namespace: metadata.namespace ?? bed.namespace, verb: "get", resource: "pods" };
-    await until("its rights", async () => {
-      const review = { spec: { user, resourceAttributes } };
-      return (await bed.api.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review)).status
-        .allowed;
-    });
-  }
-  return { kubeconfig: writeKubeconfig(bed.cluster, { token: status.token, namespace: bed.namespace }) };
-}
-
-/** `lacking` is a verb and a resource to take away. */
-async function withRole(bed, purpose, lacking = "") {
-  const [role, binding] = await printed(bed, `rbac ${purpose} -n ${bed.namespace} --service-account ci`);
-  role.rules = role.rules
-    .flatMap((rule) => rule.resources.map((resource) => ({ ...rule, resources: [resource] })))
-    .map((rule) => ({ ...rule, verbs: rule.verbs.filter((verb) => `${verb} ${rule.resources}` !== lacking) }))
-    .filter(({ verbs }) => verbs.length > 0);
-  role.metadata.name = binding.metadata.name = binding.roleRef.name = bed.namespace;
-  return runningAs(bed, "ci", [{ apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "ci" } }, role, binding]);
-}
+import { printed, runningAs, withRole } from "./roles.ts";
 
 /** A stuck Lease, a stuck for-life lock and an abandoned Lease. */
 async function scene(bed) {
@@ -58,14 +23,18 @@ async function scene(bed) {
 const COMMANDS = {
   read: ["ls", "who live", "who deploy/app", "describe op", "describe deploy/app"],
   diagnose: ["describe deploy/app"],
-  release: [
-    "release op --wait=false",
+  release: ["release op --wait=false"],
+  "release --kinds configmaps --evict": [
     "release op-lock --wait=false",
     "release live --evict --dry-run=server",
     "release deploy/app --evict --dry-run",
   ],
-  migrate: ["migrate op new --now --wait=false", "migrate cm/op-lock ep/next --now --wait=false"],
+  "release lease/op": ["release op --wait=false"],
+  migrate: ["migrate op new --now --wait=false"],
+  "migrate --kinds cm,ep": ["migrate cm/op-lock ep/next --now --wait=false"],
+  "migrate cm/op-lock cm/next": ["migrate cm/op-lock cm/next --now --wait=false"],
   prune: ["prune --yes"],
+  "diagnose release,prune": ["describe deploy/app", "release op --wait=false", "prune --yes"],
 };
 
 describe.concurrent("under exactly the role that manifests rbac prints", () => {
@@ -86,8 +55,8 @@ describe.concurrent("under exactly the role that manifests rbac prints", () => {
     ["read", "list events", "describe op"],
     ["read", "get leases", "who live"],
     ["release", "patch leases", "release op"],
-    ["release", "delete configmaps", "release op-lock"],
-    ["release", "create pods/eviction", "release live --evict"],
+    ["release --kinds=cm", "delete configmaps", "release op-lock"],
+    ["release --evict", "create pods/eviction", "release live --evict"],
     ["release", "watch pods", "release op --wait=false"],
     ["release", "create events", "release op --wait=false"],
     ["migrate", "create leases", "migrate op new --now"],
@@ -99,8 +68,68 @@ describe.concurrent("under exactly the role that manifests rbac prints", () => {
   });
 });
 
+const IMAGE = "--image example.invalid/kubectl-leader:v1";
+
+/** Those of these requests that the server would allow. */
+async function allowed(bed, { kubeconfig }, ...requests) {
+  const answers = await Promise.all(requests.map((it) => bed.kubectl(`--kubeconfig ${kubeconfig} auth can-i ${it}`)));
+  for (const { stdout } of answers) expect(stdout).toMatch(/^(yes|no)/);
+  return requests.filter((_, index) => answers[index].code === 0);
+}
+
+describe.concurrent("D12: a role grants no more than its job needs", () => {
+  const EVICT = "create pods --subresource=eviction";
+
+  test.for(["release", "migrate", "prune"])("for %s -A, it writes no ConfigMap", async (purpose, { bed }) => {
+    await scene(bed);
+    const role = await withRole(bed, `${purpose} -A`);
+    const writes = ["create", "patch", "delete"].flatMap((verb) => [`${verb} configmaps`, `${verb} endpoints`]);
+    expect(await allowed(bed, role, ...writes, EVICT, "list leases")).toEqual(["list leases"]);
+    const patch = `--kubeconfig ${role.kubeconfig} patch cm op-lock -p {"data":{"a":"b"}}`;
+    expect(exits(1, await bed.kubectl(patch))).toContain("forbidden");
+  });
+
+  test("for gate, it deletes no account", async ({ bed }) => {
+    const role = await withRole(bed, "gate");
+    expect(await allowed(bed, role, "delete sa", EVICT, "patch cm", "create sa")).toEqual(["create sa"]);
+  });
+
+  test("for a workload's hooks, it touches no other account", async ({ bed }) => {
+    const objects = await printed(bed, `job deploy/op ${IMAGE} --hooks helm -n ${bed.namespace}`);
+    const role = await runningAs(bed, "leader-migration", objects);
+    const own = `delete sa/${gateNameOf({ kind: "deployment", name: "op" })}`;
+    expect(await allowed(bed, role, "delete sa/default", "patch sa/default", EVICT, "delete cm", own)).toEqual([own]);
+    exits(0, await bed.kubectl("create sa other"));
+    expect(exits(1, await bed.kubectl(`--kubeconfig ${role.kubeconfig} delete sa other`))).toContain("forbidden");
+  });
+
+  test("for a Job by name, it writes only those locks", async ({ bed }) => {
+    const objects = await printed(bed, `job cm/old lease/new ${IMAGE} -n ${bed.namespace}`);
+    const role = await runningAs(bed, "leader-migration", objects);
+    const own = ["patch cm/old", "patch lease/new"];
+    const others = ["get cm/other", "patch cm/other", "delete cm/other", "patch lease/other", "delete sa", EVICT];
+    expect(await allowed(bed, role, ...own, ...others)).toEqual(own);
+  });
+
+  test("binds to a group", async ({ bed }) => {
+    const run = await bed.run(`manifests rbac read release -n ${bed.namespace} --group oidc:sre`);
+    exits(0, await bed.kubectl("apply -f -", run.stdout));
+    const may = async (group) => (await bed.kubectl(`auth can-i patch leases --as me --as-group ${group}`)).code === 0;
+    await until("its rights", () => may("oidc:sre"));
+    expect(await may("oidc:dev")).toBe(false);
+  });
+
+  test.for([
+    ["read --evict", "--evict goes only with"],
+    ["release deploy/op", "a workload's name goes only with"],
+    ["release --kinds secrets", "--kinds"],
+    ["relase", "release"],
+  ])("refuses `rbac %s`", async ([args, cause], { bed }) => {
+    expect(exits(1, await bed.run(`manifests rbac ${args}`))).toContain(cause);
+  });
+});
+
 describe.concurrent("manifests job", () => {
-  const IMAGE = "--image example.invalid/kubectl-leader:v1";
   const argsOf = (job) => job.spec.template.spec.containers[0].args;
 
   test.for(["", "--hooks helm", "--hooks argocd"])(

@@ -107,3 +107,19 @@ describe.concurrent("before a migration writes", () => {
     expect(await bed.writes()).toEqual([]);
   });
 });
+
+test.concurrent("D9: a standby of a long lease gets time for its next try", async ({ bed }) => {
+  // Its tries are 32 to 70 s apart.
+  const timings = { leaseSeconds: 137, renewSeconds: 107, retrySeconds: 32 };
+  const deployment = await bed.workloads.deployment("app");
+  const pod = await bed.workloads.pod({ owner: await bed.workloads.replicaSet(deployment) });
+  const old = await bed.leader("old", "old", { pod, timings });
+  const run = bed.spawn("migrate old new");
+  await run.printed(/waiting for a new Pod/);
+  const next = await bed.workloads.pod({ owner: await bed.workloads.replicaSet(deployment, 2) });
+  await bed.elector("new", "new", { pod: next, timings });
+  await old.kill();
+  await bed.api.delete(await bed.workloads.endPod(pod));
+  expect(exits(0, await run.finished(120_000))).not.toContain("went back");
+  await expectHandover(bed, "old", "new");
+});

@@ -3,9 +3,9 @@ import { afterAll, beforeAll, describe, expect, inject } from "vitest";
 import { minorOf, OLD_VERSION } from "../bed/binaries.ts";
 import { startControlPlane } from "../bed/control-plane.ts";
 import { FAST } from "../bed/elector.ts";
-import { isDeniedByPolicy, withPolicy } from "../bed/policy.ts";
+import { isDeniedByPolicy, setPolicy, withPolicy } from "../bed/policy.ts";
 import { Sandbox } from "../bed/sandbox.ts";
-import { exits, expectHandover } from "./checks.ts";
+import { exits, expectHandover, refused } from "./checks.ts";
 import { test } from "./fixture.ts";
 
 const OWN_DURATION = { version: OLD_VERSION };
@@ -14,7 +14,6 @@ const giveElectorsTheirChance = () => sleep(2.5 * FAST.leaseSeconds * 1000);
 const { version } = inject("cluster");
 
 describe.concurrent.skipIf(minorOf(version) < 30)("with the admission policy", () => {
-  // The policy is cluster-wide, and other tests depend on there being none.
   let plane;
   afterAll(() => plane?.stop());
   beforeAll(async () => {
@@ -52,9 +51,74 @@ describe.concurrent.skipIf(minorOf(version) < 30)("with the admission policy", (
   });
 });
 
-test.concurrent("without the policy, migrate says what its fence does not hold back, and is right", async ({ bed }) => {
-  await bed.leader("old", "old", OWN_DURATION);
-  expect(exits(0, await bed.run("migrate old new --reserve-only"))).toMatch(WARNING);
-  await bed.leader("new", "new", OWN_DURATION);
-  expect(bed.judge.leaders).toEqual(["old", "new"]);
+describe.skipIf(minorOf(version) < 30)("D10: on a cluster without the policy", { concurrent: false }, () => {
+  let plane;
+  afterAll(() => plane?.stop());
+  beforeAll(async () => {
+    plane = await startControlPlane({ version });
+  });
+
+  const ENDINGS = {
+    "--reserve-only": async (bed) => exits(0, await bed.run("migrate old new --reserve-only")),
+    "a failed command": async (bed) => exits(1, await bed.run("migrate old new -- false")),
+    "a kill": async (bed) => {
+      const run = bed.spawn("migrate old new -- sleep 30");
+      await run.printed(/reserved lease\/new/);
+      await run.kill();
+      return run.stderr;
+    },
+    success: async (bed) => exits(0, await bed.run("migrate old new --now --wait=false")),
+  };
+
+  test.for(Object.keys(ENDINGS))(
+    "migrate installs it, so its fence holds after %s",
+    async (ending, { onTestFinished }) => {
+      const bed = await Sandbox.create(plane.cluster);
+      onTestFinished(() => bed.close());
+      await setPolicy(plane.cluster, "delete", "fences");
+      await bed.leader("old", "old", OWN_DURATION);
+      const plan = exits(0, await bed.run("migrate old new --reserve-only --dry-run=server"));
+      expect(exits(0, await bed.kubectl("get validatingadmissionpolicies"))).toContain("No resources found");
+
+      const said = await ENDINGS[ending](bed);
+      await bed.elector("new", "new", OWN_DURATION);
+      await bed.elector("straggler", "old", OWN_DURATION);
+      await giveElectorsTheirChance();
+      await expectHandover(bed, "old", ...(ending === "success" ? ["new"] : []));
+      expect(plan).toMatch(/1\. install the admission policy/);
+      expect(said).toContain("installed the admission policy");
+    },
+  );
+});
+
+describe.concurrent("D10: where the policy cannot be installed", () => {
+  test("--reserve-only is refused, unless a flag names the hazard, which is real", async ({ bed }) => {
+    await bed.unguarded();
+    await bed.leader("old", "old", OWN_DURATION);
+    expect(await refused(bed, "migrate old new --reserve-only")).toContain("--allow-unguarded");
+    expect(exits(0, await bed.run("migrate old new --reserve-only --allow-unguarded"))).toMatch(WARNING);
+    await bed.leader("new", "new", OWN_DURATION);
+    expect(bed.judge.leaders).toEqual(["old", "new"]);
+  });
+
+  test("a seal that we could not stay for is refused", async ({ bed }) => {
+    await bed.unguarded();
+    await bed.leader("old", "old", OWN_DURATION);
+    expect(await refused(bed, "migrate old new --now --wait=false")).toContain("--workload");
+  });
+
+  test("the run stays until the old Pods have gone, even with --wait=false", async ({ bed }) => {
+    await bed.unguarded();
+    const pod = await bed.workloads.pod({ owner: await bed.workloads.replicaSet() });
+    await bed.leader("old", "old", { ...OWN_DURATION, pod });
+    const run = bed.spawn("migrate old new --now --wait=false");
+    await run.printed(/opened lease\/new/);
+    await bed.leader("new", "new", OWN_DURATION);
+    const straggler = await bed.elector("straggler", "old", { ...OWN_DURATION, pod });
+    await giveElectorsTheirChance();
+    await expectHandover(bed, "old", "new");
+    await straggler.kill();
+    await bed.api.delete(await bed.workloads.endPod(pod));
+    exits(0, await run.finished());
+  });
 });

@@ -87,7 +87,7 @@ test.concurrent("a Java elector's target with a strategy is opened with an empty
   expect(await bed.locks.record("Lease", "new")).toMatchObject({ holderIdentity: "", strategy });
 });
 
-test.concurrent("an interrupted migration's advice keeps its flags and its command, less the credentials", async ({
+test.concurrent("an interrupted migration's advice keeps its flags, and of its command only the program", async ({
   bed,
 }) => {
   await bed.locks.lease("old", { holder: "vm", durationSeconds: 2 });
@@ -108,16 +108,14 @@ test.concurrent("an interrupted migration's advice keeps its flags and its comma
   ]) {
     expect(ours).toMatch(flag);
   }
-  expect(wrapped).toMatch(
-    /^true upgrade --set replicas=3 --token=REDACTED --password REDACTED --set db\.password=REDACTED /,
-  );
-  expect(wrapped).toMatch(/https:\/\/\S*REDACTED@example\.invalid/);
+  expect(wrapped).toBe("true REDACTED");
   expect(advice).not.toContain("s3cret");
 });
 
 test.concurrent("someone else's admission policy is not taken for ours", async ({ bed, skip }) => {
   skip(minorOf(bed.cluster.version) < 30, "there are no admission policies");
   const name = bed.namespace;
+  await bed.unguarded();
   const rule = {
     apiGroups: ["coordination.k8s.io"],
     apiVersions: ["v1"],
@@ -145,8 +143,7 @@ test.concurrent("someone else's admission policy is not taken for ours", async (
     ),
   );
 
-  const said = exits(0, await bed.run("migrate old new --reserve-only"));
-  expect(said).toMatch(/admission policy is (not )?in force.*will not hold back/);
+  expect(await refused(bed, "migrate old new --reserve-only")).toContain("--allow-unguarded");
 });
 
 test.concurrent("a holder whose clock is slow stays Held where the server's version is forbidden", async ({

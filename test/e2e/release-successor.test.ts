@@ -49,10 +49,12 @@ describe.skipIf(minorOf(version) < 30)("choosing a successor", () => {
     await setPolicy(plane.cluster, "apply", "fences");
   });
 
-  test("with the policy of an earlier release, --to is refused, and --node fails if its Node wins", async ({ bed }) => {
+  test("with only the policy that a migration installs, --to is refused, and --node fails if its Node wins", async ({
+    bed,
+  }) => {
     const { chosen, node } = await replicas(bed, { competes: false });
     expect(await refused(bed, `release op --force --to ${chosen}`)).toMatch(
-      /before --to\n.*kubectl leader manifests policy/,
+      /not installed\n.*kubectl leader manifests policy/,
     );
     expect(exits(1, await bed.run(`release --node ${node} --force`))).toContain(`is held on node ${node} again`);
     await expectHandover(bed, "leader", "standby");

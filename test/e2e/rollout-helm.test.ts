@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { helmBinary } from "../bed/binaries.ts";
 import { exits, statesOf } from "./checks.ts";
@@ -55,12 +54,10 @@ describe.concurrent("wrapping helm upgrade, and then helm rollback", () => {
     await expectVersions(bed.judge, "v1", "v2", "v1");
   });
 
-  test("does so with each Lease in its own chart, once the advice to keep the source is taken", async ({ bed }) => {
-    await install(bed, bed.chart(OLD, lease("old")));
-    const [{ message, advice }] = JSON.parse((await bed.run("migrate old new --dry-run -o json")).stdout).warnings;
-    expect(message).toContain("Helm deletes lease/old");
-    const [, ...args] = advice[0].argv;
-    await bed.exec([join(bed.cluster.bin, "kubectl"), ...args]);
-    await upgradeAndRollBack(bed, bed.chart(NEW, lease("new")));
+  test("D8: does so with each Lease in its own chart, so that the upgrade drops the source", async ({ bed }) => {
+    await install(bed, bed.chart({ ...OLD, stopDelaySeconds: 5 }, lease("old")));
+    const { uid } = (await bed.locks.get("Lease", "old")).metadata;
+    await upgradeAndRollBack(bed, bed.chart({ ...NEW, startDelaySeconds: 2 }, lease("new")));
+    expect((await bed.locks.get("Lease", "old")).metadata.uid, "Helm deleted the source").toBe(uid);
   });
 });

@@ -4,6 +4,15 @@ import { expectVersions, test } from "./rollout-fixture.ts";
 
 const NEW = { version: "v2", runs: "elector new" };
 
+test.concurrent.for(["for-life new", "elector new --style configmap"])(
+  "D7: a rollout moves to a ConfigMap with no --to-style, for `%s`",
+  async (runs, { bed }) => {
+    await bed.deploy({ version: "v1", runs: "elector old", stopDelaySeconds: 6 });
+    exits(0, await bed.run(["migrate", "old", "configmap/new", "--", ...bed.applying({ version: "v2", runs })]));
+    await expectVersions(bed.judge, "v1", "v2");
+  },
+);
+
 describe.concurrent("a rollout moves to a Lease", () => {
   test.for(["lease", "endpoints", "configmap+lease"])("from a %s lock", async (style, { bed }) => {
     const old = { version: "v1", runs: `elector old --style ${style}` };

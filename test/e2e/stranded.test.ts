@@ -115,7 +115,7 @@ test.concurrent("a finalizer is named, and nothing is said to be released or del
   expect(exits(3, release)).toContain(finalizers[0]);
   await follow(bed, JSON.parse(release.stdout).advice[0]);
   exits(0, await bed.run("release op --wait=false"));
-  expect(exits(1, await bed.run("prune --yes"))).toContain(`the finalizer ${finalizers[0]} keeps it`);
+  expect(exits(0, await bed.run("prune --yes"))).toContain(`keep: it holds the finalizer ${finalizers[0]}`);
 });
 
 test.concurrent("a holder cannot reorder a line of YAML", async ({ bed }) => {

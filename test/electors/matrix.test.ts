@@ -17,7 +17,7 @@ for (const { title, image, style, hasOwnDuration } of LIBRARIES) {
   const app = (version, args, replicas = 1) => ({ version, runs: `${image} ${args}`, replicas });
   const kind = style === "lease" ? "lease" : "configmap";
   const isForLife = style === "for-life";
-  const now = ["--now", "--wait=false", ...(isForLife ? ["--evict"] : [])];
+  const now = ["--now", "--wait=false", "--allow-unguarded", ...(isForLife ? ["--evict"] : [])];
 
   describe.concurrent(title, () => {
     test("ls", async ({ bed }) => {
@@ -95,15 +95,7 @@ for (const { title, image, style, hasOwnDuration } of LIBRARIES) {
 
     test("from", ({ bed }) => upgrade(bed, slowToStop(app("v1", "old")), other("v2", "new"), "old", "lease/new"));
 
-    test("to", ({ bed }) =>
-      upgrade(
-        bed,
-        slowToStop(other("v1", "old")),
-        app("v2", "new"),
-        "old",
-        `${kind}/new`,
-        ...(isForLife ? ["--to-style=for-life"] : []),
-      ));
+    test("to", ({ bed }) => upgrade(bed, slowToStop(other("v1", "old")), app("v2", "new"), "old", `${kind}/new`));
 
     test("rename", async ({ bed }) => {
       await upgrade(bed, slowToStop(app("v1", "old")), app("v2", "new"), "old", `${kind}/new`);
@@ -135,7 +127,7 @@ for (const { title, image, style, hasOwnDuration } of LIBRARIES) {
 
       cell(`reserved${suffix}`, async ({ bed }) => {
         await bed.deploy(app("v1", "old"));
-        const output = exits(0, await bed.run(`migrate old ${kind}/new --reserve-only`));
+        const output = exits(0, await bed.run(`migrate old ${kind}/new --reserve-only --allow-unguarded`));
         await bed.apply({ ...app("v2", "new"), name: "next" });
         await campaigning(bed, "v2");
         if (falls) return expectWarnedOfTwoLeaders(bed, output);

@@ -15,7 +15,7 @@ describe.concurrent("client-go with release-on-cancel, stopped before it has see
   async function fenceUnseen(bed) {
     await bed.deploy(app("v1", "client-go old 60 40 30"));
     const [container] = await campaigning(bed, "v1");
-    const plugin = bed.spawn("migrate old new --now --wait=false");
+    const plugin = bed.spawn("migrate old new --now --wait=false --allow-unguarded");
     await fenced(bed, plugin, "Lease", "old");
     return { container, plugin };
   }
@@ -45,22 +45,10 @@ describe.concurrent("client-go with release-on-cancel, stopped before it has see
   }
 });
 
-describe.concurrent("operator-lib", () => {
-  test("never takes a new ConfigMap without --to-style, so the migration goes back", async ({ bed }) => {
-    await bed.deploy(app("v1", "controller-runtime old"));
-    exits(0, await bed.run("migrate old configmap/new --reserve-only"));
-    await bed.apply(app("v2", "operator-lib new", "next"));
-    await campaigning(bed, "v2");
-    const output = exits(1, await bed.run("migrate old configmap/new --now --successor-timeout 20s"));
-    expect(output).toContain("so we went back");
-    await expectVersions(bed.judge, "v1");
-  });
-});
-
 describe.concurrent("the Java client", () => {
   test("waits its own lease duration for a target that did not show it coming", async ({ bed }) => {
     await bed.deploy(app("v1", "controller-runtime old"));
-    exits(0, await bed.run("migrate old new --now --wait=false"));
+    exits(0, await bed.run("migrate old new --now --wait=false --allow-unguarded"));
     await bed.apply(app("v2", "java-lease new", "next"));
     await campaigning(bed, "v2");
     const startedMs = performance.now();

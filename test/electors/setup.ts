@@ -1,6 +1,6 @@
 import type { TestProject } from "vitest/node";
 import type { Cluster } from "../bed/control-plane.ts";
-import { withPolicy } from "../bed/policy.ts";
+import { withFencePolicy, withPolicy } from "../bed/policy.ts";
 import { startRolloutPlane } from "../bed/rollouts/plane.ts";
 import { buildElectors } from "./build.ts";
 
@@ -12,7 +12,10 @@ declare module "vitest" {
 
 export default async function setup(project: TestProject) {
   await buildElectors();
-  const planes = [await startRolloutPlane(), await withPolicy(await startRolloutPlane())] as const;
+  const planes = [
+    await withFencePolicy(await startRolloutPlane(), "none"),
+    await withPolicy(await startRolloutPlane()),
+  ] as const;
   project.provide("cluster", planes[0].cluster);
   project.provide("clusterWithPolicy", planes[1].cluster);
   return async () => {

@@ -91,7 +91,7 @@ describe.concurrent("the worked case", () => {
     await bed.apply(app);
     await untilCheckFinds(bed, "missing-rights");
     const healed = () => bed.judge.term(1).then(() => untilCheckFinds(bed));
-    await walkThrough(bed, { page, heading: task.name, exitCodes: [0, 5, 0, 0, 0], before: { 4: healed } });
+    await walkThrough(bed, { page, heading: task.name, exitCodes: [0, 5, 0, 0, 0, 0], before: { 5: healed } });
   });
 });
 

@@ -122,7 +122,7 @@ describe.concurrent("a rollout that does not end by itself", () => {
     },
   );
 
-  test("a chart with the hooks is installed, upgraded without a rename and with one, and rolled back", async ({
+  test("D13: a chart with the hooks is upgraded without a rename and with one, rolled back and uninstalled", async ({
     bed,
   }) => {
     const policy = await bed.run(`manifests policy --gates-in ${bed.namespace}`);
@@ -138,6 +138,10 @@ describe.concurrent("a rollout that does not end by itself", () => {
     await bed.exec([helm, "rollback", "op"]);
     await expectVersions(bed.judge, "v1", "v2", "v3", "v2");
     await expectNoGate(bed);
+    await bed.exec([helm, "uninstall", "op"]);
+    const left = exits(0, await bed.kubectl("get serviceaccounts,roles,rolebindings,jobs -o name"));
+    expect(left).toContain("serviceaccount/default");
+    expect(left).not.toMatch(/leader/);
   });
 });
 

@@ -170,8 +170,13 @@ export class SimulatedCluster implements Cluster {
     });
   }
 
-  isGuarded(ref: ObjectRef): Promise<boolean> {
-    return this.process.request(() => this.world.server.isGuarded(ref));
+  isGuarded(): Promise<boolean> {
+    return this.process.request(() => this.world.scenario.hasPolicy);
+  }
+
+  /** A run that may install the policy is one in a scenario that has it. */
+  installFencePolicy(): Promise<boolean> {
+    return this.process.request(() => false);
   }
 
   enforcesPreference(): Promise<boolean> {

@@ -101,7 +101,9 @@ export class User {
     const routes = moves.map(({ source, target }) => `${nameOf(source)} ${nameOf(target)}`).join(" ");
     const words = `${routes} ${flagsText({ ...flags, wraps, leavesEarly, workload: named })}`;
     return this.run("migrate", words, named, async (env, runId) => {
-      const asked = { ...this.settings(runId), ...flags, workload: named ? workload.ref : undefined };
+      // Without the policy, the judge allows for a fence that falls once its run has ended.
+      const allowUnguarded = !this.world.scenario.hasPolicy;
+      const asked = { ...this.settings(runId), ...flags, allowUnguarded, workload: named ? workload.ref : undefined };
       if (leavesEarly) asked.successorWaitMs = 0;
       const result = await migrate(env, moves, asked, wraps ? upgrade : undefined);
       this.countEnd("migrate", result.end);

@@ -121,6 +121,16 @@ export class ScriptedCluster implements Cluster {
     return this.request("create", "review", "", () => (isAnswered ? world.hasPolicy : undefined));
   }
 
+  installFencePolicy(dryRun = false): Promise<boolean> {
+    const { run, world } = this;
+    return this.request("create", "review", "", () => {
+      const installs = world.mayInstallPolicy && !world.hasPolicy;
+      if (installs && !dryRun) run.tell("install the policy");
+      if (installs && !dryRun) world.hasPolicy = true;
+      return installs;
+    });
+  }
+
   enforcesPreference(ref: ObjectRef): Promise<boolean | undefined> {
     return this.isGuarded(ref);
   }

@@ -20,7 +20,13 @@ export function nameWrite(change: Change, before: LockObject | undefined): strin
 
 function edits({ edit }): string {
   const preference = edit.annotations?.[PREFERENCE_KEY];
-  return preference === undefined ? "unmark" : preference ? "prefer" : "unprefer";
+  return preference === undefined
+    ? edit.annotations?.[MARKER] === null
+      ? "unmark"
+      : "keep"
+    : preference
+      ? "prefer"
+      : "unprefer";
 }
 
 /** Where there is a `renewTime`, a refresh must advance it: otherwise it would hold back no elector. */

@@ -5,7 +5,7 @@
  *   $ release lease/op --force                a command, as run1, run2 and so on; the next line waits for its end
  *   wait 5s
  *   at 3s: ...                                at that time, wherever the line stands; a command runs beside the others
- *   before seal lease/old: ...                at the next such write: reserve, fence, seal, open, unmark, prefer or unprefer
+ *   before seal lease/old: ...                at the next such write: reserve, fence, seal, open, keep, unmark, prefer or unprefer
  *   after evict old1 +2s: ...
  *   # a comment
  */

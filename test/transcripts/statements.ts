@@ -97,6 +97,7 @@ const CLUSTER: Record<string, Meaning> = {
   "admission denies WRITE": (world, [write]) => void world.denied.push(write),
   "the Events expire": (world) => void world.events.splice(0),
   "the policy is in force": (world) => Object.assign(world, { hasPolicy: true }),
+  "we may install the policy": (world) => Object.assign(world, { mayInstallPolicy: true }),
   "a disruption budget (blocks|allows) evictions": (world, [verb]) =>
     Object.assign(world, { hasBudget: verb === "blocks" }),
   "the API server is (down|up)": (world, [state]) => Object.assign(world, { isDown: state === "down" }),

@@ -43,6 +43,7 @@ export class World {
   /** Until the first command, a script tells what has been so for a long time. */
   hasBegun = false;
   hasPolicy = false;
+  mayInstallPolicy = false;
   hasBudget = false;
   isDown = false;
   answer: { isYes: boolean; afterMs: number } | undefined;

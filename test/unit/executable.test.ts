@@ -24,15 +24,28 @@ test.each([
   expect(basename(findExecutable(command, [folder], extensions) ?? "")).toBe(expected);
 });
 
+const preference = (body, version = "v1beta1") =>
+  `apiVersion: kubectl.config.k8s.io/${version}\nkind: Preference\n${body}\n`;
+const DENY = preference("credentialPluginPolicy: DenyAll");
+const allowing = (list) => preference(`credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: ${list}`);
+
 test.each([
-  ["aliases: []", "allowed"],
-  ["credentialPluginPolicy: AllowAll", "allowed"],
-  ["\ufeffcredentialPluginPolicy: DenyAll\r\n", "does not allow it"],
-  ["credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{name: other}, {name: login}]", "allowed"],
-  ["credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{command: login}]", "allowed"],
-  ["credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{name: other}, {}]", "does not allow it"],
-  ["credentialPluginAllowlist: [{name: login}]", "needs the credentialPluginPolicy Allowlist"],
-  ["credentialPluginPolicy: denyall", "must be AllowAll"],
+  ["", "allowed"],
+  [preference("aliases: []"), "allowed"],
+  [preference("credentialPluginPolicy: AllowAll"), "allowed"],
+  [`\ufeff${DENY.replaceAll("\n", "\r\n")}`, "does not allow it"],
+  [allowing("[{name: other}, {name: login}]"), "allowed"],
+  [allowing("[{command: login}]"), "allowed"],
+  [allowing("[{name: other}, {}]"), "does not allow it"],
+  [preference("credentialPluginAllowlist: [{name: login}]"), "needs the credentialPluginPolicy Allowlist"],
+  [preference("credentialPluginPolicy: denyall"), "must be AllowAll"],
+  [`# mine\n---\n---\r\n${DENY}`, "does not allow it"],
+  [`${preference("aliases: []", "v2")}--- # next\n${DENY}`, "does not allow it"],
+  [`${preference("aliases: 3")}---\n${DENY}`, "does not allow it"],
+  [`a: [\n---\n${DENY}`, "does not allow it"],
+  [`${preference("aliases: []")}---\n${DENY}`, "allowed"],
+  [preference("credentialPluginPolicy: DenyAll", "v1alpha1"), "allowed"],
+  ["credentialPluginPolicy: DenyAll", "no valid Preference"],
 ])("under the kuberc %j a credential plugin is: %s", (text, expected) => {
   writeFileSync(join(folder, "kuberc"), text);
   vi.stubEnv("KUBERC", join(folder, "kuberc"));

@@ -208,17 +208,4 @@ describe("a migration", () => {
     const { effects } = stepMigration(state, factsOf(histories, { nowMs: 100_000, pods: clusterOf(oldPod()) }));
     expect(effects.find(({ kind }) => kind === "extend").untilMs).toBe(185_001);
   });
-
-  test.each([
-    [old.held(RENEWING), next.reserved(), true],
-    [old.sealed(), next.missing(), false],
-    [old.fenced(), next.reserved(), false],
-    [old.sealed(), next.reserved(), false],
-    [old.fenced(), taken, false],
-    [old.sealed(), taken, true],
-  ])("probes the policy only while somebody leads: %#", (source, target, expected) => {
-    const state = begun([source, target.lock.parts[0].object ? target : next.reserved()]);
-    const { effects } = stepMigration(state, factsOf([source, target], { policyInForce: undefined }));
-    expect(effects.some(({ kind }) => kind === "probe")).toBe(expected);
-  });
 });

@@ -45,6 +45,7 @@ const VERSION_1 = {
       {"namespace":"shop","name":"web-1","containers":[]}]}]}`,
 
   withLibrary: `{"version":1,"id":"f6a7b8c9","role":"releasing","style":"lease","displaced":[],"library":"java"}`,
+  created: `{"version":1,"id":"b8c9d0e1","role":"reserved","style":"configmap","displaced":[],"created":true}`,
   smallest: `{"version":1,"id":"e5f6a7b8","role":"releasing","style":"lease","displaced":[]}`,
 };
 

@@ -1,21 +1,11 @@
 import { describe, expect, test } from "vitest";
+import { helmAdoption, keepAnnotations } from "../../src/lock/deployers.ts";
 import { markerFor, renewalWait, upkeep } from "../../src/plan/fences.ts";
-import { helmAdoption, helmDeletionWarning } from "../../src/plan/migrate/helm.ts";
 import { isCommitted, keepReserved, sealHolds, targetLibrary, withMissingSource } from "../../src/plan/migrate/move.ts";
 import { targetId } from "../../src/plan/migrate/styles.ts";
 import { libraryWarning, unsealWarning } from "../../src/plan/migrate/warnings.ts";
 import { factsOf, historyOf, idNamed, leader, lockNamed } from "./history-samples.ts";
-import {
-  annotated,
-  fenced,
-  forLifeObject,
-  leaseObject,
-  MARKER,
-  marker,
-  NOW_MS,
-  object,
-  timeAt,
-} from "./lock-samples.ts";
+import { annotated, fenced, forLifeObject, leaseObject, marker, NOW_MS, object, timeAt } from "./lock-samples.ts";
 import { ANNOTATION, ASKED, FOR_LIFE, JAVA, moveOf, next, old, PYTHON } from "./move-samples.ts";
 
 const PAIR = "configmap+lease";
@@ -134,7 +124,7 @@ test.each([
   expect(unsealWarning([moveOf()], { ...ASKED, ...flags }, factsOf([source, target]))?.about).toBe(expected);
 });
 
-describe("Helm", () => {
+describe("a deployment tool", () => {
   const name = { "meta.helm.sh/release-name": "op" };
   const namespace = { "meta.helm.sh/release-namespace": "shop" };
 
@@ -143,11 +133,19 @@ describe("Helm", () => {
   });
 
   test.each([
-    [name, "helm-deletes"],
-    [{ ...name, "helm.sh/resource-policy": "keep" }, undefined],
-    [{ ...name, [MARKER]: JSON.stringify(marker("sealed", "lease")) }, undefined],
-  ])("may delete a source with %j", (annotations, expected) => {
-    expect(helmDeletionWarning(old.stored(leaseObject({}, { annotations })).lock)?.about).toBe(expected);
+    [{ annotations: name }, { "helm.sh/resource-policy": "keep" }],
+    [{ annotations: { ...name, "helm.sh/resource-policy": "keep" } }, {}],
+    [{ labels: { "kustomize.toolkit.fluxcd.io/name": "op" } }, { "kustomize.toolkit.fluxcd.io/prune": "disabled" }],
+    [
+      { annotations: { "argocd.argoproj.io/tracking-id": "op", "argocd.argoproj.io/sync-options": "Validate=false" } },
+      {
+        "argocd.argoproj.io/sync-options": "Validate=false,Prune=false",
+        "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
+      },
+    ],
+    [{}, {}],
+  ])("spares a lock with %j once it has %j", (metadata, expected) => {
+    expect(keepAnnotations(leaseObject({}, metadata))).toEqual(expected);
   });
 });
 

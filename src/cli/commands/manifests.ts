@@ -1,16 +1,17 @@
-import { Argument, Command } from "commander";
+import { Command, type Option } from "commander";
+import { gatePolicyManifests, policyManifests } from "../../lock/lock-policy.ts";
+import { OBJECT_KINDS, type ObjectKind } from "../../lock/object.ts";
 import { MINUTE_MS } from "../../lock/time.ts";
 import { Failure } from "../../plan/outcome.ts";
-import { present } from "../../plan/words.ts";
+import { either, present } from "../../plan/words.ts";
 import { HOOKS, jobManifests, type MigrationJob } from "../../render/manifests/job.ts";
-import { gatePolicyManifests, policyManifests } from "../../render/manifests/policy.ts";
-import { PURPOSES, type Purpose, rbacManifests } from "../../render/manifests/rbac.ts";
+import { type Needs, PURPOSES, type Purpose, rbacManifests } from "../../render/manifests/rbac.ts";
 import { print } from "../../render/streams.ts";
 import { asYaml } from "../../render/text.ts";
 import { upgradeFlags } from "../../render/words/again.ts";
 import { flag, timeLimit } from "../flags.ts";
 import { examples } from "../help.ts";
-import { oneOf, parseName, parseNamespace } from "../values.ts";
+import { oneOf, parseLockKind, parseLockOrWorkload, parseName, parseNamespace } from "../values.ts";
 import { type MoveFlags, moveOptions, parseMoves } from "./migrate.ts";
 import { namesWorkloads, parseWorkloads } from "./migrate-workloads.ts";
 
@@ -25,6 +26,9 @@ const GATES = {
   "Let two teams upgrade their own workloads": "manifests policy --gates-in shop,billing | kubectl apply -f -",
 };
 const RBAC = { "Let a CI account migrate in one namespace": "manifests rbac migrate -n shop --service-account ci" };
+const ON_CALL = {
+  "Let those on call look and release anywhere": "manifests rbac diagnose release -A --evict --group sre",
+};
 const JOB = { "Helm hooks for every upgrade": "manifests job deploy/op --image IMAGE --hooks helm" };
 
 export function manifestsCommand(): Command {
@@ -62,23 +66,72 @@ function parseNamespaces(text: string, earlier: string[] = []): string[] {
   return [...new Set([...earlier, ...text.split(",").map((name) => parseNamespace(name.trim()))])];
 }
 
+interface NeedFlags {
+  kinds?: ObjectKind[];
+  evict?: boolean;
+}
+
+function kindsFlag(): Option {
+  const parse = (text: string, earlier: ObjectKind[] = []) => [...earlier, ...text.split(",").map(parseLockKind)];
+  return flag("--kinds <kinds>", "also write locks of these kinds: configmaps, endpoints", parse);
+}
+
+function needsOf(purposes: Purpose[], { kinds = [], evict = false }: NeedFlags, named: Partial<Needs>): Needs {
+  return { purposes, kinds, evicts: evict, locks: [], workloads: [], ...named };
+}
+
+interface RbacFlags extends NeedFlags {
+  allNamespaces?: boolean;
+  serviceAccount?: string;
+  group?: string[];
+}
+
 function rbacCommand(): Command {
+  const groups = (text: string, earlier: string[] = []) => [...earlier, parseGroup(text)];
   return new Command("rbac")
-    .description("a role with the least rights for one purpose")
-    .addArgument(new Argument("[purpose]", PURPOSES.join(", ")).choices(PURPOSES).default("read"))
+    .description("a role with the least rights for some purposes")
+    .argument("[purpose...]", `${PURPOSES.join(", ")} (default read); then any locks or workloads to limit it to`)
     .option("-A, --all-namespaces", "a ClusterRole, which also sees Nodes")
+    .addOption(kindsFlag())
+    .option("--evict", "also evict Pods")
     .addOption(flag("--service-account <name>", "also bind the role to this account", parseName))
-    .addHelpText("after", examples(RBAC))
-    .action((purpose: Purpose, flags: { allNamespaces?: boolean; serviceAccount?: string }, command: Command) => {
+    .addOption(flag("--group <name>", "also bind the role to this group; repeatable", groups))
+    .addHelpText("after", examples({ ...RBAC, ...ON_CALL }))
+    .action((words: string[], flags: RbacFlags, command: Command) => {
       const namespace = namespaceOf(command);
       const account = flags.serviceAccount ? { name: flags.serviceAccount, namespace } : undefined;
       if (account && flags.allNamespaces && !namespace) throw new Failure("name the account's namespace with -n");
-      const name = `kubectl-leader-${purpose}`;
-      printAll(rbacManifests({ purpose, name, namespace, account, isClusterWide: flags.allNamespaces }));
+      const needs = parseNeeds(words, flags);
+      const name = ["kubectl-leader", ...needs.purposes].join("-");
+      printAll(
+        rbacManifests({ needs, name, namespace, account, groups: flags.group, isClusterWide: flags.allNamespaces }),
+      );
     });
 }
 
-interface JobFlags extends MoveFlags, Pick<MigrationJob, "name" | "image" | "hooks"> {
+function parseNeeds(words: string[], flags: NeedFlags): Needs {
+  const asked = words.flatMap((word) => (word.includes("/") ? [] : word.split(",").map(oneOf(PURPOSES))));
+  const purposes = PURPOSES.filter((purpose) => (asked.length > 0 ? asked.includes(purpose) : purpose === "read"));
+  const names = words.filter((word) => word.includes("/")).map(parseLockOrWorkload);
+  const locks = names.flatMap((it) => ("lock" in it ? { ...it.lock, kind: it.lock.kind ?? "lease" } : []));
+  const workloads = names.flatMap((it) => ("workload" in it ? it.workload : []));
+  const uses: [what: string, isGiven: unknown, by: Purpose[]][] = [
+    ["a lock's name", locks.length, ["release", "migrate", "prune"]],
+    ["a workload's name", workloads.length, ["gate"]],
+    ["--kinds", flags.kinds, ["release", "migrate", "gate", "prune"]],
+    ["--evict", flags.evict, ["release", "migrate", "gate"]],
+  ];
+  const [what, , by] = uses.find(([, isGiven, by]) => isGiven && !by.some((it) => purposes.includes(it))) ?? [];
+  if (by) throw new Failure(`${what} goes only with the purpose ${either(by)}`);
+  return needsOf(purposes, flags, { locks, workloads });
+}
+
+function parseGroup(text: string): string {
+  if (/^\P{Cc}{1,512}$/u.test(text.trim())) return text.trim();
+  throw new Failure("it must be the name of a group, such as oidc:sre");
+}
+
+interface JobFlags extends MoveFlags, NeedFlags, Pick<MigrationJob, "name" | "image" | "hooks"> {
   timeout: number;
   selector?: string;
 }
@@ -90,32 +143,52 @@ function jobCommand(): Command {
     .option("-l, --selector <selector>", "the workloads with these labels")
     .addOption(flag("--image <image>", "an image built from the Containerfile", parseImage).makeOptionMandatory())
     .addOption(flag("--hooks <tool>", `${HOOKS.join(" or ")}: one Job reserves, and one hands over`, oneOf(HOOKS)))
+    .addOption(kindsFlag())
     .addOption(flag("--name <name>", "of the Job and its account", parseJobName, "leader-migration"))
     .addOption(timeLimit("--timeout <duration>", "how long the Job may wait for the rollout; 4m as a Helm hook", "10m"))
     .addHelpText("after", examples(JOB));
   for (const option of moveOptions()) command.addOption(option);
 
   return command.action((words: string[], flags: JobFlags) => {
-    const { toNamespace, toStyle, evict, selector } = flags;
+    const { toNamespace, evict, allowUnguarded, selector } = flags;
     const isDefault = command.getOptionValueSource("timeout") === "default";
     const timeout = isDefault && flags.hooks === "helm" ? HELM_HOOK_TIMEOUT_MS : flags.timeout;
     const namespace = namespaceOf(command);
     if (toNamespace && !namespace) throw new Failure("with --to-namespace, name the source's namespace with -n");
-    const purpose = namesWorkloads(command) ? "gate" : "migrate";
-    if (purpose === "gate") parseWorkloads(command);
-    else parseMoves(words, toStyle);
+    const isByName = !namesWorkloads(command);
+    const needs = isByName
+      ? needsToMove(words, flags, namespace)
+      : new Map([[namespace, needsOf(["gate"], flags, { workloads: parseWorkloads(command) })]]);
     if (selector?.includes("{{")) throw new Failure("a selector has no braces");
     const settings = present([
       selector && `--selector=${selector}`,
       toNamespace && `--to-namespace=${toNamespace}`,
       ...upgradeFlags(flags),
       evict && "--evict",
+      allowUnguarded && "--allow-unguarded",
     ]);
     // A Job of its own waits for the rollout, however long that takes to begin.
-    const lenient = present([(flags.hooks || purpose === "migrate") && "--ignore-not-found"]);
+    const lenient = present([(flags.hooks || isByName) && "--ignore-not-found"]);
     const args = ["migrate", ...words, ...settings, ...lenient, `--timeout=${Math.ceil(timeout / 1000)}s`];
-    printAll(jobManifests({ ...flags, namespace, toNamespace, args, purpose }));
+    printAll(jobManifests({ ...flags, namespace, args, needs }));
   });
+}
+
+/** A source without a kind can be of any, unless its target is a Lease by default. */
+function needsToMove(words: string[], flags: JobFlags, namespace: string | undefined): MigrationJob["needs"] {
+  const moves = parseMoves(words, flags.toStyle);
+  const sources = moves.flatMap(({ source: { kind, name }, target }) =>
+    (kind ? [kind] : target.kind ? OBJECT_KINDS : (["lease"] as const)).map((each) => ({ kind: each, name })),
+  );
+  const targets = moves.map(({ target: { kind = "lease", name } }) => ({ kind, name }));
+  const { toNamespace = namespace } = flags;
+  const needs = (locks: Needs["locks"]) => needsOf(["migrate"], flags, { locks });
+  return toNamespace === namespace
+    ? new Map([[namespace, needs([...sources, ...targets])]])
+    : new Map([
+        [namespace, needs(sources)],
+        [toNamespace, needs(targets)],
+      ]);
 }
 
 function parseJobName(text: string): string {

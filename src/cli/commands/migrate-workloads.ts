@@ -13,7 +13,7 @@ import { isWorkloadName, parseWorkload } from "../values.ts";
 import { handoverSettings } from "../writing.ts";
 
 /** Each says something of a lock. */
-const ONLY_FOR_LOCKS = ["now", "unseal", "toNamespace", "toStyle", "workload"];
+const ONLY_FOR_LOCKS = ["now", "unseal", "toNamespace", "toStyle", "workload", "allowUnguarded"];
 
 type Flags = Partial<
   Pick<UpgradeAsked, "selector" | "toWorkload" | "reserveOnly" | "abort" | "ignoreNotFound" | "sameLocks">

@@ -21,7 +21,8 @@ const USAGES = ["WORKLOAD...", "-l SELECTOR", "SOURCE TARGET", "SOURCE=TARGET...
 const MAX_MOVES = 16;
 export const TARGET_STYLES = STYLE_NAMES.filter((style) => STYLES[style].format.write);
 
-export interface MoveFlags extends Partial<Pick<MigrateOptions, "evict" | "workload" | "toWorkload" | "toStyle">> {
+export interface MoveFlags
+  extends Partial<Pick<MigrateOptions, "evict" | "workload" | "toWorkload" | "toStyle" | "allowUnguarded">> {
   toNamespace?: string;
 }
 
@@ -151,6 +152,10 @@ export function moveOptions(): Option[] {
     flag("--workload <kind/name>", "the workload to follow, if not the holder's", parseWorkload),
     flag("--to-workload <kind/name>", "the workload that replaces it in the upgrade", parseWorkload),
     new Option("--evict", "evict the old leader's Pod; needed for a for-life lock, which a Pod holds until it ends"),
+    new Option(
+      "--allow-unguarded",
+      "UNSAFE: without the admission policy, exit although some libraries would take a closed Lease",
+    ),
   ];
 }
 
@@ -176,7 +181,7 @@ function parseTarget(text: string, style: Style | undefined) {
 function migrateSettings(command: Command, wrapped: ShownCommand | undefined): MigrateAsked {
   const flags = command.opts<Flags>();
   const { reserveOnly = false, now = false, abort = false, unseal = false, ignoreNotFound = false } = flags;
-  const { workload, toWorkload, toStyle } = flags;
-  const switches = { reserveOnly, now, abort, unseal, ignoreNotFound };
+  const { workload, toWorkload, toStyle, allowUnguarded } = flags;
+  const switches = { reserveOnly, now, abort, unseal, ignoreNotFound, allowUnguarded };
   return { ...handoverSettings(command), ...switches, workload, toWorkload, toStyle, command: wrapped };
 }

@@ -105,7 +105,7 @@ export function preflight(ground: Ground): GateRefusal[] {
 export function rightsToGate({ namespace }: Workload, name: string): Right[] {
   return [
     { verb: "create", kind: "serviceaccount", namespace },
-    ...["patch", "delete"].map((verb): Right => ({ verb, kind: "serviceaccount", namespace, name })),
+    { verb: "patch", kind: "serviceaccount", namespace, name },
     // For the probe, which is a dry run.
     { verb: "create", kind: "lease", namespace },
   ];

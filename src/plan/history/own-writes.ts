@@ -3,7 +3,7 @@
 import { type Part, readPart } from "../../lock/lock.ts";
 import { applyChange, type Change } from "../../lock/object.ts";
 
-export type Intent = "fence" | "open" | "unmark" | "prefer";
+export type Intent = "fence" | "open" | "unmark" | "prefer" | "keep";
 
 export interface OwnWrites {
   readonly fencedAtMs: number;
@@ -22,7 +22,7 @@ export function afterSending(own: OwnWrites, part: Part, intent: Intent, change:
 }
 
 export function afterReply(own: OwnWrites, intent: Intent): OwnWrites {
-  return intent === "unmark" || intent === "prefer" ? own : { ...own, opened: intent === "open" };
+  return intent === "open" || intent === "fence" ? { ...own, opened: intent === "open" } : own;
 }
 
 /** `isForeign` says whether someone else has written the record between the two reads. */

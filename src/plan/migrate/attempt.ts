@@ -21,9 +21,10 @@ export type Attempt =
   | "target-gone";
 
 export function optionsOf({ attempt, asked }: { attempt: Attempt; asked: MigrateOptions }): HandoverOptions {
-  const { reserveOnly, now, evict, unseal, successorWaitMs } = asked;
-  const forward = { reserveOnly, now, evict, unseal, successorWaitMs, goesBack: false };
-  const back = { ...forward, now: true, evict: false, unseal: false, goesBack: true };
+  const { reserveOnly, now, evict, unseal, successorWaitMs, allowUnguarded = false } = asked;
+  const forward = { reserveOnly, now, evict, unseal, successorWaitMs, allowUnguarded, goesBack: false };
+  // The lock that this seals has just been open for a whole wait, and nobody came for it.
+  const back = { ...forward, now: true, evict: false, unseal: false, allowUnguarded: true, goesBack: true };
   const byAttempt: Record<Attempt, HandoverOptions> = {
     forward,
     abort: { ...forward, now: true, goesBack: true },
@@ -31,7 +32,7 @@ export function optionsOf({ attempt, asked }: { attempt: Attempt; asked: Migrate
     late: { ...forward, now: true },
     "forward-again": { ...back, successorWaitMs: 0 },
     "back-again": back,
-    returned: { ...back, now: false, evict },
+    returned: { ...back, now: false, evict, allowUnguarded },
     "target-gone": back,
   };
   return byAttempt[attempt];

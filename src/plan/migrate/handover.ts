@@ -8,7 +8,7 @@ import { holderOf, migrationMarker } from "../../lock/lock.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import { type Effect, waitFor } from "../effects.ts";
 import { podToEvict } from "../eviction.ts";
-import { type Facts, type Locks, locksOf } from "../facts.ts";
+import { type Facts, hasUpgradeEnded, type Locks, locksOf } from "../facts.ts";
 import { proofWait, renewalWait, type Upkeep } from "../fences.ts";
 import { isWorthWatching } from "../history/claims.ts";
 import { isFenced, type LockHistory, provedByMs, unproved } from "../history/history.ts";
@@ -18,7 +18,16 @@ import { followRollout, type RolloutWatch, watchRollout } from "../rollout/revis
 import { podsOn, withSuccessorAsNew } from "../rollout/sides.ts";
 import { rolloutWait, upgradeWait } from "../rollout/trigger.ts";
 import { notePrevious, noteSuccessor, type SuccessorTracker } from "../successor.ts";
-import { isClosed, isOnlyReserved, keepReserved, keepSource, keepsReadable, type Move, sealHolds } from "./move.ts";
+import {
+  isClosed,
+  isOnlyReserved,
+  keepFromDeletion,
+  keepReserved,
+  keepSource,
+  keepsReadable,
+  type Move,
+  sealHolds,
+} from "./move.ts";
 
 const EVICTION_RETRY_MS = 5 * SECOND_MS;
 
@@ -35,6 +44,8 @@ export interface HandoverOptions {
   evict: boolean;
   unseal: boolean;
   successorWaitMs: number;
+  /** It may leave a seal that would not hold back every elector. */
+  allowUnguarded: boolean;
   /** It ends once a successor leads, since the Pods on the other side are to stay. */
   goesBack: boolean;
 }
@@ -113,15 +124,17 @@ export function effectsOf(handover: Handover, options: HandoverOptions, facts: F
   const { phase } = handover;
   const reservation = () => keeping(keepReserved(handover, situation, options.reserveOnly, facts));
   const closing = (role: "fenced" | "sealed") => keeping(keepSource(handover, situation, role, facts));
-  const beforeClosing = () => (isHeld ? [] : (waitToClose(handover, situation) ?? closing(roleOf(situation))));
+  const keeps = handover.opensTarget ? keepFromDeletion(source) : [];
+  const beforeClosing = () =>
+    isHeld || keeps.length > 0 ? keeps : (waitToClose(handover, situation) ?? closing(roleOf(situation)));
 
   switch (phase.at) {
     case "reserve":
       return reservation();
     case "bar":
-      return [proofWait(target, facts.nowMs), ...reservation()];
+      return [proofWait(target, facts.nowMs), ...keeps, ...reservation()];
     case "reserved":
-      return handover.opensTarget ? reservation() : [];
+      return handover.opensTarget ? [...keeps, ...reservation()] : [];
     case "rollout":
       return [...beforeClosing(), ...reservation()];
     case "prove": {
@@ -156,7 +169,7 @@ export function isTargetOpen({ at }: Phase): boolean {
 /** Keeps up the guesses about the rollout, and the report of who led. */
 function takeNotes(before: Handover, situation: Situation): Handover {
   const { source, target, options, facts } = situation;
-  const changed = facts.upgrade.state === "succeeded" && !isClosed(source) ? facts.upgrade.only : undefined;
+  const changed = hasUpgradeEnded(facts.upgrade) && !isClosed(source) ? facts.upgrade.only : undefined;
   const handover = { ...before, rollout: before.rollout ?? changed };
   const isOpen = isTargetOpen(handover.phase);
   const isUnsealed = isOpen && source.opening !== undefined;
@@ -208,7 +221,7 @@ function awaitsBar(situation: Situation): boolean {
 /** What comes before the source's fence. Undefined when the moment for that has come. */
 function waitToClose({ rollout, running, opensTarget }: Handover, situation: Situation): Effect[] | undefined {
   const { source, options, facts } = situation;
-  const followsUpgrade = opensTarget && (facts.upgrade.state === "running" || !options.now);
+  const followsUpgrade = opensTarget && (["running", "failed"].includes(facts.upgrade.state) || !options.now);
   const mayDepose = source.lock.timed || options.evict;
   const wait =
     followsUpgrade && (rollout ? rolloutWait(rollout, running, source, mayDepose, facts) : upgradeWait(source, facts));
@@ -242,8 +255,9 @@ function awaitsSuccessor({ tracker }: Handover, { target, options }: Situation):
 
 /** The old Pods that must go before we may leave the seal unattended, or lift it. */
 function podsToOutwait({ rollout }: Handover, { source, options, facts }: Situation): string[] {
-  const { unseal, now, goesBack, successorWaitMs } = options;
-  const mayLeave = goesBack || successorWaitMs === 0 || ((now || !source.fencedByUs) && sealHolds(source, facts));
+  const { unseal, now, goesBack, successorWaitMs, allowUnguarded } = options;
+  const wantsToLeave = goesBack || successorWaitMs === 0 || now || !source.fencedByUs;
+  const mayLeave = wantsToLeave && (allowUnguarded || sealHolds(source, facts));
   const isExcused = unseal ? source.rules.assumeStopped : mayLeave;
   return rollout && !isExcused ? podsOn("old", rollout, facts.pods).map(({ name }) => name) : [];
 }

@@ -3,15 +3,15 @@
  * it again, and going back is running it with the locks swapped.
  */
 
-import { isExposed } from "../../lock/fence.ts";
 import { holderOf, migrationMarker } from "../../lock/lock.ts";
+import { isAlive } from "../../lock/pod.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import { type Effect, type Halt, isWrite, type Step, type Wait, waitFor } from "../effects.ts";
-import { type Facts, locksOf } from "../facts.ts";
+import { type Facts, hasUpgradeEnded, locksOf } from "../facts.ts";
 import { type LockHistory, silenceNeededMs } from "../history/history.ts";
 import type { MigrateOptions } from "../options.ts";
 import { CONTROLLER_MS, hasReturned } from "../rollout/returns.ts";
-import { hasOldPods, mayWantSource, withStoredSides } from "../rollout/sides.ts";
+import { hasOldPods, mayWantSource, podsOn, withStoredSides } from "../rollout/sides.ts";
 import { type Attempt, finalEnd, isSwapped, optionsOf } from "./attempt.ts";
 import { advance, beginHandover, effectsOf, type Handover, type HandoverOptions, type Phase } from "./handover.ts";
 import { isClosed, type Move, sealHolds, swapMove } from "./move.ts";
@@ -65,6 +65,7 @@ export function stepMigration(before: Migration, facts: Facts): MigrationStep {
 
 /** How a migration ends when its driver has stopped. Seals that hold by themselves need no guarding. */
 export function halted(state: Migration, halt: Halt, facts: Facts): MigrationEnd {
+  if (halt.cause === "timeout" && hasFailedEarly(state, facts)) return { how: "upgrade-failed" };
   const isSafe = ({ phase, source }: Handover) =>
     isFinal(phase) || (phase.at === "guard" && sealHolds(facts.history(source), facts));
   const isAsGoodAsDone = !state.asked.unseal && facts.upgrade.state !== "running" && state.handovers.every(isSafe);
@@ -104,21 +105,41 @@ function mayYetReturn(state: Migration, facts: Facts): boolean {
 function decide(state: Migration, options: HandoverOptions, facts: Facts): MigrationStep {
   const { handovers } = state;
   const upgrade = facts.upgrade.state;
-  const hasBegun = handovers.some(({ opensTarget, source }) => opensTarget && isClosed(facts.history(source)));
-  const mustStop = upgrade === "failed" && !hasBegun && !state.hasTurned;
+  const mustStop = hasFailedEarly(state, facts) && !isRollingOut(state, facts);
   const isHeld = mustStop || upgrade === "pending" || isAnyAt(state, "reserve");
   const effects = handovers.flatMap((handover) => effectsOf(handover, options, facts, isHeld));
 
-  const first = policyProbe(state, facts) ?? effects.find(({ kind }) => kind === "evict");
+  const first = effects.find(({ kind }) => kind === "evict");
   if (first) return { state, effects: [first] };
   // On a slow server a refresh is always due, so those go along with whatever comes next.
   const writes = effects.filter(isWrite);
   const then = (step: MigrationStep) => ({ ...step, effects: [...writes, ...step.effects] });
   if (writes.some((write) => write.kind !== "fence" || write.why !== "refresh")) return { state, effects: writes };
-  if (mustStop) return then(ended(state, "upgrade-failed"));
+  if (mustStop) return then(afterFailure(state, effects, facts));
   if (upgrade === "pending") return then({ state, effects: [{ kind: "start-upgrade" }] });
   const idle = waitFor({ for: upgrade === "running" ? "upgrade" : "rollback" });
   return then(conclude(state, facts) ?? { state, effects: writes.length > 0 ? [] : [soonest(effects, idle)] });
+}
+
+/** The command has failed, and no leader has been deposed for it. */
+function hasFailedEarly({ handovers, hasTurned }: Migration, facts: Facts): boolean {
+  const hasBegun = handovers.some(({ opensTarget, source }) => opensTarget && isClosed(facts.history(source)));
+  return facts.upgrade.state === "failed" && !hasBegun && !hasTurned;
+}
+
+/** A command can fail after it has changed the workload. Left alone, its new Pods would wait on the target, or break in. */
+function isRollingOut({ handovers, asked }: Migration, { upgrade, pods }: Facts): boolean {
+  const changed = (hasUpgradeEnded(upgrade) && upgrade.changed) || [];
+  const rollouts = [...handovers.flatMap(({ rollout }) => rollout ?? []), ...changed];
+  const hasNewPods = rollouts.some((rollout) => podsOn("new", rollout, pods).some(isAlive));
+  return hasNewPods && !asked.reserveOnly && !asked.abort;
+}
+
+/** Its controller gets a moment to make a new Pod. */
+function afterFailure(state: Migration, effects: Effect[], { upgrade, nowMs }: Facts): MigrationStep {
+  const untilMs = (upgrade.state === "failed" ? upgrade.atMs : 0) + CONTROLLER_MS;
+  const wait = waitFor({ for: "changes" }, untilMs);
+  return nowMs < untilMs ? { state, effects: [soonest([wait, ...effects], wait)] } : ended(state, "upgrade-failed");
 }
 
 /** Ends the attempt if every handover has come to rest. */
@@ -198,20 +219,13 @@ function isTakenLate(handover: Handover, facts: Facts): boolean {
   return handover.opensTarget && !isClosed(source) && isTaken;
 }
 
-/** Never while nobody leads: there every request counts. */
-function policyProbe(state: Migration, facts: Facts): Effect | undefined {
-  if (facts.policyInForce !== undefined || isAnyAt(state, "reserve", "prove", "open", "seal")) return undefined;
-  const exposed = historiesOf(state, facts).find(({ lock }) => isExposed(lock.parts[0]));
-  return exposed && { kind: "probe", ref: exposed.lock.parts[0].ref };
-}
-
 function soonest(effects: Effect[], idle: Wait): Wait {
   const waits = effects.filter((effect) => effect.kind === "wait");
   const shown = waits.find(({ reason }) => reason.for !== "upgrade") ?? idle;
   return { ...shown, untilMs: Math.min(...waits.map(({ untilMs }) => untilMs)) };
 }
 
-export function historiesOf({ handovers }: Pick<Migration, "handovers">, facts: Facts): LockHistory[] {
+export function historiesOf({ handovers }: { handovers: readonly Move[] }, facts: Facts): LockHistory[] {
   return handovers.flatMap(({ source, target }) => [source, target].map(facts.history));
 }
 

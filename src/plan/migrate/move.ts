@@ -1,11 +1,13 @@
 /** One lock's way from its source to its target, and the two fences that it takes. */
 
-import { templateOf } from "../../lock/fence.ts";
+import { mayBeDropped } from "../../lock/deployers.ts";
+import { isCreatedByUs, templateOf } from "../../lock/fence.ts";
 import type { Library } from "../../lock/library.ts";
 import { exists, idOf, type LockId, migrationMarker } from "../../lock/lock.ts";
 import type { Displaced, Marker, Role, Rollout } from "../../lock/marker.ts";
 import type { Edit } from "../../lock/object.ts";
 import { reverse } from "../../lock/rollout.ts";
+import type { Write } from "../effects.ts";
 import type { Facts, Locks } from "../facts.ts";
 import { markerFor, type Upkeep, upkeep } from "../fences.ts";
 import { currentLeader, type LockHistory, unproved } from "../history/history.ts";
@@ -90,12 +92,22 @@ export function keepSource(move: Move, locks: Locks, role: "fenced" | "sealed", 
   return upkeep(locks.source, { marker: markerOn(locks.source, locks.target, role, move, nowMs), serverNowMs }, nowMs);
 }
 
+/** The upgrade may drop the source from its manifests long before we fence it. A fence carries these annotations too. */
+export function keepFromDeletion(source: LockHistory): Write[] {
+  const { lock } = source;
+  return lock.parts.flatMap(({ object }): Write[] =>
+    !isClosed(source) && mayBeDropped(object) ? [{ kind: "keep", lock, object }] : [],
+  );
+}
+
 /** Each marker names the other lock, so that either is enough to go on from. */
 function markerOn(history: LockHistory, other: LockHistory, role: Role, move: Move, nowMs: number): Marker {
   const { rollout, isWayBack: wayBack = false } = move;
   const partner = { ...idOf(other.lock), durationSeconds: other.durationS, holder: lastHolder(other) };
   // A new annotation is written in the dialect of the old one.
-  return { ...markerFor(history, role, nowMs), partner, rollout, wayBack, record: templateOf(other.lock.parts[0]) };
+  const record = templateOf(other.lock.parts[0]);
+  const created = isCreatedByUs(history.lock) || undefined;
+  return { ...markerFor(history, role, nowMs), partner, rollout, wayBack, created, record };
 }
 
 function lastHolder(history: LockHistory): Displaced | undefined {

@@ -7,14 +7,17 @@ import { STALL_MS } from "../rollout/trigger.ts";
 import { optionsOf } from "./attempt.ts";
 import type { Handover, HandoverOptions } from "./handover.ts";
 import type { Migration } from "./migration.ts";
-import { isClosed } from "./move.ts";
+import { isClosed, keepFromDeletion, sealHolds } from "./move.ts";
 
 /** What a migration will do, for a dry run and for the question before it. */
 export function outline(migration: Migration, facts: Facts): PlannedStep[] {
   const { handovers } = migration;
   const options = optionsOf(migration);
+  const opened = handovers.filter(({ opensTarget }) => opensTarget);
+  const isAtRisk = ({ source }: Handover) => keepFromDeletion(facts.history(source)).length > 0;
   return [
-    ...handovers.flatMap((it): PlannedStep[] => (it.opensTarget ? [{ do: "reserve", ...planned(it, "target") }] : [])),
+    ...opened.map((it): PlannedStep => ({ do: "reserve", ...planned(it, "target") })),
+    ...opened.filter(isAtRisk).map((it): PlannedStep => ({ do: "keep", ...planned(it, "source") })),
     ...(facts.upgrade.state === "pending" ? [{ do: "run-upgrade" } as const] : []),
     ...(options.reserveOnly ? [] : handovers.flatMap((handover) => outlineHandover(handover, options, facts))),
   ];
@@ -31,6 +34,7 @@ function outlineHandover(handover: Handover, options: HandoverOptions, facts: Fa
   const seals = opensTarget || !isSealed(source);
   const follows = opensTarget && !isClosed(source) && !options.now;
   const confirms = successorWaitMs > 0 && opensTarget;
+  const mustGuard = source.lock.kind === "lease" && !options.allowUnguarded && !sealHolds(source, facts);
   const stallMs = source.lock.timed || evict ? STALL_MS : undefined;
   const steps: (PlannedStep | false | undefined)[] = [
     follows && rollout && { do: "follow-rollout", workload: rollout.toWorkload ?? rollout.workload, stallMs },
@@ -40,7 +44,7 @@ function outlineHandover(handover: Handover, options: HandoverOptions, facts: Fa
     seals && { do: "seal", ...planned(handover, "source") },
     opensTarget && { do: "open", ...planned(handover, "target") },
     confirms && { do: "confirm", waitMs: successorWaitMs, goesBack: !goesBack },
-    rollout && (unseal || (confirms && !goesBack)) && { do: "guard" },
+    rollout && (unseal || (confirms && !goesBack) || mustGuard) && { do: "guard" },
     unseal && { do: "unseal", ...planned(handover, "source") },
   ];
   return steps.filter((step) => typeof step === "object");

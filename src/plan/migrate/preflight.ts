@@ -47,7 +47,9 @@ const CHECKS: Check[][] = [
   [lockedByOthers, unfitTarget, undeletable, cutsUsOff],
   [twoLeaders],
   [noWorkload, unprovableSource, unprovableTarget, unclearEviction, sealStillNeeded],
+  [unguardedFence],
 ];
+const CHECKS_TO_RESERVE = CHECKS.filter((checks) => !checks.includes(noWorkload));
 
 /** Watches until it is clear who leads, then runs the checks. */
 export function preflight(moves: Move[], options: HandoverOptions, facts: Facts): Step<undefined, Clearance> {
@@ -67,7 +69,7 @@ export function preflight(moves: Move[], options: HandoverOptions, facts: Facts)
     const { rollout, opensTarget } = beginHandover(move, isTargetLive, options, facts);
     const startsAtOnce = options.now || isClosed(locks.source) || isTargetLive;
     const subject = { ...locks, rollout, opensTarget, options, facts, isTargetLive, startsAtOnce };
-    const groups = (options.reserveOnly ? CHECKS.slice(0, -1) : CHECKS).map((checks) =>
+    const groups = (options.reserveOnly ? CHECKS_TO_RESERVE : CHECKS).map((checks) =>
       checks.flatMap((check) => check(subject)).filter((refusal) => refusal !== undefined),
     );
     return groups.find((found) => found.length > 0) ?? [];
@@ -176,6 +178,28 @@ function unprovable(history: LockHistory, willEnd: boolean, facts: Facts): (Refu
 
 function unclearEviction({ source, options, facts }: Subject): Refusal | undefined {
   return options.evict ? ambiguousPod(source, facts) : undefined;
+}
+
+/** Some electors take a Lease whose fence nobody refreshes. We can stay only while we see Pods that would. */
+function unguardedFence({
+  source,
+  target,
+  rollout,
+  opensTarget,
+  startsAtOnce,
+  options,
+  facts,
+}: Subject): Refusal | undefined {
+  if (facts.policyInForce || options.allowUnguarded) return undefined;
+  const { policyInForce } = facts;
+  if (options.reserveOnly) {
+    const { lock } = target;
+    return opensTarget && lock.kind === "lease" ? { why: "unguarded-reservation", lock, policyInForce } : undefined;
+  }
+  const { lock } = source;
+  const mayComeBack = !isClosed(source) && source.leaders.some(({ identity, proof }) => identity && !proof);
+  const isExposed = lock.kind === "lease" && !rollout && startsAtOnce && mayComeBack && !options.unseal;
+  return isExposed ? { why: "unguarded-seal", lock, policyInForce } : undefined;
 }
 
 function sealStillNeeded({

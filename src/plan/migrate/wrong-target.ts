@@ -24,7 +24,11 @@ export function wrongTargetFinding(route: Route, third: ObjectRef, isReserved: b
     `the new version leads under ${nameOf(third)}, and nobody under ${target}: the migration probably named the wrong target, ${risk}`,
     {
       purpose: "to take that migration back",
-      command: migrateCommand([route], isReserved ? "--abort" : "--unseal", "--wait=false"),
+      command: migrateCommand(
+        [route],
+        ...(isReserved ? ["--abort", "--allow-unguarded"] : ["--unseal"]),
+        "--wait=false",
+      ),
     },
     {
       purpose: "and then to hand over to the right lock",

@@ -7,7 +7,7 @@ import { containerKey, isLeaving, isRunning } from "../../lock/pod.ts";
 import { watchedSilenceMs } from "../../lock/proof.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import { type Wait, waitFor } from "../effects.ts";
-import { type Facts, guessHolder, livePodOf, ownPods, type PodLookup } from "../facts.ts";
+import { type Facts, guessHolder, hasUpgradeEnded, livePodOf, ownPods, type PodLookup } from "../facts.ts";
 import { currentLeader, type LockHistory, silenceNeededMs } from "../history/history.ts";
 import { podsOn } from "./sides.ts";
 
@@ -55,10 +55,10 @@ export function rolloutWait(
   return hasTime ? undefined : waitFor({ ...reason, stage: "out-of-time" });
 }
 
-/** With no workload known, a command's success is the signal only if it changed none, or the source has lapsed. */
+/** With no workload known, a command's end is the signal only if it changed none, or the source has lapsed. */
 export function upgradeWait(source: LockHistory, { upgrade, pods }: Facts): Wait | undefined {
   if (upgrade.state === "running") return waitFor({ for: "upgrade" });
-  const changed = (upgrade.state === "succeeded" && upgrade.changed) || [];
+  const changed = (hasUpgradeEnded(upgrade) && upgrade.changed) || [];
   const stays = changed.some((rollout) => podsOn("old", rollout, pods).some((pod) => !isLeaving(pod)));
   const hasLapsed = source.lock.timed && source.silentMs >= watchedSilenceMs(source.durationS ?? DEFAULT_DURATION_S);
   return stays && !hasLapsed ? waitFor({ for: "rollout", staying: undefined, stage: "moving" }) : undefined;

@@ -1,35 +1,38 @@
 /** A migration that runs in the cluster, with an account of its own. */
 
-import { rbacManifests } from "./rbac.ts";
+import { type Needs, rbacManifests } from "./rbac.ts";
 
 export const HOOKS = ["helm", "argocd"] as const;
 
 type Annotations = Record<"rights" | "before" | "after", Record<string, string>>;
 
 /** A rollback runs the hooks of the revision that it goes to, and must hand over as the upgrade to that one did. */
-const helm = (when: "pre" | "post", weight: number) => ({
-  "helm.sh/hook": `${when}-upgrade,${when}-rollback`,
+const [PRE, POST] = ["pre-upgrade,pre-rollback", "post-upgrade,post-rollback"];
+const helm = (events: string, weight: number) => ({
+  "helm.sh/hook": events,
   "helm.sh/hook-weight": `${weight}`,
-  "helm.sh/hook-delete-policy": "before-hook-creation",
+  "helm.sh/hook-delete-policy": "before-hook-creation,hook-succeeded,hook-failed",
 });
-const argo = (hook: string, wave: number) => ({
+const helmJob = (events: string) => ({ ...helm(events, 0), "helm.sh/hook-output-log-policy": "hook-failed" });
+const argo = (hook: string, wave: number, alsoDeletedOn = "") => ({
   "argocd.argoproj.io/hook": hook,
   "argocd.argoproj.io/sync-wave": `${wave}`,
-  "argocd.argoproj.io/hook-delete-policy": "BeforeHookCreation",
+  "argocd.argoproj.io/hook-delete-policy": `BeforeHookCreation,HookSucceeded${alsoDeletedOn}`,
 });
 
-/** Argo CD's PostSync would never start if the Pods need the lock to be Ready, so its second Job runs beside them. */
 const ANNOTATIONS: Record<(typeof HOOKS)[number], Annotations> = {
-  helm: { rights: helm("pre", -1), before: helm("pre", 0), after: helm("post", 0) },
-  argocd: { rights: argo("PreSync", -1), before: argo("PreSync", 0), after: argo("Sync", 0) },
+  // Helm deletes hooks at the end of each event, and the rights of one that failed or was killed at the next.
+  helm: { rights: helm(`${PRE},${POST},post-delete`, -1), before: helmJob(PRE), after: helmJob(POST) },
+  // Argo CD deletes them at the end of the sync. Its PostSync would never start if the Pods need the lock to be Ready,
+  // so the second Job runs beside them.
+  argocd: { rights: argo("PreSync", -1, ",HookFailed"), before: argo("PreSync", 0), after: argo("Sync", 0) },
 };
 
 export interface MigrationJob {
   name: string;
   namespace: string | undefined;
-  toNamespace: string | undefined;
-  /** `gate` for the form that takes workloads. */
-  purpose: "migrate" | "gate";
+  /** In its own namespace, and in any other. */
+  needs: Map<string | undefined, Needs>;
   image: string;
   /** Of the plugin, which is the image's entry point. */
   args: string[];
@@ -37,11 +40,11 @@ export interface MigrationJob {
 }
 
 export function jobManifests(migration: MigrationJob): object[] {
-  const { name, namespace, toNamespace, args, hooks, purpose } = migration;
+  const { name, namespace, args, hooks } = migration;
   const phases = hooks && ANNOTATIONS[hooks];
   const annotations = phases?.rights;
-  const rights = [...new Set([namespace, toNamespace ?? namespace])].flatMap((where) =>
-    rbacManifests({ purpose, name, namespace: where, account: { name, namespace }, annotations }),
+  const rights = [...migration.needs].flatMap(([where, needs]) =>
+    rbacManifests({ needs, name, namespace: where, account: { name, namespace }, annotations }),
   );
   const jobs = phases
     ? [

@@ -1,120 +1,194 @@
 /** The least rights for each job. Every rule is here because some request needs it. */
 
+import { gateNameOf } from "../../lock/gate.ts";
+import { groupBy } from "../../lock/groups.ts";
+import { OBJECT_KINDS, type ObjectKind, pluralOf } from "../../lock/object.ts";
+import type { Workload } from "../../lock/pod.ts";
+
 export const PURPOSES = ["read", "diagnose", "release", "migrate", "gate", "prune"] as const;
 export type Purpose = (typeof PURPOSES)[number];
 
 const API_GROUP = "rbac.authorization.k8s.io";
 const ADMISSION = "admissionregistration.k8s.io";
 
-interface Rule {
-  apiGroups: string[];
-  resources: string[];
-  verbs: string[];
+/** What a role is for. */
+export interface Needs {
+  purposes: Purpose[];
+  /** The kinds of lock that it may write, besides Leases. */
+  kinds: ObjectKind[];
+  evicts: boolean;
+  /** If there are any, it may write no other lock. */
+  locks: { kind: ObjectKind; name: string }[];
+  /** If there are any, it may gate no other workload. */
+  workloads: Pick<Workload, "kind" | "name">[];
 }
 
-const rule = (group: string, resources: string, verbs: string): Rule => ({
-  apiGroups: [group],
-  resources: resources.split(" "),
-  verbs: verbs.split(" "),
-});
-const locks = (verbs: string) => [
-  rule("coordination.k8s.io", "leases", verbs),
-  rule("", "configmaps endpoints", verbs),
-];
-const workloads = (verbs: string) => rule("apps", "deployments statefulsets daemonsets", verbs);
+/** One verb on one resource, or on one object. */
+interface Right {
+  group: string;
+  resource: string;
+  verb: string;
+  name?: string;
+}
+
+function may(group: string, resources: string, verbs: string, names: string[] = []): Right[] {
+  const objects = names.length > 0 ? names : [undefined];
+  return resources
+    .split(" ")
+    .flatMap((resource) =>
+      verbs.split(" ").flatMap((verb) => objects.map((name) => ({ group, resource, verb, name }))),
+    );
+}
+
+function onLocks(kinds: readonly ObjectKind[], verbs: string, names?: string[]): Right[] {
+  return kinds.flatMap((kind) => may(kind === "lease" ? "coordination.k8s.io" : "", pluralOf(kind), verbs, names));
+}
+
+/** A pair has a Lease under the same name. `only` leaves the other kinds out. */
+function toWrite({ kinds, locks }: Needs, verbs: string, only: readonly ObjectKind[] = OBJECT_KINDS): Right[] {
+  const each = locks.length > 0 ? locks : [{ kind: "lease", name: undefined } as const];
+  return each.flatMap(({ kind, name }) => {
+    const written = only.filter((it) => [kind, "lease", ...kinds].includes(it));
+    // The server does not know a new object's name when it decides on a create.
+    return onLocks(written, verbs, name && verbs !== "create" ? [name] : []);
+  });
+}
+
+/** Whoever may list ConfigMaps sees their data, so a role for some locks reads no others. */
+function toRead({ locks }: Needs): Right[] {
+  const names = locks.map(({ name }) => name);
+  return [...onLocks(["lease"], "get list watch"), ...onLocks(["configmap", "endpoints"], "get list watch", names)];
+}
+
+const PODS = may("", "pods", "get list watch");
+const WORKLOADS = may("apps", "deployments statefulsets daemonsets", "get list");
+/** The kubelet's Event shows that a holder which has gone was a Pod. */
+const EVENTS = may("", "events", "list");
+const NODES = may("", "nodes", "get list");
+const NAMESPACES = may("", "namespaces", "get");
+const ACCESS_REVIEWS = may("authorization.k8s.io", "subjectaccessreviews", "create");
 
 const READ = [
-  ...locks("get list watch"),
-  rule("", "pods", "get list watch"),
-  workloads("get list"),
-  rule("apps", "replicasets controllerrevisions", "get"),
-  rule("", "events", "list"),
+  ...onLocks(OBJECT_KINDS, "get list watch"),
+  ...[...PODS, ...WORKLOADS, ...EVENTS],
+  // Only its log tells whether a workload that holds no lock wants one.
+  ...may("", "pods/log", "get"),
+  ...may("apps", "replicasets controllerrevisions", "get"),
   // Gates.
-  rule("", "serviceaccounts", "list"),
+  ...may("", "serviceaccounts", "list"),
 ];
-const HAND_OVER = [
-  // Opening a for-life lock deletes it.
-  rule("", "configmaps", "delete"),
-  rule("", "pods", "get list watch"),
-  rule("", "pods/eviction", "create"),
-  // The kubelet's Event shows that a holder which has gone was a Pod.
-  rule("", "events", "create list"),
-];
-const NODES = rule("", "nodes", "get list");
-const NAMESPACES = rule("", "namespaces", "get");
-const ACCESS_REVIEWS = rule("authorization.k8s.io", "subjectaccessreviews", "create");
+
+function toFollow(needs: Needs): Right[] {
+  const evictions = needs.evicts ? may("", "pods/eviction", "create") : [];
+  return [...toRead(needs), ...toWrite(needs, "patch"), ...PODS, ...WORKLOADS, ...EVENTS, ...evictions];
+}
+
+/** A ConfigMap may have to be deleted to open it. */
+function toHandOver(needs: Needs): Right[] {
+  return [...toFollow(needs), ...toWrite(needs, "delete", ["configmap"]), ...may("", "events", "create")];
+}
+
+/** A role that cannot name its gates empties them, and deletes no account. */
+function toGate({ workloads }: Needs): Right[] {
+  const names = workloads.map(gateNameOf);
+  return [
+    ...may("", "serviceaccounts", "create"),
+    ...may("", "serviceaccounts", names.length > 0 ? "get patch delete" : "get patch", names),
+    // A dry run shows whether the gate is in force.
+    ...onLocks(["lease"], "create"),
+  ];
+}
 
 /** A Role cannot grant those under `cluster`. Without them a command sees less, and says so. */
-const RULES: Record<Purpose, { namespaced: Rule[]; cluster: Rule[] }> = {
-  read: { namespaced: READ, cluster: [NODES, NAMESPACES] },
+const RIGHTS: Record<Purpose, { namespaced(needs: Needs): Right[]; cluster: Right[] }> = {
+  read: { namespaced: () => READ, cluster: [...NODES, ...NAMESPACES] },
   diagnose: {
-    namespaced: [
-      ...READ,
-      rule("", "pods/log", "get"),
-      rule(API_GROUP, "rolebindings", "list"),
-      rule(API_GROUP, "roles", "get"),
-    ],
+    namespaced: () => [...READ, ...may(API_GROUP, "rolebindings", "list"), ...may(API_GROUP, "roles", "get")],
     cluster: [
-      NODES,
-      NAMESPACES,
-      ACCESS_REVIEWS,
-      rule(API_GROUP, "clusterrolebindings", "list"),
-      rule(API_GROUP, "clusterroles", "get"),
+      ...[...NODES, ...NAMESPACES, ...ACCESS_REVIEWS],
+      ...may(API_GROUP, "clusterrolebindings", "list"),
+      ...may(API_GROUP, "clusterroles", "get"),
     ],
   },
-  release: { namespaced: [...locks("get list watch patch"), ...HAND_OVER, workloads("get list")], cluster: [NODES] },
+  release: { namespaced: toHandOver, cluster: NODES },
   migrate: {
-    namespaced: [...locks("get list watch create patch"), ...HAND_OVER, workloads("get list"), NAMESPACES],
-    cluster: [NODES, ACCESS_REVIEWS],
+    namespaced: (needs) => [...toHandOver(needs), ...toWrite(needs, "create"), ...NAMESPACES],
+    cluster: [...NODES, ...ACCESS_REVIEWS],
   },
   gate: {
-    namespaced: [
-      ...locks("get list watch patch"),
-      // A dry run shows whether the gate is in force.
-      rule("coordination.k8s.io", "leases", "create"),
-      rule("", "serviceaccounts", "get create patch delete"),
-      rule("", "pods", "get list watch"),
-      rule("", "pods/eviction", "create"),
-      rule("", "events", "list"),
-      workloads("get list"),
-      NAMESPACES,
-    ],
+    // A gate has to find the locks, whatever they are called.
+    namespaced: (needs) => [...toFollow({ ...needs, locks: [] }), ...toGate(needs), ...NAMESPACES],
     // With these a gate brings its own policy where none is installed.
     cluster: [
-      NODES,
-      rule(ADMISSION, "validatingadmissionpolicies", "create delete"),
-      rule(ADMISSION, "validatingadmissionpolicybindings", "get create delete"),
+      ...NODES,
+      ...may(ADMISSION, "validatingadmissionpolicies", "create delete"),
+      ...may(ADMISSION, "validatingadmissionpolicybindings", "get create delete"),
     ],
   },
   prune: {
-    namespaced: [...locks("list delete"), rule("", "pods", "get list"), workloads("get list")],
-    cluster: [NODES],
+    namespaced: (needs) => [
+      ...onLocks(OBJECT_KINDS, "list"),
+      ...toWrite(needs, "delete"),
+      ...may("", "pods", "get list"),
+      ...WORKLOADS,
+      // They show whether a program could create its lock again.
+      ...may(API_GROUP, "roles", "list"),
+    ],
+    cluster: NODES,
   },
 };
 
+/** Each right once, and alike resources in one rule. */
+function rulesOf(rights: Right[]): object[] {
+  const once = (words: (string | undefined)[]) => [...new Set(words)].filter((word) => word !== undefined);
+  const byVerb = [...groupBy(rights, ({ resource, verb }) => `${resource} ${verb}`).values()].map((alike) => ({
+    ...(alike[0] as Right),
+    names: alike.every(({ name }) => name) ? once(alike.map(({ name }) => name)) : undefined,
+  }));
+  const byResource = [...groupBy(byVerb, ({ resource, names }) => `${resource} ${names}`).values()].map((alike) => ({
+    ...(alike[0] as (typeof byVerb)[number]),
+    verbs: alike.map(({ verb }) => verb),
+  }));
+  return [...groupBy(byResource, ({ group, verbs, names }) => `${group} ${verbs} ${names}`).values()].map((alike) => ({
+    apiGroups: [alike[0]?.group],
+    resources: alike.map(({ resource }) => resource),
+    resourceNames: alike[0]?.names,
+    verbs: alike[0]?.verbs,
+  }));
+}
+
 export interface Grant {
-  purpose: Purpose;
+  needs: Needs;
   name: string;
   /** Undefined leaves it to `kubectl apply`. */
   namespace: string | undefined;
   isClusterWide?: boolean;
   /** Whom to bind the role to. */
   account?: { name: string; namespace: string | undefined };
+  groups?: string[];
   annotations?: Record<string, string>;
 }
 
-export function rbacManifests({ purpose, name, namespace, isClusterWide, account, annotations }: Grant): object[] {
-  const { namespaced, cluster } = RULES[purpose];
+export function rbacManifests(grant: Grant): object[] {
+  const { needs, name, namespace, isClusterWide, account, groups = [], annotations } = grant;
+  const rights = needs.purposes.flatMap((purpose) => {
+    const { namespaced, cluster } = RIGHTS[purpose];
+    return [...namespaced(needs), ...(isClusterWide ? cluster : [])];
+  });
   const kind = isClusterWide ? "ClusterRole" : "Role";
   const apiVersion = `${API_GROUP}/v1`;
   const metadata = { name, namespace: isClusterWide ? undefined : namespace, annotations };
-  const role = { apiVersion, kind, metadata, rules: isClusterWide ? [...namespaced, ...cluster] : namespaced };
-  const binding = account && {
+  const role = { apiVersion, kind, metadata, rules: rulesOf(rights) };
+  const subjects = [
+    ...(account ? [{ kind: "ServiceAccount", ...account }] : []),
+    ...groups.map((group) => ({ apiGroup: API_GROUP, kind: "Group", name: group })),
+  ];
+  const binding = {
     apiVersion,
     kind: `${kind}Binding`,
     metadata,
     roleRef: { apiGroup: API_GROUP, kind, name },
-    subjects: [{ kind: "ServiceAccount", ...account }],
+    subjects,
   };
-  return binding ? [role, binding] : [role];
+  return subjects.length > 0 ? [role, binding] : [role];
 }

@@ -7,7 +7,6 @@ import { migrateCommand, type Route, undoCommand } from "../../plan/commands.ts"
 import type { Halt } from "../../plan/effects.ts";
 import type { GateOptions } from "../../plan/gate/view.ts";
 import {
-  DEFAULT_SUCCESSOR_WAIT_MS,
   LONGEST_DEFAULT_TIMEOUT_MS,
   type MigrateOptions,
   type ReleaseOptions,
@@ -61,13 +60,14 @@ export function releaseAgain(asked: ReleaseAsked): Again {
 export function migrateAgain(routes: Route[], asked: MigrateAsked): Again {
   return (changes) => {
     const options = { ...asked, ...changes };
-    const { reserveOnly, now, abort, evict, unseal, ignoreNotFound, command } = options;
+    const { reserveOnly, now, abort, evict, unseal, ignoreNotFound, allowUnguarded, command } = options;
     const switches = present([
       reserveOnly && "--reserve-only",
       now && "--now",
       abort && "--abort",
       evict && "--evict",
       unseal && "--unseal",
+      allowUnguarded && "--allow-unguarded",
       ignoreNotFound && "--ignore-not-found",
     ]);
     const flags = [...switches, ...upgradeFlags(options), ...sharedFlags(options), ...commandWords(command)];
@@ -117,7 +117,7 @@ export function upgradeFlags({ workload, toWorkload, toStyle }: UpgradeFlags): s
 
 function sharedFlags(options: RunOptions & Typed): string[] {
   const { assumeStopped, graceMs, timeoutMs, isDefaultTimeout, successorWaitMs, dryRun, yes, output } = options;
-  const hasOwnWait = successorWaitMs > 0 && successorWaitMs !== DEFAULT_SUCCESSOR_WAIT_MS;
+  const hasOwnWait = successorWaitMs > 0 && !options.isDefaultSuccessorWait;
   return [
     assumeStopped ? ["--assume-stopped"] : [],
     graceMs > 0 ? ["--grace", duration(graceMs)] : [],

@@ -37,7 +37,7 @@ export function gateRefusalWords(refusal: GateRefusal, asked: UpgradeAsked): Fin
     case "rights":
       return noGate(`you are not allowed to ${describeRights(refusal.missing)}`, {
         purpose: "for a role with those rights",
-        command: ["leader", "manifests", "rbac", "gate", "-n", namespace],
+        command: ["leader", "manifests", "rbac", "gate", name, "-n", namespace],
       });
     case "no-token":
       return noGate("its Pods have no token that names them, and write no holder that does");

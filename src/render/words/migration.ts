@@ -48,7 +48,7 @@ export function migrationOutcome(result: MigrationResult, asked: MigrateAsked): 
 function endingOf(result: MigrationResult, asked: MigrateAsked): Ending {
   const { end, attempt, named, handovers } = result;
   const again = migrateAgain(routesOf(named), asked);
-  const waited = formatSpan(asked.successorWaitMs);
+  const waited = formatSpan(result.successorWaitMs);
   const standing = handovers.map(standingWords).join("; ") || "no lock was changed";
   const stoppedShort = (status: Status, why: string) => ending(status, `${why}: ${standing}`, ...waysOn(result, asked));
   switch (end.how) {
@@ -101,14 +101,15 @@ function endingOf(result: MigrationResult, asked: MigrateAsked): Ending {
   }
 }
 
-function wentBack({ attempt, named, handovers }: MigrationResult, asked: MigrateAsked): Ending {
+function wentBack(result: MigrationResult, asked: MigrateAsked): Ending {
+  const { attempt, named, handovers } = result;
   const targets = named.map(({ target }) => nameOf(target.lock)).join(" or ");
   const [why, when] =
     attempt === "returned"
       ? ["the workload returned to the old version", "the upgrade is fixed"]
       : attempt === "target-gone"
         ? [`the namespace ${named[0]?.target.lock.namespace} is being deleted`, "it exists again"]
-        : [`nobody took ${targets} in ${formatSpan(asked.successorWaitMs)}`, "the new version competes for its lock"];
+        : [`nobody took ${targets} in ${formatSpan(result.successorWaitMs)}`, "the new version competes for its lock"];
   const told = handovers.map((handover) => finishedWords(handover, WAY_BACK)).join("; ");
   const command = migrateAgain(routesOf(named), asked)();
   return ending("went-back", `${why}, so we went back: ${told}`, { purpose: `to try again, once ${when}`, command });
@@ -165,7 +166,7 @@ function waysOn({ end, attempt, named, upgrade }: MigrationResult, asked: Migrat
   const waitedFor = end.how === "halted" && end.halt.cause === "timeout" ? end.halt.waitingFor?.for : undefined;
   if (waitedFor === "new-pod" && !forward.includes(handOver)) forward.push(handOver);
   if (waitedFor === "old-pods" && !asked.unseal) {
-    const command = again({ successorWaitMs: 0, command: undefined });
+    const command = again({ successorWaitMs: 0, allowUnguarded: true, command: undefined });
     forward.push({ purpose: "to finish, if those Pods do not use the old lock", command });
   }
   const undo = { purpose: "to undo it", command: again({ ...WAY_BACK, abort: true }) };
@@ -208,7 +209,7 @@ function finishedWords(handover: HandoverReport, options: Pick<MigrateAsked, "re
   const [source, target] = namesOf(handover);
   if (options.reserveOnly) {
     return opensTarget
-      ? `${target} is reserved, and ${source} is untouched`
+      ? `${target} is reserved, and ${source} stays open`
       : `${target} is in use already: nothing to reserve`;
   }
   const closed = `${source} is ${handover.source.hasNoNamespace ? "gone with its namespace" : options.unseal ? "unsealed" : "sealed"}`;

@@ -1,5 +1,6 @@
 /** A run's notices, waits and plan, in words. */
 
+import { FENCE_POLICY } from "../../lock/lock-policy.ts";
 import type { Role } from "../../lock/marker.ts";
 import { nameOf } from "../../lock/object.ts";
 import { formatSpan } from "../../lock/time.ts";
@@ -51,6 +52,10 @@ function noticeWords(notice: Exclude<Notice, { kind: "warning" | "phase" }>): st
       return `${FENCED[notice.role]} ${nameOf(notice.ref)}${notice.afterBreach ? " again: someone had overwritten it" : `: ${CLOSED[notice.role]}`}`;
     case "opened":
       return `${notice.how} ${nameOf(notice.ref)}`;
+    case "kept":
+      return `marked ${nameOf(notice.ref)}, so that the upgrade does not delete it`;
+    case "policy-installed":
+      return `installed the admission policy ${FENCE_POLICY}`;
     case "evicted":
       return `evicted pod ${notice.pod.name}`;
     case "also-held":
@@ -86,6 +91,8 @@ function waitWords(reason: WaitReason): string {
       return "the upgrade command";
     case "rollback":
       return "a rollback of the workload, if one comes";
+    case "changes":
+      return "any Pod that the failed command has started";
     case "new-pod":
       return `a new Pod of ${nameOf(reason.workload)} to run`;
     case "rollout": {
@@ -123,6 +130,10 @@ export function stepWords(step: PlannedStep): string {
     case "follow-gate":
     case "remove-gate":
       return gateStepWords(step);
+    case "install-policy":
+      return `install the admission policy ${FENCE_POLICY} for the whole cluster, which keeps closed locks closed`;
+    case "keep":
+      return `mark ${lockWords(step)}, so that the upgrade does not delete it`;
     case "run-upgrade":
       return "run the upgrade command";
     case "follow-rollout": {

@@ -2,17 +2,19 @@
 
 import { GUARDED_LABEL } from "../../lock/fence.ts";
 import { describeHolder } from "../../lock/holder.ts";
+import { electorsThatBreakIn } from "../../lock/library.ts";
 import { holderOf } from "../../lock/lock.ts";
 import { MARKER_ANNOTATION } from "../../lock/marker.ts";
 import { keyOf, nameOf } from "../../lock/object.ts";
 import { formatSpan, MINUTE_MS } from "../../lock/time.ts";
-import { finalizerAdvice, migrationAdvice } from "../../plan/commands.ts";
+import { finalizerAdvice, migrationAdvice, POLICY_ADVICE } from "../../plan/commands.ts";
 import { currentLeader, type LockHistory } from "../../plan/history/history.ts";
 import { MAX_DURATION_MS } from "../../plan/options.ts";
 import { type Advice, type Finding, finding } from "../../plan/outcome.ts";
 import type { Refusal } from "../../plan/refusals.ts";
 import type { Alteration } from "../../plan/rehearsal.ts";
 import { describeLack } from "../../plan/rights.ts";
+import { either } from "../../plan/words.ts";
 import type { Again } from "./again.ts";
 import { leadersWords, leaderWords } from "./names.ts";
 
@@ -22,6 +24,7 @@ const ALTERATIONS: Record<Alteration, string> = {
   label: `change or remove the label ${GUARDED_LABEL}`,
   record: "change the holder",
   owner: "change the owner",
+  keep: "remove the annotations that keep an upgrade from deleting it",
   duration: "change the lease duration",
   times: "change the time of renewal",
 };
@@ -158,6 +161,18 @@ export function refusalWords(refusal: Refusal, again: Again, ...rollBack: Advice
         ...assume,
         purpose: "only if you are certain that nothing does",
       });
+    case "unguarded-reservation":
+    case "unguarded-seal": {
+      const isSeal = refusal.why === "unguarded-seal";
+      const policy =
+        refusal.policyInForce === false ? "is not in force, and we cannot install it" : "did not answer our test";
+      const harm = `once we had exited, ${either(electorsThatBreakIn(undefined, [], []))} would take ${name}, and there would be two leaders`;
+      const blind = isSeal ? ". We could stay until its old Pods have gone, if you name them with --workload" : "";
+      return finding(`the admission policy ${policy}: ${harm}${blind}`, POLICY_ADVICE, {
+        purpose: "only if you are certain that your elector is none of those",
+        command: again({ allowUnguarded: true }),
+      });
+    }
     case "seal-in-use":
       return finding(
         `pod ${refusal.pod.name} would lead under ${name} if it were unsealed: remove the Pods that use it first`,

@@ -1,6 +1,5 @@
 import { nameOf } from "../../lock/object.ts";
 import { POLICY_ADVICE } from "../../plan/commands.ts";
-import { RESOURCE_POLICY } from "../../plan/migrate/helm.ts";
 import { wrongTargetFinding } from "../../plan/migrate/wrong-target.ts";
 import { type Finding, finding } from "../../plan/outcome.ts";
 import type { Warning } from "../../plan/progress.ts";
@@ -33,16 +32,6 @@ export function warningWords(warning: Warning, asked: MigrateAsked | undefined):
       );
     case "wrong-target":
       return wrongTargetFinding(warning.route, warning.lock, warning.isReserved);
-    case "helm-deletes": {
-      const name = nameOf(warning.lock);
-      return finding(
-        `Helm deletes ${name} under its holder if the new chart leaves it out, which can give two leaders`,
-        {
-          purpose: "to prevent that",
-          command: ["annotate", name, "-n", warning.lock.namespace, `${RESOURCE_POLICY}=keep`],
-        },
-      );
-    }
     case "account":
       return finding(
         `service account ${warning.account.name} may not ${describeRights(warning.missing)}: unless the upgrade ` +

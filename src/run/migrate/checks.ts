@@ -4,9 +4,8 @@ import { podToEvict } from "../../plan/eviction.ts";
 import { type Facts, type Locks, locksOf } from "../../plan/facts.ts";
 import { optionsOf } from "../../plan/migrate/attempt.ts";
 import type { HandoverOptions } from "../../plan/migrate/handover.ts";
-import { helmDeletionWarning } from "../../plan/migrate/helm.ts";
 import { historiesOf, type Migration } from "../../plan/migrate/migration.ts";
-import type { Move } from "../../plan/migrate/move.ts";
+import { keepFromDeletion, type Move } from "../../plan/migrate/move.ts";
 import { trialsOf } from "../../plan/migrate/preflight.ts";
 import { libraryWarning } from "../../plan/migrate/warnings.ts";
 import type { Warning } from "../../plan/progress.ts";
@@ -26,14 +25,16 @@ export interface Checks {
 export async function check(cluster: Cluster, moves: Move[], options: HandoverOptions, facts: Facts): Promise<Checks> {
   const all = moves.map((move) => locksOf(move, facts));
   const rights = all.flatMap((locks) => rightsFor(locks, options, facts));
-  const [missing, namespace, accounts, libraries] = await Promise.all([
+  const [missing, namespace, accounts] = await Promise.all([
     missingRights(cluster, rights),
     moves[0] && checkNamespace(cluster, moves[0].target.namespace),
     Promise.all(moves.map((move) => (options.goesBack ? undefined : checkAccount(cluster, move, facts)))),
-    Promise.all(all.map((locks) => checkLibrary(cluster, locks, options.reserveOnly))),
   ]);
   const refusals: (Refusal | undefined)[] = [missing.length > 0 ? { why: "rights", missing } : undefined, namespace];
-  const warnings = [...accounts, ...libraries, ...all.map(({ source }) => helmDeletionWarning(source.lock))];
+  const warnings = [
+    ...accounts,
+    ...all.map((locks) => libraryWarning(locks, options.reserveOnly, facts.policyInForce)),
+  ];
   return { refusals: refusals.filter((it) => it !== undefined), warnings: warnings.filter((it) => it !== undefined) };
 }
 
@@ -50,7 +51,8 @@ export async function rehearseMigration(cluster: Cluster, migration: Migration, 
 
 /** The way back opens the source. */
 function rightsFor({ source, target }: Locks, { reserveOnly, evict }: HandoverOptions, { pods }: Facts): Right[] {
-  if (reserveOnly) return rightsToWrite(target.lock, false);
+  const toKeep = keepFromDeletion(source).length > 0 ? rightsToWrite(source.lock, false) : [];
+  if (reserveOnly) return [...rightsToWrite(target.lock, false), ...toKeep];
   const choices = evict ? source.leaders.map((leader) => podToEvict(source, leader, pods)) : [];
   const evictions = choices.flatMap((choice) => (choice.kind === "pod" ? [rightToEvict(choice.pod)] : []));
   return [...rightsToWrite(target.lock, true), ...rightsToWrite(source.lock, true), ...evictions];
@@ -60,12 +62,6 @@ async function checkNamespace(cluster: Cluster, namespace: string): Promise<Refu
   const found = await unlessForbidden(cluster.get("namespace", { namespace: "", name: namespace }));
   if (found === FORBIDDEN || found?.terminating === false) return undefined;
   return { why: found ? "namespace-terminating" : "namespace-missing", namespace };
-}
-
-/** Most locks show no library that we must warn of, and those need no probe. */
-async function checkLibrary(cluster: Cluster, locks: Locks, reserveOnly: boolean): Promise<Warning | undefined> {
-  if (!libraryWarning(locks, reserveOnly, undefined)) return undefined;
-  return libraryWarning(locks, reserveOnly, await cluster.isGuarded(locks.source.lock.parts[0].ref));
 }
 
 /** Only a warning, because the upgrade itself may bring the rights. */

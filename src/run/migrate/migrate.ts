@@ -14,7 +14,7 @@ import { isClosed, isCommitted, isUnderWay, type Move, swapMove } from "../../pl
 import { outline } from "../../plan/migrate/outline.ts";
 import { preflight } from "../../plan/migrate/preflight.ts";
 import { unattendedWarning, unsealWarning } from "../../plan/migrate/warnings.ts";
-import type { MigrateOptions } from "../../plan/options.ts";
+import { type MigrateOptions, withTimeForStandby } from "../../plan/options.ts";
 import type { PlannedStep, Warning } from "../../plan/progress.ts";
 import { keptByFinalizer } from "../../plan/refusals.ts";
 import { openTrials } from "../../plan/rehearsal.ts";
@@ -26,6 +26,7 @@ import { watchChanges } from "./changes.ts";
 import { check, rehearseMigration } from "./checks.ts";
 import { findUndo, type References, resolveLocks } from "./locks.ts";
 import { prepareMoves } from "./moves.ts";
+import { findPolicy, installPolicy, type PolicyState } from "./policy.ts";
 import { watchForThirdLock } from "./third-lock.ts";
 
 type MigrationMachine = Machine<Migration, MigrationEnd | EarlyEnd | Refused>;
@@ -46,14 +47,23 @@ export async function migrate(
     const moves = all.filter((move) => !options.abort || isUnderWay(locksOf(move, driver.facts)));
     if (moves.length === 0 && all.length > 0) skipped.push({ why: "nothing-to-abort" });
 
-    const first = await clear(env, driver, moves, options);
+    const locks = historiesOf({ handovers: moves }, driver.facts);
+    const policy = await findPolicy(
+      env.cluster,
+      locks.map(({ lock }) => lock),
+    );
+    driver.policyInForce = policy === "unknown" ? undefined : policy !== "missing";
+    const asked = withTimeForStandby(options, Math.max(0, ...locks.map(({ durationS = 0 }) => durationS)));
+
+    const first = await clear(env, driver, moves, asked);
     const blind = moves.find(({ rollout }) => !rollout);
     if (command && blind && "asked" in first && !options.now && !options.abort && !options.reserveOnly) {
       warn(env, { about: "no-workload", lock: blind.source });
       driver.changes = await watchChanges(env.cluster, driver.observer.pods, blind.source.namespace);
       driver.observer.concerns = () => true;
     }
-    const { state, end } = "how" in first ? { state: undefined, end: first } : await carryOut(env, driver, first);
+    const { state, end } =
+      "how" in first ? { state: undefined, end: first } : await carryOut(env, driver, first, policy);
     const { facts, written } = driver;
     return {
       end,
@@ -61,6 +71,7 @@ export async function migrate(
       attempt: state?.attempt,
       handovers: state ? handoverReports(state, facts) : [],
       stoppedUpgrade: state?.stoppedUpgrade,
+      successorWaitMs: asked.successorWaitMs,
       upgrade: facts.upgrade,
       thirdLock: facts.thirdLock,
       skipped,
@@ -100,13 +111,25 @@ async function carryOut(
   env: EnvWithReporter,
   driver: Driver,
   first: Migration,
+  policy: PolicyState,
 ): Promise<{ state?: Migration; end: MigrationResult["end"] }> {
   const { dryRun, reserveOnly } = first.asked;
-  const plan = outline(first, driver.facts);
+  // Lifting a seal leaves no fence to guard.
+  const installs = policy === "installable" && first.handovers.some((it) => it.opensTarget || !first.asked.unseal);
+  const plan = [...(installs ? [{ do: "install-policy" } as const] : []), ...outline(first, driver.facts)];
   if (dryRun === "server") await driver.rehearse(stepMigration(first, driver.facts).effects);
   if (dryRun !== "none") return { end: { how: "dry-run", plan } };
 
-  const asking = reserveOnly || !env.reporter.confirm ? undefined : consent(driver, plan);
+  const mustAsk = !reserveOnly && env.reporter.confirm !== undefined;
+  if (installs) {
+    if (mustAsk && !(await driver.confirm(plan))) return { end: { how: "cancelled" } };
+    await installPolicy(
+      env,
+      historiesOf(first, driver.facts).map(({ lock }) => lock),
+    );
+    env.reporter.report({ kind: "policy-installed" });
+  }
+  const asking = mustAsk && !installs ? consent(driver, plan) : undefined;
   const rehearsing = rehearseCreated(env, first, driver.facts);
   const review: MigrationMachine["review"] = async (effects, facts) =>
     (await rehearsing(facts)) ?? (await asking?.(effects, facts)) ?? "go";

@@ -1,11 +1,11 @@
 /** Starts watching each move's locks, and finds the rollout that it follows. */
 
+import { helmAdoption } from "../../lock/deployers.ts";
 import { exists, idOf, type Lock } from "../../lock/lock.ts";
 import { nameOf, sameRef } from "../../lock/object.ts";
 import { namespacesOf, sideOf } from "../../lock/rollout.ts";
 import { locksOf } from "../../plan/facts.ts";
 import { blankHistory } from "../../plan/history/history.ts";
-import { helmAdoption } from "../../plan/migrate/helm.ts";
 import { type Move, withMissingSource } from "../../plan/migrate/move.ts";
 import { type MigrateOptions, proofRules, type UpgradeFlags } from "../../plan/options.ts";
 import { Failure } from "../../plan/outcome.ts";

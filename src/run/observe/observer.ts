@@ -1,5 +1,6 @@
 /** Keeps the histories of one run up to date. Watches only say when to look: every decision rests on a direct read. */
 
+import { inOwnStyle } from "../../lock/assemble.ts";
 import { isPerProcess } from "../../lock/identity.ts";
 import { type LockObject, type Named, nameOf, type ObjectRef, sameRef } from "../../lock/object.ts";
 import { isPodOf, type Pod, type Workload } from "../../lock/pod.ts";
@@ -124,7 +125,9 @@ export class Observer {
     const { cluster, clock } = this.env;
     announced.clear();
     const startedMs = clock.nowMs();
-    const lock = await fetchLock(cluster, history.lock);
+    const found = await fetchLock(cluster, history.lock);
+    // What proves a leader stopped depends on the style, so that changes only while nobody is left to prove.
+    const lock = history.leaders.every(({ proof }) => proof) ? inOwnStyle(found) : found;
     return { lock, startedMs, endedMs: clock.nowMs(), serverNowMs: cluster.serverNowMs() };
   }
 

@@ -1,11 +1,13 @@
 /** The admission policies. They enforce fences, gates and the choice of a successor, and are no access control. */
 
-import { textIn, tokenField } from "../../lock/cel.ts";
-import { GUARDED_LABEL, GUARDED_MESSAGE } from "../../lock/fence.ts";
-import { ELECTION_ANNOTATION } from "../../lock/formats/annotation.ts";
-import { gateBinding, gatePolicy, INSTALLED_POLICY, installedBindingOf } from "../../lock/gate-policy.ts";
-import { FIELD_MANAGER } from "../../lock/object.ts";
-import { PREFERENCE_KEY, PREFERENCE_MESSAGE } from "../../lock/preference.ts";
+import { textIn, tokenField } from "./cel.ts";
+import { GUARDED_LABEL, GUARDED_MESSAGE } from "./fence.ts";
+import { ELECTION_ANNOTATION } from "./formats/annotation.ts";
+import { gateBinding, gatePolicy, INSTALLED_POLICY, installedBindingOf } from "./gate-policy.ts";
+import { FIELD_MANAGER } from "./object.ts";
+import { PREFERENCE_KEY, PREFERENCE_MESSAGE } from "./preference.ts";
+
+export const FENCE_POLICY = "kubectl-leader-fences";
 
 const API_VERSION = "admissionregistration.k8s.io/v1";
 const IS_LEASE = "request.resource.resource == 'leases'";
@@ -28,7 +30,7 @@ interface LockPolicy {
 }
 
 const FENCES: LockPolicy = {
-  name: "kubectl-leader-fences",
+  name: FENCE_POLICY,
   label: GUARDED_LABEL,
   failurePolicy: "Fail",
   variables: { before: recordOf("oldObject"), after: recordOf("object") },
@@ -36,7 +38,7 @@ const FENCES: LockPolicy = {
   message: GUARDED_MESSAGE,
 };
 
-/** `lock/preference.ts` has the format. Times in UTC compare as text, and a time in any other form lets its writer in. */
+/** `preference.ts` has the format. Times in UTC compare as text, and a time in any other form lets its writer in. */
 const SUCCESSORS: LockPolicy = {
   name: "kubectl-leader-successors",
   label: PREFERENCE_KEY,
@@ -64,7 +66,12 @@ export function policyManifests(): object[] {
   return [FENCES, SUCCESSORS].flatMap(manifestsOf);
 }
 
-function manifestsOf({ name, label, failurePolicy, variables, allows, message }: LockPolicy): object[] {
+/** What a migration installs where it is missing. */
+export function fencePolicy(): [policy: object, binding: object] {
+  return manifestsOf(FENCES);
+}
+
+function manifestsOf({ name, label, failurePolicy, variables, allows, message }: LockPolicy): [object, object] {
   const updates = (group: string, ...resources: string[]) => ({
     apiGroups: [group],
     apiVersions: ["v1"],
