@@ -1,6 +1,6 @@
-import { EXIT } from "./cli/exit-codes.ts";
 import { runProgram } from "./cli/program.ts";
-import { flush, note } from "./render/streams.ts";
+import { EXIT } from "./command/exit-codes.ts";
+import { flush, note } from "./output/streams.ts";
 
 /** The one place where the process exits. It does not wait for connections and timers to wind down. */
 async function exit(): Promise<never> {

@@ -1,9 +1,9 @@
 /** Reads a command line as kubectl does, before commander sees it. */
 
 import type { Command, Option } from "commander";
-import { Failure } from "../plan/outcome.ts";
-import { naming } from "./flags.ts";
-import { parseBoolean } from "./values.ts";
+import { naming } from "../command/flags.ts";
+import { parseBoolean } from "../command/values.ts";
+import { Failure } from "../output/words/outcome.ts";
 
 /** How far some words have led into the tree of commands. */
 export class Position {

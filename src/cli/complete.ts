@@ -1,20 +1,20 @@
 /** What could come next on a command line, in the form that kubectl asks its plugins for. */
 
 import type { Command } from "commander";
+import { clock } from "../command/clock.ts";
+import { openSession } from "../command/session.ts";
+import { CHECK_FORMATS } from "../diagnose/check-command.ts";
+import { snapshotLocks } from "../holders/list.ts";
+import { WORKLOAD_KINDS } from "../kube/cluster.ts";
 import { loadKubeconfig } from "../kube/connection/kubeconfig.ts";
+import { FORMATS } from "../list/ls.ts";
 import { nameOf } from "../lock/object.ts";
 import { STATES } from "../lock/verdict.ts";
-import { HOOKS } from "../render/manifests/job.ts";
-import { PURPOSES } from "../render/manifests/rbac.ts";
-import { printLines } from "../render/streams.ts";
-import { WORKLOAD_KINDS } from "../run/cluster.ts";
-import { snapshotLocks } from "../run/list.ts";
-import { clock } from "./clock.ts";
+import { HOOKS } from "../manifests/job.ts";
+import { PURPOSES } from "../manifests/rbac.ts";
+import { TARGET_STYLES } from "../migrate/command.ts";
+import { printLines } from "../output/streams.ts";
 import { asCommanderReads, Position } from "./command-line.ts";
-import { CHECK_FORMATS } from "./commands/check.ts";
-import { FORMATS } from "./commands/ls.ts";
-import { TARGET_STYLES } from "./commands/migrate.ts";
-import { openSession } from "./session.ts";
 
 /** A shell that hangs is worse than one that offers nothing. */
 const PATIENCE_MS = 5000;

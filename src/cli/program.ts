@@ -1,24 +1,24 @@
 import { Command, CommanderError } from "commander";
-import { Failure } from "../plan/outcome.ts";
-import { outcomeLines } from "../render/outcome.ts";
-import { note, print } from "../render/streams.ts";
+import { EXIT_OF } from "../command/exit-codes.ts";
+import { examples, footer, HELP } from "../command/help.ts";
+import { outcomeLines } from "../command/outcome.ts";
+import { adviserFor, connectionOptions } from "../command/session.ts";
+import { outcomeOf } from "../command/writing.ts";
+import { checkCommand } from "../diagnose/check-command.ts";
+import { describeCommand } from "../diagnose/describe-command.ts";
+import { lsCommand } from "../list/ls.ts";
+import { whoCommand } from "../list/who.ts";
+import { manifestsCommand } from "../manifests/command.ts";
+import { migrateCommand } from "../migrate/command.ts";
+import { note, print } from "../output/streams.ts";
+import { Failure } from "../output/words/outcome.ts";
+import { pruneCommand } from "../prune/command.ts";
+import { releaseCommand } from "../release/command.ts";
 import { asCommanderReads } from "./command-line.ts";
-import { checkCommand } from "./commands/check.ts";
-import { completionCommand } from "./commands/completion.ts";
-import { describeCommand } from "./commands/describe.ts";
-import { lsCommand } from "./commands/ls.ts";
-import { manifestsCommand } from "./commands/manifests.ts";
-import { migrateCommand } from "./commands/migrate.ts";
-import { optionsCommand } from "./commands/options.ts";
-import { pruneCommand } from "./commands/prune.ts";
-import { releaseCommand } from "./commands/release.ts";
-import { VERSION, versionCommand } from "./commands/version.ts";
-import { whoCommand } from "./commands/who.ts";
 import { complete } from "./complete.ts";
-import { EXIT_OF } from "./exit-codes.ts";
-import { examples, footer, HELP } from "./help.ts";
-import { adviserFor, connectionOptions } from "./session.ts";
-import { outcomeOf } from "./writing.ts";
+import { completionCommand } from "./completion.ts";
+import { optionsCommand } from "./options.ts";
+import { VERSION, versionCommand } from "./version.ts";
 
 /** `wrapped` is what came after `--`. */
 export function buildProgram(wrapped?: string[]): Command {

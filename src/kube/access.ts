@@ -1,6 +1,6 @@
 import type { Named } from "../lock/object.ts";
-import type { Right } from "../run/cluster.ts";
 import type { Api } from "./api.ts";
+import type { Right } from "./cluster.ts";
 import { type ResourceKind, resourceOf } from "./resources.ts";
 
 /** Asks the server's own authorizer. A review stores nothing. */

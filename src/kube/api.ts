@@ -1,7 +1,7 @@
 /** Requests whose failures are `ClusterError`s, and what their replies tell of the server itself. */
 
 import { isJsonObject } from "../lock/json.ts";
-import { ClusterError, isTrouble, type Trouble } from "../run/cluster.ts";
+import { ClusterError, isTrouble, type Trouble } from "./cluster.ts";
 import { ConnectionError, type Reply, type Request, type Transport } from "./transport.ts";
 
 const MAX_MESSAGE_LENGTH = 600;

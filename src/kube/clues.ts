@@ -4,8 +4,8 @@ import type { CoreV1Event, V1Role, V1RoleBinding } from "@kubernetes/client-node
 import { type Named, OBJECT_KINDS, type ObjectKind, type ObjectRef } from "../lock/object.ts";
 import type { Pod, Revision } from "../lock/pod.ts";
 import { parseTime } from "../lock/time.ts";
-import { type Clues, FORBIDDEN, type LockEvent, unlessForbidden } from "../run/cluster.ts";
 import { type Api, bodyOf, errorOf, isNotFound } from "./api.ts";
+import { type Clues, FORBIDDEN, type LockEvent, unlessForbidden } from "./cluster.ts";
 import type { Wire, WireObject } from "./decode.ts";
 import { outlines, strayLeases } from "./reads.ts";
 import { fieldSelector, pathOf, type ResourceKind, resourceOf } from "./resources.ts";

@@ -11,9 +11,9 @@ import {
   PROBE_ANNOTATION,
 } from "../lock/gate-policy.ts";
 import { FIELD_MANAGER } from "../lock/object.ts";
-import { ClusterError, type Gates, isTrouble, WORKLOAD_KINDS } from "../run/cluster.ts";
 import { can } from "./access.ts";
 import { type Api, bodyOf, errorOf, isNotFound } from "./api.ts";
+import { ClusterError, type Gates, isTrouble, WORKLOAD_KINDS } from "./cluster.ts";
 import type { WireObject } from "./decode.ts";
 import { pathOf, typeOf } from "./resources.ts";
 import type { Request } from "./transport.ts";

@@ -3,6 +3,7 @@
 import { type LockObject, type Named, OBJECT_KINDS } from "../lock/object.ts";
 import type { Pod } from "../lock/pod.ts";
 import { NODE_LEASE_NAMESPACE } from "../lock/purpose.ts";
+import { type Api, bodyOf, errorOf, isNotFound } from "./api.ts";
 import {
   ClusterError,
   type Got,
@@ -14,8 +15,7 @@ import {
   type Sieve,
   type Watch,
   type WatchedKind,
-} from "../run/cluster.ts";
-import { type Api, bodyOf, errorOf, isNotFound } from "./api.ts";
+} from "./cluster.ts";
 import * as decode from "./decode.ts";
 import { fieldSelector, pathOf } from "./resources.ts";
 

@@ -1,13 +1,13 @@
 /** The state of a lock at one glance, from stored times. Every command that names a state gets it here. */
 
-import { podNameOf } from "./certainty.ts";
+import { podNameOf } from "../safety/certainty.ts";
+import { hasStopped } from "../safety/proof.ts";
 import { describeHolder, type Holder, podOf, workloadOf } from "./holder.ts";
 import { durationOf, type Lock, mainPart, migrationMarker, purposeOfLock } from "./lock.ts";
 import type { Marker } from "./marker.ts";
 import { nameOf } from "./object.ts";
 import { hasEnded, type Pod } from "./pod.ts";
 import { readPreference } from "./preference.ts";
-import { hasStopped } from "./proof.ts";
 import type { Purpose } from "./purpose.ts";
 import { DAY_MS, formatSpan, SECOND_MS } from "./time.ts";
 

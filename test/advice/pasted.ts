@@ -1,10 +1,10 @@
 /** Whether a command that the plugin printed would be taken as it stands. */
 
 import { asCommanderReads } from "../../src/cli/command-line.ts";
-import { migrateRequest } from "../../src/cli/commands/migrate.ts";
-import { releaseRequest } from "../../src/cli/commands/release.ts";
 import { buildProgram } from "../../src/cli/program.ts";
-import { parseLockOrWorkload } from "../../src/cli/values.ts";
+import { parseLockOrWorkload } from "../../src/command/values.ts";
+import { migrateRequest } from "../../src/migrate/command.ts";
+import { releaseRequest } from "../../src/release/command.ts";
 
 /** `words` follow `kubectl leader`. Throws what the plugin would say against them, and sends no request. */
 export function checkPasted(words: string[]): void {

@@ -1,8 +1,8 @@
 /** What `src/kube/` takes for granted about the API server, each tried through that layer. See docs/api.md. */
 
 import { describe, expect } from "vitest";
-import { clusterOver } from "../../src/kube/cluster.ts";
 import { connect } from "../../src/kube/connection/connect.ts";
+import { clusterOver } from "../../src/kube/http-cluster.ts";
 import { isAlive } from "../../src/lock/pod.ts";
 import { until } from "../bed/wait.ts";
 import { test as base } from "./fixture.ts";

@@ -1,6 +1,6 @@
 /** What the user's rights, and a proxy with rights of its own, let the plugin read. */
 
-import { ClusterError } from "../../src/run/cluster.ts";
+import { ClusterError } from "../../src/kube/cluster.ts";
 import type { Setting } from "./setting.ts";
 
 /** Narrow rights end at the lock's namespace. A cluster-wide request has none, or "". */

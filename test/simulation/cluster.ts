@@ -1,5 +1,16 @@
 /** The product's `Cluster`, answered from memory, with the faults that can befall a write. */
 
+import {
+  type Cluster,
+  ClusterError,
+  type Got,
+  type Listed,
+  type Query,
+  type Right,
+  type Sieve,
+  type Watch,
+  type WatchedKind,
+} from "../../src/kube/cluster.ts";
 import { decodeWorkloadDetails } from "../../src/kube/decode.ts";
 import {
   applyChange,
@@ -14,17 +25,6 @@ import {
   sameRef,
 } from "../../src/lock/object.ts";
 import type { Pod } from "../../src/lock/pod.ts";
-import {
-  type Cluster,
-  ClusterError,
-  type Got,
-  type Listed,
-  type Query,
-  type Right,
-  type Sieve,
-  type Watch,
-  type WatchedKind,
-} from "../../src/run/cluster.ts";
 import { forbidden, isHidden, mayRead } from "./access.ts";
 import { deceiveUnderFence } from "./harass.ts";
 import type { Sending } from "./judge.ts";

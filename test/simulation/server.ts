@@ -1,11 +1,11 @@
 /** The API server's storage: versions, conditional writes, watches and the admission policy. */
 
+import type { WatchEvent } from "../../src/kube/cluster.ts";
 import { decodePod } from "../../src/kube/decode.ts";
 import { GUARDED_LABEL } from "../../src/lock/fence.ts";
 import { ELECTION_ANNOTATION } from "../../src/lock/formats/annotation.ts";
 import { keyOf, type LockObject, type Named, nameOf, type ObjectRef } from "../../src/lock/object.ts";
 import type { Pod } from "../../src/lock/pod.ts";
-import type { WatchEvent } from "../../src/run/cluster.ts";
 import { markerOf } from "./records.ts";
 import { EPOCH_MS, type Timeline } from "./timeline.ts";
 import type { WirePod } from "./wire.ts";

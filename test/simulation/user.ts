@@ -1,17 +1,17 @@
 /** Runs the product's commands, each in a process of its own. */
 
+import { isTrouble } from "../../src/kube/cluster.ts";
 import type { LockId } from "../../src/lock/lock.ts";
 import { nameOf, refOf } from "../../src/lock/object.ts";
-import type { MigrateOptions } from "../../src/plan/options.ts";
-import { Failure, type Outcome, type Status } from "../../src/plan/outcome.ts";
-import type { LockRelease, MigrationResult } from "../../src/plan/results.ts";
-import { migrationOutcome } from "../../src/render/words/migration.ts";
-import { reporterFor } from "../../src/render/words/progress.ts";
-import { releaseOutcome } from "../../src/render/words/release.ts";
-import { isTrouble } from "../../src/run/cluster.ts";
-import type { EnvWithReporter, Reporter } from "../../src/run/env.ts";
-import { migrate } from "../../src/run/migrate/migrate.ts";
-import { release } from "../../src/run/release/release.ts";
+import { migrationOutcome } from "../../src/migrate/ending.ts";
+import { migrate } from "../../src/migrate/run.ts";
+import { Failure, type Outcome, type Status } from "../../src/output/words/outcome.ts";
+import { releaseOutcome } from "../../src/release/ending.ts";
+import { release } from "../../src/release/run.ts";
+import type { EnvWithReporter, Reporter } from "../../src/runtime/env.ts";
+import type { MigrateOptions } from "../../src/runtime/steps/options.ts";
+import type { LockRelease, MigrationResult } from "../../src/runtime/steps/results.ts";
+import { reporterFor } from "../../src/runtime/steps/words.ts";
 import { SimulatedCluster } from "./cluster.ts";
 import { Process } from "./process.ts";
 import { markerOf } from "./records.ts";

@@ -1,5 +1,6 @@
 /** The API server as one run sees it. Requests take no time, so the number of reads never shifts a transcript. */
 
+import { type Cluster, ClusterError, type EventNote, type Query, type Right } from "../../src/kube/cluster.ts";
 import {
   applyChange,
   type Change,
@@ -9,7 +10,6 @@ import {
   type ObjectRef,
 } from "../../src/lock/object.ts";
 import type { Pod } from "../../src/lock/pod.ts";
-import { type Cluster, ClusterError, type EventNote, type Query, type Right } from "../../src/run/cluster.ts";
 import { describeLock, differsOnlyInTimes, nameWrite } from "./lock-words.ts";
 import { editLock, findLock, refText } from "./locks.ts";
 import { placeText, withNicknames } from "./names.ts";

@@ -1,15 +1,15 @@
 /** From a typed command to the plugin's core, and from its progress and outcome to words. No other file knows these. */
 
 import { asCommanderReads } from "../../src/cli/command-line.ts";
-import { migrateCommand, migrateRequest } from "../../src/cli/commands/migrate.ts";
-import { releaseCommand, releaseRequest } from "../../src/cli/commands/release.ts";
-import { EXIT_OF } from "../../src/cli/exit-codes.ts";
-import { deniedRights } from "../../src/cli/unseen.ts";
-import { outcomeOf } from "../../src/cli/writing.ts";
-import type { Outcome } from "../../src/plan/outcome.ts";
-import { Adviser } from "../../src/render/findings.ts";
-import { outcomeJson, outcomeTable } from "../../src/render/outcome.ts";
-import type { Progress } from "../../src/run/env.ts";
+import { Adviser } from "../../src/command/adviser.ts";
+import { EXIT_OF } from "../../src/command/exit-codes.ts";
+import { outcomeJson, outcomeTable } from "../../src/command/outcome.ts";
+import { deniedRights } from "../../src/command/unseen.ts";
+import { outcomeOf } from "../../src/command/writing.ts";
+import { migrateCommand, migrateRequest } from "../../src/migrate/command.ts";
+import type { Outcome } from "../../src/output/words/outcome.ts";
+import { releaseCommand, releaseRequest } from "../../src/release/command.ts";
+import type { Progress } from "../../src/runtime/env.ts";
 import { checkPasted } from "../advice/pasted.ts";
 import { ScriptedCluster } from "./cluster.ts";
 import { NAMESPACE, withRealNames } from "./names.ts";

@@ -1,9 +1,9 @@
 /** The API server's objects. They are kept as wire JSON, and reach the plugin through its own decoders. */
 
 import type { V1Deployment, V1Lease, V1Pod } from "@kubernetes/client-node";
+import type { Query } from "../../src/kube/cluster.ts";
 import * as decode from "../../src/kube/decode.ts";
 import type { Named, ObjectKind } from "../../src/lock/object.ts";
-import type { Query } from "../../src/run/cluster.ts";
 
 export type WirePod = decode.Wire<V1Pod>;
 export type WireLock = decode.Wire<V1Lease> & { data?: object };

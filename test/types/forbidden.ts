@@ -1,14 +1,14 @@
 /** What the type checker must reject. A line that it accepts makes its `@ts-expect-error` an error. */
 
-import type { CertainPod, Trace } from "../../src/lock/certainty.ts";
-import { podsOfName, type Renewal, type Sightings } from "../../src/lock/certainty.ts";
 import type { Lock } from "../../src/lock/lock.ts";
 import type { TrackedPod } from "../../src/lock/marker.ts";
 import type { Change } from "../../src/lock/object.ts";
 import type { Pod } from "../../src/lock/pod.ts";
-import { type PodEvidence, proveByPods } from "../../src/lock/proof.ts";
-import type { Effect } from "../../src/plan/effects.ts";
-import { mayOpen, type OpenRequest, openChange, type Permit } from "../../src/plan/permit.ts";
+import type { Effect } from "../../src/runtime/steps/effects.ts";
+import type { CertainPod, Trace } from "../../src/safety/certainty.ts";
+import { podsOfName, type Renewal, type Sightings } from "../../src/safety/certainty.ts";
+import { mayOpen, type OpenRequest, openChange, type Permit } from "../../src/safety/permit.ts";
+import { type PodEvidence, proveByPods } from "../../src/safety/proof.ts";
 
 export function withoutPermit(lock: Lock, part: Permit["part"], request: OpenRequest, change: Change): Effect[] {
   // @ts-expect-error: a permit cannot be written out

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { keyOf } from "../../src/lock/object.ts";
 import {
   podNameOf,
   podsInMarker,
@@ -8,8 +9,7 @@ import {
   podsOfWorkload,
   traceHolder,
   withNamesakes,
-} from "../../src/lock/certainty.ts";
-import { keyOf } from "../../src/lock/object.ts";
+} from "../../src/safety/certainty.ts";
 import { container, NOW_MS, pod, UUID } from "./lock-samples.ts";
 
 const timed = { namespace: "shop", timed: true };

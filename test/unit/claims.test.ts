@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { podToEvict } from "../../src/plan/eviction.ts";
-import { claimsOf, isWorthWatching } from "../../src/plan/history/claims.ts";
+import { claimsOf, isWorthWatching } from "../../src/safety/claims.ts";
+import { podToEvict } from "../../src/safety/eviction.ts";
 import { historyOf, leader, lockOf, lookupOf, momentOf } from "./history-samples.ts";
 import { annotated, container, fenced, forLifeObject, leaseObject, marker, NOW_MS, pod, UUID } from "./lock-samples.ts";
 

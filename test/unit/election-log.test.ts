@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { readElectionLog } from "../../src/lock/election-log.ts";
-import { electionSwitch } from "../../src/plan/diagnose/wanted.ts";
+import { electionSwitch } from "../../src/diagnose/rules/wanted.ts";
+import { readElectionLog } from "../../src/holders/rules/election-log.ts";
 
 const USER = "system:serviceaccount:shop:op";
 const denial = (what, verb = "get") =>

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { fenceChange, needsRefresh } from "../../src/lock/fence.ts";
 import { readLock } from "../../src/lock/lock.ts";
 import { refOf } from "../../src/lock/object.ts";
-import { openChange } from "../../src/plan/permit.ts";
+import { openChange } from "../../src/safety/permit.ts";
 import {
   annotated,
   ELECTION,

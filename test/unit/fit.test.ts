@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fitTable } from "../../src/render/fit.ts";
+import { fitTable } from "../../src/output/fit.ts";
 
 const HEADER = ["NAMESPACE", "NAME", "STYLE", "STATE", "HOLDER", "OWNERS", "HELD", "RENEWED", "AGE"];
 const FITTING = { name: "NAME", holder: "HOLDER", usual: { STYLE: "lease", OWNERS: "<none>" } };

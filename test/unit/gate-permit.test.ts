@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { lockToShare } from "../../src/plan/gate/locks.ts";
-import { isGatePermit, mayAdmit, mayLift, mayWithdraw } from "../../src/plan/gate/permit.ts";
-import { hasMovedOn } from "../../src/plan/gate/update.ts";
-import { stalledRevision } from "../../src/plan/gate/wanted.ts";
+import { lockToShare } from "../../src/gate/steps/locks.ts";
+import { hasMovedOn } from "../../src/gate/steps/update.ts";
+import { stalledRevision } from "../../src/gate/steps/wanted.ts";
+import { isGatePermit, mayAdmit, mayLift, mayWithdraw } from "../../src/safety/gate-permit.ts";
 
 const ENTRY = { name: "op-0", uid: "u-0", revision: "old", node: "a", mayLead: true };
 const GATE = { id: "g", step: 2, namespace: "shop", stage: "closing", revision: "old", pods: [ENTRY] };

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { alive, couldCompete, followPods, isProved, listPods, mayLead } from "../../src/plan/gate/pods.ts";
+import { alive, couldCompete, followPods, isProved, listPods, mayLead } from "../../src/safety/gate-pods.ts";
 
 const MAIN = { name: "main", state: "running", restarts: 0 };
 const PLACE = { namespace: "shop", name: "op-0", uid: "u-0", node: "a" };

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { optionsOf } from "../../src/plan/migrate/attempt.ts";
-import { advance, beginHandover, effectsOf } from "../../src/plan/migrate/handover.ts";
-import { beginMigration, halted, stepMigration } from "../../src/plan/migrate/migration.ts";
+import { optionsOf } from "../../src/migrate/steps/attempt.ts";
+import { advance, beginHandover, effectsOf } from "../../src/migrate/steps/handover.ts";
+import { beginMigration, halted, stepMigration } from "../../src/migrate/steps/migration.ts";
 import { clusterOf, factsOf, idNamed, leader, lockNamed, newPod, oldPod } from "./history-samples.ts";
 import { leaseObject, MARKER } from "./lock-samples.ts";
 import { ANNOTATION, ASKED, FOR_LIFE, moveOf, next, old, PYTHON, RENEWING } from "./move-samples.ts";

@@ -1,7 +1,7 @@
 /** Histories and lookups for the tests of `src/plan`. */
 
 import { readLock } from "../../src/lock/lock.ts";
-import { blankHistory } from "../../src/plan/history/history.ts";
+import { blankHistory } from "../../src/safety/ledger.ts";
 import { NOW_MS, pod, timeAt } from "./lock-samples.ts";
 
 export const RULES = { command: "release", runId: "run1", assumeStopped: false, graceMs: 0, shortWatchMs: 10_000 };

@@ -3,12 +3,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { asCommanderReads } from "../../src/cli/command-line.ts";
-import { parseMoves } from "../../src/cli/commands/migrate.ts";
 import { buildProgram } from "../../src/cli/program.ts";
-import * as values from "../../src/cli/values.ts";
-import { readElectionLog } from "../../src/lock/election-log.ts";
-import { wantedInArguments } from "../../src/plan/diagnose/wanted.ts";
-import { Failure } from "../../src/plan/outcome.ts";
+import * as values from "../../src/command/values.ts";
+import { wantedInArguments } from "../../src/diagnose/rules/wanted.ts";
+import { readElectionLog } from "../../src/holders/rules/election-log.ts";
+import { parseMoves } from "../../src/migrate/command.ts";
+import { Failure } from "../../src/output/words/outcome.ts";
 
 const holds = (name, ...property) => test(name, () => fc.assert(fc.property(...property), { numRuns: 300 }), 60_000);
 

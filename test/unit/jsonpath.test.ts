@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { applyTemplate, evaluator, parsePath, parseTemplate, sortedBy } from "../../src/render/jsonpath.ts";
+import { applyTemplate, evaluator, parsePath, parseTemplate, sortedBy } from "../../src/list/jsonpath.ts";
 
 const items = [
   { name: "a", state: "Held", transitions: 10, holder: { node: "n1" } },

@@ -5,7 +5,7 @@ import { fenceChange } from "../../src/lock/fence.ts";
 import { readPart } from "../../src/lock/lock.ts";
 import { applyChange, refOf } from "../../src/lock/object.ts";
 import { STYLES } from "../../src/lock/style.ts";
-import { openChange } from "../../src/plan/permit.ts";
+import { openChange } from "../../src/safety/permit.ts";
 
 // Spelled out, because electors, the admission policy and older releases depend on these very names.
 export const ELECTION = "control-plane.alpha.kubernetes.io/leader";

@@ -1,9 +1,15 @@
 import { describe, expect, test } from "vitest";
 import { helmAdoption, keepAnnotations } from "../../src/lock/deployers.ts";
-import { markerFor, renewalWait, upkeep } from "../../src/plan/fences.ts";
-import { isCommitted, keepReserved, sealHolds, targetLibrary, withMissingSource } from "../../src/plan/migrate/move.ts";
-import { targetId } from "../../src/plan/migrate/styles.ts";
-import { libraryWarning, unsealWarning } from "../../src/plan/migrate/warnings.ts";
+import {
+  isCommitted,
+  keepReserved,
+  sealHolds,
+  targetLibrary,
+  withMissingSource,
+} from "../../src/migrate/steps/move.ts";
+import { targetId } from "../../src/migrate/steps/styles.ts";
+import { libraryWarning, unsealWarning } from "../../src/migrate/steps/warnings.ts";
+import { markerFor, renewalWait, upkeep } from "../../src/runtime/steps/fences.ts";
 import { factsOf, historyOf, idNamed, leader, lockNamed } from "./history-samples.ts";
 import { annotated, fenced, forLifeObject, leaseObject, marker, NOW_MS, object, timeAt } from "./lock-samples.ts";
 import { ANNOTATION, ASKED, FOR_LIFE, JAVA, moveOf, next, old, PYTHON } from "./move-samples.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { NO_WRITES } from "../../src/plan/history/own-writes.ts";
-import { isPermit, isSealed, mayOpen, openChange, openRehearsal } from "../../src/plan/permit.ts";
+import { NO_WRITES } from "../../src/safety/own-writes.ts";
+import { isPermit, isSealed, mayOpen, openChange, openRehearsal } from "../../src/safety/permit.ts";
 import { historyOf, leader, lockOf } from "./history-samples.ts";
 import { annotated, fenced, forLifeObject, leaseObject, MARKER, marker, NOW_MS, partOf } from "./lock-samples.ts";
 

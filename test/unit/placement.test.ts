@@ -1,15 +1,15 @@
 import { describe, expect, test } from "vitest";
 import { applyChange } from "../../src/lock/object.ts";
 import { lasting, withPreference } from "../../src/lock/preference.ts";
-import { changeOf } from "../../src/plan/effects.ts";
 import {
   choiceFor,
   keepPreferring,
   placementOf,
   preferenceLastsMs,
   stopPreferring,
-} from "../../src/plan/release/placement.ts";
-import { beginRelease, stepRelease } from "../../src/plan/release/release.ts";
+} from "../../src/release/steps/placement.ts";
+import { beginRelease, stepRelease } from "../../src/release/steps/release.ts";
+import { changeOf } from "../../src/runtime/steps/effects.ts";
 import { factsOf, historyOf, leader, lockOf } from "./history-samples.ts";
 import { fenced, forLifeObject, leaseObject, marker, NOW_MS, partOf, pod } from "./lock-samples.ts";
 

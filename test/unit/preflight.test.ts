@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { beginMigration } from "../../src/plan/migrate/migration.ts";
-import { outline } from "../../src/plan/migrate/outline.ts";
-import { preflight } from "../../src/plan/migrate/preflight.ts";
+import { beginMigration } from "../../src/migrate/steps/migration.ts";
+import { outline } from "../../src/migrate/steps/outline.ts";
+import { preflight } from "../../src/migrate/steps/preflight.ts";
 import { clusterOf, factsOf, idNamed, leader, oldPod, rolloutOf, WORKLOAD } from "./history-samples.ts";
 import { leaseObject, NOW_MS, object, withRecordText } from "./lock-samples.ts";
 import { ANNOTATION, ASKED, FOR_LIFE, moveOf, next, old, RENEWING } from "./move-samples.ts";

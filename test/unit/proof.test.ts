@@ -7,7 +7,7 @@ import {
   proveByPods,
   storedSilenceMs,
   watchedSilenceMs,
-} from "../../src/lock/proof.ts";
+} from "../../src/safety/proof.ts";
 import { container, NOW_MS, pod } from "./lock-samples.ts";
 
 /** As we noted it at the holder's last write. */

@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { fenceChange } from "../../src/lock/fence.ts";
 import { applyChange } from "../../src/lock/object.ts";
-import { blankHistory, currentLeader, isFenced, provedByMs, silenceNeededMs } from "../../src/plan/history/history.ts";
-import { observe } from "../../src/plan/history/observe.ts";
-import { afterRead, afterReply, NO_WRITES } from "../../src/plan/history/own-writes.ts";
-import { openChange } from "../../src/plan/permit.ts";
+import { blankHistory, currentLeader, isFenced, provedByMs, silenceNeededMs } from "../../src/safety/ledger.ts";
+import { observe } from "../../src/safety/observe.ts";
+import { afterRead, afterReply, NO_WRITES } from "../../src/safety/own-writes.ts";
+import { openChange } from "../../src/safety/permit.ts";
 import { historyOf, leader, lockOf, RULES } from "./history-samples.ts";
 import {
   annotated,

@@ -3,12 +3,12 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { EXIT } from "../../src/cli/exit-codes.ts";
-import { sharedOptions } from "../../src/cli/help.ts";
 import { buildProgram } from "../../src/cli/program.ts";
+import { EXIT } from "../../src/command/exit-codes.ts";
+import { sharedOptions } from "../../src/command/help.ts";
+import { CODES } from "../../src/diagnose/rules/problem.ts";
 import { STYLE_NAMES } from "../../src/lock/style.ts";
 import { STATES } from "../../src/lock/verdict.ts";
-import { CODES } from "../../src/plan/diagnose/problem.ts";
 
 const read = (path) => readFileSync(path, "utf8");
 const flagsIn = (text) => [...new Set(text.match(/(?<![\w-])--?[a-zA-Z][\w-]*/g))].sort();

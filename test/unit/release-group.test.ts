@@ -1,10 +1,10 @@
 /** What the locks of one release share. The transcripts tell the whole stories. */
 
 import { describe, expect, test } from "vitest";
-import { stepGroup } from "../../src/plan/release/group.ts";
-import { needsConsent, outlineOfAll } from "../../src/plan/release/outline.ts";
-import { beginRelease } from "../../src/plan/release/release.ts";
-import { stepWords } from "../../src/render/words/progress.ts";
+import { stepGroup } from "../../src/release/steps/group.ts";
+import { needsConsent, outlineOfAll } from "../../src/release/steps/outline.ts";
+import { beginRelease } from "../../src/release/steps/release.ts";
+import { stepWords } from "../../src/runtime/steps/words.ts";
 import { clusterOf, factsOf, historyOf, leader, lockNamed } from "./history-samples.ts";
 import { fenced, leaseObject, marker, pod } from "./lock-samples.ts";
 

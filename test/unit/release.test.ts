@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { noTimeForSilence, offLimits, ownerMayRun, unreadableRecord } from "../../src/plan/refusals.ts";
-import { isDisruptive, outline } from "../../src/plan/release/outline.ts";
-import { beginRelease, stepRelease } from "../../src/plan/release/release.ts";
+import { isDisruptive, outline } from "../../src/release/steps/outline.ts";
+import { beginRelease, stepRelease } from "../../src/release/steps/release.ts";
+import { noTimeForSilence, offLimits, ownerMayRun, unreadableRecord } from "../../src/runtime/steps/refusals.ts";
 import { clusterOf, factsOf, historyOf, leader, lockOf } from "./history-samples.ts";
 import { annotated, fenced, forLifeObject, leaseObject, MARKER, marker, pod, withRecordText } from "./lock-samples.ts";
 

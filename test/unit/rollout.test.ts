@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { followRollout, watchRollout } from "../../src/plan/rollout/revisions.ts";
+import { followRollout, watchRollout } from "../../src/migrate/steps/rollout-revisions.ts";
 import {
   chooseRollout,
   chooseWorkload,
@@ -8,8 +8,8 @@ import {
   withLeaderAsOld,
   withStoredSides,
   withSuccessorAsNew,
-} from "../../src/plan/rollout/sides.ts";
-import { rolloutWait, timeNewPods } from "../../src/plan/rollout/trigger.ts";
+} from "../../src/migrate/steps/rollout-sides.ts";
+import { rolloutWait, timeNewPods } from "../../src/migrate/steps/rollout-trigger.ts";
 import {
   clusterOf,
   factsOf,

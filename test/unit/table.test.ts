@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Columns } from "../../src/render/table.ts";
+import { Columns } from "../../src/output/table.ts";
 
 test("a pipe gets the lines that cli-table3 draws for a terminal", () => {
   const cell = fc.oneof({ arbitrary: fc.string(), weight: 20 }, { arbitrary: fc.constant("領導"), weight: 1 });

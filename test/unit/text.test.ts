@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { load } from "js-yaml";
 import { expect, test } from "vitest";
-import { asJson, asYaml, printable, wrapped } from "../../src/render/text.ts";
+import { asJson, asYaml, printable, wrapped } from "../../src/output/text.ts";
 
 test("no control character survives, and JSON and YAML still say the same", () => {
   fc.assert(

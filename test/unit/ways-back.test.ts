@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { applyChange } from "../../src/lock/object.ts";
-import { routesBack } from "../../src/plan/migrate/undo.ts";
-import { alterationOf, fenceTrials, openTrials } from "../../src/plan/rehearsal.ts";
-import { hasReturned, watchReturn } from "../../src/plan/rollout/returns.ts";
+import { hasReturned, watchReturn } from "../../src/migrate/steps/rollout-returns.ts";
+import { routesBack } from "../../src/migrate/steps/undo.ts";
+import { alterationOf, fenceTrials, openTrials } from "../../src/runtime/steps/rehearsal.ts";
 import { clusterOf, factsOf, idNamed, lockNamed, newPod, oldPod, rolloutOf, WORKLOAD } from "./history-samples.ts";
 import { fenced, GUARDED, leaseObject, MARKER, marker, NOW_MS, timeAt } from "./lock-samples.ts";
 import { next, old, RENEWING } from "./move-samples.ts";

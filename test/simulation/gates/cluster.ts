@@ -1,9 +1,9 @@
 /** The simulated cluster with gates, and with a workload whose status tells of its rollout. */
 
+import { ClusterError, type Gates } from "../../../src/kube/cluster.ts";
 import { decodeWorkloadDetails } from "../../../src/kube/decode.ts";
 import { type Gate, type GateObject, gateNameOf, stepOf } from "../../../src/lock/gate.ts";
 import { sameRef } from "../../../src/lock/object.ts";
-import { ClusterError, type Gates } from "../../../src/run/cluster.ts";
 import { SimulatedCluster } from "../cluster.ts";
 import type { Admission } from "./admission.ts";
 import type { GateJudge } from "./judge.ts";

@@ -1,7 +1,7 @@
 /** Runs `migrate WORKLOAD`. */
 
-import { upgradeOutcome } from "../../../src/render/words/upgrade.ts";
-import { upgrade } from "../../../src/run/gate/upgrade.ts";
+import { upgradeOutcome } from "../../../src/gate/ending.ts";
+import { upgrade } from "../../../src/gate/run.ts";
 import type { Process } from "../process.ts";
 import { hasForLifeLock, type Version } from "../scenario.ts";
 import { type Result, User } from "../user.ts";

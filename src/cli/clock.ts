@@ -1,7 +1,0 @@
-import { setTimeout } from "node:timers/promises";
-import type { Clock } from "../run/env.ts";
-
-export const clock: Clock = {
-  nowMs: () => performance.now(),
-  sleep: (ms, signal) => setTimeout(ms, undefined, { signal }).catch(() => {}),
-};

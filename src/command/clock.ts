@@ -1,0 +1,7 @@
+import { setTimeout } from "node:timers/promises";
+import type { Clock } from "../runtime/env.ts";
+
+export const clock: Clock = {
+  nowMs: () => performance.now(),
+  sleep: (ms, signal) => setTimeout(ms, undefined, { signal }).catch(() => {}),
+};

@@ -1,0 +1,38 @@
+import { Option } from "commander";
+import { Failure } from "../output/words/outcome.ts";
+import { oneOf, parseDurationMs } from "./values.ts";
+
+/** An option whose value is checked before any request. `fallback` is its default, as a user would type it. */
+export function flag<Value>(
+  flags: string,
+  description: string,
+  parse: (text: string, earlier: Value | undefined) => Value,
+  fallback?: string,
+): Option {
+  const option = new Option(flags, description);
+  option.argParser((text, earlier: Value | undefined) => naming(option, () => parse(text, earlier)));
+  return fallback === undefined ? option : option.default(parse(fallback, undefined), fallback);
+}
+
+export function jsonFlag(): Option {
+  return flag("-o, --output <format>", "json, for the result as JSON", oneOf(["json"]));
+}
+
+/** kubectl takes 0 for "no limit", and every wait of ours has one. */
+export function timeLimit(flags: string, description: string, fallback: string): Option {
+  const parse = (text: string) => {
+    const ms = parseDurationMs(text);
+    if (ms === 0) throw new Failure("it must be longer than 0");
+    return ms;
+  };
+  return flag(flags, description, parse, fallback);
+}
+
+/** Puts the flag's name before the complaint about its value. */
+export function naming<Value>({ long }: Option, parse: () => Value): Value {
+  try {
+    return parse();
+  } catch (error) {
+    throw error instanceof Failure ? new Failure(`${long}: ${error.message}`) : error;
+  }
+}

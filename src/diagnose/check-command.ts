@@ -1,0 +1,67 @@
+import { Command } from "commander";
+import { scopeName } from "../command/adviser.ts";
+import { clock } from "../command/clock.ts";
+import { EXIT } from "../command/exit-codes.ts";
+import { flag } from "../command/flags.ts";
+import { examples } from "../command/help.ts";
+import { adviserFor, openSession } from "../command/session.ts";
+import { warnUnseen } from "../command/unseen.ts";
+import { oneOf, parseWorkload } from "../command/values.ts";
+import { print, printLines } from "../output/streams.ts";
+import { asJson } from "../output/text.ts";
+import { counted } from "../output/words/grammar.ts";
+import { Failure } from "../output/words/outcome.ts";
+import { check } from "./check.ts";
+import { problemBlocks, problemJson } from "./problem-text.ts";
+import { metricsText } from "./prometheus.ts";
+
+export const CHECK_FORMATS = ["json", "prometheus"] as const;
+
+interface Flags {
+  allNamespaces?: boolean;
+  strict?: boolean;
+  output?: (typeof CHECK_FORMATS)[number];
+}
+
+export function checkCommand(): Command {
+  return new Command("check")
+    .description("report every problem, and exit 5 if there is one")
+    .argument("[workload]", "deploy/NAME, sts/NAME or ds/NAME; by default the namespace, with its locks elsewhere")
+    .option("-A, --all-namespaces", "in every namespace")
+    .option("--strict", "fail if your rights hide anything, even what could not change the verdict")
+    .addOption(flag("-o, --output <format>", CHECK_FORMATS.join(", "), oneOf(CHECK_FORMATS)))
+    .addHelpText(
+      "after",
+      examples({
+        "Check the whole cluster": "check -A",
+        "Fail a pipeline unless this workload leads": "check deploy/orders -o json",
+      }),
+    )
+    .action(async (text: string | undefined, { allNamespaces, strict, output }: Flags, command: Command) => {
+      const workload = text === undefined ? undefined : parseWorkload(text);
+      if (workload && allNamespaces) throw new Failure("a workload is in one namespace: use -n instead of -A");
+      const { cluster, namespace } = await openSession(command);
+      const scope = allNamespaces ? {} : { namespace, workload: workload && { ...workload, namespace } };
+      const { problems, reports, serverNowMs, unseen } = await check(
+        { cluster, clock },
+        { ...scope, isStrict: strict },
+      );
+
+      const adviser = adviserFor(command);
+      const exitCode = problems.length > 0 ? EXIT.problems : EXIT.done;
+      const findings = () => problems.map((problem) => problemJson(problem, adviser));
+      const count = problems.length > 0 ? counted(problems.length, "problem") : "No problems";
+      const where = workload
+        ? `${workload.kind}/${workload.name}`
+        : reports.length > 0
+          ? counted(reports.length, "lock")
+          : `${scopeName(allNamespaces ? undefined : namespace)}, which has no lock`;
+      const summary = `${count} found in ${where}${unseen.length > 0 ? ", as far as we could see" : ""}.`;
+      warnUnseen(cluster, unseen);
+      if (output === "prometheus") print(metricsText(reports, problems, serverNowMs, unseen));
+      else if (output)
+        print(asJson({ kind: "CheckResult", exitCode, locks: reports.length, findings: findings(), unseen }));
+      else printLines([...problemBlocks(problems, adviser).flatMap((block) => [...block, ""]), summary]);
+      process.exitCode = exitCode;
+    });
+}

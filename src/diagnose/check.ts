@@ -1,0 +1,67 @@
+import type { Cluster } from "../kube/cluster.ts";
+import type { Workload } from "../lock/pod.ts";
+import type { LockReport } from "../lock/report.ts";
+import { SECOND_MS } from "../lock/time.ts";
+import { grantAdvice } from "../output/words/commands.ts";
+import { listed } from "../output/words/grammar.ts";
+import type { Env } from "../runtime/env.ts";
+import { examineCluster, examineNamespace, examineWorkload } from "./examine.ts";
+import { hiddenThatMatters } from "./rules/hidden.ts";
+import { confirmed, type Problem, problem } from "./rules/problem.ts";
+
+/** Longer than the usual retry period, within which a standby takes a free lock. */
+const SECOND_LOOK_MS = 5 * SECOND_MS;
+
+/** With neither, the whole cluster. */
+export interface CheckScope {
+  namespace?: string;
+  workload?: Workload;
+  isStrict?: boolean;
+}
+
+export interface Checkup {
+  problems: Problem[];
+  reports: LockReport[];
+  serverNowMs: number;
+  unseen: string[];
+}
+
+export async function check({ cluster, clock }: Pick<Env, "cluster" | "clock">, scope: CheckScope): Promise<Checkup> {
+  let found = await look(cluster, scope);
+  if (found.problems.some(({ lingers }) => lingers !== undefined)) {
+    // The first look is let go, as it is large on a large cluster.
+    const { problems } = found;
+    found.reports = [];
+    await clock.sleep(SECOND_LOOK_MS);
+    found = await look(cluster, scope);
+    found.problems = confirmed(problems, found.problems);
+  }
+  const { hidden, ...checkup } = found;
+  const mustTell = hidden.length > 0 && (scope.isStrict || checkup.problems.length === 0);
+  return mustTell ? { ...checkup, problems: [...checkup.problems, unseenProblem(hidden, scope)] } : checkup;
+}
+
+/** `hidden` is what keeps us from saying that all is well. */
+async function look(cluster: Cluster, { namespace, workload, isStrict }: CheckScope) {
+  const found = await (workload
+    ? examineWorkload(cluster, workload, {})
+    : namespace
+      ? examineNamespace(cluster, namespace, {})
+      : examineCluster(cluster, {}));
+  const { scene, problems, unseen, alsoUnseen } = found;
+  const forbidden = [...new Set([...unseen.forbidden, ...alsoUnseen.forbidden])];
+  const hidden = isStrict ? forbidden : hiddenThatMatters(forbidden, found, workload);
+  return {
+    problems: problems.filter(({ isEarly }) => !isEarly),
+    reports: scene.reports,
+    serverNowMs: scene.serverNowMs,
+    unseen: [...new Set([...unseen, ...hidden])],
+    hidden,
+  };
+}
+
+function unseenProblem(hidden: string[], { namespace, workload }: CheckScope): Problem {
+  const subject = workload ?? { kind: namespace ? "namespace" : "cluster", namespace: "", name: namespace ?? "" };
+  const message = `our rights hide ${listed(hidden)}, so we cannot say that all is well`;
+  return problem("unseen", subject, message, grantAdvice("diagnose"));
+}

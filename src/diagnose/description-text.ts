@@ -1,0 +1,155 @@
+/** The evidence first, and last the verdict and the next command, where the eye lands. */
+
+import type { Adviser } from "../command/adviser.ts";
+import { type Holder, placeOf, podOf } from "../lock/holder.ts";
+import { nameOf, sameRef } from "../lock/object.ts";
+import type { Pod } from "../lock/pod.ts";
+import { formatSpan, formatTime, parseTime } from "../lock/time.ts";
+import { renewalAgeMs } from "../lock/verdict.ts";
+import { clueOf, isProbable, lockIdJson, lockJson } from "../output/locks.ts";
+import { summaryLines, unplacedWords } from "../output/summary.ts";
+import { counted } from "../output/words/grammar.ts";
+import { doubtsAbout, problemBlocks, problemJson } from "./problem-text.ts";
+import { type Description, type Dossier, everydayAdvice } from "./rules/description.ts";
+import type { Problem } from "./rules/problem.ts";
+import { exitWords, type Term } from "./rules/terms.ts";
+
+const LABEL_WIDTH = 14;
+/** A workload with more locks gets a summary. */
+const MOST_IN_FULL = 5;
+
+export function descriptionLines(description: Description, adviser: Adviser): string[] {
+  const { subject, locks, unplaced, problems, serverNowMs } = description;
+  const isTroubled = ({ report }: Dossier) => problems.some((problem) => sameRef(problem.subject, report.lock));
+  const shown = locks.length > MOST_IN_FULL ? locks.filter(isTroubled).slice(0, 1) : locks;
+  const restating = shown.map(({ report: { lock, state, reason } }) =>
+    problems.find((problem) => sameRef(problem.subject, lock) && problem.message === `${state}: ${reason}`),
+  );
+  const others = problems.filter((problem) => !restating.includes(problem));
+  const blocks = [
+    ...(shown === locks ? [] : [manyLocksLines(description, adviser)]),
+    ...shown.map((dossier, index) => [
+      ...dossierLines(dossier, restating[index], serverNowMs),
+      ...adviser.adviceLines(restating[index]?.advice ?? everydayAdvice(dossier, description)),
+    ]),
+    ...(locks.length === 0 ? [[`We see no lock of ${nameOf(subject)} in ${subject.namespace}.`]] : []),
+    ...(unplaced.length > 0 ? [[`Note: ${unplacedWords(unplaced, `it is a Pod of ${nameOf(subject)}`)}.`]] : []),
+    ...problemBlocks(others, adviser),
+  ];
+  return blocks.flatMap((block, index) => (index > 0 ? ["", ...block] : block));
+}
+
+function manyLocksLines({ subject, locks }: Description, adviser: Adviser): string[] {
+  const reports = locks.map(({ report }) => report);
+  const command = ["leader", "ls", nameOf(subject), "-n", subject.namespace];
+  return [
+    `${nameOf(subject)} in ${subject.namespace} has ${counted(locks.length, "lock")}:`,
+    ...summaryLines(reports, subject.namespace).map((line) => `  ${line}`),
+    ...adviser.adviceLines([{ purpose: "to list them", command }]),
+  ];
+}
+
+/** `problem` is one that the verdict says all about. */
+function dossierLines(
+  { report, partner, standbys, events, terms }: Dossier,
+  problem: Problem | undefined,
+  serverNowMs: number,
+): string[] {
+  const { lock, holder, state, reason } = report;
+  const item = lockJson(report);
+  const ago = (ms: number | undefined) =>
+    ms === undefined ? undefined : `${formatSpan(serverNowMs - ms)} ago (${formatTime(ms)})`;
+  const renewedMs = renewalAgeMs(lock, serverNowMs);
+  const { marker } = lock;
+  const other = marker?.partner && `${nameOf(marker.partner)} in ${marker.partner.namespace}`;
+  const fields: Record<string, string | string[] | false | null | undefined> = {
+    Lock: `${nameOf(lock)} in ${lock.namespace}`,
+    Style: lock.style,
+    Role: item.role,
+    Created: ago(parseTime(item.creationTimestamp)),
+    Owners: listOrNone(item.ownerReferences.map(({ kind, name }) => `${kind.toLowerCase()}/${name}`)),
+    Holder: holder?.identity ?? "<none>",
+    Pod: holder && podLine(holder),
+    Node:
+      holder?.node &&
+      `${holder.node}${holder.nodeReady === undefined ? "" : holder.nodeReady ? " (Ready)" : " (not Ready)"}`,
+    Workload: item.holder?.workload,
+    Acquired: holder && ago(parseTime(item.acquireTime)),
+    Renewed: renewedMs !== undefined && ago(serverNowMs - renewedMs),
+    Duration: holder && item.leaseDurationSeconds !== null && `${item.leaseDurationSeconds}s`,
+    Transitions: item.transitions !== null && `${item.transitions}`,
+    Standbys: standbys && listOrNone(standbys.map((pod) => `probably ${pod.name} (${podState(pod)})`)),
+    Migration:
+      other && `${marker?.role === "reserved" ? "from" : "to"} ${other}${partner ? `, which is ${partner.state}` : ""}`,
+    Displaced: marker?.displaced.map(({ identity }) => identity || "whoever last held it"),
+    Terms: terms.length > 1 && terms.map(termLine),
+    Events: events
+      .filter(({ message }) => terms.length <= 1 || !message.endsWith(" became leader"))
+      .map(
+        ({ timeMs, reason, message }) =>
+          `${formatSpan(serverNowMs - (timeMs ?? serverNowMs))} ago: ${reason}: ${message}`,
+      ),
+    Verdict: `${state}: ${reason}`,
+    Finding: problem && `${problem.code}${doubtsAbout(problem)}`,
+  };
+  return Object.entries(fields).flatMap(([label, value]) =>
+    [value || []].flat().map((line, index) => (index === 0 ? `${label}:` : "").padEnd(LABEL_WIDTH) + line),
+  );
+}
+
+function listOrNone(lines: string[]): string[] {
+  return lines.length > 0 ? lines : ["<none>"];
+}
+
+function podLine(holder: Holder): string {
+  const [place, pod] = [placeOf(holder), podOf(holder)];
+  if (!place) return "not identified";
+  const line = `${place.name} in ${place.namespace} (${pod ? podState(pod) : "not found"})`;
+  return isProbable(holder) ? `probably ${line}: ${clueOf(holder)}` : line;
+}
+
+function termLine({ identity, fromMs, untilMs, pod, exit }: Term): string {
+  const clock = (ms: number) => formatTime(ms).slice(11);
+  const endMs = exit?.finishedMs ?? untilMs;
+  const ending = exit ? `; container ${exit.container} ${exitWords(exit)}` : "";
+  return `${clock(fromMs)} to ${endMs === undefined ? "now" : clock(endMs)}: ${pod ? `pod ${pod.name}` : identity}${ending}`;
+}
+
+function podState({ phase, reason, terminating, ready, containers }: Pod): string {
+  const restarts = containers.reduce((sum, container) => sum + container.restarts, 0);
+  return [
+    terminating ? "Terminating" : (reason ?? phase),
+    ready ? "Ready" : "not Ready",
+    restarts > 0 && counted(restarts, "restart"),
+  ]
+    .filter(Boolean)
+    .join(", ");
+}
+
+export function descriptionJson(description: Description, adviser: Adviser) {
+  const { subject, locks, unplaced, problems, unseen } = description;
+  return {
+    kind: "Description",
+    object: { kind: subject.kind, namespace: subject.namespace, name: subject.name },
+    locks: locks.map((dossier) => ({
+      ...lockJson(dossier.report),
+      standbys: dossier.standbys?.map(({ namespace, name }) => ({ namespace, name })) ?? null,
+      events: dossier.events.map(({ timeMs, reason, message }) => ({
+        time: timeMs === undefined ? null : formatTime(timeMs),
+        reason,
+        message,
+      })),
+      terms: dossier.terms.map(({ identity, fromMs, untilMs, pod, exit }) => ({
+        identity,
+        pod: pod ? { namespace: pod.namespace, name: pod.name } : null,
+        from: formatTime(fromMs),
+        until: untilMs === undefined ? null : formatTime(exit?.finishedMs ?? untilMs),
+        exit: exit ? { container: exit.container, reason: exit.reason, code: exit.code } : null,
+      })),
+      advice: adviser.adviceJson(everydayAdvice(dossier, description)),
+    })),
+    unplaced: unplaced.map(({ lock }) => lockIdJson(lock)),
+    findings: problems.map((problem) => problemJson(problem, adviser)),
+    unseen,
+  };
+}

@@ -1,0 +1,148 @@
+/** One look at the cluster, a namespace, a workload or a lock, and the problems that it shows. */
+
+import { requireNamespace } from "../holders/find.ts";
+import { type Inventory, listLocks, reportOn, snapshotLocks } from "../holders/list.ts";
+import { isUser, unplacedNear } from "../holders/rules/attribution.ts";
+import { locksAround, requireWorkload } from "../holders/workloads.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { type Lock, objectRefsOf } from "../lock/lock.ts";
+import { sameRef } from "../lock/object.ts";
+import { type Workload, workloadKey } from "../lock/pod.ts";
+import type { LockReport } from "../lock/report.ts";
+import { standingGates } from "./gates.ts";
+import { diagnose } from "./rules/diagnose.ts";
+import { isFailing } from "./rules/electors.ts";
+import type { Problem } from "./rules/problem.ts";
+import { heldBy, isLockOf, podsOf, reportOf, type Scene, usersOf } from "./rules/scene.ts";
+import { noLock, rolloutCycle, sharedLocks } from "./rules/workload.ts";
+import { type Focus, gatherScene } from "./scene.ts";
+import { Unseen } from "./unseen.ts";
+
+export interface Examination {
+  scene: Scene;
+  problems: Problem[];
+  unplaced: LockReport[];
+  unseen: Unseen;
+  /** The logs and Events that we did without, where they would only have added to the answer. */
+  alsoUnseen: Unseen;
+}
+
+type Manner = Pick<Focus, "wantsEvents">;
+
+async function look(cluster: Cluster, inventory: Inventory, focus: Focus, manner: Manner, unseen = new Unseen()) {
+  const sight = { cluster, unseen };
+  const optional = { cluster: cluster.quiet(), unseen: new Unseen() };
+  const scene = await gatherScene(sight, optional, inventory, { ...focus, wantsEvents: manner.wantsEvents });
+  return { scene, problems: diagnose(scene), unplaced: [], unseen, alsoUnseen: optional.unseen };
+}
+
+export async function examineCluster(cluster: Cluster, manner: Manner): Promise<Examination> {
+  const [inventory, gates] = await Promise.all([listLocks(cluster, {}), standingGates(cluster)]);
+  return withGates(await look(cluster, inventory, {}, manner), gates);
+}
+
+/** They come first, since a gate explains why a lock has no leader. */
+function withGates(found: Examination, gates: Problem[] | undefined): Examination {
+  if (!gates) found.alsoUnseen.add("gates");
+  return { ...found, problems: [...(gates ?? []), ...found.problems] };
+}
+
+export async function examineNamespace(cluster: Cluster, namespace: string, manner: Manner): Promise<Examination> {
+  const [inventory, gates] = await Promise.all([locksAround(cluster, namespace), standingGates(cluster, namespace)]);
+  const apps = inventory.finder.index.appsIn(namespace);
+  if (apps.length === 0 && inventory.reports.length === 0) await requireNamespace(cluster, namespace);
+  const isRelevant: Focus["isRelevant"] = (report, scene) =>
+    [
+      report.lock,
+      report.lock.marker?.rollout?.workload,
+      ...usersOf(report, scene).map(({ workload }) => workload),
+    ].some((place) => place?.namespace === namespace);
+  // Only so many are looked into, so those in trouble come first.
+  const workloads = apps
+    .filter(({ kind }) => kind !== "job")
+    .toSorted((a, b) => Number(a.pods.every(({ ready }) => ready)) - Number(b.pods.every(({ ready }) => ready)))
+    .map(({ kind, name }) => ({ kind, namespace, name }));
+  const found = await look(cluster, inventory, { isRelevant, workloads }, manner);
+  const { scene } = found;
+  // Two workloads may share a lock on purpose, and a rollout may only be slow. Asking about the workload makes these count.
+  const notes = [...scene.inquiries.values()].flatMap((inquiry) => sharedLocks(inquiry, scene)).concat(cycles(scene));
+  const problems = [...found.problems, ...notes.map((note) => ({ ...note, isEarly: true }))];
+  const lockless = workloads.flatMap((workload) => whyLockless(workload, scene, problems, inventory));
+  return withGates({ ...found, problems: [...problems, ...lockless] }, gates);
+}
+
+export async function examineWorkload(cluster: Cluster, workload: Workload, manner: Manner): Promise<Examination> {
+  const [details, inventory, gates] = await Promise.all([
+    requireWorkload(cluster, workload),
+    locksAround(cluster, workload.namespace, [workload]),
+    standingGates(cluster, workload.namespace, [workload]),
+  ]);
+  const isRelevant: Focus["isRelevant"] = (report, scene) =>
+    isLockOf(workload, report) || isUser(workload, usersOf(report, scene));
+  const { scene: seen, unseen, alsoUnseen } = await look(cluster, inventory, { isRelevant, subject: workload }, manner);
+  if (!details) unseen.add("the workload itself");
+
+  const scene = withOwnerlessLocks(workload, seen, inventory);
+  const inquiry = scene.inquiries.get(workloadKey(workload));
+  const isAboutIt = ({ subject }: Problem) => sameRef(subject, workload) || reportOf(subject, scene.reports);
+  const problems = [
+    ...diagnose(scene).filter(isAboutIt),
+    ...cycles(scene),
+    ...(inquiry ? sharedLocks(inquiry, scene) : []),
+  ];
+  const isBlind = unseen.has("pods") || unseen.has("leases");
+  const lockless = isBlind ? [] : whyLockless(workload, scene, problems, inventory);
+  const unplaced = unplacedNear(workload, inventory.reports, inventory.finder.index);
+  // That it lacks rights which it may not even need is worth a word only if nothing else is wrong.
+  const isHint = ({ code, isEarly }: Problem) => code === "missing-rights" && isEarly && scene.reports.length > 0;
+  const found = [...problems.filter((problem) => !isHint(problem)), ...lockless];
+  const others = unplaced.filter((report) => !scene.reports.includes(report));
+  return withGates({ scene, problems: found, unplaced: others, unseen, alsoUnseen }, gates);
+}
+
+/** `locks` are the elections of one object. */
+export async function examineLocks(cluster: Cluster, locks: [Lock, ...Lock[]], manner: Manner): Promise<Examination> {
+  const [lock] = locks;
+  const unseen = new Unseen();
+  // Two leaders, and a leftover, show only beside the other locks.
+  const around = await unseen.unless("other locks", snapshotLocks(cluster, { namespace: lock.namespace }));
+  const others = around?.locks.filter((other) => !objectRefsOf(other).some((ref) => sameRef(ref, lock))) ?? [];
+  const inventory = await reportOn(cluster, [...locks, ...others], around?.serverNowMs ?? cluster.serverNowMs());
+  const own = inventory.reports.slice(0, locks.length);
+  const { scene, alsoUnseen } = await look(
+    cluster,
+    inventory,
+    { isRelevant: (report) => own.includes(report) },
+    manner,
+    unseen,
+  );
+  const isAboutIt = ({ subject, involves = [] }: Problem) => [subject, ...involves].some((ref) => reportOf(ref, own));
+  const problems = [...diagnose({ ...scene, reports: inventory.reports }), ...cycles(scene)].filter(isAboutIt);
+  const users = own.flatMap((report) => usersOf(report, scene).map(({ workload }) => workload));
+  const gates = users[0] ? await standingGates(cluster, users[0].namespace, users) : [];
+  return withGates({ scene: { ...scene, reports: own }, problems, unplaced: [], unseen, alsoUnseen }, gates);
+}
+
+function cycles(scene: Scene): Problem[] {
+  return scene.reports.flatMap((report) => rolloutCycle(report, scene) ?? []);
+}
+
+/** A Pod that keeps failing beside a for-life lock that is nobody's probably fails for want of it. */
+function withOwnerlessLocks(workload: Workload, scene: Scene, { reports }: Inventory): Scene {
+  const containers = podsOf(workload, scene).flatMap((pod) => pod.containers);
+  if (scene.reports.length > 0 || !containers.some((it) => isFailing(it, scene.serverNowMs))) return scene;
+  const isOwnerless = (report: LockReport) =>
+    report.lock.style === "for-life" && report.state !== "Held" && usersOf(report, scene).length === 0;
+  return { ...scene, reports: reports.filter((it) => it.lock.namespace === workload.namespace && isOwnerless(it)) };
+}
+
+function whyLockless(workload: Workload, scene: Scene, problems: Problem[], inventory: Inventory): Problem[] {
+  const inquiry = scene.inquiries.get(workloadKey(workload));
+  const isExplained =
+    heldBy(workload, scene).length > 0 ||
+    problems.some((problem) => sameRef(problem.workload ?? problem.subject, workload)) ||
+    scene.reports.some((report) => report.lock.marker && isLockOf(workload, report));
+  if (!inquiry || isExplained) return [];
+  const found = noLock(inquiry, scene, unplacedNear(workload, inventory.reports, inventory.finder.index));
+  return found ? [found] : [];
+}

@@ -1,0 +1,30 @@
+/** `describe` and `check` both get their problems here, and every state from `judge`, so they cannot disagree. */
+
+import { workloadKey } from "../../lock/pod.ts";
+import type { LockReport } from "../../lock/report.ts";
+import { migrationProblem } from "./migrations.ts";
+import type { Problem } from "./problem.ts";
+import { type Scene, usersOf } from "./scene.ts";
+import { lockProblem } from "./single.ts";
+import { flapping } from "./terms.ts";
+import { renamedLocks, splitPairs } from "./two-leaders.ts";
+import { unledProblem } from "./unled.ts";
+import { missingRights } from "./workload.ts";
+
+export function diagnose(scene: Scene): Problem[] {
+  const withWorkload = (report: LockReport, problem: Problem | undefined) =>
+    problem ? [{ workload: usersOf(report, scene)[0]?.workload, ...problem }] : [];
+  const causes = [
+    ...[...scene.inquiries.values()].flatMap(missingRights),
+    ...scene.reports.flatMap((report) => withWorkload(report, migrationProblem(report, scene) ?? lockProblem(report))),
+  ];
+  // Where we know the cause, that nobody leads is only its symptom.
+  const explained = new Set(
+    causes.flatMap(({ subject, involves = [], isEarly }) => (isEarly ? [] : [subject, ...involves].map(workloadKey))),
+  );
+  const symptoms = scene.reports.flatMap((report) => [
+    ...(explained.has(workloadKey(report.lock)) ? [] : withWorkload(report, unledProblem(report, scene))),
+    ...withWorkload(report, flapping(report, scene)),
+  ]);
+  return [...renamedLocks(scene), ...splitPairs(scene), ...causes, ...symptoms];
+}

@@ -1,0 +1,43 @@
+/** A namespace at one glance: each workload that takes part in an election. */
+
+import { groupBy } from "../../lock/groups.ts";
+import { workloadKey } from "../../lock/pod.ts";
+import type { LockReport } from "../../lock/report.ts";
+import type { Problem, Subject } from "./problem.ts";
+import { type Scene, usersOf } from "./scene.ts";
+
+export interface Participant {
+  /** A workload, or a lock that we can tie to none. */
+  subject: Subject;
+  locks: LockReport[];
+  problems: Problem[];
+}
+
+export interface Overview {
+  namespace: string;
+  /** The troubled ones first. */
+  participants: Participant[];
+  serverNowMs: number;
+  unseen: string[];
+}
+
+export function participantsOf(scene: Scene, problems: Problem[]): Participant[] {
+  const subjects = new Map<string, Subject>();
+  const noting = ({ kind, namespace, name }: Subject) => {
+    const key = workloadKey({ kind, namespace, name });
+    subjects.set(key, { kind, namespace, name });
+    return key;
+  };
+  const ownerOf = (report: LockReport) =>
+    usersOf(report, scene)[0]?.workload ?? report.lock.marker?.rollout?.workload ?? report.lock;
+  const owners = new Map(scene.reports.map((report) => [workloadKey(report.lock), ownerOf(report)]));
+  const locks = groupBy(scene.reports, (report) => noting(ownerOf(report)));
+  const found = groupBy(problems, ({ workload, subject }) =>
+    noting(workload ?? owners.get(workloadKey(subject)) ?? subject),
+  );
+  const urgency = ({ problems: its }: Participant) =>
+    Number(its.length > 0) + Number(its.some(({ isEarly }) => !isEarly));
+  return [...subjects]
+    .map(([key, subject]) => ({ subject, locks: locks.get(key) ?? [], problems: found.get(key) ?? [] }))
+    .sort((a, b) => urgency(b) - urgency(a) || a.subject.name.localeCompare(b.subject.name, "en"));
+}

@@ -1,0 +1,65 @@
+import type { Named } from "../../lock/object.ts";
+import type { Advice, Finding } from "../../output/words/outcome.ts";
+
+/** Scripts depend on these. */
+export const CODES = [
+  "stuck",
+  "holder-unreachable",
+  "no-owner",
+  "unreadable",
+  "expired-holder-runs",
+  "two-leaders",
+  "pair-disagrees",
+  "unfinished-migration",
+  "left-gate",
+  "broken-fence",
+  "waiting-on-seal",
+  "rollout-waits-for-itself",
+  "missing-rights",
+  "shared-lock",
+  "no-lock",
+  "no-leader",
+  "waiting-for-expiry",
+  "restart-loop",
+  "flapping",
+  "wrong-target",
+  "unseen",
+] as const;
+export type ProblemCode = (typeof CODES)[number];
+
+/** A lock or a workload. */
+export interface Subject extends Named {
+  kind: string;
+}
+
+export interface Problem extends Finding {
+  code: ProblemCode;
+  subject: Subject;
+  /** The other locks that it is about. */
+  involves?: Subject[];
+  /** Whose lock it is. */
+  workload?: Subject;
+  /** The evidence allows another explanation. */
+  isGuess?: boolean;
+  /** A healthy cluster can look like this. `describe` mentions it, and `check` does not fail for it. */
+  isEarly?: boolean;
+  /** A healthy election passes through this in a moment, so it counts only if a second look gives the same value. */
+  lingers?: string;
+}
+
+export function problem(
+  code: ProblemCode,
+  { kind, namespace, name }: Subject,
+  message: string,
+  ...advice: Advice[]
+): Problem {
+  return { code, subject: { kind, namespace, name }, message, advice };
+}
+
+/** Those of `second` that are worth failing for, given what an earlier look found. */
+export function confirmed(first: Problem[], second: Problem[]): Problem[] {
+  const key = ({ code, subject, lingers }: Problem) => JSON.stringify([code, subject, lingers]);
+  const seen = new Set(first.map(key));
+  const lasting = first.filter(({ lingers }) => lingers === undefined);
+  return [...lasting, ...second.filter((found) => found.lingers !== undefined && seen.has(key(found)))];
+}

@@ -1,0 +1,81 @@
+/** Who led when, from the Events that client-go leaves on a lock, and how each term ended. */
+
+import { podOf } from "../../lock/holder.ts";
+import { hostOf } from "../../lock/identity.ts";
+import { mainPart, objectRefsOf } from "../../lock/lock.ts";
+import { type Exit, type Pod, workloadKey } from "../../lock/pod.ts";
+import type { LockEvent, LockReport } from "../../lock/report.ts";
+import { formatSpan, MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
+import { podCommand } from "../../output/words/commands.ts";
+import { type Problem, problem } from "./problem.ts";
+import { podsOf, type Scene, usersOf } from "./scene.ts";
+
+const FLAPPING_TERMS = 4;
+const FLAPPING_MS = 5 * MINUTE_MS;
+
+export interface Term {
+  identity: string;
+  fromMs: number;
+  /** When the next began. */
+  untilMs: number | undefined;
+  pod: Pod | undefined;
+  /** A Pod's status has only the last exit of each container. */
+  exit: (Exit & { container: string }) | undefined;
+}
+
+export function eventsOf({ lock }: LockReport, { events }: Scene): LockEvent[] {
+  return (events.get(workloadKey(lock)) ?? [])
+    .filter(({ kind }) => objectRefsOf(lock).some((ref) => ref.kind === kind))
+    .sort((a, b) => (a.timeMs ?? 0) - (b.timeMs ?? 0));
+}
+
+/** Whether its Events are worth reading. A process that restarts under one identity adds no transition. */
+export function mayBeFlapping({ lock, holder }: LockReport, serverNowMs: number): boolean {
+  const { acquireMs = 0, transitions = 0 } = mainPart(lock).record;
+  return holder !== undefined && serverNowMs - acquireMs < FLAPPING_MS && transitions >= FLAPPING_TERMS - 1;
+}
+
+export function termsOf(report: LockReport, scene: Scene): Term[] {
+  // Both halves of a pair get each Event, and the server folds repeated ones into one with a count.
+  const starts = eventsOf(report, scene)
+    .filter(({ kind }) => kind === report.lock.kind)
+    .flatMap(({ message, timeMs, createdMs, count = 1 }) => {
+      const identity = /^(.+) became leader$/.exec(message)?.[1];
+      const times = count > 1 ? [createdMs, timeMs] : [timeMs];
+      return times.flatMap((fromMs) => (identity && fromMs !== undefined ? { identity, fromMs } : []));
+    })
+    .sort((a, b) => a.fromMs - b.fromMs);
+  const pods = usersOf(report, scene).flatMap(({ workload }) => podsOf(workload, scene));
+  return starts.map(({ identity, fromMs }, index) => {
+    const host = hostOf(identity);
+    const named = pods.filter(({ name, hostname, node }) => name === host || (hostname === undefined && node === host));
+    const pod = identity === report.holder?.identity ? podOf(report.holder) : named.length === 1 ? named[0] : undefined;
+    const exits = (pods.find(({ uid }) => uid === pod?.uid)?.containers ?? []).flatMap(({ name, lastExit }) =>
+      lastExit ? { ...lastExit, container: name } : [],
+    );
+    const exit = exits.find(
+      ({ startedMs = 0, finishedMs = 0 }) => startedMs <= fromMs + SECOND_MS && fromMs <= finishedMs,
+    );
+    return { identity, fromMs, untilMs: starts[index + 1]?.fromMs, pod, exit };
+  });
+}
+
+/** A rollout also changes the leader several times, so only containers that exit make it more than a note. */
+export function flapping(report: LockReport, scene: Scene): Problem | undefined {
+  const recent = termsOf(report, scene).filter(({ fromMs }) => scene.serverNowMs - fromMs < FLAPPING_MS);
+  const [first] = recent;
+  if (!first || recent.length < FLAPPING_TERMS) return undefined;
+  const { pod, exit } = recent.findLast((term) => term.exit && !term.pod?.terminating) ?? {};
+  const span = formatSpan(scene.serverNowMs - first.fromMs);
+  const why = pod && exit ? `; container ${exit.container} of pod ${pod.name} ${exitWords(exit)} while it led` : "";
+  const advice =
+    pod && exit
+      ? { purpose: "to see why", command: podCommand("logs", pod, "-c", exit.container, "--previous") }
+      : { purpose: "to follow the changes", command: ["leader", "ls", "-n", report.lock.namespace, "--watch"] };
+  const message = `the leader changed ${recent.length} times in ${span}${why}`;
+  return { ...problem("flapping", report.lock, message, advice), isEarly: !exit };
+}
+
+export function exitWords({ reason, code }: Exit): string {
+  return `exited with ${code} (${reason})`;
+}

@@ -1,0 +1,64 @@
+/** The form of `migrate` that takes workloads, and no lock names. */
+
+import type { Command } from "commander";
+import { isWorkloadName, parseWorkload } from "../command/values.ts";
+import { handoverSettings } from "../command/writing.ts";
+import { sameRef } from "../lock/object.ts";
+import { Failure } from "../output/words/outcome.ts";
+import type { EnvWithProgress, UpgradeCommand } from "../runtime/env.ts";
+import type { ShownCommand, UpgradeAsked } from "../runtime/steps/again.ts";
+import { reporterFor } from "../runtime/steps/words.ts";
+import { upgradeOutcome } from "./ending.ts";
+import { upgrade } from "./run.ts";
+import { MAX_WORKLOADS } from "./workloads.ts";
+
+/** Each says something of a lock. */
+const ONLY_FOR_LOCKS = ["now", "unseal", "toNamespace", "toStyle", "workload", "allowUnguarded"];
+
+type Flags = Partial<
+  Pick<UpgradeAsked, "selector" | "toWorkload" | "reserveOnly" | "abort" | "ignoreNotFound" | "sameLocks">
+>;
+
+export function namesWorkloads(command: Command): boolean {
+  return command.opts<Flags>().selector !== undefined || command.args.some(isWorkloadName);
+}
+
+/** Checks the workloads and the flags of a parsed command line. */
+export function parseWorkloads(command: Command) {
+  const { args } = command;
+  const { selector, toWorkload } = command.opts<Flags>();
+  const misplaced = command.options.find((option) =>
+    ONLY_FOR_LOCKS.some((name) => option.attributeName() === name && command.getOptionValue(name) !== undefined),
+  );
+  if (misplaced) throw new Failure(`${misplaced.long} needs the locks by name, as SOURCE TARGET`);
+  if (selector !== undefined && args.length > 0) throw new Failure("give either workloads or a selector");
+  if (selector?.trim() === "") throw new Failure("the selector is empty, and would match every workload");
+  if (!args.every(isWorkloadName))
+    throw new Failure("give either workloads or locks; --to-workload names a replacement");
+  if (args.length > MAX_WORKLOADS) throw new Failure(`one upgrade takes at most ${MAX_WORKLOADS} workloads`);
+  const workloads = args.map(parseWorkload);
+  if (toWorkload && workloads.length !== 1)
+    throw new Failure("--to-workload replaces one workload, which you must name");
+  if (toWorkload && workloads.some((it) => sameRef({ ...it, namespace: "" }, { ...toWorkload, namespace: "" }))) {
+    throw new Failure("--to-workload names the workload that it would replace");
+  }
+  return workloads;
+}
+
+export function upgradeRequest(command: Command, wrapped: ShownCommand | undefined) {
+  const workloads = parseWorkloads(command);
+  const { selector, toWorkload, ...flags } = command.opts<Flags>();
+  const { reserveOnly = false, abort = false, ignoreNotFound = false, sameLocks = false } = flags;
+  return (namespace: string): UpgradeAsked => ({
+    ...handoverSettings(command),
+    ...{ selector, toWorkload, reserveOnly, abort, ignoreNotFound, sameLocks },
+    namespace,
+    workloads: workloads.map((workload) => ({ ...workload, namespace })),
+    command: wrapped,
+  });
+}
+
+export async function runUpgrade(env: EnvWithProgress, asked: UpgradeAsked, command?: UpgradeCommand) {
+  const result = await upgrade({ ...env, reporter: reporterFor(env.progress) }, asked, asked, command);
+  return upgradeOutcome(result, asked);
+}

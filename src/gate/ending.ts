@@ -1,0 +1,158 @@
+/** How an upgrade behind gates ended, in words. */
+
+import { describeHolder } from "../lock/holder.ts";
+import { nameOf } from "../lock/object.ts";
+import { holderJson, lockIdJson } from "../output/locks.ts";
+import { describeCommand } from "../output/words/commands.ts";
+import { present } from "../output/words/grammar.ts";
+import { gapWords } from "../output/words/names.ts";
+import { type Advice, type Ending, ending, type Finding, finding, type Outcome } from "../output/words/outcome.ts";
+import { type UpgradeAsked, upgradeAgain, withTimeToFinish } from "../runtime/steps/again.ts";
+import type { UpgradeResult } from "../runtime/steps/results.ts";
+import { haltEnding, stepWords } from "../runtime/steps/words.ts";
+import type { LockFate } from "./steps/locks.ts";
+import { gateRefusalWords } from "./steps/refusal-words.ts";
+import { newestRevision } from "./steps/wanted.ts";
+import { revisionWords } from "./steps/words.ts";
+
+type Report = UpgradeResult["workloads"][number];
+
+export function upgradeOutcome(result: UpgradeResult, asked: UpgradeAsked): Outcome & { extra: object } {
+  const plan = result.end.how === "dry-run" ? result.end.plan.map(stepWords) : undefined;
+  return { ...endingOf(result, asked), successions: [], plan, extra: { workloads: result.workloads.map(reportJson) } };
+}
+
+function endingOf(result: UpgradeResult, asked: UpgradeAsked): Ending {
+  const { end, workloads, upgrade } = result;
+  switch (end.how) {
+    case "refused":
+      return { status: "refused", findings: end.refusals.map((refusal) => gateRefusalWords(refusal, asked)) };
+    case "dry-run":
+      return ending("dry-run", "dry run: nothing was changed");
+    case "cancelled":
+      return ending("failed", "cancelled: nothing was written");
+    case "halted":
+      return haltEnding(end.halt, standing(result, withTimeToFinish(asked, end.halt)));
+    case "replaced":
+      return ending("unfinished", "another run has taken over the gate, or has removed it", {
+        purpose: "to see how things stand",
+        command: ["leader", "describe", "-n", asked.namespace],
+      });
+  }
+  const failure = upgrade.state === "failed" ? [finding(`the upgrade command ${upgrade.how}`)] : [];
+  const unenforced = workloads.flatMap(({ workload, passage: { unenforced } }) =>
+    unenforced ? gateRefusalWords({ workload, why: "no-policy", ...unenforced }, asked) : [],
+  );
+  const stands = workloads.some(({ gate }) => gate) ? [standing(result, asked)] : [];
+  if (unenforced.length > 0)
+    return { status: stands.length > 0 ? "failed" : "refused", findings: [...unenforced, ...stands] };
+  if (end.how === "reserved")
+    return { status: failure.length > 0 ? "failed" : "reserved", findings: [...failure, ...stands] };
+
+  const ends = workloads.flatMap(({ passage }) => passage.end ?? []);
+  const lifted = ends.filter((it) => it.how === "lifted");
+  const broken = asked.sameLocks ? lifted.flatMap(({ fates }) => fates.filter(({ change }) => change === "new")) : [];
+  const faults = [
+    ...failure,
+    ...broken.map(({ lock }) =>
+      finding(`${nameOf(lock)} is new, against --same-locks: two versions may have led at once`),
+    ),
+  ];
+  const reports = workloads.flatMap((report) => reportWords(report, asked, faults.length > 0));
+  if (faults.length > 0) return { status: "failed", findings: [joined([...faults, ...reports]), ...stands] };
+  const findings = [...reports, ...stands];
+  if (ends.some(({ how }) => how === "went-back")) return { status: "went-back", findings };
+  if (stands.length > 0 || lifted.some(({ isLeaderless }) => isLeaderless)) return { status: "unfinished", findings };
+  if (workloads.length === 0) return ending("unchanged", "there is no such workload yet, so it needed no gate");
+  const status =
+    asked.abort && lifted.length > 0 ? "aborted" : lifted.some((it) => it.isChanged) ? "migrated" : "unchanged";
+  return { status, findings };
+}
+
+/** Each finding of a failure is shown as an error, and how things stand is none. */
+function joined(findings: Finding[]): Finding {
+  return finding(findings.map(({ message }) => message).join("; "), ...findings.flatMap(({ advice }) => advice));
+}
+
+function reportWords({ workload, passage: { end, pods } }: Report, asked: UpgradeAsked, hasFailed: boolean): Finding[] {
+  const name = nameOf(workload);
+  if (end?.how === "no-gate") return [finding(`${name} has no gate`)];
+  if (end?.how === "went-back") return [finding(`the new Pods of ${name} did not lead, so its old ones do again`)];
+  if (end?.how === "stalled") return [finding(`the rollout of ${name} has stalled`)];
+  if (end?.how !== "lifted") return [];
+  if (!end.isChanged) return [finding(`${name} was not changed${asked.abort ? ", and its gate is removed" : ""}`)];
+  const locks = end.fates.map((fate) => finding(fateWords(fate, workload.namespace)));
+  const state = hasFailed ? `is at ${revisionWords(newestRevision(pods) ?? "")}` : "is rolled out";
+  if (end.isLeaderless) {
+    const advice = { purpose: "to find out why", command: describeCommand(workload) };
+    return [finding(`${name} ${state}, but none of its Pods leads`, advice), ...locks];
+  }
+  const none = locks.length === 0 && asked.successorWaitMs > 0 ? ", and we saw none of its Pods hold a lock" : "";
+  return [finding(`${name} ${state}${none}`), ...locks];
+}
+
+function fateWords(
+  { lock, change, isUntraced, previous, successor, leaderlessMs, wasLeaderless }: LockFate,
+  namespace: string,
+): string {
+  const name = lock.namespace === namespace ? nameOf(lock) : `${nameOf(lock)} in ${lock.namespace}`;
+  const before = previous && describeHolder(previous);
+  const isSame = previous?.identity === successor?.identity && !leaderlessMs;
+  const after = successor && describeHolder(successor);
+  const how = isSame
+    ? "still leads"
+    : !before
+      ? "leads"
+      : before === after
+        ? "leads again"
+        : `leads in place of ${before}`;
+  const leads = after && `${after} ${how}`;
+  const notes = present([
+    !!leaderlessMs && `no leader for ${gapWords({ leaderlessMs, wasLeaderless, proof: "termination" })}`,
+    isUntraced && "its holders are not traced to a Pod",
+  ]);
+  const what = { kept: "was kept", new: "is new", "left-behind": "was left behind" }[change];
+  const who = leads ?? (before ? `${before} led` : "nobody led");
+  return `${name} ${what}: ${who}${notes.length > 0 ? ` (${notes.join("; ")})` : ""}`;
+}
+
+/** The gates that stand, and how to go on from them. */
+function standing({ workloads, upgrade, end }: UpgradeResult, asked: UpgradeAsked): Finding {
+  const gates = workloads.flatMap(({ workload, gate }) => {
+    if (!gate) return [];
+    const admits = gate.stage === "closing" ? "admits no new leader" : `admits only ${revisionWords(gate.revision)}`;
+    return `the gate on ${nameOf(workload)} ${gate.stage === "lifted" ? "is lifted, but not yet removed" : `is still there, and ${admits}`}`;
+  });
+  const command = upgrade.state === "succeeded" ? undefined : asked.command;
+  const again: Advice = { purpose: "to go on", command: upgradeAgain(asked, { command, reserveOnly: false }) };
+  if (gates.length === 0) return finding("we know of no gate that is left", again);
+  const abort = upgradeAgain(asked, { command: undefined, reserveOnly: false, sameLocks: false, abort: true });
+  const isStuck = end.how === "finished";
+  return finding(
+    gates.join("; "),
+    isStuck
+      ? {
+          purpose: "to roll back or forward, add -- and that command to",
+          command: upgradeAgain(asked, { command: undefined, abort: false }),
+        }
+      : again,
+    { purpose: "to remove it, once only one revision has Pods", command: abort },
+  );
+}
+
+function reportJson({ workload, passage: { end }, gate }: Report) {
+  const lifted = end?.how === "lifted" ? end : undefined;
+  return {
+    ...workload,
+    changed: lifted?.isChanged ?? null,
+    gate: gate ? { stage: gate.stage, revision: gate.revision } : null,
+    locks: (lifted?.fates ?? []).map(({ lock, change, isUntraced, previous, successor, leaderlessMs }) => ({
+      ...lockIdJson(lock),
+      change,
+      traced: !isUntraced,
+      previous: holderJson(previous),
+      successor: holderJson(successor),
+      leaderlessSeconds: leaderlessMs === undefined ? null : Math.round(leaderlessMs / 100) / 10,
+    })),
+  };
+}

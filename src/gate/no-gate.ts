@@ -1,0 +1,20 @@
+import type { Gates } from "../kube/cluster.ts";
+import { gateNameOf, type StoredGate } from "../lock/gate.ts";
+
+export type GateStore = Omit<Gates, "enforcement" | "list">;
+
+/** For `--same-locks`: one gate that is only in our memory. The run then takes the same steps, and keeps nobody out. */
+export function imaginedGate(): GateStore {
+  let stored: StoredGate | undefined;
+  return {
+    get: async () => stored,
+    async store(gate) {
+      stored = { namespace: gate.namespace, name: gateNameOf(gate.workloads[0]), uid: "", resourceVersion: "", gate };
+    },
+    async createPolicy() {},
+    probe: async () => ({ isInForce: true }),
+    async remove() {
+      stored = undefined;
+    },
+  };
+}

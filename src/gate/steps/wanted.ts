@@ -1,0 +1,62 @@
+/** Guesses about a rollout: which revision should lead, and when it is over. They decide when to ask for a permit. */
+
+import { isAlive, isRunning, type Pod, runningForMs } from "../../lock/pod.ts";
+import { STALL_MS } from "../../migrate/steps/rollout-trigger.ts";
+import type { Restraint } from "../../runtime/steps/progress.ts";
+import { alive, type FollowedPod, type Moment, mayHoldForLife, silenceMs } from "../../safety/gate-pods.ts";
+
+/** That of the newest Pod that is meant to run. */
+export function newestRevision(pods: readonly FollowedPod[]): string | undefined {
+  return alive(pods).toSorted((a, b) => b.last.createdMs - a.last.createdMs)[0]?.revision;
+}
+
+export function hasAlivePods(revision: string, pods: readonly FollowedPod[]): boolean {
+  return alive(pods).some((pod) => pod.revision === revision);
+}
+
+export function isChanged({ gate, view }: Moment): boolean {
+  return gate.workloads.some(({ stamp }, index) => stamp !== (view.details[index]?.stamp ?? ""));
+}
+
+/** One revision is left, and no controller is about to make a Pod of another. */
+export function isAtRest(pods: readonly FollowedPod[], moment: Moment): boolean {
+  const rollouts = moment.view.details.map((details) => details?.rollout ?? "done");
+  if (new Set(alive(pods).map(({ revision }) => revision)).size > 1 || rollouts.includes("unseen")) return false;
+  // One that was paused, or short of Pods, before we came must not hold us up.
+  const isStill = !isChanged(moment) && pods.every((pod) => !pod.isPresent || !pod.last?.terminating);
+  return isStill || rollouts.every((rollout) => rollout === "done");
+}
+
+/** The revision of a Pod that has long been waiting, unready, outside the gate. It may need a lock to be Ready. */
+export function stalledRevision(pods: readonly FollowedPod[], moment: Moment, mayEvict: boolean): string | undefined {
+  const { gate, facts } = moment;
+  // operator-lib exits when it is denied, but so does a broken version. There `--evict` is the user's word.
+  const keepsExiting = (pod: Pod) =>
+    mayEvict && pod.containers.some(({ restarts }) => restarts > 1) && facts.serverNowMs - pod.createdMs >= STALL_MS;
+  // Its status tells of the time before this run, but by its Node's clock, which may be ahead.
+  const hasWaited = (pod: Pod, sinceMs = facts.nowMs) =>
+    isRunning(pod) && Math.max(runningForMs(pod, facts.serverNowMs), facts.nowMs - sinceMs) >= STALL_MS;
+  const newest = newestRevision(pods);
+  const isStalled = alive(pods).some(
+    ({ revision, last, runningSinceMs }) =>
+      revision === newest && !last.ready && (hasWaited(last, runningSinceMs) || keepsExiting(last)),
+  );
+  const isOldLeaving = pods.some((pod) => pod.isPresent && pod.last?.terminating && !isLost(pod, moment));
+  return isStalled && newest !== gate.revision && !isOldLeaving ? newest : undefined;
+}
+
+/** No kubelet is going to tell us that it has stopped. */
+export function isLost({ isPresent, last, tracked }: FollowedPod, { facts }: Moment): boolean {
+  if (!isPresent || !last) return true;
+  return !isAlive(last) && (last.isFailedByGC || facts.pods.isNodeReady(tracked.node) === false);
+}
+
+/** `isUnderWay`: they have been shut out already, so what time is left had better go to the proof. */
+export function whyNotDepose(old: readonly FollowedPod[], moment: Moment, isUnderWay: boolean): Restraint | undefined {
+  const { view, facts, options, locks } = moment;
+  if (view.survey.unplaced.length > 0 || (locks.length === 0 && !view.survey.isWhole)) return "untraced";
+  if (!options.evict && old.some((pod) => pod.isPresent && mayHoldForLife(pod, moment))) return "needs-evict";
+  if (old.some(({ tracked }) => facts.evictions.get(tracked.uid)?.blocked)) return "eviction-blocked";
+  if (!Number.isFinite(silenceMs(moment))) return "no-duration";
+  return !isUnderWay && facts.nowMs + silenceMs(moment) > facts.deadlineMs ? "out-of-time" : undefined;
+}

@@ -1,0 +1,63 @@
+import { ELSEWHERE } from "../diagnose/rules/hidden.ts";
+import { isLockOf } from "../diagnose/rules/scene.ts";
+import type { Inventory } from "../holders/list.ts";
+import { unplacedNear } from "../holders/rules/attribution.ts";
+import { locksAround } from "../holders/workloads.ts";
+import { DEFAULT_DURATION_S } from "../lock/fence.ts";
+import { uniqueBy } from "../lock/groups.ts";
+import { durationOf, type Lock, migrationMarker } from "../lock/lock.ts";
+import { type Workload, workloadKey } from "../lock/pod.ts";
+import { isLed, type LockReport } from "../lock/report.ts";
+import { renewalAgeMs } from "../lock/verdict.ts";
+import type { Env } from "../runtime/env.ts";
+import { fullSilenceMs } from "../safety/proof.ts";
+import type { Survey } from "./steps/view.ts";
+
+/** One look at the locks serves every gate of a run. */
+export class Surveyor {
+  private readonly env: Env;
+  private readonly namespace: string;
+  private readonly workloads: Workload[];
+  private underWay: Promise<Inventory & { atMs: number }> | undefined;
+
+  constructor(env: Env, namespace: string, workloads: Workload[]) {
+    this.namespace = namespace;
+    this.env = env;
+    this.workloads = workloads;
+  }
+
+  /** `marked` are the locks that carry a migration of `workloads`. */
+  async survey(workloads: Workload[]): Promise<Survey & { marked: Lock[] }> {
+    this.underWay ??= this.look().finally(() => {
+      this.underWay = undefined;
+    });
+    const { reports, finder, unseen, serverNowMs, atMs } = await this.underWay;
+    const theirs = reports.filter((report) => workloads.some((workload) => isLockOf(workload, report)));
+    // A lock between two leaders is still in use.
+    const isRecent = ({ lock }: LockReport) =>
+      (renewalAgeMs(lock, serverNowMs) ?? Number.POSITIVE_INFINITY) <
+      fullSilenceMs(durationOf(lock) ?? DEFAULT_DURATION_S);
+    const isMarked = ({ lock }: LockReport) => migrationMarker(lock) !== undefined;
+    const isInUse = (report: LockReport) =>
+      !isMarked(report) && (isLed(report) || !report.lock.timed || isRecent(report));
+    const isJustFreed = (report: LockReport) =>
+      report.state === "Free" && report.lock.timed && !report.lock.parts[0].writtenByUs && isRecent(report);
+    const unplaced = [
+      ...workloads.flatMap((workload) => unplacedNear(workload, reports, finder.index)),
+      ...reports.filter((report) => report.lock.namespace === this.namespace && isJustFreed(report)),
+    ];
+    const once = (some: LockReport[]) => uniqueBy(some.filter(isInUse), ({ lock }) => workloadKey(lock));
+    return {
+      atMs,
+      isWhole: !unseen.includes(ELSEWHERE),
+      traced: once(theirs),
+      unplaced: once(unplaced),
+      marked: theirs.filter(isMarked).map(({ lock }) => lock),
+    };
+  }
+
+  private async look(): Promise<Inventory & { atMs: number }> {
+    const atMs = this.env.clock.nowMs();
+    return { ...(await locksAround(this.env.cluster.quiet(), this.namespace, this.workloads)), atMs };
+  }
+}

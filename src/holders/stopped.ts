@@ -1,0 +1,42 @@
+/** Whether a holder is proved stopped at one glance, by the rules that a release would go by. */
+
+import { type Cluster, FORBIDDEN, unlessForbidden } from "../kube/cluster.ts";
+import { type Holder, holderAt, podOf, type Surroundings } from "../lock/holder.ts";
+import type { Lock } from "../lock/lock.ts";
+import { hasEnded } from "../lock/pod.ts";
+import { judge } from "../lock/verdict.ts";
+import { podsOfName, podsOfOwner, renewalOf, withNamesakes } from "../safety/certainty.ts";
+import { proveByPods } from "../safety/proof.ts";
+import { trace } from "./trace.ts";
+
+/** A proof costs requests, and changes nothing about a lock that has expired. */
+export function isWorthProving(lock: Lock, holder: Holder, serverNowMs: number): boolean {
+  const pod = podOf(holder);
+  const looksStopped = pod ? hasEnded(pod) : holder.pod.kind !== "unseen";
+  return looksStopped && judge(lock, { ...holder, isStopped: true }, serverNowMs).state === "Stuck";
+}
+
+export async function withProof(cluster: Cluster, lock: Lock, holder: Holder, around: Surroundings): Promise<Holder> {
+  const traced = await trace(cluster, lock, holder, around);
+  const part = lock.parts.find(({ holder: identity }) => identity === holder.identity);
+  if (traced.kind !== "certain" || !part) return holder;
+  const current = podOf(holder) ?? (await unlessForbidden(cluster.get("pod", traced.place)));
+  if (current === FORBIDDEN) return holderAt(holder.identity, { kind: "unseen", why: "forbidden" });
+
+  const sightings = { seen: current ? [current] : [], earlier: [] };
+  const ownerUid = part.object?.ownerReferences[0]?.uid;
+  const pods = lock.timed
+    ? podsOfName(traced, renewalOf(part, false), sightings)
+    : withNamesakes(podsOfOwner(traced.place, ownerUid, sightings), sightings.seen, undefined);
+  const proof = proveByPods(pods, {
+    timed: lock.timed,
+    sinceMs: undefined,
+    nowMs: 0,
+    // A release waits out the few seconds in which a kubelet may still be killing the Pod.
+    serverNowMs: Number.POSITIVE_INFINITY,
+    history: () => ({ current, departed: [] }),
+    isNodeReady: () => holder.nodeReady,
+  });
+  const found = current && !podOf(holder) ? holderAt(holder.identity, { kind: "found", pod: current }) : holder;
+  return { ...found, isStopped: proof !== undefined, ...(proof && { isCertain: true }) };
+}

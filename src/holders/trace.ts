@@ -1,0 +1,63 @@
+/** Gathers what `traceHolder` needs. A generated name costs no request; one that can recur, a search of the cluster. */
+
+import { type Cluster, FORBIDDEN, unlessForbidden } from "../kube/cluster.ts";
+import { type Holder, hostToFind, placeOf, type Surroundings } from "../lock/holder.ts";
+import { hostnamesOf, isGeneratedName, looksLikePodName } from "../lock/identity.ts";
+import type { Lock } from "../lock/lock.ts";
+import { keyOf, type Named } from "../lock/object.ts";
+import type { Node, Pod } from "../lock/pod.ts";
+import { type FormerPod, type Search, type Trace, traceHolder } from "../safety/certainty.ts";
+
+/** `remembered` is a Pod of the holder's name that we, or an earlier run, saw. */
+export async function trace(
+  cluster: Cluster,
+  lock: Lock,
+  holder: Holder,
+  around: Surroundings,
+  remembered?: FormerPod,
+): Promise<Trace> {
+  const host = hostToFind(lock, holder.identity);
+  if (!host) return { kind: "unknown" };
+  const pods = around.podsNamed(host);
+  const place = placeOf(holder) ?? { namespace: lock.namespace, name: host };
+  const mayHaveBeenPod = lock.timed && pods.length === 0 && looksLikePodName(host);
+  const former = remembered ?? (mayHaveBeenPod ? await killedPod(cluster, place) : undefined);
+  const near: Search = { pods, former, nodes: around.nodesNamed(host).map(({ name }) => name), isComplete: false };
+  const canRecur = lock.timed && [...pods, former].some((pod) => pod && !pod.hasGeneratedName);
+  return traceHolder(lock, holder.identity, canRecur ? await widen(cluster, lock, host, near) : near);
+}
+
+async function widen(cluster: Cluster, { namespace }: Lock, host: string, near: Search): Promise<Search> {
+  const [named, local, nodes] = await Promise.all([
+    itemsOf(cluster.list("pod", { name: host })),
+    itemsOf(cluster.list("pod", { namespace }, (pod) => pod.hostname === host)),
+    itemsOf(cluster.list("node", {})),
+  ]);
+  const all = [...near.pods, ...(named ?? []), ...(local ?? []).filter((pod) => pod.hostname === host)];
+  return {
+    pods: [...new Map<string, Pod>(all.map((pod) => [keyOf(pod), pod])).values()],
+    former: near.former,
+    nodes: nodes ? namesakes(nodes, host) : near.nodes,
+    isComplete: named !== undefined && local !== undefined && nodes !== undefined,
+  };
+}
+
+/** The kubelet gives the same reason when it restarts a container, but other words. */
+async function killedPod(cluster: Cluster, place: Named): Promise<FormerPod | undefined> {
+  const events = await unlessForbidden(cluster.eventsAbout(place));
+  const times = (events === FORBIDDEN ? [] : events)
+    .filter(({ kind, reporter, reason }) => kind === "pod" && reporter === "kubelet" && reason === "Killing")
+    .filter(({ message }) => message.startsWith("Stopping container"))
+    .flatMap(({ createdMs }) => createdMs ?? []);
+  if (times.length === 0) return undefined;
+  return { ...place, hasGeneratedName: isGeneratedName(place.name), killedMs: Math.max(...times) };
+}
+
+function namesakes(nodes: Node[], host: string): string[] {
+  return nodes.map(({ name }) => name).filter((name) => hostnamesOf(name).includes(host));
+}
+
+async function itemsOf<Item>(listing: Promise<{ items: Item[] }>): Promise<Item[] | undefined> {
+  const result = await unlessForbidden(listing);
+  return result === FORBIDDEN ? undefined : result.items;
+}

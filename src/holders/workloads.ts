@@ -1,0 +1,75 @@
+/** From a workload or a namespace to its details and its locks, which may be in any namespace. */
+
+import { ELSEWHERE } from "../diagnose/rules/hidden.ts";
+import { type Cluster, FORBIDDEN, isTrouble, unlessForbidden, WORKLOAD_KINDS } from "../kube/cluster.ts";
+import { hostToFind } from "../lock/holder.ts";
+import { fitsWorkload, looksLikePodName } from "../lock/identity.ts";
+import { holderOf, type Lock } from "../lock/lock.ts";
+import { nameOf } from "../lock/object.ts";
+import type { Workload, WorkloadDetails } from "../lock/pod.ts";
+import { namespacesOf } from "../lock/rollout.ts";
+import { Failure } from "../output/words/outcome.ts";
+import { requireNamespace } from "./find.ts";
+import { type Inventory, reportOn, snapshotLocks } from "./list.ts";
+import { PodFinder } from "./pod-finder.ts";
+import { addressIn } from "./rules/inference.ts";
+import type { PodIndex } from "./rules/pod-index.ts";
+import { namedApps, phrasesOf } from "./rules/users.ts";
+
+/** A kind of controller that we do not know is as good as forbidden. */
+export async function fetchWorkload(
+  cluster: Cluster,
+  workload: Workload,
+): Promise<WorkloadDetails | typeof FORBIDDEN | undefined> {
+  const kind = WORKLOAD_KINDS.find((known) => known === workload.kind);
+  return kind ? unlessForbidden(cluster.get(kind, workload)) : FORBIDDEN;
+}
+
+/** Undefined where we may not read it. That there is no such workload is an error. */
+export async function requireWorkload(cluster: Cluster, workload: Workload): Promise<WorkloadDetails | undefined> {
+  const details = await fetchWorkload(cluster, workload);
+  if (details) return details === FORBIDDEN ? undefined : details;
+  await requireNamespace(cluster, workload.namespace);
+  throw new Failure(`no ${nameOf(workload)} in namespace ${workload.namespace}`);
+}
+
+/** The locks of a namespace, and those elsewhere that its Pods, or `workloads`, may hold or may have held. */
+export async function locksAround(cluster: Cluster, namespace: string, workloads: Workload[] = []): Promise<Inventory> {
+  const finder = new PodFinder(cluster);
+  const [everywhere, seesPods] = await Promise.all([
+    snapshotLocks(cluster, {}).catch((error) => {
+      if (!isTrouble(error, "forbidden")) throw error;
+    }),
+    finder.load({ namespace }),
+  ]);
+  const isWhole = everywhere !== undefined && everywhere.unseen.length === 0;
+  const near = isWhole ? everywhere : await snapshotLocks(cluster, { namespace });
+  const { index } = finder;
+  const known = [...workloads, ...index.apps];
+  const locks = [
+    ...near.locks.filter((lock) => lock.namespace === namespace),
+    ...(everywhere?.locks ?? []).filter(
+      (lock) => lock.namespace !== namespace && mayBeOf(namespace, lock, index, known),
+    ),
+  ];
+  const prefetch = seesPods ? { namespace, pods: index.pods, nodes: undefined } : undefined;
+  const inventory = await reportOn(cluster, locks, near.serverNowMs, prefetch, finder);
+  const unseen = [...near.unseen, ...(isWhole ? [] : [ELSEWHERE]), ...inventory.unseen];
+  return { ...inventory, unseen };
+}
+
+/** A cheap sieve, which lets through more than the holders that are then traced to the namespace. */
+function mayBeOf(namespace: string, lock: Lock, index: PodIndex, workloads: Workload[]): boolean {
+  const { rollout, displaced = [] } = lock.marker ?? {};
+  if (displaced.some(({ pods }) => pods?.some((pod) => pod.namespace === namespace))) return true;
+  if (rollout && namespacesOf(rollout).includes(namespace)) return true;
+  const identity = holderOf(lock);
+  if (!identity || !lock.timed) return false;
+  const host = hostToFind(lock, identity) ?? "";
+  return (
+    phrasesOf(identity).some((name) => index.named(name).length > 0) ||
+    index.at(addressIn(identity) ?? "").length > 0 ||
+    (looksLikePodName(host) && workloads.some((workload) => fitsWorkload(host, workload))) ||
+    namedApps(lock, index).length > 0
+  );
+}

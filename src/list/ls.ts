@@ -1,0 +1,165 @@
+import { Command } from "commander";
+import { scopeName } from "../command/adviser.ts";
+import { clock } from "../command/clock.ts";
+import { flag } from "../command/flags.ts";
+import { examples } from "../command/help.ts";
+import { adviserFor, openSession } from "../command/session.ts";
+import { warnUnseen } from "../command/unseen.ts";
+import { oneOf, parseSubjects } from "../command/values.ts";
+import { LOCK_OR_WORKLOAD } from "../diagnose/describe-command.ts";
+import { standingGates } from "../diagnose/gates.ts";
+import type { Problem } from "../diagnose/rules/problem.ts";
+import { isLockOf } from "../diagnose/rules/scene.ts";
+import { isMissing, requireNode } from "../holders/find.ts";
+import { type LockQuery, listLocks } from "../holders/list.ts";
+import { reportOnSubjects, type Selection, type Subjects } from "../holders/subjects.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { nameOf, sameRef } from "../lock/object.ts";
+import { isLed, type LockReport } from "../lock/report.ts";
+import { STATES, type State } from "../lock/verdict.ts";
+import { type Layout, lockJson } from "../output/locks.ts";
+import { note, print, printLines, stdoutBroken } from "../output/streams.ts";
+import { unplacedWords } from "../output/summary.ts";
+import { asJson, asYaml } from "../output/text.ts";
+import { Failure, type Finding } from "../output/words/outcome.ts";
+import { changeJson, changePrinter } from "./change-lines.ts";
+import { applyTemplate, evaluator, parsePath, parseTemplate, sortedBy, type Template } from "./jsonpath.ts";
+import { lockTable } from "./lock-table.ts";
+import { watchLocks } from "./watch.ts";
+
+export const FORMATS = ["wide", "json", "yaml", "name", "jsonpath=TEMPLATE"] as const;
+
+interface Flags {
+  allNamespaces?: boolean;
+  selector?: string;
+  node?: string;
+  state?: State[];
+  showAll?: boolean;
+  sortBy?: string;
+  output?: string | Template;
+  headers: boolean;
+  watch?: boolean;
+}
+
+export function lsCommand(): Command {
+  const states = (text: string, earlier: State[] = []) => [...earlier, ...text.split(",").map(oneOf(STATES))];
+  return new Command("ls")
+    .aliases(["list", "get"])
+    .description("list locks, with their holders, owners and age")
+    .argument("[lock|workload...]", `${LOCK_OR_WORKLOAD}; by default every lock of the namespace`)
+    .option("-A, --all-namespaces", "in every namespace")
+    .option("-l, --selector <selector>", "only locks with these labels")
+    .option("--node <name>", "only locks held on this node")
+    .addOption(flag("--state <states>", `only locks in these states: ${STATES.join(", ")}`, states))
+    .option("--show-all", "also Leases that are not elections, such as heartbeats")
+    .addOption(flag("--sort-by <path>", "sort by a field of the JSON, such as .renewTime", parsePath))
+    .addOption(flag("-o, --output <format>", FORMATS.join(", "), parseFormat))
+    .option("--no-headers", "leave out the table's first line")
+    .option("-w, --watch", "then print a line whenever a holder or a state changes")
+    .addHelpText(
+      "after",
+      examples({
+        "Every lock in the cluster": "ls -A",
+        "The locks of one workload": "ls deploy/orders -n shop",
+        "What a drain would disturb": "ls -A --node node-2",
+        "Locks that keep standbys out": "ls -A --state Stuck,Unknown",
+        "Follow failovers": "ls -n shop -w",
+      }),
+    )
+    .action(async (texts: string[], flags: Flags, command: Command) => {
+      const given = parseSubjects(texts);
+      if (texts.length > 0 && flags.allNamespaces)
+        throw new Failure("a name is in one namespace: use -n instead of -A");
+      if (texts.length > 0 && flags.selector) throw new Failure("give either names or a selector");
+      const { cluster, namespace } = await openSession(command);
+      const query = {
+        namespace: flags.allNamespaces ? undefined : namespace,
+        labelSelector: flags.selector,
+        showsAll: flags.showAll,
+      };
+      const subjects = texts.length > 0 ? given(namespace) : undefined;
+      const standing = standingGates(
+        cluster,
+        query.namespace,
+        subjects?.workloads.length ? subjects.workloads : undefined,
+      );
+      if (flags.watch) {
+        noteGates(await standing, command);
+        return watch(cluster, query, subjects, flags);
+      }
+      const listing: Promise<Selection> = subjects
+        ? reportOnSubjects(cluster, subjects)
+        : listLocks(cluster, query).then((found) => ({ ...found, unplaced: [] }));
+      const [all, gates] = await Promise.all([listing, standing]);
+      const reports = all.reports.filter((report) => isWanted(report, flags));
+      warnUnseen(cluster, all.unseen);
+      if (reports.length === 0) await explainEmpty(cluster, query, flags);
+      noteUnplaced(all, flags);
+      await show({ ...all, reports }, flags);
+      noteGates(gates, command);
+    });
+}
+
+function parseFormat(text: string): string | Template {
+  const template = /^jsonpath(?:=|$)(.*)/is.exec(text)?.[1];
+  return template === undefined ? oneOf(FORMATS)(text) : parseTemplate(template);
+}
+
+async function explainEmpty(cluster: Cluster, { namespace }: LockQuery, { node }: Flags): Promise<void> {
+  if (node) await requireNode(cluster, node);
+  const why = namespace && (await isMissing(cluster, "namespace", namespace)) ? ", which does not exist" : "";
+  note(`No leader-election locks found in ${scopeName(namespace)}${node ? ` on node ${node}` : ""}${why}.`);
+}
+
+function noteGates(gates: Problem[] | undefined, command: Command): void {
+  for (const gate of gates ?? []) {
+    const prefix = `${gate.isEarly ? "note" : "warning"}: ${nameOf(gate.subject)} in ${gate.subject.namespace}: `;
+    note(...adviserFor(command).lines(gate, prefix));
+  }
+}
+
+function noteUnplaced({ reports, unplaced }: Selection, { node }: Flags): void {
+  const nowhere = node ? reports.filter((report) => isLed(report) && !report.holder?.node) : [];
+  if (nowhere.length > 0) note(`note: ${unplacedWords(nowhere, `it runs on ${node}`)}`);
+  if (unplaced.length > 0) note(`note: ${unplacedWords(unplaced, "it is a Pod of a workload that you named")}`);
+}
+
+async function watch(cluster: Cluster, query: LockQuery, subjects: Subjects | undefined, flags: Flags): Promise<void> {
+  const named = subjects && (await reportOnSubjects(cluster, subjects)).reports.map(({ lock }) => lock);
+  const isNamed = (report: LockReport) =>
+    !named || named.some((lock) => sameRef(lock, report.lock)) || subjects.workloads.some((it) => isLockOf(it, report));
+  const isShown = (report: LockReport | undefined) =>
+    report !== undefined && isNamed(report) && isWanted(report, flags);
+  const isElsewhere = named?.some(({ namespace }) => namespace !== query.namespace);
+
+  const { output } = flags;
+  const evaluate = typeof output === "object" ? await evaluator() : undefined;
+  const render = changePrinter(String(output), layoutOf(flags), flags.headers);
+  const progress = { step: note, waiting() {}, warn: ({ message }: Finding) => note(`warning: ${message}`) };
+  const env = { cluster, clock, progress, interrupt: stdoutBroken };
+  return watchLocks(env, isElsewhere ? { ...query, namespace: undefined } : query, (changes, unseen) => {
+    const wanted = changes.filter(({ report, before }) => isShown(report) || isShown(before));
+    warnUnseen(cluster, unseen);
+    if (wanted.length === 0) return;
+    if (typeof output !== "object" || !evaluate) return print(render(wanted));
+    print(wanted.map((change) => applyTemplate(output, changeJson(change), evaluate)).join(""), "");
+  });
+}
+
+function layoutOf({ allNamespaces = false, output, showAll }: Flags): Layout {
+  return { namespaces: allNamespaces, wide: output === "wide", types: showAll };
+}
+
+function isWanted({ state, holder }: LockReport, flags: Flags): boolean {
+  return (flags.state?.includes(state) ?? true) && (!flags.node || holder?.node === flags.node);
+}
+
+async function show({ reports: unsorted, serverNowMs, unseen }: Selection, flags: Flags): Promise<void> {
+  const { output, headers, sortBy } = flags;
+  const reports = sortBy ? sortedBy(unsorted, sortBy, lockJson, await evaluator()) : unsorted;
+  const list = () => ({ kind: "LockList", items: reports.map(lockJson), unseen });
+  if (typeof output === "object") print(applyTemplate(output, list(), await evaluator()), "");
+  else if (output === "json" || output === "yaml") print((output === "json" ? asJson : asYaml)(list()));
+  else if (output === "name") printLines(reports.map(({ lock }) => nameOf(lock)));
+  else if (reports.length > 0) print(lockTable(reports, serverNowMs, layoutOf(flags), headers));
+}

@@ -1,0 +1,203 @@
+import { Command, type Option } from "commander";
+import { flag, timeLimit } from "../command/flags.ts";
+import { examples } from "../command/help.ts";
+import { oneOf, parseLockKind, parseLockOrWorkload, parseName, parseNamespace } from "../command/values.ts";
+import { namesWorkloads, parseWorkloads } from "../gate/command.ts";
+import { gatePolicyManifests, policyManifests } from "../lock/lock-policy.ts";
+import { OBJECT_KINDS, type ObjectKind } from "../lock/object.ts";
+import { MINUTE_MS } from "../lock/time.ts";
+import { type MoveFlags, moveOptions, parseMoves } from "../migrate/command.ts";
+import { print } from "../output/streams.ts";
+import { asYaml } from "../output/text.ts";
+import { either, present } from "../output/words/grammar.ts";
+import { Failure } from "../output/words/outcome.ts";
+import { upgradeFlags } from "../runtime/steps/again.ts";
+import { HOOKS, jobManifests, type MigrationJob } from "./job.ts";
+import { type Needs, PURPOSES, type Purpose, rbacManifests } from "./rbac.ts";
+
+/** A Job's name is a label of its Pods, and ours may gain `-reserve`. */
+const MAX_JOB_NAME_LENGTH = 55;
+
+/** Helm gives a hook 5 minutes, and the Job must say how things stand before that. */
+const HELM_HOOK_TIMEOUT_MS = 4 * MINUTE_MS;
+
+const POLICY = { "Install the admission policy": "manifests policy | kubectl apply -f -" };
+const GATES = {
+  "Let two teams upgrade their own workloads": "manifests policy --gates-in shop,billing | kubectl apply -f -",
+};
+const RBAC = { "Let a CI account migrate in one namespace": "manifests rbac migrate -n shop --service-account ci" };
+const ON_CALL = {
+  "Let those on call look and release anywhere": "manifests rbac diagnose release -A --evict --group sre",
+};
+const JOB = { "Helm hooks for every upgrade": "manifests job deploy/op --image IMAGE --hooks helm" };
+
+export function manifestsCommand(): Command {
+  return new Command("manifests")
+    .description("print the admission policy, a role or a Job as YAML")
+    .addCommand(policyCommand())
+    .addCommand(rbacCommand())
+    .addCommand(jobCommand())
+    .addHelpText("after", examples({ ...POLICY, ...RBAC, ...JOB }));
+}
+
+function printAll(objects: object[]): void {
+  print(objects.map(asYaml).join("\n---\n"));
+}
+
+function namespaceOf(command: Command): string | undefined {
+  return command.optsWithGlobals<{ namespace?: string }>().namespace || undefined;
+}
+
+function policyCommand(): Command {
+  return new Command("policy")
+    .description(
+      "the admission policy that keeps a migration's locks closed, and lets release choose the next leader (Kubernetes 1.30+)",
+    )
+    .addOption(
+      flag("--gates-in <namespaces>", "also let the teams of these namespaces run `migrate WORKLOAD`", parseNamespaces),
+    )
+    .addHelpText("after", examples({ ...POLICY, ...GATES }))
+    .action(({ gatesIn = [] }: { gatesIn?: string[] }) =>
+      printAll([...policyManifests(), ...gatePolicyManifests(gatesIn)]),
+    );
+}
+
+function parseNamespaces(text: string, earlier: string[] = []): string[] {
+  return [...new Set([...earlier, ...text.split(",").map((name) => parseNamespace(name.trim()))])];
+}
+
+interface NeedFlags {
+  kinds?: ObjectKind[];
+  evict?: boolean;
+}
+
+function kindsFlag(): Option {
+  const parse = (text: string, earlier: ObjectKind[] = []) => [...earlier, ...text.split(",").map(parseLockKind)];
+  return flag("--kinds <kinds>", "also write locks of these kinds: configmaps, endpoints", parse);
+}
+
+function needsOf(purposes: Purpose[], { kinds = [], evict = false }: NeedFlags, named: Partial<Needs>): Needs {
+  return { purposes, kinds, evicts: evict, locks: [], workloads: [], ...named };
+}
+
+interface RbacFlags extends NeedFlags {
+  allNamespaces?: boolean;
+  serviceAccount?: string;
+  group?: string[];
+}
+
+function rbacCommand(): Command {
+  const groups = (text: string, earlier: string[] = []) => [...earlier, parseGroup(text)];
+  return new Command("rbac")
+    .description("a role with the least rights for some purposes")
+    .argument("[purpose...]", `${PURPOSES.join(", ")} (default read); then any locks or workloads to limit it to`)
+    .option("-A, --all-namespaces", "a ClusterRole, which also sees Nodes")
+    .addOption(kindsFlag())
+    .option("--evict", "also evict Pods")
+    .addOption(flag("--service-account <name>", "also bind the role to this account", parseName))
+    .addOption(flag("--group <name>", "also bind the role to this group; repeatable", groups))
+    .addHelpText("after", examples({ ...RBAC, ...ON_CALL }))
+    .action((words: string[], flags: RbacFlags, command: Command) => {
+      const namespace = namespaceOf(command);
+      const account = flags.serviceAccount ? { name: flags.serviceAccount, namespace } : undefined;
+      if (account && flags.allNamespaces && !namespace) throw new Failure("name the account's namespace with -n");
+      const needs = parseNeeds(words, flags);
+      const name = ["kubectl-leader", ...needs.purposes].join("-");
+      printAll(
+        rbacManifests({ needs, name, namespace, account, groups: flags.group, isClusterWide: flags.allNamespaces }),
+      );
+    });
+}
+
+function parseNeeds(words: string[], flags: NeedFlags): Needs {
+  const asked = words.flatMap((word) => (word.includes("/") ? [] : word.split(",").map(oneOf(PURPOSES))));
+  const purposes = PURPOSES.filter((purpose) => (asked.length > 0 ? asked.includes(purpose) : purpose === "read"));
+  const names = words.filter((word) => word.includes("/")).map(parseLockOrWorkload);
+  const locks = names.flatMap((it) => ("lock" in it ? { ...it.lock, kind: it.lock.kind ?? "lease" } : []));
+  const workloads = names.flatMap((it) => ("workload" in it ? it.workload : []));
+  const uses: [what: string, isGiven: unknown, by: Purpose[]][] = [
+    ["a lock's name", locks.length, ["release", "migrate", "prune"]],
+    ["a workload's name", workloads.length, ["gate"]],
+    ["--kinds", flags.kinds, ["release", "migrate", "gate", "prune"]],
+    ["--evict", flags.evict, ["release", "migrate", "gate"]],
+  ];
+  const [what, , by] = uses.find(([, isGiven, by]) => isGiven && !by.some((it) => purposes.includes(it))) ?? [];
+  if (by) throw new Failure(`${what} goes only with the purpose ${either(by)}`);
+  return needsOf(purposes, flags, { locks, workloads });
+}
+
+function parseGroup(text: string): string {
+  if (/^\P{Cc}{1,512}$/u.test(text.trim())) return text.trim();
+  throw new Failure("it must be the name of a group, such as oidc:sre");
+}
+
+interface JobFlags extends MoveFlags, NeedFlags, Pick<MigrationJob, "name" | "image" | "hooks"> {
+  timeout: number;
+  selector?: string;
+}
+
+function jobCommand(): Command {
+  const command = new Command("job")
+    .description("a migration as a Job with its account, or as Helm or Argo CD hooks")
+    .argument("[workload|lock...]", "the workloads; or SOURCE TARGET, or SOURCE=TARGET for each of several")
+    .option("-l, --selector <selector>", "the workloads with these labels")
+    .addOption(flag("--image <image>", "an image built from the Containerfile", parseImage).makeOptionMandatory())
+    .addOption(flag("--hooks <tool>", `${HOOKS.join(" or ")}: one Job reserves, and one hands over`, oneOf(HOOKS)))
+    .addOption(kindsFlag())
+    .addOption(flag("--name <name>", "of the Job and its account", parseJobName, "leader-migration"))
+    .addOption(timeLimit("--timeout <duration>", "how long the Job may wait for the rollout; 4m as a Helm hook", "10m"))
+    .addHelpText("after", examples(JOB));
+  for (const option of moveOptions()) command.addOption(option);
+
+  return command.action((words: string[], flags: JobFlags) => {
+    const { toNamespace, evict, allowUnguarded, selector } = flags;
+    const isDefault = command.getOptionValueSource("timeout") === "default";
+    const timeout = isDefault && flags.hooks === "helm" ? HELM_HOOK_TIMEOUT_MS : flags.timeout;
+    const namespace = namespaceOf(command);
+    if (toNamespace && !namespace) throw new Failure("with --to-namespace, name the source's namespace with -n");
+    const isByName = !namesWorkloads(command);
+    const needs = isByName
+      ? needsToMove(words, flags, namespace)
+      : new Map([[namespace, needsOf(["gate"], flags, { workloads: parseWorkloads(command) })]]);
+    if (selector?.includes("{{")) throw new Failure("a selector has no braces");
+    const settings = present([
+      selector && `--selector=${selector}`,
+      toNamespace && `--to-namespace=${toNamespace}`,
+      ...upgradeFlags(flags),
+      evict && "--evict",
+      allowUnguarded && "--allow-unguarded",
+    ]);
+    // A Job of its own waits for the rollout, however long that takes to begin.
+    const lenient = present([(flags.hooks || isByName) && "--ignore-not-found"]);
+    const args = ["migrate", ...words, ...settings, ...lenient, `--timeout=${Math.ceil(timeout / 1000)}s`];
+    printAll(jobManifests({ ...flags, namespace, args, needs }));
+  });
+}
+
+/** A source without a kind can be of any, unless its target is a Lease by default. */
+function needsToMove(words: string[], flags: JobFlags, namespace: string | undefined): MigrationJob["needs"] {
+  const moves = parseMoves(words, flags.toStyle);
+  const sources = moves.flatMap(({ source: { kind, name }, target }) =>
+    (kind ? [kind] : target.kind ? OBJECT_KINDS : (["lease"] as const)).map((each) => ({ kind: each, name })),
+  );
+  const targets = moves.map(({ target: { kind = "lease", name } }) => ({ kind, name }));
+  const { toNamespace = namespace } = flags;
+  const needs = (locks: Needs["locks"]) => needsOf(["migrate"], flags, { locks });
+  return toNamespace === namespace
+    ? new Map([[namespace, needs([...sources, ...targets])]])
+    : new Map([
+        [namespace, needs(sources)],
+        [toNamespace, needs(targets)],
+      ]);
+}
+
+function parseJobName(text: string): string {
+  if (text.length > MAX_JOB_NAME_LENGTH) throw new Failure(`it is longer than ${MAX_JOB_NAME_LENGTH} characters`);
+  return parseName(text);
+}
+
+/** Helm would run anything in braces as a template. */
+function parseImage(text: string): string {
+  if (/^[\w.:/@[\]-]{1,512}$/.test(text)) return text;
+  throw new Failure("an image is named like example.com/kubectl-leader:v1");
+}

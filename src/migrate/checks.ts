@@ -1,0 +1,77 @@
+/** The part of the preflight that has to ask the server. */
+
+import { fetchWorkload } from "../holders/workloads.ts";
+import { type Cluster, FORBIDDEN, unlessForbidden } from "../kube/cluster.ts";
+import { type Right, rightsToLead, rightsToWrite, rightToEvict } from "../lock/rights.ts";
+import { rehearseAll } from "../runtime/rehearse.ts";
+import { missingRights } from "../runtime/rights.ts";
+import { type Facts, type Locks, locksOf } from "../runtime/steps/facts.ts";
+import type { Warning } from "../runtime/steps/progress.ts";
+import type { Refusal } from "../runtime/steps/refusals.ts";
+import { podToEvict } from "../safety/eviction.ts";
+import { optionsOf } from "./steps/attempt.ts";
+import type { HandoverOptions } from "./steps/handover.ts";
+import { historiesOf, type Migration } from "./steps/migration.ts";
+import { keepFromDeletion, type Move } from "./steps/move.ts";
+import { trialsOf } from "./steps/preflight.ts";
+import { podsOn } from "./steps/rollout-sides.ts";
+import { libraryWarning } from "./steps/warnings.ts";
+
+export interface Checks {
+  refusals: Refusal[];
+  warnings: Warning[];
+}
+
+export async function check(cluster: Cluster, moves: Move[], options: HandoverOptions, facts: Facts): Promise<Checks> {
+  const all = moves.map((move) => locksOf(move, facts));
+  const rights = all.flatMap((locks) => rightsFor(locks, options, facts));
+  const [missing, namespace, accounts] = await Promise.all([
+    missingRights(cluster, rights),
+    moves[0] && checkNamespace(cluster, moves[0].target.namespace),
+    Promise.all(moves.map((move) => (options.goesBack ? undefined : checkAccount(cluster, move, facts)))),
+  ]);
+  const refusals: (Refusal | undefined)[] = [missing.length > 0 ? { why: "rights", missing } : undefined, namespace];
+  const warnings = [
+    ...accounts,
+    ...all.map((locks) => libraryWarning(locks, options.reserveOnly, facts.policyInForce)),
+  ];
+  return { refusals: refusals.filter((it) => it !== undefined), warnings: warnings.filter((it) => it !== undefined) };
+}
+
+/** An account that only reserves may lack the rights to more, and then the run that hands over rehearses the rest. */
+export async function rehearseMigration(cluster: Cluster, migration: Migration, facts: Facts): Promise<Refusal[]> {
+  const options = optionsOf(migration);
+  const trials = migration.handovers.flatMap((handover) => trialsOf(handover, options, facts));
+  const rights = options.reserveOnly
+    ? historiesOf(migration, facts).flatMap(({ lock }) => rightsToWrite(lock, true))
+    : [];
+  const mayTryAll = (await missingRights(cluster, rights)).length === 0;
+  return rehearseAll(cluster, mayTryAll ? trials : trials.filter(({ act }) => act === "reserve"));
+}
+
+/** The way back opens the source. */
+function rightsFor({ source, target }: Locks, { reserveOnly, evict }: HandoverOptions, { pods }: Facts): Right[] {
+  const toKeep = keepFromDeletion(source).length > 0 ? rightsToWrite(source.lock, false) : [];
+  if (reserveOnly) return [...rightsToWrite(target.lock, false), ...toKeep];
+  const choices = evict ? source.leaders.map((leader) => podToEvict(source, leader, pods)) : [];
+  const evictions = choices.flatMap((choice) => (choice.kind === "pod" ? [rightToEvict(choice.pod)] : []));
+  return [...rightsToWrite(target.lock, true), ...rightsToWrite(source.lock, true), ...evictions];
+}
+
+async function checkNamespace(cluster: Cluster, namespace: string): Promise<Refusal | undefined> {
+  const found = await unlessForbidden(cluster.get("namespace", { namespace: "", name: namespace }));
+  if (found === FORBIDDEN || found?.terminating === false) return undefined;
+  return { why: found ? "namespace-terminating" : "namespace-missing", namespace };
+}
+
+/** Only a warning, because the upgrade itself may bring the rights. */
+async function checkAccount(cluster: Cluster, { target, rollout }: Move, facts: Facts): Promise<Warning | undefined> {
+  if (!rollout) return undefined;
+  const [pod] = podsOn("new", rollout, facts.pods);
+  const workload = pod || rollout.toWorkload ? undefined : await fetchWorkload(cluster, rollout.workload);
+  const user = pod ?? (workload === FORBIDDEN ? undefined : workload);
+  if (!user) return undefined;
+  const account = { namespace: user.namespace, name: user.serviceAccount };
+  const missing = await missingRights(cluster, rightsToLead(facts.history(target).lock), account);
+  return missing.length > 0 ? { about: "account", account, missing, lock: target } : undefined;
+}

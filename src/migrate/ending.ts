@@ -1,0 +1,234 @@
+/** How a migration ended, in words. */
+
+import { holderOf, type Lock, migrationMarker } from "../lock/lock.ts";
+import { nameOf } from "../lock/object.ts";
+import { formatSpan } from "../lock/time.ts";
+import { describeCommand, type Route, swap } from "../output/words/commands.ts";
+import { lockWords, successionWords } from "../output/words/names.ts";
+import {
+  type Advice,
+  type Ending,
+  ending,
+  type Finding,
+  finding,
+  type Outcome,
+  type Status,
+} from "../output/words/outcome.ts";
+import { type MigrateAsked, migrateAgain, withTimeToFinish } from "../runtime/steps/again.ts";
+import type { Locks } from "../runtime/steps/facts.ts";
+import { refusalWords } from "../runtime/steps/refusal-words.ts";
+import type { HandoverReport, MigrationResult, Skipped } from "../runtime/steps/results.ts";
+import { haltEnding, stepWords } from "../runtime/steps/words.ts";
+import type { LockHistory } from "../safety/ledger.ts";
+import { isCommitted } from "./steps/move.ts";
+import { wrongTargetFinding } from "./steps/wrong-target.ts";
+
+/** A way back keeps the times. What was said of the upgrade, or of the old leader, does not hold for it. */
+const WAY_BACK = {
+  ...{ reserveOnly: false, now: false, abort: false, evict: false, unseal: false, assumeStopped: false },
+  ...{ ignoreNotFound: false, workload: undefined, toWorkload: undefined, toStyle: undefined, command: undefined },
+  undo: undefined,
+};
+
+export function migrationOutcome(result: MigrationResult, asked: MigrateAsked): Outcome {
+  const { end, attempt, handovers, skipped, stoppedUpgrade } = result;
+  const { status, findings } = endingOf(result, end.how === "halted" ? withTimeToFinish(asked, end.halt) : asked);
+  const stopped = attempt === "late" && stoppedUpgrade ? [finding("we had stopped the upgrade command by then")] : [];
+  // These two endings speak of it themselves.
+  const failure = end.how === "finished" || end.how === "upgrade-failed" ? undefined : upgradeFailure(result);
+  return {
+    status: stopped.length > 0 ? "failed" : status,
+    standing: result.named.flatMap(({ source, target }) => [source.lock, target.lock]),
+    findings: [...stopped, ...(failure ? [finding(failure)] : []), ...findings, ...skipped.map(skippedWords)],
+    successions: handovers.map(({ succession }) => succession),
+    plan: end.how === "dry-run" ? end.plan.map(stepWords) : undefined,
+  };
+}
+
+function endingOf(result: MigrationResult, asked: MigrateAsked): Ending {
+  const { end, attempt, named, handovers } = result;
+  const again = migrateAgain(routesOf(named), asked);
+  const waited = formatSpan(result.successorWaitMs);
+  const standing = handovers.map(standingWords).join("; ") || "no lock was changed";
+  const stoppedShort = (status: Status, why: string) => ending(status, `${why}: ${standing}`, ...waysOn(result, asked));
+  switch (end.how) {
+    case "refused": {
+      const findings = end.refusals.map((refusal) => refusalWords(refusal, again, rollBack(named, asked)));
+      if (result.written.length === 0) {
+        return { status: end.refusals.some(({ why }) => why === "rights") ? "failed" : "refused", findings };
+      }
+      const stands = finding(named.map(standingWords).join("; "), { purpose: "once that is fixed", command: again() });
+      return { status: "failed", findings: [...findings, stands] };
+    }
+    case "dry-run":
+      return ending("dry-run", "dry run: nothing was changed");
+    case "cancelled":
+      return ending("failed", "cancelled: nothing was written");
+    case "halted":
+      return haltEnding(
+        end.halt,
+        attempt ? finding(standing, ...waysOn(result, asked)) : finding("nothing was written"),
+      );
+    case "replaced":
+      return ending(
+        "failed",
+        `another run has taken over: ${standing}`,
+        ...named
+          .slice(0, 1)
+          .map(({ source }) => ({ purpose: "to see how it goes on", command: describeCommand(source.lock) })),
+      );
+    case "upgrade-failed":
+      return stoppedShort("failed", upgradeFailure(result) ?? "the upgrade command failed");
+    case "split":
+      return stoppedShort("unfinished", `only some locks found a successor in ${waited}`);
+    case "no-successor":
+      return stoppedShort("unfinished", `no successor came in ${waited}`);
+    case "nobody-competes":
+      if (result.thirdLock) {
+        const { message, advice } = wrongTargetFinding(result.thirdLock.route, result.thirdLock.lock, false);
+        return ending("unfinished", `${message}; ${standing}`, ...advice);
+      }
+      return stoppedShort(
+        "unfinished",
+        attempt === "forward"
+          ? `no successor came in ${waited}, and no old Pod remains to go back to`
+          : "nobody competes for either lock",
+      );
+    case "went-back":
+      return wentBack(result, asked);
+    case "finished":
+      return finished(result, asked);
+  }
+}
+
+function wentBack(result: MigrationResult, asked: MigrateAsked): Ending {
+  const { attempt, named, handovers } = result;
+  const targets = named.map(({ target }) => nameOf(target.lock)).join(" or ");
+  const [why, when] =
+    attempt === "returned"
+      ? ["the workload returned to the old version", "the upgrade is fixed"]
+      : attempt === "target-gone"
+        ? [`the namespace ${named[0]?.target.lock.namespace} is being deleted`, "it exists again"]
+        : [`nobody took ${targets} in ${formatSpan(result.successorWaitMs)}`, "the new version competes for its lock"];
+  const told = handovers.map((handover) => finishedWords(handover, WAY_BACK)).join("; ");
+  const command = migrateAgain(routesOf(named), asked)();
+  return ending("went-back", `${why}, so we went back: ${told}`, { purpose: `to try again, once ${when}`, command });
+}
+
+function finished(result: MigrationResult, asked: MigrateAsked): Ending {
+  const { handovers, named } = result;
+  const told = handovers.map((handover) => finding(finishedWords(handover, asked)));
+  const breaches = handovers
+    .filter(({ intruders }) => intruders.length > 0)
+    .map(({ intruders, source }) =>
+      finding(
+        `${intruders.join(" and ")} broke the seal on ${nameOf(source.lock)} and may have led beside the successor ` +
+          "until we fenced it again: remove whatever still runs the old version",
+      ),
+    );
+  const failure = upgradeFailure(result);
+  const failures = failure ? [finding(failure, ...(told.length > 0 ? [rollBack(named, asked)] : []))] : [];
+  const problems = [...breaches, ...failures];
+  return { status: problems.length > 0 ? "failed" : successStatus(result, asked), findings: [...problems, ...told] };
+}
+
+function successStatus({ handovers, written }: MigrationResult, { reserveOnly, abort, unseal }: MigrateAsked): Status {
+  const opensAny = handovers.some(({ opensTarget }) => opensTarget);
+  if (handovers.length === 0) return "unchanged";
+  if (reserveOnly) return opensAny ? "reserved" : "unchanged";
+  if (abort) return "aborted";
+  if (opensAny) return "migrated";
+  if (unseal) return "unsealed";
+  return written.length > 0 ? "migrated" : "unchanged";
+}
+
+function upgradeFailure({ upgrade }: MigrationResult): string | undefined {
+  return upgrade.state === "failed" ? `the upgrade command ${upgrade.how}` : undefined;
+}
+
+/** The ways out of a migration that has stopped short. */
+function waysOn({ end, attempt, named, upgrade }: MigrationResult, asked: MigrateAsked): Advice[] {
+  if (named.length === 0) return [];
+  const again = migrateAgain(routesOf(named), asked);
+  const goOn = { purpose: "to go on", command: again() };
+  if (asked.abort) return [goOn];
+  if (attempt === "returned") return [rollBack(named, asked)];
+  const needsNow = !asked.now && named.some(({ rollout, source }) => !rollout && !source.lock.marker);
+  const handOver = {
+    purpose: "to hand over once the new version runs",
+    command: again({ reserveOnly: false, now: true, command: undefined }),
+  };
+  const bare = needsNow
+    ? handOver
+    : { purpose: "to go on without running the upgrade again", command: again({ command: undefined }) };
+  const forward = asked.command ? [goOn, ...(upgrade.state === "succeeded" ? [bare] : [])] : [needsNow ? bare : goOn];
+  // Which Pods are old is a guess, and a namesake can mislead it.
+  const waitedFor = end.how === "halted" && end.halt.cause === "timeout" ? end.halt.waitingFor?.for : undefined;
+  if (waitedFor === "new-pod" && !forward.includes(handOver)) forward.push(handOver);
+  if (waitedFor === "old-pods" && !asked.unseal) {
+    const command = again({ successorWaitMs: 0, allowUnguarded: true, command: undefined });
+    forward.push({ purpose: "to finish, if those Pods do not use the old lock", command });
+  }
+  const undo = { purpose: "to undo it", command: again({ ...WAY_BACK, abort: true }) };
+  if (named.some(({ source }) => source.hasNoNamespace)) return forward;
+  return [...forward, named.some(isCommitted) ? rollBack(named, asked) : undo];
+}
+
+function rollBack(named: Locks[], asked: MigrateAsked): Advice {
+  const command = migrateAgain(routesOf(named).map(swap), asked)({ ...WAY_BACK, now: true });
+  return { purpose: "to lead under the old lock again", command };
+}
+
+function routesOf(moves: Locks[]): Route[] {
+  return moves.map(({ source, target }) => ({ source: source.lock, target: target.lock }));
+}
+
+/** Two locks can differ in nothing but their namespace. */
+function namesOf({ source, target }: Locks): string[] {
+  const showsNamespace = source.lock.namespace !== target.lock.namespace;
+  return [source, target].map(({ lock }) => lockWords({ lock, showsNamespace }));
+}
+
+/** The state of both locks, and who may lead. */
+function standingWords(locks: Locks): string {
+  const [source, target] = namesOf(locks);
+  const isClosed = (lock: Lock) => migrationMarker(lock) !== undefined && lock.parts.some((part) => part.fenced);
+  const state = ({ lock, hasNoNamespace }: LockHistory) => {
+    if (hasNoNamespace) return "gone with its namespace";
+    if (isClosed(lock)) return migrationMarker(lock)?.role;
+    return holderOf(lock) ? `held by ${holderOf(lock)}` : "open";
+  };
+  const nobody = [locks.source, locks.target].every((it) => it.hasNoNamespace || isClosed(it.lock))
+    ? ", so nobody leads"
+    : "";
+  return `${source} is ${state(locks.source)} and ${target} is ${state(locks.target)}${nobody}`;
+}
+
+function finishedWords(handover: HandoverReport, options: Pick<MigrateAsked, "reserveOnly" | "unseal">): string {
+  const { opensTarget, succession } = handover;
+  const [source, target] = namesOf(handover);
+  if (options.reserveOnly) {
+    return opensTarget
+      ? `${target} is reserved, and ${source} stays open`
+      : `${target} is in use already: nothing to reserve`;
+  }
+  const closed = `${source} is ${handover.source.hasNoNamespace ? "gone with its namespace" : options.unseal ? "unsealed" : "sealed"}`;
+  if (!succession.successor) return `${closed}, and ${target} is open`;
+  const told = opensTarget ? succession : { ...succession, previous: undefined, leaderlessMs: undefined };
+  return `${closed}; under ${target}, ${successionWords(told)}`;
+}
+
+function skippedWords(skipped: Skipped): Finding {
+  switch (skipped.why) {
+    case "no-source":
+      return finding(`there is no lock ${skipped.source.name} in ${skipped.source.namespace}: nothing to migrate`);
+    case "half-of-pair":
+      return finding(
+        `${nameOf(skipped.target)} is half of the pair that the leader holds already: it needs no migration`,
+      );
+    case "nothing-to-undo":
+      return finding("the workload has had no migration: nothing to undo");
+    case "nothing-to-abort":
+      return finding("no migration is under way: nothing to abort");
+  }
+}

@@ -1,0 +1,78 @@
+import type { Holder } from "../../lock/holder.ts";
+import type { Lock, LockId } from "../../lock/lock.ts";
+import type { Proof } from "../../safety/proof.ts";
+
+/** A way forward. `command` is the arguments of `kubectl`, ready to run. */
+export interface Advice {
+  purpose: string;
+  command?: string[];
+}
+
+export interface Finding {
+  message: string;
+  advice: Advice[];
+}
+
+export function finding(message: string, ...advice: Advice[]): Finding {
+  return { message, advice };
+}
+
+/** An error that ends a command with a message, and perhaps a way forward. */
+export class Failure extends Error {
+  readonly advice: Advice[];
+
+  constructor(message: string, ...advice: Advice[]) {
+    super(message);
+    this.advice = advice;
+  }
+}
+
+/** A failure that is a refusal to do something unsafe. Nothing was written. */
+export class RefusalError extends Failure {}
+
+/** How a release or a migration ended. */
+export type Status =
+  | "released"
+  | "reserved"
+  | "migrated"
+  | "aborted"
+  | "unsealed"
+  | "pruned"
+  | "unchanged"
+  | "dry-run"
+  | "failed"
+  | "went-back"
+  | "refused"
+  | "unfinished";
+
+export interface Ending {
+  status: Status;
+  findings: Finding[];
+}
+
+export function ending(status: Status, message: string, ...advice: Advice[]): Ending {
+  return { status, findings: [finding(message, ...advice)] };
+}
+
+/** Who led under `source`, and who leads under `target`. In a release the two are one lock. */
+export interface Succession {
+  source: LockId;
+  target: LockId;
+  previous: Holder | undefined;
+  proof: Proof | "assumed" | undefined;
+  successor: Holder | undefined;
+  /** From the last sign of the old leader, or the start of this run, until we saw the successor. */
+  leaderlessMs: number | undefined;
+  /** Nobody led when this run began, so the real gap is longer. */
+  wasLeaderless?: boolean;
+}
+
+export interface Outcome extends Ending {
+  successions: Succession[];
+  /** Each lock as we last read it. */
+  standing?: Lock[];
+  /** In a release, how each lock ended. `isMoved` is false for one that we left as it was. */
+  locks?: (Ending & { succession: Succession; isMoved: boolean })[];
+  /** The steps that a dry run would take. */
+  plan?: string[];
+}

@@ -1,0 +1,133 @@
+/** Gives each lock of a release its part: where its leadership should go, and whether the policy can see to that. */
+
+import { inLanes } from "../holders/lanes.ts";
+import type { PodFinder } from "../holders/pod-finder.ts";
+import { ownerOf } from "../holders/rules/pod-index.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { uniqueBy } from "../lock/groups.ts";
+import { type Lock, migrationMarker } from "../lock/lock.ts";
+import { keyOf, sameName, sameRef } from "../lock/object.ts";
+import { isUp, type Pod } from "../lock/pod.ts";
+import { rightsToWrite } from "../lock/rights.ts";
+import { judge } from "../lock/verdict.ts";
+import { POLICY_ADVICE } from "../output/words/commands.ts";
+import { Failure, RefusalError } from "../output/words/outcome.ts";
+import { lackOfRights, missingRights } from "../runtime/rights.ts";
+import type { ReleaseOptions } from "../runtime/steps/options.ts";
+import type { Warning } from "../runtime/steps/progress.ts";
+import { ifAble, type Selection, type Target } from "./select.ts";
+import type { Member } from "./steps/group.ts";
+import { choiceFor, type Wish } from "./steps/placement.ts";
+import { beginRelease } from "./steps/release.ts";
+
+export interface Cast {
+  /** In the order of the selection's targets. */
+  members: Member[];
+  wish: Wish | undefined;
+  /** Each is worth saying only if the run goes ahead with that member. */
+  warnings: Warning[][];
+}
+
+export async function castMembers(
+  cluster: Cluster,
+  { targets, finder }: Selection,
+  options: ReleaseOptions,
+): Promise<Cast> {
+  const asked = targets.filter(({ chosenBy }) => chosenBy !== "eviction");
+  const wish = await wishOf(cluster, asked, options);
+  const isInPlace = ({ lock, holder, pod }: Target) =>
+    wish?.for === "pod" &&
+    pod !== undefined &&
+    sameName(pod, wish.pod) &&
+    judge(lock, holder, cluster.serverNowMs()).state === "Held";
+  const leaving = asked.flatMap((target) => (options.evict && target.pod && !isInPlace(target) ? target.pod : []));
+
+  const parts = await inLanes(targets, async (target): Promise<[Member, Warning[]]> => {
+    const { lock, holder, pod, chosenBy } = target;
+    const isExtra = chosenBy === "eviction";
+    const release = { ...beginRelease(lock, optionsFor(target, options)), likelyPod: pod };
+    const member: Member = { release, isExtra, effects: [] };
+    if (isExtra) return [member, []];
+    if (holder && isInPlace(target)) {
+      const tracker = { previous: holder.identity, successor: { holder, atMs: 0 } };
+      return [{ ...member, release: { ...release, tracker }, end: { how: "in-place" } }, []];
+    }
+
+    const peers = pod && (await peersOf(pod, finder));
+    const isStandby = (peer: Pod) =>
+      peer.phase === "Running" &&
+      peer.node !== options.node &&
+      ![pod, ...leaving].some((it) => it && sameName(it, peer));
+    const isAlone = peers !== undefined && !peers.some(isStandby);
+    // With nobody else to take it, keeping the old leader out would only leave the lock idle.
+    const prefers = wish && canCarryPreference(lock) && !(isAlone && wish.for === "another-pod");
+    const isEnforced = prefers && (await canPrefer(cluster, lock, wish, options));
+    const choice = isEnforced ? choiceFor(wish, lock, pod, peers ?? []) : undefined;
+    const owner = pod && ownerOf(pod);
+    const warnings: (Warning | false | undefined)[] = [
+      owner && isAlone && (options.evict || options.force) && { about: "no-standby", pod, owner, node: options.node },
+      prefers && !isEnforced && wish.for === "another-node" && { about: "node-may-win", node: wish.node },
+      owner && wish?.for === "pod" && isStranger(wish.pod, pod) && { about: "stranger-chosen", pod: wish.pod, owner },
+    ];
+    return [{ ...member, release: { ...release, choice } }, warnings.filter((it) => !!it)];
+  });
+  return { members: parts.map(([member]) => member), wish, warnings: parts.map(([, warnings]) => warnings) };
+}
+
+/** The user's word covers only a holder that they can have meant, and `--force` only a lock that they asked for. */
+function optionsFor({ chosenBy }: Target, options: ReleaseOptions): ReleaseOptions {
+  if (chosenBy === "eviction")
+    return { ...options, force: false, assumeStopped: false, to: undefined, node: undefined };
+  return chosenBy === "guess" ? { ...options, assumeStopped: false } : options;
+}
+
+async function wishOf(
+  cluster: Cluster,
+  targets: Target[],
+  { to, node, force }: ReleaseOptions,
+): Promise<Wish | undefined> {
+  if (to === undefined || targets.length === 0)
+    return node ? { for: "another-node", node } : force ? { for: "another-pod" } : undefined;
+  // A lock can be in another namespace than its Pods.
+  const places = targets
+    .flatMap(({ pod, lock }) => [pod ?? lock, lock])
+    .map(({ namespace }) => ({ namespace, name: to }));
+  for (const place of uniqueBy(places, keyOf)) {
+    const pod = await cluster.get("pod", place);
+    if (!pod) continue;
+    if (node && pod.node === node) throw new Failure(`pod ${to} is on node ${node}, which leadership is to leave`);
+    if (isUp(pod)) return { for: "pod", pod };
+    throw new RefusalError(`pod ${to} cannot lead: it is ${pod.terminating ? "terminating" : "not running"}`);
+  }
+  const { namespace = "" } = places[0] ?? {};
+  throw new Failure(`no pod ${to} in namespace ${namespace}`, {
+    purpose: "to list them",
+    command: ["get", "pods", "-n", namespace],
+  });
+}
+
+/** Undefined where we cannot tell: we may not list them, or it has no controller. */
+async function peersOf(pod: Pod, finder: PodFinder): Promise<Pod[] | undefined> {
+  const isKnown = (pod.workload || pod.isStatic) && (await ifAble(finder.load({ namespace: pod.namespace })));
+  return isKnown ? (finder.index.app(ownerOf(pod))?.pods ?? []) : undefined;
+}
+
+function isStranger(chosen: Pod, leader: Pod): boolean {
+  return leader.workload !== undefined && !sameRef(ownerOf(chosen), ownerOf(leader));
+}
+
+/** The release itself refuses the others, or has nothing to choose. */
+function canCarryPreference(lock: Lock): boolean {
+  return lock.timed && !lock.parts[0].format.offLimits && !migrationMarker(lock);
+}
+
+/** The probe is itself a dry run, so it is made even for one. */
+async function canPrefer(cluster: Cluster, lock: Lock, wish: Wish, { dryRun }: ReleaseOptions): Promise<boolean> {
+  if (dryRun === "client" && wish.for === "another-pod") return false;
+  const isInForce = await cluster.quiet().enforcesPreference(lock);
+  if (isInForce || wish.for !== "pod") return isInForce === true;
+  const missing = await missingRights(cluster, rightsToWrite(lock, true));
+  if (missing.length > 0) throw lackOfRights(missing);
+  const state = isInForce === false ? "is not installed" : "did not answer our test";
+  throw new RefusalError(`--to needs the admission policy (Kubernetes 1.30 or later), which ${state}`, POLICY_ADVICE);
+}

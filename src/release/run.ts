@@ -1,0 +1,117 @@
+import { type Holder, podOf } from "../lock/holder.ts";
+import { sameRef } from "../lock/object.ts";
+import { Driver, type Machine } from "../runtime/driver.ts";
+import type { EnvWithReporter } from "../runtime/env.ts";
+import type { Facts } from "../runtime/steps/facts.ts";
+import { LONGEST_DEFAULT_TIMEOUT_MS, proofRules, type ReleaseOptions } from "../runtime/steps/options.ts";
+import type { EarlyEnd, LockRelease, ReleaseResult } from "../runtime/steps/results.ts";
+import { successionOf } from "../runtime/steps/successor.ts";
+import { blankHistory, unproved } from "../safety/ledger.ts";
+import { type Cast, castMembers } from "./members.ts";
+import { Review } from "./review.ts";
+import { type ReleaseRequest, selectLocks, traceIfAble } from "./select.ts";
+import { type Group, type Member, stepGroup } from "./steps/group.ts";
+import { placementOf } from "./steps/placement.ts";
+
+export async function release(
+  env: EnvWithReporter,
+  request: ReleaseRequest,
+  options: ReleaseOptions,
+): Promise<ReleaseResult> {
+  const { cluster, clock, reporter } = env;
+  const selection = await selectLocks(env, request, options);
+  const { targets, untraced, doubts } = selection;
+  if (untraced.length > 0)
+    reporter.report({ kind: "warning", warning: { about: "untraced", reports: untraced, node: options.node } });
+  const cast = await castMembers(cluster, selection, options);
+
+  const { timeoutMs, isDefaultTimeout } = options;
+  const driver = new Driver(env, timeoutMs, isDefaultTimeout ? LONGEST_DEFAULT_TIMEOUT_MS : timeoutMs);
+  try {
+    for (const { release: each } of cast.members) {
+      driver.observer.track(blankHistory(each.first, proofRules("release", each.options)));
+    }
+    const first = {
+      members: cast.members,
+      holdsBackUntilMs: clock.nowMs() + proofRules("release", options).shortWatchMs,
+    };
+    const { state, end } = await driver.drive(machineOf(first, new Review(env, driver, options, cast.warnings)));
+    const { facts } = driver;
+    const locks = state.members.map((member) =>
+      report(member, end.how === "done" ? { how: "left" } : end, driver, facts),
+    );
+
+    // A run traces holders only by name. Its report can afford the clues that `ls` goes by.
+    const isWorthTracing = end.how === "done" && (locks.length > 1 || (cast.wish && cast.wish.for !== "another-pod"));
+    const nameless = locks.filter(({ succession: { successor } }) => isWorthTracing && successor && !podOf(successor));
+    const traced = await traceIfAble(
+      cluster.quiet(),
+      nameless.map(({ history }) => history.lock),
+      cluster.serverNowMs(),
+    );
+    const known = [...targets, ...traced].map(({ holder }) => holder);
+    return {
+      end,
+      doubts,
+      locks: locks.map((each, index) => placed(withHolders(each, known), state.members[index], cast)),
+    };
+  } finally {
+    driver.close();
+  }
+}
+
+function machineOf(first: Group, review: Review): Machine<Group, { how: "done" } | EarlyEnd> {
+  let stepped = first;
+  return {
+    first,
+    step(group, facts) {
+      const members = group.members.map((member, index): Member => {
+        const refusal = review.refusals.get(index);
+        return refusal ? { ...member, end: { how: "refused", refusal } } : member;
+      });
+      const step = stepGroup({ ...group, members }, facts);
+      stepped = step.state;
+      return step;
+    },
+    review: (effects, facts) => review.of(stepped.members, effects, facts),
+  };
+}
+
+function report(
+  { release: state, end, isExtra }: Member,
+  runEnd: LockRelease["end"],
+  driver: Driver,
+  facts: Facts,
+): LockRelease {
+  const { first, tracker, likelyPod } = state;
+  const history = facts.history(first);
+  const uids = [likelyPod, ...history.leaders.flatMap(({ pods }) => pods)].flatMap((pod) => pod?.uid ?? []);
+  return {
+    end: end ?? runEnd,
+    isExtra,
+    history,
+    unproved: unproved(history, facts.nowMs),
+    succession: successionOf(tracker, { source: history, target: history }, facts),
+    isChanged:
+      driver.written.some((lock) => sameRef(lock, first)) || [...uids, state.evicted ?? ""].some(driver.mayHaveEvicted),
+    lastSeen: history.lock.parts[0].object ? history.lock : first,
+  };
+}
+
+function withHolders(each: LockRelease, known: (Holder | undefined)[]): LockRelease {
+  const best = (holder: Holder | undefined) =>
+    holder?.pod.kind === "unseen"
+      ? (known.findLast((it) => it?.identity === holder.identity && podOf(it)) ?? holder)
+      : holder;
+  const { previous, successor } = each.succession;
+  return { ...each, succession: { ...each.succession, previous: best(previous), successor: best(successor) } };
+}
+
+function placed(each: LockRelease, member: Member | undefined, { wish }: Cast): LockRelease {
+  if (!wish || wish.for === "another-pod" || each.isExtra || !member) return each;
+  const { choice, wasEnforced = false } = member.release;
+  return {
+    ...each,
+    placing: { wish, placement: placementOf(wish, each.succession, wasEnforced), hadPolicy: choice !== undefined },
+  };
+}

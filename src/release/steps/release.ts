@@ -1,0 +1,260 @@
+/** Frees one lock: fence it if its holder may be alive, prove that holder stopped, open it. */
+
+import { exists, holderOf, type Lock, migrationMarker } from "../../lock/lock.ts";
+import type { Pod } from "../../lock/pod.ts";
+import { SECOND_MS } from "../../lock/time.ts";
+import type { Effect, Step } from "../../runtime/steps/effects.ts";
+import { type Facts, ownPods } from "../../runtime/steps/facts.ts";
+import { markerFor, proofWait, renewalWait, upkeep } from "../../runtime/steps/fences.ts";
+import type { ReleaseOptions } from "../../runtime/steps/options.ts";
+import {
+  ambiguousPod,
+  carriesConnection,
+  keptByFinalizer,
+  noTimeForSilence,
+  offLimits,
+  ownerMayRun,
+  type Refusal,
+  unreadableRecord,
+} from "../../runtime/steps/refusals.ts";
+import { notePrevious, type SuccessorTracker } from "../../runtime/steps/successor.ts";
+import { isWorthWatching } from "../../safety/claims.ts";
+import { podToEvict } from "../../safety/eviction.ts";
+import { currentLeader, type LockHistory, provedByMs, silenceNeededMs, unproved } from "../../safety/ledger.ts";
+import { isPermit, mayOpen, type Permit } from "../../safety/permit.ts";
+import { confirm } from "./confirm.ts";
+import { type Choice, isAskedFor, keepPreferring, stopPreferring, timed } from "./placement.ts";
+
+/** What a release takes besides the silence and the wait for a successor. */
+const MARGIN_MS = 5 * SECOND_MS;
+
+export type ReleasePhase =
+  /** Nothing is written. We look for a renewal, or for a proof. */
+  | { at: "watch" }
+  /** The holder's own Pod is evicted, and steps down by itself. A fence would only lengthen the time with no leader. */
+  | { at: "step-down" }
+  | { at: "prove" }
+  | { at: "open" }
+  /** Until `preferredUntilMs`, our preference kept some standbys out. */
+  | { at: "confirm"; sinceMs: number; isOurDoing: boolean; preferredUntilMs?: number };
+
+export interface Release {
+  readonly phase: ReleasePhase;
+  readonly options: ReleaseOptions;
+  /** The lock as the user saw it. We never depose a holder that came after. */
+  readonly first: Lock;
+  /** The UID of the Pod that we evicted from a timed lock, or found terminating. */
+  readonly evicted?: string;
+  /** Our guess at the holder's Pod, from before the run. No proof rests on it, and it is never evicted for that. */
+  readonly likelyPod?: Pod;
+  readonly choice?: Choice;
+  /** We stored the preference ahead of the opening. */
+  readonly hasPreferred?: boolean;
+  /** The successor took the lock while our preference stood. */
+  readonly wasEnforced?: boolean;
+  readonly tracker: SuccessorTracker;
+}
+
+export type ReleaseEnd =
+  | { how: "free" | "replaced" }
+  /** The Pod that `--to` names leads already. */
+  | { how: "in-place" }
+  | { how: "refused"; refusal: Refusal }
+  /** `waitedMs` is for how long no successor came. */
+  | { how: "done"; isOurDoing: boolean; waitedMs?: number };
+
+export type ReleaseStep = Step<Release, ReleaseEnd>;
+
+export function beginRelease(first: Lock, options: ReleaseOptions): Release {
+  return { phase: { at: "watch" }, options, first, tracker: {} };
+}
+
+export function stepRelease(before: Release, facts: Facts): ReleaseStep {
+  const step = decide(before, facts);
+  const notice = { kind: "phase", lock: before.first, phase: step.state.phase.at } as const;
+  return { ...step, effects: [{ kind: "report", notice }, ...step.effects] };
+}
+
+function decide(before: Release, facts: Facts): ReleaseStep {
+  const history = facts.history(before.first);
+  if (before.phase.at === "confirm") return confirm(before, before.phase, history, facts);
+  if (history.opening) return confirm(before, { sinceMs: facts.nowMs, isOurDoing: true }, history, facts);
+
+  const end = reasonToStop(before, history);
+  if (end) return { state: before, effects: [], end };
+  if (!history.fencedByUs && (isFree(history.lock) || hasChangedHands(before, history))) {
+    if (isFree(before.first)) return { state: before, effects: [], end: { how: "free" } };
+    return confirm(before, { sinceMs: facts.nowMs, isOurDoing: hasEvicted(before, facts) }, history, facts);
+  }
+
+  const state = { ...before, tracker: notePrevious(before.tracker, { source: history, target: history }) };
+  const permit = mayOpen({ to: "release", lock: history }, facts.nowMs);
+  if (isPermit(permit)) return enter(state, "open", opening(state, permit, history, facts));
+
+  const refusal = history.fencedByUs ? undefined : whyNoProofWillCome(state, history, facts);
+  const step = refusal
+    ? refuse(state, refusal)
+    : (evict(state, history, facts) ?? deposeOrWatch(state, history, facts));
+  if (step.end) return { ...step, effects: state.hasPreferred ? stopPreferring(state.choice, history) : [] };
+  return step.effects.some(({ kind }) => kind === "prefer")
+    ? { ...step, state: { ...step.state, hasPreferred: true } }
+    : step;
+}
+
+function hasEvicted({ likelyPod }: Release, { evictions }: Facts): boolean {
+  return likelyPod ? evictions.has(likelyPod.uid) : evictions.size > 0;
+}
+
+/** `--force` has no reason to keep out a holder that we did not depose. A pair's electors take its first half first. */
+function opening({ choice }: Release, permit: Permit, history: LockHistory, { serverNowMs }: Facts): Effect {
+  const prefers = choice && (isAskedFor(choice) || history.fencedByUs) && permit.part === history.lock.parts[0];
+  return { kind: "open", permit, preference: prefers ? timed(choice, history, serverNowMs) : undefined };
+}
+
+function reasonToStop({ first, options }: Release, history: LockHistory): ReleaseEnd | undefined {
+  const { lock, rules, fencedByUs } = history;
+  const marker = migrationMarker(lock);
+  if (marker) return { how: "refused", refusal: { why: "in-migration", lock, marker } };
+  const refusal =
+    offLimits(history) ?? keptByFinalizer(history) ?? (fencedByUs ? undefined : unreadableRecord(history));
+  if (refusal) return { how: "refused", refusal };
+  if (options.to && !lock.timed) return { how: "refused", refusal: { why: "no-choice", lock } };
+  const known = [rules.runId, ...first.parts.map((part) => part.marker?.id)];
+  return lock.parts.some((part) => part.marker && !known.includes(part.marker.id)) ? { how: "replaced" } : undefined;
+}
+
+function isFree(lock: Lock): boolean {
+  if (!lock.timed) return !exists(lock);
+  return holderOf(lock) === "" && lock.parts.every((part) => !part.fenced && !part.record.unreadable);
+}
+
+function hasChangedHands({ first, evicted }: Release, history: LockHistory): boolean {
+  const leader = currentLeader(history);
+  if (!leader) return false;
+  if (!first.timed) return history.lock.parts[0].record.fingerprint !== first.parts[0].record.fingerprint;
+  // An evicted StatefulSet Pod comes back under the same name, and perhaps the same identity.
+  const cameBack = evicted !== undefined && leader.wrote === true && ownPods(leader).some(({ uid }) => uid !== evicted);
+  return cameBack || !first.parts.some((part) => part.holder === leader.identity);
+}
+
+/** What must stop us before the first write. */
+function whyNoProofWillCome(state: Release, history: LockHistory, facts: Facts): Refusal | undefined {
+  const { options, evicted, likelyPod } = state;
+  const { lock } = history;
+  const pending = unproved(history, facts.nowMs);
+  const staticPod = options.evict && likelyPod?.isStatic && pending.some(({ proof }) => !proof) ? likelyPod : undefined;
+  if (staticPod && !(options.force && lock.timed)) {
+    return carriesConnection(history) ?? { why: "static-pod", lock, pod: staticPod, deposeMs: deposeMs(history) };
+  }
+  if (!lock.timed) return pending.map((owner) => ownerMayRun(history, owner, options.evict, facts)).find(Boolean);
+  const isLeftFenced = lock.parts.some((part) => part.fenced);
+  const needsSilence = isLeftFenced && pending.some(({ pods }) => pods.length === 0);
+  const ambiguous = options.evict && evicted === undefined && !staticPod ? ambiguousPod(history, facts) : undefined;
+  return ambiguous ?? (needsSilence ? noTimeForSilence(history, facts) : undefined);
+}
+
+/** The eviction comes before any fence, so that one which a disruption budget refuses leaves nothing behind. */
+function evict(state: Release, history: LockHistory, facts: Facts): ReleaseStep | undefined {
+  if (!state.options.evict || state.evicted !== undefined) return undefined;
+  const { lock } = history;
+  for (const leader of history.leaders) {
+    const choice = podToEvict(history, leader, facts.pods);
+    if (choice.kind !== "pod") continue;
+    const { pod, isCertain } = choice;
+    if (pod.name === state.options.to) return { state, effects: [], end: { how: "in-place" } };
+    const attempt = facts.evictions.get(pod.uid);
+    const stepsDown = isCertain && !state.options.force;
+    const tooLong = isCertain ? undefined : noTimeForSilence(history, facts, true);
+    const noFence = (stepsDown ? undefined : carriesConnection(history)) ?? tooLong;
+    if (noFence) return refuse(state, noFence);
+    if (attempt?.blocked) {
+      return refuse(state, {
+        why: "eviction-blocked",
+        lock,
+        pod,
+        reason: attempt.blocked,
+        deposeMs: deposeMs(history),
+      });
+    }
+    if (!attempt && !pod.terminating) {
+      return { state, effects: [...keepPreferring(state.choice, history, facts.serverNowMs), { kind: "evict", pod }] };
+    }
+    if (lock.timed) {
+      const at = stepsDown ? "step-down" : "prove";
+      return deposeOrWatch({ ...state, evicted: pod.uid, phase: { at } }, history, facts);
+    }
+  }
+  return undefined;
+}
+
+function deposeOrWatch(state: Release, history: LockHistory, facts: Facts): ReleaseStep {
+  const { lock, rules, silentMs } = history;
+  const { nowMs } = facts;
+  const isUnderWay = history.fencedByUs || lock.parts.some((part) => part.fenced);
+  if (!lock.timed || isUnderWay || (state.evicted !== undefined && state.phase.at !== "step-down")) {
+    return fence(state, history, facts);
+  }
+  const preferring = keepPreferring(state.choice, history, facts.serverNowMs);
+  if (state.evicted !== undefined)
+    return enter(state, "step-down", ...fitted(state, history, facts), ...preferring, proofWait(history, nowMs));
+
+  const leader = currentLeader(history);
+  if (leader?.wrote && !leader.proof) {
+    const canEvict = podToEvict(history, leader, facts.pods).kind === "pod";
+    const { force, evict: wantsEvict } = state.options;
+    const cutsUsOff = carriesConnection(history);
+    if (cutsUsOff) return refuse(state, cutsUsOff);
+    if (!force)
+      return refuse(state, { why: "renewing", lock, leader, canEvict, wantsEvict, deposeMs: deposeMs(history) });
+    // A deposed leader usually exits, and then its Pod gives the proof.
+    const tooLong =
+      leader.pods.length > 0 && !history.lacksDuration ? undefined : noTimeForSilence(history, facts, true);
+    return tooLong ? refuse(state, tooLong) : fence(state, history, facts);
+  }
+  const tooLong = noTimeForSilence(history, facts);
+  if (tooLong && silentMs >= rules.shortWatchMs) return refuse(state, tooLong);
+  if (tooLong || isWorthWatching(history)) return enter(state, "watch", renewalWait(history, nowMs));
+  const wait = proofWait(history, nowMs);
+  const reason = leader?.proof ? wait.reason : { ...wait.reason, orRenewalOf: lock };
+  // A standby takes a silent lock a moment before we could open it.
+  const isRunningOut = history.ageMs > silenceNeededMs(history) - MARGIN_MS && history.silentMs > MARGIN_MS / 2;
+  return enter(state, "watch", ...fitted(state, history, facts), ...(isRunningOut ? preferring : []), {
+    ...wait,
+    reason,
+  });
+}
+
+/** The fence lasts as long as the silence that it needs, so one that a killed run leaves is safe when it runs out. */
+function fence(state: Release, history: LockHistory, facts: Facts): ReleaseStep {
+  const { nowMs, serverNowMs } = facts;
+  const cutsUsOff = history.fencedByUs ? undefined : carriesConnection(history);
+  if (cutsUsOff) return refuse(state, cutsUsOff);
+  const marker = markerFor(history, "releasing", nowMs);
+  const { writes, dueAtMs } = upkeep(history, { marker, serverNowMs, lastsS: fenceLastsS(history) }, nowMs);
+  const wait = proofWait(history, nowMs);
+  const work = writes.length > 0 ? writes : [{ ...wait, untilMs: Math.min(wait.untilMs, dueAtMs) }];
+  return enter(state, "prove", ...fitted(state, history, facts), ...work);
+}
+
+export function fenceLastsS(history: LockHistory): number {
+  return Math.ceil(deposeMs(history) / SECOND_MS);
+}
+
+export function deposeMs(history: LockHistory): number {
+  return silenceNeededMs(history, true) + SECOND_MS;
+}
+
+/** A timeout that the user did not set grows to fit the silence. */
+function fitted({ options }: Release, history: LockHistory, { nowMs, deadlineMs, latestDeadlineMs }: Facts): Effect[] {
+  const neededMs = (provedByMs(history, nowMs) ?? nowMs) + options.successorWaitMs + MARGIN_MS;
+  const untilMs = Math.min(neededMs, latestDeadlineMs);
+  return Number.isFinite(neededMs) && untilMs > deadlineMs ? [{ kind: "extend", untilMs }] : [];
+}
+
+function enter(state: Release, at: Exclude<ReleasePhase["at"], "confirm">, ...effects: Effect[]): ReleaseStep {
+  return { state: { ...state, phase: { at } }, effects };
+}
+
+function refuse(state: Release, refusal: Refusal): ReleaseStep {
+  return { state, effects: [], end: { how: "refused", refusal } };
+}

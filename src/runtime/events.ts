@@ -1,0 +1,24 @@
+import { type Cluster, isTrouble } from "../kube/cluster.ts";
+import type { Lock } from "../lock/lock.ts";
+import type { Ending, Status } from "../output/words/outcome.ts";
+
+const GOOD: Partial<Record<Status, string>> = {
+  released: "Released",
+  reserved: "Reserved",
+  migrated: "Migrated",
+  aborted: "MigrationAborted",
+  unsealed: "Unsealed",
+};
+const BAD: Partial<Record<Status, string>> = { "went-back": "MigrationWentBack", failed: "Failed" };
+
+/** Leaves a trace for `kubectl describe`. The outcome stands whether or not we may. */
+export async function recordOutcome(cluster: Cluster, locks: Lock[], { status, findings }: Ending): Promise<void> {
+  const event = {
+    reason: GOOD[status] ?? BAD[status] ?? "Unfinished",
+    message: findings.map(({ message }) => message).join("; "),
+    isWarning: !GOOD[status],
+  };
+  const objects = locks.flatMap(({ parts }) => parts.find((part) => part.object)?.object ?? []);
+  const results = await Promise.allSettled(objects.map((object) => cluster.recordEvent(object, event)));
+  for (const result of results) if (result.status === "rejected" && !isTrouble(result.reason)) throw result.reason;
+}

@@ -1,0 +1,205 @@
+/** Keeps the histories of one run up to date. Watches only say when to look: every decision rests on a direct read. */
+
+import { fetchLock } from "../holders/find.ts";
+import { inOwnStyle } from "../lock/assemble.ts";
+import { isPerProcess } from "../lock/identity.ts";
+import { type LockObject, type Named, nameOf, type ObjectRef, sameRef } from "../lock/object.ts";
+import { isPodOf, type Pod, type Workload } from "../lock/pod.ts";
+import { claimsOf } from "../safety/claims.ts";
+import { type LockHistory, type PossibleLeader, provedByMs } from "../safety/ledger.ts";
+import { type Observation, observe } from "../safety/observe.ts";
+import { NO_WRITES } from "../safety/own-writes.ts";
+import type { Reading } from "../safety/reading.ts";
+import type { Env } from "./env.ts";
+import { follow } from "./follow.ts";
+import { Locator } from "./locator.ts";
+import { PodTracker } from "./pod-tracker.ts";
+import { Wakeup } from "./wakeup.ts";
+
+interface Tracked {
+  history: LockHistory;
+  /** The versions that a watch has announced since the last read. Our own write announces "". */
+  announced: Set<string>;
+}
+
+export class Observer {
+  readonly wakeup = new Wakeup();
+  readonly pods: PodTracker;
+  readonly lookup: Locator;
+  /** Whether a change to this Pod may matter, although it is no leader's. */
+  concerns: (pod: Pod) => boolean = () => true;
+  /** Pods that a gate lists, so that we know these names for Pods when they have gone. */
+  gatedPods: () => Named[] = () => [];
+  private readonly env: Env;
+  private readonly locks: Tracked[] = [];
+  private readonly closing = new AbortController();
+
+  constructor(env: Env) {
+    this.env = env;
+    this.pods = new PodTracker(env, this.closing.signal, (pod) => {
+      if (!pod || this.mayLead(pod) || this.concerns(pod)) this.wakeup.wake();
+    });
+    this.lookup = new Locator(env, this.pods);
+  }
+
+  /** Aborts when the run ends. */
+  get signal(): AbortSignal {
+    return this.closing.signal;
+  }
+
+  readonly history = (lock: ObjectRef): LockHistory => this.tracked(lock).history;
+
+  /** The lock is first read at the next `refresh`. */
+  track(history: LockHistory): void {
+    const tracked = { history, announced: new Set<string>() };
+    this.locks.push(tracked);
+    for (const { ref } of history.lock.parts) void this.watch(tracked, ref);
+  }
+
+  isTracking(lock: ObjectRef): boolean {
+    return this.locks.some(({ history }) => sameRef(history.lock, lock));
+  }
+
+  /** Forgets our own opening of a lock that has been taken since, so that we may open it again. */
+  startOver(lock: ObjectRef): void {
+    const tracked = this.tracked(lock);
+    const { ownWrites, opening, lock: now } = tracked.history;
+    const isTaken = now.parts[0].holder !== "" && (opening !== undefined || now.parts.every(({ holder }) => holder));
+    if (!isTaken || !ownWrites.some(({ opened }) => opened)) return;
+    tracked.history = { ...tracked.history, opening: undefined, ownWrites: ownWrites.map(() => NO_WRITES) };
+  }
+
+  note(lock: ObjectRef, observation: Observation): void {
+    const tracked = this.tracked(lock);
+    tracked.history = observe(tracked.history, observation);
+  }
+
+  outdate(lock: ObjectRef): void {
+    this.tracked(lock).announced.add("");
+  }
+
+  /** Reads every lock that has changed, or that we have not read for `maxAgeMs`, and accepts the proofs that hold. */
+  async refresh(maxAgeMs: number): Promise<void> {
+    await this.pods.poll();
+    const nowMs = this.env.clock.nowMs();
+    const isDue = ({ history, announced }: Tracked) =>
+      announced.size > 0 ||
+      nowMs - (history.readAtMs ?? Number.NEGATIVE_INFINITY) >= maxAgeMs ||
+      (provedByMs(history, nowMs) ?? Number.POSITIVE_INFINITY) <= nowMs;
+    const lostMarker = await this.read(this.locks.filter(isDue));
+    // Another run has opened a lock. What it did to the partner first may have come after our read of that.
+    if (lostMarker) await this.read(this.locks);
+    await this.forEachLock((lock) => this.prove(lock));
+  }
+
+  close(): void {
+    this.closing.abort();
+  }
+
+  private tracked(lock: ObjectRef): Tracked {
+    const tracked = this.locks.find(({ history }) => sameRef(history.lock, lock));
+    if (!tracked) throw new Error(`${nameOf(lock)} is not part of this run`);
+    return tracked;
+  }
+
+  /** All must have ended before the next read, or an answer could be taken for that of a later lookup. */
+  private async forEachLock(act: (lock: ObjectRef) => Promise<void>): Promise<void> {
+    const results = await Promise.allSettled(this.locks.map(({ history }) => act(history.lock)));
+    for (const result of results) if (result.status === "rejected") throw result.reason;
+  }
+
+  /** Whether a marker has gone since the last read. */
+  private async read(locks: Tracked[]): Promise<boolean> {
+    const readings = await Promise.all(locks.map((tracked) => this.fetch(tracked)));
+    const lostMarker = readings.some(({ lock }) => this.history(lock).lock.marker && !lock.marker);
+    for (const reading of readings) {
+      this.note(reading.lock, { kind: "read", ...reading });
+      for (const { object } of reading.lock.parts)
+        this.tracked(reading.lock).announced.delete(object?.resourceVersion ?? "");
+    }
+    await this.forEachLock((lock) => this.locateLeaders(lock));
+    return lostMarker;
+  }
+
+  private async fetch({ history, announced }: Tracked): Promise<Reading> {
+    const { cluster, clock } = this.env;
+    announced.clear();
+    const startedMs = clock.nowMs();
+    const found = await fetchLock(cluster, history.lock);
+    // What proves a leader stopped depends on the style, so that changes only while nobody is left to prove.
+    const lock = history.leaders.every(({ proof }) => proof) ? inOwnStyle(found) : found;
+    return { lock, startedMs, endedMs: clock.nowMs(), serverNowMs: cluster.serverNowMs() };
+  }
+
+  private async locateLeaders(ref: ObjectRef): Promise<void> {
+    const { lock, leaders, workload } = this.history(ref);
+    for (const leader of leaders.filter(({ proof }) => !proof)) {
+      const { identity, lookup, pods } = leader;
+      const noted = lookup?.after === "old-marker" && lookup.displaced.pod?.uid ? [lookup.displaced.pod] : [];
+      await this.lookup.locate(lock, identity, [...pods, ...noted, ...this.oldPods(), ...this.gatedPods()]);
+      if (lookup) {
+        const located = { trace: this.lookup.trace(lock, identity), seen: await this.podsSeenFor(ref, leader) };
+        const oldPods = workload ? this.oldPods(workload) : [];
+        this.note(ref, { kind: "located", identity, ...located, oldPods, serverNowMs: this.env.cluster.serverNowMs() });
+      }
+    }
+  }
+
+  private async podsSeenFor(ref: ObjectRef, { identity, pods, lookup }: PossibleLeader): Promise<Pod[]> {
+    const { lock, workload } = this.history(ref);
+    const trace = this.lookup.trace(lock, identity);
+    // One process stays in one Pod. Under any other identity, a Pod that the watch has yet to show may be the writer.
+    const isFresh = !(lock.timed && isPerProcess(identity) && pods.length > 0);
+    if (trace.kind === "certain") return this.pods.seenIn(trace.place, isFresh);
+    if (!workload || lookup?.after !== "renewal" || !(await this.pods.followNamespace(workload.namespace))) return [];
+    return (await this.pods.seenIn({ namespace: workload.namespace }, isFresh)).filter((pod) => isPodOf(workload, pod));
+  }
+
+  private async prove(ref: ObjectRef): Promise<void> {
+    const { cluster, clock } = this.env;
+    const { lock, leaders } = this.history(ref);
+    for (const pod of leaders.flatMap(({ proof, pods }) => (proof ? [] : pods))) {
+      await this.pods.follow(pod);
+      const current = this.pods.history(pod)?.current;
+      const node = pod.node ?? (current?.uid === pod.uid ? current?.node : undefined);
+      const wasNotRunning = pod.containers.length === 0;
+      if (node && (wasNotRunning || !lock.timed || current?.uid !== pod.uid)) {
+        await this.lookup.pollNode(node, wasNotRunning);
+      }
+    }
+    const moment = { nowMs: clock.nowMs(), serverNowMs: cluster.serverNowMs(), pods: this.lookup };
+    const { history, isNodeReady } = this.lookup;
+    this.note(ref, { kind: "pods", history, isNodeReady, nowMs: moment.nowMs });
+    for (const { identity, proof, restsOn } of claimsOf(this.history(ref), moment)) {
+      const answers = await Promise.all(restsOn.map((pod) => this.pods.isConfirmed(pod, proof === "absence")));
+      if (!answers.includes(false)) this.note(ref, { kind: "proved", identity, proof, nowMs: clock.nowMs() });
+    }
+  }
+
+  /** Those that the markers name, of `only` or of any workload. */
+  private oldPods(only?: Workload): Named[] {
+    return this.locks.flatMap(({ history }) => {
+      const { workload, oldPods = [] } = history.lock.marker?.rollout ?? {};
+      const applies = workload && sameRef(workload, only ?? workload);
+      return applies ? oldPods.map((name) => ({ namespace: workload.namespace, name })) : [];
+    });
+  }
+
+  private mayLead({ name }: Pod): boolean {
+    return this.locks.some(({ history }) => history.leaders.some(({ pods }) => pods.some((pod) => pod.name === name)));
+  }
+
+  private watch(tracked: Tracked, ref: ObjectRef): Promise<void> {
+    const announce = (object: LockObject | undefined) => {
+      const known = tracked.history.lock.parts.find((part) => part.ref.kind === ref.kind)?.object;
+      if (object?.resourceVersion === known?.resourceVersion) return;
+      tracked.announced.add(object?.resourceVersion ?? "");
+      this.wakeup.wake();
+    };
+    return follow(this.env, ref.kind, ref, {
+      signal: this.closing.signal,
+      onList: ({ items }) => announce(items[0]),
+      onEvent: ({ deleted, item }) => announce(deleted ? undefined : item),
+    });
+  }
+}
