@@ -1,5 +1,5 @@
 import { setTimeout } from "node:timers/promises";
-import type { Clock } from "../runtime/env.ts";
+import type { Clock } from "../kube/env.ts";
 
 export const clock: Clock = {
   nowMs: () => performance.now(),

@@ -2,11 +2,12 @@
 
 import { createInterface } from "node:readline/promises";
 import type { Ora } from "ora";
+import type { Clock } from "../kube/env.ts";
 import { formatSpan, MINUTE_MS, SECOND_MS } from "../lock/time.ts";
 import { note } from "../output/streams.ts";
 import { printable } from "../output/text.ts";
 import type { Finding } from "../output/words/outcome.ts";
-import type { Clock, Progress } from "../runtime/env.ts";
+import type { Progress } from "../runtime/env.ts";
 import type { Adviser } from "./adviser.ts";
 import { planLines } from "./outcome.ts";
 

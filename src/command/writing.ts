@@ -7,7 +7,6 @@ import { note, print, printLines } from "../output/streams.ts";
 import { asJson } from "../output/text.ts";
 import { Failure, finding, type Outcome, RefusalError } from "../output/words/outcome.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";
-import type { Typed } from "../runtime/steps/again.ts";
 import { DEFAULT_SUCCESSOR_WAIT_MS, type DryRun, type RunOptions } from "../runtime/steps/options.ts";
 import { clock } from "./clock.ts";
 import { EXIT, EXIT_OF } from "./exit-codes.ts";
@@ -58,7 +57,7 @@ export function handoverOptions(): Option[] {
   ];
 }
 
-export function handoverSettings(command: Command): RunOptions & Typed {
+export function handoverSettings(command: Command): RunOptions {
   const flags = command.opts<HandoverFlags>();
   return {
     yes: flags.yes,

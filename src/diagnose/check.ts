@@ -1,10 +1,10 @@
 import type { Cluster } from "../kube/cluster.ts";
+import type { Env } from "../kube/env.ts";
 import type { Workload } from "../lock/pod.ts";
 import type { LockReport } from "../lock/report.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import { grantAdvice } from "../output/words/commands.ts";
 import { listed } from "../output/words/grammar.ts";
-import type { Env } from "../runtime/env.ts";
 import { examineCluster, examineNamespace, examineWorkload } from "./examine.ts";
 import { hiddenThatMatters } from "./rules/hidden.ts";
 import { confirmed, type Problem, problem } from "./rules/problem.ts";

@@ -6,17 +6,17 @@ import { handoverSettings } from "../command/writing.ts";
 import { sameRef } from "../lock/object.ts";
 import { Failure } from "../output/words/outcome.ts";
 import type { EnvWithProgress, UpgradeCommand } from "../runtime/env.ts";
-import type { ShownCommand, UpgradeAsked } from "../runtime/steps/again.ts";
-import { reporterFor } from "../runtime/steps/words.ts";
+import type { ShownCommand } from "../runtime/steps/options.ts";
 import { upgradeOutcome } from "./ending.ts";
 import { upgrade } from "./run.ts";
+import type { GateOptions } from "./steps/options.ts";
 import { MAX_WORKLOADS } from "./workloads.ts";
 
 /** Each says something of a lock. */
 const ONLY_FOR_LOCKS = ["now", "unseal", "toNamespace", "toStyle", "workload", "allowUnguarded"];
 
 type Flags = Partial<
-  Pick<UpgradeAsked, "selector" | "toWorkload" | "reserveOnly" | "abort" | "ignoreNotFound" | "sameLocks">
+  Pick<GateOptions, "selector" | "toWorkload" | "reserveOnly" | "abort" | "ignoreNotFound" | "sameLocks">
 >;
 
 export function namesWorkloads(command: Command): boolean {
@@ -49,7 +49,7 @@ export function upgradeRequest(command: Command, wrapped: ShownCommand | undefin
   const workloads = parseWorkloads(command);
   const { selector, toWorkload, ...flags } = command.opts<Flags>();
   const { reserveOnly = false, abort = false, ignoreNotFound = false, sameLocks = false } = flags;
-  return (namespace: string): UpgradeAsked => ({
+  return (namespace: string): GateOptions => ({
     ...handoverSettings(command),
     ...{ selector, toWorkload, reserveOnly, abort, ignoreNotFound, sameLocks },
     namespace,
@@ -58,7 +58,7 @@ export function upgradeRequest(command: Command, wrapped: ShownCommand | undefin
   });
 }
 
-export async function runUpgrade(env: EnvWithProgress, asked: UpgradeAsked, command?: UpgradeCommand) {
-  const result = await upgrade({ ...env, reporter: reporterFor(env.progress) }, asked, asked, command);
+export async function runUpgrade(env: EnvWithProgress, asked: GateOptions, command?: UpgradeCommand) {
+  const result = await upgrade(env, asked, command);
   return upgradeOutcome(result, asked);
 }

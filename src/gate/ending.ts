@@ -7,30 +7,35 @@ import { describeCommand } from "../output/words/commands.ts";
 import { present } from "../output/words/grammar.ts";
 import { gapWords } from "../output/words/names.ts";
 import { type Advice, type Ending, ending, type Finding, finding, type Outcome } from "../output/words/outcome.ts";
-import { type UpgradeAsked, upgradeAgain, withTimeToFinish } from "../runtime/steps/again.ts";
-import type { UpgradeResult } from "../runtime/steps/results.ts";
-import { haltEnding, stepWords } from "../runtime/steps/words.ts";
+import { withTimeToFinish } from "../runtime/steps/again.ts";
+import { earlyEnding, haltEnding } from "../runtime/steps/ends.ts";
+import { refusalFinding } from "../runtime/steps/refusals.ts";
+import type { UpgradeResult } from "./run.ts";
 import type { LockFate } from "./steps/locks.ts";
-import { gateRefusalWords } from "./steps/refusal-words.ts";
+import type { GateOptions } from "./steps/options.ts";
+import { upgradeAgain } from "./steps/options.ts";
+import { noPolicy } from "./steps/preflight.ts";
 import { newestRevision } from "./steps/wanted.ts";
 import { revisionWords } from "./steps/words.ts";
 
 type Report = UpgradeResult["workloads"][number];
 
-export function upgradeOutcome(result: UpgradeResult, asked: UpgradeAsked): Outcome & { extra: object } {
-  const plan = result.end.how === "dry-run" ? result.end.plan.map(stepWords) : undefined;
+export function upgradeOutcome(result: UpgradeResult, asked: GateOptions): Outcome & { extra: object } {
+  const plan = result.end.how === "dry-run" ? result.end.plan : undefined;
   return { ...endingOf(result, asked), successions: [], plan, extra: { workloads: result.workloads.map(reportJson) } };
 }
 
-function endingOf(result: UpgradeResult, asked: UpgradeAsked): Ending {
+function endingOf(result: UpgradeResult, asked: GateOptions): Ending {
   const { end, workloads, upgrade } = result;
   switch (end.how) {
     case "refused":
-      return { status: "refused", findings: end.refusals.map((refusal) => gateRefusalWords(refusal, asked)) };
+      return {
+        status: "refused",
+        findings: end.refusals.map((refusal) => refusalFinding(refusal, upgradeAgain(asked))),
+      };
     case "dry-run":
-      return ending("dry-run", "dry run: nothing was changed");
     case "cancelled":
-      return ending("failed", "cancelled: nothing was written");
+      return earlyEnding(end);
     case "halted":
       return haltEnding(end.halt, standing(result, withTimeToFinish(asked, end.halt)));
     case "replaced":
@@ -41,7 +46,7 @@ function endingOf(result: UpgradeResult, asked: UpgradeAsked): Ending {
   }
   const failure = upgrade.state === "failed" ? [finding(`the upgrade command ${upgrade.how}`)] : [];
   const unenforced = workloads.flatMap(({ workload, passage: { unenforced } }) =>
-    unenforced ? gateRefusalWords({ workload, why: "no-policy", ...unenforced }, asked) : [],
+    unenforced ? refusalFinding(noPolicy(workload, unenforced.objection), upgradeAgain(asked)) : [],
   );
   const stands = workloads.some(({ gate }) => gate) ? [standing(result, asked)] : [];
   if (unenforced.length > 0)
@@ -74,7 +79,7 @@ function joined(findings: Finding[]): Finding {
   return finding(findings.map(({ message }) => message).join("; "), ...findings.flatMap(({ advice }) => advice));
 }
 
-function reportWords({ workload, passage: { end, pods } }: Report, asked: UpgradeAsked, hasFailed: boolean): Finding[] {
+function reportWords({ workload, passage: { end, pods } }: Report, asked: GateOptions, hasFailed: boolean): Finding[] {
   const name = nameOf(workload);
   if (end?.how === "no-gate") return [finding(`${name} has no gate`)];
   if (end?.how === "went-back") return [finding(`the new Pods of ${name} did not lead, so its old ones do again`)];
@@ -117,23 +122,23 @@ function fateWords(
 }
 
 /** The gates that stand, and how to go on from them. */
-function standing({ workloads, upgrade, end }: UpgradeResult, asked: UpgradeAsked): Finding {
+function standing({ workloads, upgrade, end }: UpgradeResult, asked: GateOptions): Finding {
   const gates = workloads.flatMap(({ workload, gate }) => {
     if (!gate) return [];
     const admits = gate.stage === "closing" ? "admits no new leader" : `admits only ${revisionWords(gate.revision)}`;
     return `the gate on ${nameOf(workload)} ${gate.stage === "lifted" ? "is lifted, but not yet removed" : `is still there, and ${admits}`}`;
   });
   const command = upgrade.state === "succeeded" ? undefined : asked.command;
-  const again: Advice = { purpose: "to go on", command: upgradeAgain(asked, { command, reserveOnly: false }) };
+  const again: Advice = { purpose: "to go on", command: upgradeAgain(asked)({ command, reserveOnly: false }) };
   if (gates.length === 0) return finding("we know of no gate that is left", again);
-  const abort = upgradeAgain(asked, { command: undefined, reserveOnly: false, sameLocks: false, abort: true });
+  const abort = upgradeAgain(asked)({ command: undefined, reserveOnly: false, sameLocks: false, abort: true });
   const isStuck = end.how === "finished";
   return finding(
     gates.join("; "),
     isStuck
       ? {
           purpose: "to roll back or forward, add -- and that command to",
-          command: upgradeAgain(asked, { command: undefined, abort: false }),
+          command: upgradeAgain(asked)({ command: undefined, abort: false }),
         }
       : again,
     { purpose: "to remove it, once only one revision has Pods", command: abort },

@@ -7,20 +7,21 @@ import { type Lock, type LockId, readLock } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
 import { isAlive, isPodOf, type Workload, workloadKey } from "../lock/pod.ts";
 import { formatTime } from "../lock/time.ts";
-import { Failure } from "../output/words/outcome.ts";
+import { Failure, finding } from "../output/words/outcome.ts";
 import type { Driver } from "../runtime/driver.ts";
-import type { EnvWithReporter } from "../runtime/env.ts";
+import type { EnvWithProgress } from "../runtime/env.ts";
 import { proofRules } from "../runtime/steps/options.ts";
 import { blankHistory } from "../safety/ledger.ts";
 import type { Permit } from "../safety/permit.ts";
 import { hasStopped } from "../safety/proof.ts";
 import type { GateStore } from "./no-gate.ts";
 import { type GateAct, updated } from "./steps/acts.ts";
-import type { GateOptions, GateView } from "./steps/view.ts";
+import type { GateOptions } from "./steps/options.ts";
+import type { GateView } from "./steps/view.ts";
 import type { Surveyor } from "./survey.ts";
 
 export interface Means {
-  env: EnvWithReporter;
+  env: EnvWithProgress;
   driver: Driver;
   surveyor: Surveyor;
   options: GateOptions;
@@ -176,7 +177,8 @@ export class GateKeeper {
     } catch (error) {
       if (!isTrouble(error, "forbidden", "rejected")) throw error;
       this.update({ unopenable: new Set([...this.view.unopenable, workloadKey(lock)]) });
-      env.reporter.report({ kind: "warning", warning: { about: "not-opened", lock, reason: error.message } });
+      const harm = `so a standby will wait out its lease: ${error.message}`;
+      env.progress.warn(finding(`we could not open ${nameOf(lock)}, ${harm}`));
     }
   }
 }

@@ -1,34 +1,41 @@
 /** `migrate WORKLOAD`: finds the workloads, clears the way, and drives their gates. */
 
 import { FORBIDDEN, unlessForbidden } from "../kube/cluster.ts";
+import type { Gate } from "../lock/gate.ts";
 import { gateCommand, gateNameOf, workloadsOf } from "../lock/gate.ts";
-import { sameRef } from "../lock/object.ts";
+import { nameOf, sameRef } from "../lock/object.ts";
 import { isPodOf, type Workload } from "../lock/pod.ts";
-import { Failure } from "../output/words/outcome.ts";
+import { describeRights } from "../lock/rights.ts";
+import { removalAdvice } from "../output/words/commands.ts";
+import { Failure, finding } from "../output/words/outcome.ts";
 import { Driver, type Machine } from "../runtime/driver.ts";
-import type { EnvWithReporter, UpgradeCommand } from "../runtime/env.ts";
+import type { EnvWithProgress, UpgradeCommand } from "../runtime/env.ts";
 import { missingRights } from "../runtime/rights.ts";
-import type { UpgradeResult } from "../runtime/steps/results.ts";
+import type { EarlyEnd, Halted } from "../runtime/steps/ends.ts";
+import type { Upgrade } from "../runtime/steps/facts.ts";
+import type { Refused } from "../runtime/steps/refusals.ts";
+import { refusal } from "../runtime/steps/refusals.ts";
 import { GateKeeper, type Means } from "./keeper.ts";
 import { imaginedGate } from "./no-gate.ts";
+import type { GateOptions } from "./steps/options.ts";
 import { outline } from "./steps/outline.ts";
+import type { Passage } from "./steps/passage.ts";
 import { NEW_PASSAGE } from "./steps/passage.ts";
-import { type GateRefusal, preflight, rightsToGate } from "./steps/preflight.ts";
+import { type GateRefusal, noGate, preflight, rightsToGate } from "./steps/preflight.ts";
+import type { IndexedAct } from "./steps/upgrade.ts";
 import { beginUpgrade, type GatedUpgrade, stepUpgrade, type UpgradeEnd } from "./steps/upgrade.ts";
-import type { GateOptions } from "./steps/view.ts";
 import { Surveyor } from "./survey.ts";
-import { findWorkloads, type Selection } from "./workloads.ts";
+import { findWorkloads } from "./workloads.ts";
 
 export async function upgrade(
-  env: EnvWithReporter,
-  selection: Selection,
+  env: EnvWithProgress,
   options: GateOptions,
   command?: UpgradeCommand,
 ): Promise<UpgradeResult> {
-  const { namespace } = selection;
+  const { namespace } = options;
   const driver = new Driver(env, options.timeoutMs, options.timeoutMs, command);
   try {
-    const workloads = await findWorkloads(env.cluster, selection, options);
+    const workloads = await findWorkloads(env.cluster, options);
     const replacement = options.toWorkload && { ...options.toWorkload, namespace };
     const surveyor = new Surveyor(env, namespace, [...workloads, ...(replacement ? [replacement] : [])]);
     const means = { env, driver, surveyor, options };
@@ -43,7 +50,8 @@ export async function upgrade(
     const neighbours = driver.observer.pods.podsIn([namespace]);
     const refusals = prepared.flatMap((it) => {
       if (!(it instanceof GateKeeper)) return it;
-      return options.abort ? [] : preflight({ view: it.view, marked: it.marked, neighbours, command: command?.argv });
+      const ground = { view: it.view, marked: it.marked, neighbours, command: command?.argv, options };
+      return options.abort ? [] : preflight(ground);
     });
     const { state, end } =
       refusals.length > 0
@@ -71,13 +79,16 @@ async function prepare(
   const { cluster } = means.env;
   const { gates } = cluster;
   const found = await unlessForbidden(cluster.quiet().gates.get(workload));
-  if (found && found !== FORBIDDEN && "problem" in found)
-    return { workload, why: "unreadable-gate", problem: found.problem };
+  const name = nameOf(workload);
+  if (found && found !== FORBIDDEN && "problem" in found) {
+    return refusal("unreadable-gate", `the gate on ${name} ${found.problem}`, removalAdvice(found));
+  }
   const standing = found === FORBIDDEN || found?.gate.stage === "lifted" ? undefined : found?.gate;
   const named: [Workload, ...Workload[]] = replacement ? [workload, replacement] : [workload];
   const workloads = standing ? workloadsOf(standing) : named;
   if (standing && replacement && !workloads.some((it) => sameRef(it, replacement))) {
-    return { workload, why: "other-replacement", command: gateCommand(standing, "--abort") };
+    const remove = { purpose: "to remove it first", command: gateCommand(standing, "--abort") };
+    return refusal("other-replacement", `the gate on ${name} is not for that --to-workload`, remove);
   }
   if (options.sameLocks && !standing) {
     return new GateKeeper(means, imaginedGate(), { workloads, ownsPolicy: false, isImagined: true });
@@ -89,8 +100,13 @@ async function prepare(
   ]);
   const unread = { verb: "get", kind: "serviceaccount", namespace: workload.namespace } as const;
   const missing = found === FORBIDDEN ? [unread, ...lacking] : lacking;
-  if (enforcement === "too-old" && !options.abort) return { workload, why: "too-old" };
-  if (missing.length > 0) return { workload, why: "rights", missing };
+  if (enforcement === "too-old" && !options.abort) return noGate(workload, "gates need Kubernetes 1.30 or later");
+  if (missing.length > 0) {
+    return noGate(workload, `you are not allowed to ${describeRights(missing)}`, {
+      purpose: "for a role with those rights",
+      command: ["leader", "manifests", "rbac", "gate", name, "-n", workload.namespace],
+    });
+  }
   return new GateKeeper(means, gates, { workloads, ownsPolicy: enforcement === "own", isImagined: false });
 }
 
@@ -100,29 +116,29 @@ async function carryOut({ env, driver, options }: Means, keepers: GateKeeper[], 
   observer.concerns = (pod) => keepers.some(({ view }) => view.workloads.some((workload) => isPodOf(workload, pod)));
   observer.gatedPods = () =>
     keepers.flatMap(({ view }) => view.stored?.gate.pods.map(({ name }) => ({ ...view.workloads[0], name })) ?? []);
-  const plan = outline(views(), options, hasCommand);
+  const steps = outline(views(), options, hasCommand);
 
   let isCleared = false;
-  const machine: Machine<GatedUpgrade, UpgradeEnd | UpgradeResult["end"]> = {
+  const machine: Machine<GatedUpgrade, UpgradeEnd | UpgradeResult["end"], IndexedAct> = {
     first: beginUpgrade(options, views()),
     step: (state, facts) => stepUpgrade(state, views(), facts),
     async refresh(maxAgeMs) {
       for (const keeper of keepers) await keeper.refresh(maxAgeMs);
     },
-    async perform(effect) {
-      if (effect.kind === "gate") await keepers[effect.index]?.perform(effect.act);
-    },
+    perform: async ({ index, act }) => keepers[index]?.perform(act),
     // Asks once, before the first change: later the terminal may be the upgrade command's.
     async review(effects) {
       if (isCleared) return "go";
       isCleared = true;
-      for (const effect of options.dryRun === "server" ? effects : []) {
-        const isSetting = effect.kind === "gate" && effect.act.do === "set" && !keepers[effect.index]?.view.isImagined;
-        if (isSetting && effect.act.do === "set") await env.cluster.gates.store(effect.act.gate, undefined, true);
-      }
-      if (options.dryRun !== "none") return { end: { how: "dry-run", plan } };
-      if (options.reserveOnly || !env.reporter.confirm || keepers.length === 0) return "go";
-      return (await driver.confirm(plan)) ? "again" : { end: { how: "cancelled" } };
+      const rehearse = async () => {
+        for (const { index, act } of effects.flatMap((effect) => (effect.kind === "own" ? effect.act : []))) {
+          if (act.do === "set" && !keepers[index]?.view.isImagined)
+            await env.cluster.gates.store(act.gate, undefined, true);
+        }
+        return undefined;
+      };
+      const mustAsk = !options.reserveOnly && keepers.length > 0;
+      return driver.consent({ steps, dryRun: options.dryRun, mustAsk, rehearse });
     },
   };
   return driver.drive(machine);
@@ -133,6 +149,14 @@ function warnOfDeletions({ env }: Means, keepers: GateKeeper[]): void {
   for (const { view, wasThere } of keepers) {
     const [workload, replacement] = view.workloads;
     if (!wasThere || view.details[0] || replacement) continue;
-    env.reporter.report({ kind: "warning", warning: { about: "workload-deleted", workload } });
+    const harm = "A workload that replaces it is gated only with --to-workload";
+    env.progress.warn(finding(`${nameOf(workload)} has been deleted. ${harm}`));
   }
+}
+
+export interface UpgradeResult {
+  end: UpgradeEnd | EarlyEnd | Halted | Refused<GateOptions>;
+  /** `gate` is the one that stands, as far as we know. */
+  workloads: { workload: Workload; passage: Passage; gate: Gate | undefined }[];
+  upgrade: Upgrade;
 }

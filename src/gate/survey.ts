@@ -3,13 +3,13 @@ import { isLockOf } from "../diagnose/rules/scene.ts";
 import type { Inventory } from "../holders/list.ts";
 import { unplacedNear } from "../holders/rules/attribution.ts";
 import { locksAround } from "../holders/workloads.ts";
+import type { Env } from "../kube/env.ts";
 import { DEFAULT_DURATION_S } from "../lock/fence.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { durationOf, type Lock, migrationMarker } from "../lock/lock.ts";
 import { type Workload, workloadKey } from "../lock/pod.ts";
 import { isLed, type LockReport } from "../lock/report.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
-import type { Env } from "../runtime/env.ts";
 import { fullSilenceMs } from "../safety/proof.ts";
 import type { Survey } from "./steps/view.ts";
 

@@ -6,20 +6,14 @@ import { type Cluster, FORBIDDEN, unlessForbidden, WORKLOAD_KINDS } from "../kub
 import { uniqueBy } from "../lock/groups.ts";
 import { type Workload, workloadKey } from "../lock/pod.ts";
 import { Failure } from "../output/words/outcome.ts";
-import type { GateOptions } from "./steps/view.ts";
+import type { GateOptions } from "./steps/options.ts";
 
 export const MAX_WORKLOADS = 32;
 
-export interface Selection {
-  namespace: string;
-  workloads: Workload[];
-  selector?: string;
-}
-
-export async function findWorkloads(cluster: Cluster, selection: Selection, options: GateOptions): Promise<Workload[]> {
-  const { namespace, selector } = selection;
+export async function findWorkloads(cluster: Cluster, options: GateOptions): Promise<Workload[]> {
+  const { namespace, selector } = options;
   if (selector === undefined) {
-    const named = uniqueBy(selection.workloads, workloadKey);
+    const named = uniqueBy(options.workloads, workloadKey);
     const areThere = await Promise.all(named.map((workload) => isThere(cluster, workload, options)));
     return named.filter((_, index) => areThere[index]);
   }

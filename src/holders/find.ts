@@ -2,12 +2,12 @@
 
 import { distance } from "fastest-levenshtein";
 import { type Cluster, isTrouble } from "../kube/cluster.ts";
+import type { Env } from "../kube/env.ts";
 import { assembleLocks, mayBeChangingHands } from "../lock/assemble.ts";
 import { type Lock, type LockId, objectRefsOf, readLock } from "../lock/lock.ts";
 import { type LockObject, type Named, nameOf, OBJECT_KINDS, type ObjectKind } from "../lock/object.ts";
 import { isSignOfLife, purposeOfLease } from "../lock/purpose.ts";
 import { Failure, RefusalError } from "../output/words/outcome.ts";
-import type { Env } from "../runtime/env.ts";
 import { snapshotLocks } from "./list.ts";
 
 const MAX_SUGGESTIONS = 3;

@@ -11,3 +11,9 @@ export async function inLanes<Item, Result>(items: Item[], act: (item: Item) => 
   await Promise.all(Array.from({ length: Math.min(LANES, items.length) }, lane));
   return results;
 }
+
+/** Like `Promise.all`, but fails only once every one has ended, so that none is left to overlap with what comes next. */
+export async function allEnded<Result>(tasks: (Result | Promise<Result>)[]): Promise<Result[]> {
+  await Promise.allSettled(tasks);
+  return Promise.all(tasks);
+}

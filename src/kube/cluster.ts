@@ -171,3 +171,11 @@ export function unlessForbidden<T>(lookup: Promise<T>): Promise<T | typeof FORBI
     throw error;
   });
 }
+
+/** For a request whose failure, of any kind, we can do without. */
+export function ifAble<T>(lookup: Promise<T>): Promise<T | undefined> {
+  return lookup.catch((error) => {
+    if (!isTrouble(error)) throw error;
+    return undefined;
+  });
+}

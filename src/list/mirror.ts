@@ -2,11 +2,11 @@
 
 import type { LockQuery, Snapshot } from "../holders/list.ts";
 import type { ClusterError, Listing, Query } from "../kube/cluster.ts";
+import type { Env } from "../kube/env.ts";
 import { assembleLocks, listedStyle } from "../lock/assemble.ts";
 import type { Lock } from "../lock/lock.ts";
 import { keyOf, type LockObject, type ObjectKind, refOf } from "../lock/object.ts";
 import { NODE_LEASE_NAMESPACE } from "../lock/purpose.ts";
-import type { Env } from "../runtime/env.ts";
 import { follow } from "../runtime/follow.ts";
 import { Wakeup } from "../runtime/wakeup.ts";
 

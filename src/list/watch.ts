@@ -2,9 +2,10 @@
 
 import { type LockQuery, listLocks } from "../holders/list.ts";
 import { isTrouble } from "../kube/cluster.ts";
+import type { Env } from "../kube/env.ts";
 import { MINUTE_MS, SECOND_MS } from "../lock/time.ts";
 import { finding } from "../output/words/outcome.ts";
-import type { Env, EnvWithProgress } from "../runtime/env.ts";
+import type { EnvWithProgress } from "../runtime/env.ts";
 import { Mirror } from "./mirror.ts";
 import type { LockChange } from "./rules/changes.ts";
 import { Ledger } from "./watched-locks.ts";

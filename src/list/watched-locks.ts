@@ -1,13 +1,13 @@
 import { fetchLock } from "../holders/find.ts";
 import { inLanes } from "../holders/lanes.ts";
 import { reportOn } from "../holders/list.ts";
+import type { Env } from "../kube/env.ts";
 import { type Holder, hostToFind } from "../lock/holder.ts";
 import { holderOf, type Lock } from "../lock/lock.ts";
 import { keyOf } from "../lock/object.ts";
 import type { LockReport } from "../lock/report.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import { judge, renewalAgeMs } from "../lock/verdict.ts";
-import type { Env } from "../runtime/env.ts";
 import type { Mirror } from "./mirror.ts";
 import { isNews, kindOfChange, type LockChange } from "./rules/changes.ts";
 

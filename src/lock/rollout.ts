@@ -3,6 +3,7 @@
 import type { Rollout } from "./marker.ts";
 import { sameRef } from "./object.ts";
 import type { Pod, Workload } from "./pod.ts";
+import { SECOND_MS } from "./time.ts";
 
 export function sideOf(pod: Pod, { workload, oldRevisions, toWorkload, reversed }: Rollout): "old" | "new" | undefined {
   if (!pod.workload) return undefined;
@@ -25,3 +26,6 @@ export function reverse(rollout: Rollout): Rollout {
 export function namespacesOf({ workload, toWorkload }: Rollout): string[] {
   return [...new Set([workload.namespace, ...(toWorkload?.namespaces ?? [])])];
 }
+
+/** A new Pod that has run for this long without becoming Ready is taken to be waiting for the lock. */
+export const STALL_MS = 30 * SECOND_MS;

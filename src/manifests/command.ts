@@ -7,11 +7,11 @@ import { gatePolicyManifests, policyManifests } from "../lock/lock-policy.ts";
 import { OBJECT_KINDS, type ObjectKind } from "../lock/object.ts";
 import { MINUTE_MS } from "../lock/time.ts";
 import { type MoveFlags, moveOptions, parseMoves } from "../migrate/command.ts";
+import { upgradeFlags } from "../migrate/steps/options.ts";
 import { print } from "../output/streams.ts";
 import { asYaml } from "../output/text.ts";
 import { either, present } from "../output/words/grammar.ts";
 import { Failure } from "../output/words/outcome.ts";
-import { upgradeFlags } from "../runtime/steps/again.ts";
 import { HOOKS, jobManifests, type MigrationJob } from "./job.ts";
 import { type Needs, PURPOSES, type Purpose, rbacManifests } from "./rbac.ts";
 

@@ -2,16 +2,20 @@
 
 import { fetchWorkload } from "../holders/workloads.ts";
 import { type Cluster, FORBIDDEN, unlessForbidden } from "../kube/cluster.ts";
-import { type Right, rightsToLead, rightsToWrite, rightToEvict } from "../lock/rights.ts";
+import { nameOf } from "../lock/object.ts";
+import { describeLack, describeRights, type Right, rightsToLead, rightsToWrite, rightToEvict } from "../lock/rights.ts";
+import type { Finding } from "../output/words/outcome.ts";
+import { finding } from "../output/words/outcome.ts";
 import { rehearseAll } from "../runtime/rehearse.ts";
 import { missingRights } from "../runtime/rights.ts";
-import { type Facts, type Locks, locksOf } from "../runtime/steps/facts.ts";
-import type { Warning } from "../runtime/steps/progress.ts";
+import { type Locks, locksOf } from "../runtime/steps/facts.ts";
 import type { Refusal } from "../runtime/steps/refusals.ts";
+import { refusal } from "../runtime/steps/refusals.ts";
 import { podToEvict } from "../safety/eviction.ts";
 import { optionsOf } from "./steps/attempt.ts";
 import type { HandoverOptions } from "./steps/handover.ts";
 import { historiesOf, type Migration } from "./steps/migration.ts";
+import type { MigrationFacts } from "./steps/move.ts";
 import { keepFromDeletion, type Move } from "./steps/move.ts";
 import { trialsOf } from "./steps/preflight.ts";
 import { podsOn } from "./steps/rollout-sides.ts";
@@ -19,10 +23,15 @@ import { libraryWarning } from "./steps/warnings.ts";
 
 export interface Checks {
   refusals: Refusal[];
-  warnings: Warning[];
+  warnings: Finding[];
 }
 
-export async function check(cluster: Cluster, moves: Move[], options: HandoverOptions, facts: Facts): Promise<Checks> {
+export async function check(
+  cluster: Cluster,
+  moves: Move[],
+  options: HandoverOptions,
+  facts: MigrationFacts,
+): Promise<Checks> {
   const all = moves.map((move) => locksOf(move, facts));
   const rights = all.flatMap((locks) => rightsFor(locks, options, facts));
   const [missing, namespace, accounts] = await Promise.all([
@@ -30,7 +39,10 @@ export async function check(cluster: Cluster, moves: Move[], options: HandoverOp
     moves[0] && checkNamespace(cluster, moves[0].target.namespace),
     Promise.all(moves.map((move) => (options.goesBack ? undefined : checkAccount(cluster, move, facts)))),
   ]);
-  const refusals: (Refusal | undefined)[] = [missing.length > 0 ? { why: "rights", missing } : undefined, namespace];
+  const refusals: (Refusal | undefined)[] = [
+    missing.length > 0 ? refusal("rights", describeLack(missing)) : undefined,
+    namespace,
+  ];
   const warnings = [
     ...accounts,
     ...all.map((locks) => libraryWarning(locks, options.reserveOnly, facts.policyInForce)),
@@ -39,7 +51,11 @@ export async function check(cluster: Cluster, moves: Move[], options: HandoverOp
 }
 
 /** An account that only reserves may lack the rights to more, and then the run that hands over rehearses the rest. */
-export async function rehearseMigration(cluster: Cluster, migration: Migration, facts: Facts): Promise<Refusal[]> {
+export async function rehearseMigration(
+  cluster: Cluster,
+  migration: Migration,
+  facts: MigrationFacts,
+): Promise<Refusal[]> {
   const options = optionsOf(migration);
   const trials = migration.handovers.flatMap((handover) => trialsOf(handover, options, facts));
   const rights = options.reserveOnly
@@ -50,7 +66,11 @@ export async function rehearseMigration(cluster: Cluster, migration: Migration, 
 }
 
 /** The way back opens the source. */
-function rightsFor({ source, target }: Locks, { reserveOnly, evict }: HandoverOptions, { pods }: Facts): Right[] {
+function rightsFor(
+  { source, target }: Locks,
+  { reserveOnly, evict }: HandoverOptions,
+  { pods }: MigrationFacts,
+): Right[] {
   const toKeep = keepFromDeletion(source).length > 0 ? rightsToWrite(source.lock, false) : [];
   if (reserveOnly) return [...rightsToWrite(target.lock, false), ...toKeep];
   const choices = evict ? source.leaders.map((leader) => podToEvict(source, leader, pods)) : [];
@@ -61,11 +81,19 @@ function rightsFor({ source, target }: Locks, { reserveOnly, evict }: HandoverOp
 async function checkNamespace(cluster: Cluster, namespace: string): Promise<Refusal | undefined> {
   const found = await unlessForbidden(cluster.get("namespace", { namespace: "", name: namespace }));
   if (found === FORBIDDEN || found?.terminating === false) return undefined;
-  return { why: found ? "namespace-terminating" : "namespace-missing", namespace };
+  if (found) return refusal("namespace", `the target's namespace ${namespace} is terminating`);
+  return refusal("namespace", `the target's namespace ${namespace} does not exist, and we never create one`, {
+    purpose: "to create it",
+    command: ["create", "namespace", namespace],
+  });
 }
 
 /** Only a warning, because the upgrade itself may bring the rights. */
-async function checkAccount(cluster: Cluster, { target, rollout }: Move, facts: Facts): Promise<Warning | undefined> {
+async function checkAccount(
+  cluster: Cluster,
+  { target, rollout }: Move,
+  facts: MigrationFacts,
+): Promise<Finding | undefined> {
   if (!rollout) return undefined;
   const [pod] = podsOn("new", rollout, facts.pods);
   const workload = pod || rollout.toWorkload ? undefined : await fetchWorkload(cluster, rollout.workload);
@@ -73,5 +101,7 @@ async function checkAccount(cluster: Cluster, { target, rollout }: Move, facts: 
   if (!user) return undefined;
   const account = { namespace: user.namespace, name: user.serviceAccount };
   const missing = await missingRights(cluster, rightsToLead(facts.history(target).lock), account);
-  return missing.length > 0 ? { about: "account", account, missing, lock: target } : undefined;
+  const harm = `unless the upgrade grants that, no Pod can take ${nameOf(target)}`;
+  if (missing.length === 0) return undefined;
+  return finding(`service account ${account.name} may not ${describeRights(missing)}: ${harm}`);
 }

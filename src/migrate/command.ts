@@ -8,13 +8,13 @@ import { STYLE_NAMES, STYLES, type Style } from "../lock/style.ts";
 import { Failure, type Outcome } from "../output/words/outcome.ts";
 import type { EnvWithProgress, UpgradeCommand } from "../runtime/env.ts";
 import { recordOutcome } from "../runtime/events.ts";
-import { type MigrateAsked, REDACTED, type ShownCommand } from "../runtime/steps/again.ts";
-import type { MigrateOptions } from "../runtime/steps/options.ts";
-import { reporterFor } from "../runtime/steps/words.ts";
+import { REDACTED } from "../runtime/steps/again.ts";
+import type { ShownCommand } from "../runtime/steps/options.ts";
 import { migrationOutcome } from "./ending.ts";
 import { handDownCluster } from "./hand-down.ts";
 import type { References } from "./locks.ts";
 import { migrate } from "./run.ts";
+import type { MigrateOptions } from "./steps/options.ts";
 import { WrappedCommand } from "./wrapped-command.ts";
 
 const USAGES = ["WORKLOAD...", "-l SELECTOR", "SOURCE TARGET", "SOURCE=TARGET...", "WORKLOAD --undo"];
@@ -131,10 +131,10 @@ function parseUndone([word, ...rest]: string[]) {
 async function runMigration(
   env: EnvWithProgress,
   references: References[],
-  asked: MigrateAsked,
+  asked: MigrateOptions,
   upgrade?: UpgradeCommand,
 ): Promise<Outcome> {
-  const result = await migrate({ ...env, reporter: reporterFor(env.progress, asked) }, references, asked, upgrade);
+  const result = await migrate(env, references, asked, upgrade);
   const outcome = migrationOutcome(result, asked);
   await recordOutcome(env.cluster, result.written, outcome);
   return outcome;
@@ -178,7 +178,7 @@ function parseTarget(text: string, style: Style | undefined) {
   throw new Failure(`--to-style ${style} needs a target like ${STYLES[style].on[0]}/${target.name}`);
 }
 
-function migrateSettings(command: Command, wrapped: ShownCommand | undefined): MigrateAsked {
+function migrateSettings(command: Command, wrapped: ShownCommand | undefined): MigrateOptions {
   const flags = command.opts<Flags>();
   const { reserveOnly = false, now = false, abort = false, unseal = false, ignoreNotFound = false } = flags;
   const { workload, toWorkload, toStyle, allowUnguarded } = flags;

@@ -3,8 +3,8 @@
 import { holderOf, type Lock, migrationMarker } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
 import { formatSpan } from "../lock/time.ts";
-import { describeCommand, type Route, swap } from "../output/words/commands.ts";
-import { lockWords, successionWords } from "../output/words/names.ts";
+import { describeCommand, type Route } from "../output/words/commands.ts";
+import { successionWords } from "../output/words/names.ts";
 import {
   type Advice,
   type Ending,
@@ -14,23 +14,19 @@ import {
   type Outcome,
   type Status,
 } from "../output/words/outcome.ts";
-import { type MigrateAsked, migrateAgain, withTimeToFinish } from "../runtime/steps/again.ts";
+import { withTimeToFinish } from "../runtime/steps/again.ts";
+import { earlyEnding, haltEnding } from "../runtime/steps/ends.ts";
 import type { Locks } from "../runtime/steps/facts.ts";
-import { refusalWords } from "../runtime/steps/refusal-words.ts";
-import type { HandoverReport, MigrationResult, Skipped } from "../runtime/steps/results.ts";
-import { haltEnding, stepWords } from "../runtime/steps/words.ts";
+import { refusalFinding } from "../runtime/steps/refusals.ts";
 import type { LockHistory } from "../safety/ledger.ts";
+import type { HandoverReport, MigrationResult, Skipped } from "./result.ts";
 import { isCommitted } from "./steps/move.ts";
+import type { MigrateOptions } from "./steps/options.ts";
+import { migrateAgain, rollBack, WAY_BACK } from "./steps/options.ts";
+import { namesOf } from "./steps/outline.ts";
 import { wrongTargetFinding } from "./steps/wrong-target.ts";
 
-/** A way back keeps the times. What was said of the upgrade, or of the old leader, does not hold for it. */
-const WAY_BACK = {
-  ...{ reserveOnly: false, now: false, abort: false, evict: false, unseal: false, assumeStopped: false },
-  ...{ ignoreNotFound: false, workload: undefined, toWorkload: undefined, toStyle: undefined, command: undefined },
-  undo: undefined,
-};
-
-export function migrationOutcome(result: MigrationResult, asked: MigrateAsked): Outcome {
+export function migrationOutcome(result: MigrationResult, asked: MigrateOptions): Outcome {
   const { end, attempt, handovers, skipped, stoppedUpgrade } = result;
   const { status, findings } = endingOf(result, end.how === "halted" ? withTimeToFinish(asked, end.halt) : asked);
   const stopped = attempt === "late" && stoppedUpgrade ? [finding("we had stopped the upgrade command by then")] : [];
@@ -41,19 +37,19 @@ export function migrationOutcome(result: MigrationResult, asked: MigrateAsked): 
     standing: result.named.flatMap(({ source, target }) => [source.lock, target.lock]),
     findings: [...stopped, ...(failure ? [finding(failure)] : []), ...findings, ...skipped.map(skippedWords)],
     successions: handovers.map(({ succession }) => succession),
-    plan: end.how === "dry-run" ? end.plan.map(stepWords) : undefined,
+    plan: end.how === "dry-run" ? end.plan : undefined,
   };
 }
 
-function endingOf(result: MigrationResult, asked: MigrateAsked): Ending {
+function endingOf(result: MigrationResult, asked: MigrateOptions): Ending {
   const { end, attempt, named, handovers } = result;
-  const again = migrateAgain(routesOf(named), asked);
+  const again = migrateAgain(named.map(routeBetween), asked);
   const waited = formatSpan(result.successorWaitMs);
   const standing = handovers.map(standingWords).join("; ") || "no lock was changed";
   const stoppedShort = (status: Status, why: string) => ending(status, `${why}: ${standing}`, ...waysOn(result, asked));
   switch (end.how) {
     case "refused": {
-      const findings = end.refusals.map((refusal) => refusalWords(refusal, again, rollBack(named, asked)));
+      const findings = end.refusals.map((refusal) => refusalFinding(refusal, again));
       if (result.written.length === 0) {
         return { status: end.refusals.some(({ why }) => why === "rights") ? "failed" : "refused", findings };
       }
@@ -61,9 +57,8 @@ function endingOf(result: MigrationResult, asked: MigrateAsked): Ending {
       return { status: "failed", findings: [...findings, stands] };
     }
     case "dry-run":
-      return ending("dry-run", "dry run: nothing was changed");
     case "cancelled":
-      return ending("failed", "cancelled: nothing was written");
+      return earlyEnding(end);
     case "halted":
       return haltEnding(
         end.halt,
@@ -101,7 +96,7 @@ function endingOf(result: MigrationResult, asked: MigrateAsked): Ending {
   }
 }
 
-function wentBack(result: MigrationResult, asked: MigrateAsked): Ending {
+function wentBack(result: MigrationResult, asked: MigrateOptions): Ending {
   const { attempt, named, handovers } = result;
   const targets = named.map(({ target }) => nameOf(target.lock)).join(" or ");
   const [why, when] =
@@ -111,11 +106,11 @@ function wentBack(result: MigrationResult, asked: MigrateAsked): Ending {
         ? [`the namespace ${named[0]?.target.lock.namespace} is being deleted`, "it exists again"]
         : [`nobody took ${targets} in ${formatSpan(result.successorWaitMs)}`, "the new version competes for its lock"];
   const told = handovers.map((handover) => finishedWords(handover, WAY_BACK)).join("; ");
-  const command = migrateAgain(routesOf(named), asked)();
+  const command = migrateAgain(named.map(routeBetween), asked)();
   return ending("went-back", `${why}, so we went back: ${told}`, { purpose: `to try again, once ${when}`, command });
 }
 
-function finished(result: MigrationResult, asked: MigrateAsked): Ending {
+function finished(result: MigrationResult, asked: MigrateOptions): Ending {
   const { handovers, named } = result;
   const told = handovers.map((handover) => finding(finishedWords(handover, asked)));
   const breaches = handovers
@@ -127,12 +122,17 @@ function finished(result: MigrationResult, asked: MigrateAsked): Ending {
       ),
     );
   const failure = upgradeFailure(result);
-  const failures = failure ? [finding(failure, ...(told.length > 0 ? [rollBack(named, asked)] : []))] : [];
+  const failures = failure
+    ? [finding(failure, ...(told.length > 0 ? [rollBack(named.map(routeBetween), asked)] : []))]
+    : [];
   const problems = [...breaches, ...failures];
   return { status: problems.length > 0 ? "failed" : successStatus(result, asked), findings: [...problems, ...told] };
 }
 
-function successStatus({ handovers, written }: MigrationResult, { reserveOnly, abort, unseal }: MigrateAsked): Status {
+function successStatus(
+  { handovers, written }: MigrationResult,
+  { reserveOnly, abort, unseal }: MigrateOptions,
+): Status {
   const opensAny = handovers.some(({ opensTarget }) => opensTarget);
   if (handovers.length === 0) return "unchanged";
   if (reserveOnly) return opensAny ? "reserved" : "unchanged";
@@ -147,12 +147,12 @@ function upgradeFailure({ upgrade }: MigrationResult): string | undefined {
 }
 
 /** The ways out of a migration that has stopped short. */
-function waysOn({ end, attempt, named, upgrade }: MigrationResult, asked: MigrateAsked): Advice[] {
+function waysOn({ end, attempt, named, upgrade }: MigrationResult, asked: MigrateOptions): Advice[] {
   if (named.length === 0) return [];
-  const again = migrateAgain(routesOf(named), asked);
+  const again = migrateAgain(named.map(routeBetween), asked);
   const goOn = { purpose: "to go on", command: again() };
   if (asked.abort) return [goOn];
-  if (attempt === "returned") return [rollBack(named, asked)];
+  if (attempt === "returned") return [rollBack(named.map(routeBetween), asked)];
   const needsNow = !asked.now && named.some(({ rollout, source }) => !rollout && !source.lock.marker);
   const handOver = {
     purpose: "to hand over once the new version runs",
@@ -163,7 +163,7 @@ function waysOn({ end, attempt, named, upgrade }: MigrationResult, asked: Migrat
     : { purpose: "to go on without running the upgrade again", command: again({ command: undefined }) };
   const forward = asked.command ? [goOn, ...(upgrade.state === "succeeded" ? [bare] : [])] : [needsNow ? bare : goOn];
   // Which Pods are old is a guess, and a namesake can mislead it.
-  const waitedFor = end.how === "halted" && end.halt.cause === "timeout" ? end.halt.waitingFor?.for : undefined;
+  const waitedFor = end.how === "halted" && end.halt.cause === "timeout" ? end.halt.waitingFor?.why : undefined;
   if (waitedFor === "new-pod" && !forward.includes(handOver)) forward.push(handOver);
   if (waitedFor === "old-pods" && !asked.unseal) {
     const command = again({ successorWaitMs: 0, allowUnguarded: true, command: undefined });
@@ -171,27 +171,16 @@ function waysOn({ end, attempt, named, upgrade }: MigrationResult, asked: Migrat
   }
   const undo = { purpose: "to undo it", command: again({ ...WAY_BACK, abort: true }) };
   if (named.some(({ source }) => source.hasNoNamespace)) return forward;
-  return [...forward, named.some(isCommitted) ? rollBack(named, asked) : undo];
+  return [...forward, named.some(isCommitted) ? rollBack(named.map(routeBetween), asked) : undo];
 }
 
-function rollBack(named: Locks[], asked: MigrateAsked): Advice {
-  const command = migrateAgain(routesOf(named).map(swap), asked)({ ...WAY_BACK, now: true });
-  return { purpose: "to lead under the old lock again", command };
-}
-
-function routesOf(moves: Locks[]): Route[] {
-  return moves.map(({ source, target }) => ({ source: source.lock, target: target.lock }));
-}
-
-/** Two locks can differ in nothing but their namespace. */
-function namesOf({ source, target }: Locks): string[] {
-  const showsNamespace = source.lock.namespace !== target.lock.namespace;
-  return [source, target].map(({ lock }) => lockWords({ lock, showsNamespace }));
+function routeBetween({ source, target }: Locks): Route {
+  return { source: source.lock, target: target.lock };
 }
 
 /** The state of both locks, and who may lead. */
 function standingWords(locks: Locks): string {
-  const [source, target] = namesOf(locks);
+  const { source, target } = namesOf(routeBetween(locks));
   const isClosed = (lock: Lock) => migrationMarker(lock) !== undefined && lock.parts.some((part) => part.fenced);
   const state = ({ lock, hasNoNamespace }: LockHistory) => {
     if (hasNoNamespace) return "gone with its namespace";
@@ -204,9 +193,9 @@ function standingWords(locks: Locks): string {
   return `${source} is ${state(locks.source)} and ${target} is ${state(locks.target)}${nobody}`;
 }
 
-function finishedWords(handover: HandoverReport, options: Pick<MigrateAsked, "reserveOnly" | "unseal">): string {
+function finishedWords(handover: HandoverReport, options: Pick<MigrateOptions, "reserveOnly" | "unseal">): string {
   const { opensTarget, succession } = handover;
-  const [source, target] = namesOf(handover);
+  const { source, target } = namesOf(routeBetween(handover));
   if (options.reserveOnly) {
     return opensTarget
       ? `${target} is reserved, and ${source} stays open`

@@ -3,14 +3,14 @@
 import { fetchLock, lookUpSettled, notFound, onlyLock, type Reference } from "../holders/find.ts";
 import { snapshotLocks } from "../holders/list.ts";
 import { FORBIDDEN, unlessForbidden } from "../kube/cluster.ts";
+import type { Env } from "../kube/env.ts";
 import { GUARDED_LABEL } from "../lock/fence.ts";
 import { type Lock, type LockId, migrationMarker, objectRefsOf } from "../lock/lock.ts";
 import { nameOf, refOf, sameName, sameRef } from "../lock/object.ts";
 import type { Workload } from "../lock/pod.ts";
 import type { Style } from "../lock/style.ts";
 import { Failure } from "../output/words/outcome.ts";
-import type { Env } from "../runtime/env.ts";
-import type { Skipped } from "../runtime/steps/results.ts";
+import type { Skipped } from "./result.ts";
 import { isHalfOf, targetId } from "./steps/styles.ts";
 import { routesBack } from "./steps/undo.ts";
 

@@ -6,18 +6,19 @@ import { helmAdoption } from "../lock/deployers.ts";
 import { exists, idOf, type Lock } from "../lock/lock.ts";
 import { nameOf, sameRef } from "../lock/object.ts";
 import { namespacesOf, sideOf } from "../lock/rollout.ts";
-import { Failure } from "../output/words/outcome.ts";
+import { Failure, finding } from "../output/words/outcome.ts";
 import type { Driver } from "../runtime/driver.ts";
-import type { EnvWithReporter } from "../runtime/env.ts";
+import type { EnvWithProgress } from "../runtime/env.ts";
 import { locksOf } from "../runtime/steps/facts.ts";
-import { type MigrateOptions, proofRules, type UpgradeFlags } from "../runtime/steps/options.ts";
+import { proofRules } from "../runtime/steps/options.ts";
 import { blankHistory } from "../safety/ledger.ts";
 import type { LockPair } from "./locks.ts";
 import { type Move, withMissingSource } from "./steps/move.ts";
+import type { MigrateOptions, UpgradeFlags } from "./steps/options.ts";
 import { chooseRollout, chooseWorkload, storedRollout } from "./steps/rollout-sides.ts";
 
 export async function prepareMoves(
-  env: EnvWithReporter,
+  env: EnvWithProgress,
   driver: Driver,
   pairs: LockPair[],
   options: MigrateOptions,
@@ -42,14 +43,14 @@ export async function prepareMoves(
 }
 
 /** There is then no rollout to wait for. The Pods have gone with the namespace. */
-async function noteMissingNamespace({ cluster }: EnvWithReporter, { observer }: Driver, source: Lock): Promise<void> {
+async function noteMissingNamespace({ cluster }: EnvWithProgress, { observer }: Driver, source: Lock): Promise<void> {
   if (exists(source)) return;
   const found = await unlessForbidden(cluster.get("namespace", { namespace: "", name: source.namespace }));
   if (found !== FORBIDDEN && found?.terminating !== false) observer.note(source, { kind: "no-namespace" });
 }
 
 async function withRollout(
-  { cluster, reporter }: EnvWithReporter,
+  { cluster, progress }: EnvWithProgress,
   { facts, observer }: Driver,
   pair: LockPair,
   flags: UpgradeFlags,
@@ -72,9 +73,8 @@ async function withRollout(
   const namespace = namespaces[(await Promise.all(namespaces.map(isVisible))).indexOf(false)];
   if (namespace === undefined) return { ...move, rollout };
 
-  if (flags.workload || flags.toWorkload) {
-    throw new Failure(`you are not allowed to list pods in ${namespace}, so we cannot follow ${nameOf(workload)}`);
-  }
-  reporter.report({ kind: "warning", warning: { about: "hidden-pods", namespace, workload } });
+  const hidden = `you are not allowed to list pods in ${namespace}, so we cannot follow ${nameOf(workload)}`;
+  if (flags.workload || flags.toWorkload) throw new Failure(hidden);
+  progress.warn(finding(hidden));
   return move;
 }

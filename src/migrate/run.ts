@@ -1,25 +1,24 @@
 import type { LockId } from "../lock/lock.ts";
+import { FENCE_POLICY } from "../lock/lock-policy.ts";
+import { nameOf } from "../lock/object.ts";
+import type { Finding } from "../output/words/outcome.ts";
+import { finding } from "../output/words/outcome.ts";
 import { Driver, type Machine } from "../runtime/driver.ts";
-import type { EnvWithReporter, UpgradeCommand } from "../runtime/env.ts";
+import type { EnvWithProgress, UpgradeCommand } from "../runtime/env.ts";
 import { rehearseAll } from "../runtime/rehearse.ts";
-import { type Effect, isWrite } from "../runtime/steps/effects.ts";
+import { isChange } from "../runtime/steps/effects.ts";
+import type { EarlyEnd } from "../runtime/steps/ends.ts";
 import { type Facts, locksOf } from "../runtime/steps/facts.ts";
-import { type MigrateOptions, withTimeForStandby } from "../runtime/steps/options.ts";
-import type { PlannedStep, Warning } from "../runtime/steps/progress.ts";
-import { keptByFinalizer } from "../runtime/steps/refusals.ts";
+import type { Refused } from "../runtime/steps/refusals.ts";
+import { keptByFinalizer, refusal } from "../runtime/steps/refusals.ts";
 import { openTrials } from "../runtime/steps/rehearsal.ts";
-import {
-  type EarlyEnd,
-  handoverReports,
-  type MigrationResult,
-  moveReport,
-  type Refused,
-} from "../runtime/steps/results.ts";
 import { watchChanges } from "./changes.ts";
 import { check, rehearseMigration } from "./checks.ts";
 import { findUndo, type References, resolveLocks } from "./locks.ts";
 import { prepareMoves } from "./moves.ts";
 import { findPolicy, installPolicy, type PolicyState } from "./policy.ts";
+import type { MigrationResult } from "./result.ts";
+import { handoverReports, moveReport } from "./result.ts";
 import { optionsOf } from "./steps/attempt.ts";
 import {
   beginMigration,
@@ -29,21 +28,24 @@ import {
   type MigrationEnd,
   stepMigration,
 } from "./steps/migration.ts";
+import type { MigrationFacts } from "./steps/move.ts";
 import { isClosed, isCommitted, isUnderWay, type Move, swapMove } from "./steps/move.ts";
+import type { MigrateOptions } from "./steps/options.ts";
+import { rollBack, withTimeForStandby } from "./steps/options.ts";
 import { outline } from "./steps/outline.ts";
 import { preflight } from "./steps/preflight.ts";
 import { unattendedWarning, unsealWarning } from "./steps/warnings.ts";
 import { watchForThirdLock } from "./third-lock.ts";
 
-type MigrationMachine = Machine<Migration, MigrationEnd | EarlyEnd | Refused>;
+type MigrationMachine = Machine<Migration, MigrationEnd | EarlyEnd | Refused<MigrateOptions>>;
 
 export async function migrate(
-  env: EnvWithReporter,
+  env: EnvWithProgress,
   references: References[],
   options: MigrateOptions,
   command?: UpgradeCommand,
 ): Promise<MigrationResult> {
-  const driver = new Driver(env, options.timeoutMs, options.timeoutMs, command);
+  const driver = new Driver<MigrationFacts>(env, options.timeoutMs, options.timeoutMs, command);
   try {
     const { undo, ignoreNotFound } = options;
     const named = undo ? await findUndo(env, undo, ignoreNotFound) : references;
@@ -54,17 +56,15 @@ export async function migrate(
     if (moves.length === 0 && all.length > 0) skipped.push({ why: "nothing-to-abort" });
 
     const locks = historiesOf({ handovers: moves }, driver.facts);
-    const policy = await findPolicy(
-      env.cluster,
-      locks.map(({ lock }) => lock),
-    );
-    driver.policyInForce = policy === "unknown" ? undefined : policy !== "missing";
+    const policy = await findPolicy(env.cluster, locks);
+    driver.own.policyInForce = policy === "unknown" ? undefined : policy !== "missing";
     const asked = withTimeForStandby(options, Math.max(0, ...locks.map(({ durationS = 0 }) => durationS)));
 
     const first = await clear(env, driver, moves, asked);
     const blind = moves.find(({ rollout }) => !rollout);
     if (command && blind && "asked" in first && !options.now && !options.abort && !options.reserveOnly) {
-      warn(env, { about: "no-workload", lock: blind.source });
+      const guess = `we follow the one that the upgrade command changes in ${blind.source.namespace}. If it changes none, its success starts the handover`;
+      warn(env, finding(`we cannot tell which workload holds ${nameOf(blind.source)}, so ${guess}`));
       driver.changes = await watchChanges(env.cluster, driver.observer.pods, blind.source.namespace);
       driver.observer.concerns = () => true;
     }
@@ -90,13 +90,16 @@ export async function migrate(
 
 /** The migration's first state, or everything that stands in its way. */
 async function clear(
-  env: EnvWithReporter,
-  driver: Driver,
+  env: EnvWithProgress,
+  driver: Driver<MigrationFacts>,
   named: Move[],
   asked: MigrateOptions,
 ): Promise<Migration | MigrationResult["end"]> {
   const committed = named.find((move) => asked.abort && isCommitted(locksOf(move, driver.facts)));
-  if (committed) return { how: "refused", refusals: [{ why: "too-late-to-abort", lock: committed.target }] };
+  if (committed) {
+    const message = `it is too late to abort: ${nameOf(committed.target)} has been opened`;
+    return { how: "refused", refusals: [refusal("too-late-to-abort", message, rollBack(named, asked))] };
+  }
 
   const moves = asked.abort ? named.map(swapMove) : named;
   const options = optionsOf({ attempt: asked.abort ? "abort" : "forward", asked });
@@ -114,31 +117,30 @@ async function clear(
 }
 
 async function carryOut(
-  env: EnvWithReporter,
-  driver: Driver,
+  env: EnvWithProgress,
+  driver: Driver<MigrationFacts>,
   first: Migration,
   policy: PolicyState,
 ): Promise<{ state?: Migration; end: MigrationResult["end"] }> {
   const { dryRun, reserveOnly } = first.asked;
   // Lifting a seal leaves no fence to guard.
   const installs = policy === "installable" && first.handovers.some((it) => it.opensTarget || !first.asked.unseal);
-  const plan = [...(installs ? [{ do: "install-policy" } as const] : []), ...outline(first, driver.facts)];
-  if (dryRun === "server") await driver.rehearse(stepMigration(first, driver.facts).effects);
-  if (dryRun !== "none") return { end: { how: "dry-run", plan } };
+  const install = `install the admission policy ${FENCE_POLICY} for the whole cluster, which keeps closed locks closed`;
+  const steps = [...(installs ? [install] : []), ...outline(first, driver.facts)];
+  const rehearse = () => driver.rehearse(stepMigration(first, driver.facts).effects).then(() => undefined);
+  // It asks once, before the first change: later the terminal may be the upgrade command's, and every second counts.
+  let isCleared = false;
+  const consent = () => {
+    isCleared = true;
+    return driver.consent({ steps, dryRun, mustAsk: !reserveOnly, rehearse });
+  };
 
-  const mustAsk = !reserveOnly && env.reporter.confirm !== undefined;
-  if (installs) {
-    if (mustAsk && !(await driver.confirm(plan))) return { end: { how: "cancelled" } };
-    await installPolicy(
-      env,
-      historiesOf(first, driver.facts).map(({ lock }) => lock),
-    );
-    env.reporter.report({ kind: "policy-installed" });
-  }
-  const asking = mustAsk && !installs ? consent(driver, plan) : undefined;
+  const answer = installs || dryRun !== "none" ? await consent() : "go";
+  if (typeof answer === "object") return answer;
+  if (installs) await installPolicy(env, historiesOf(first, driver.facts));
   const rehearsing = rehearseCreated(env, first, driver.facts);
   const review: MigrationMachine["review"] = async (effects, facts) =>
-    (await rehearsing(facts)) ?? (await asking?.(effects, facts)) ?? "go";
+    (await rehearsing(facts)) ?? (isCleared || !effects.some(isChange) ? "go" : consent());
   const machine: MigrationMachine = { first, step: stepMigration, review };
   if (first.attempt === "forward" && !reserveOnly) void watchForThirdLock(env, driver, first.moves);
   const { state, end } = await driver.drive(machine);
@@ -149,12 +151,12 @@ async function carryOut(
 }
 
 /** The opening of a target that we create can be rehearsed only once it is reserved. Nobody is deposed by then. */
-function rehearseCreated({ cluster }: EnvWithReporter, { handovers }: Migration, atStart: Facts) {
+function rehearseCreated({ cluster }: EnvWithProgress, { handovers }: Migration, atStart: Facts) {
   const isThere = (lock: LockId, facts: Facts) => facts.history(lock).lock.parts.every(({ object }) => object);
   let created = handovers.filter(
     (it) => it.opensTarget && !isThere(it.target, atStart) && !isClosed(atStart.history(it.source)),
   );
-  return async (facts: Facts): Promise<{ end: Refused } | "again" | undefined> => {
+  return async (facts: Facts): Promise<{ end: Refused<MigrateOptions> } | "again" | undefined> => {
     if (created.length === 0 || !created.every(({ target }) => isThere(target, facts))) return undefined;
     const targets = created.map(({ target }) => facts.history(target));
     const objections = await rehearseAll(
@@ -167,17 +169,6 @@ function rehearseCreated({ cluster }: EnvWithReporter, { handovers }: Migration,
   };
 }
 
-/** Asks once, before the first change: later the terminal may be the upgrade command's, and every second counts. */
-function consent(driver: Driver, plan: PlannedStep[]): MigrationMachine["review"] {
-  const isChange = (effect: Effect) => isWrite(effect) || effect.kind === "evict" || effect.kind === "start-upgrade";
-  let isAsked = false;
-  return async (effects) => {
-    if (isAsked || !effects.some(isChange)) return "go";
-    isAsked = true;
-    return (await driver.confirm(plan)) ? "again" : { end: { how: "cancelled" } };
-  };
-}
-
-function warn({ reporter }: EnvWithReporter, ...warnings: (Warning | undefined)[]): void {
-  for (const warning of warnings) if (warning) reporter.report({ kind: "warning", warning });
+function warn({ progress }: EnvWithProgress, ...warnings: (Finding | undefined)[]): void {
+  for (const warning of warnings) if (warning) progress.warn(warning);
 }

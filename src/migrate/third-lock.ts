@@ -2,39 +2,38 @@
 
 import { snapshotLocks } from "../holders/list.ts";
 import { PodFinder } from "../holders/pod-finder.ts";
-import { type Cluster, isTrouble } from "../kube/cluster.ts";
+import { type Cluster, ifAble } from "../kube/cluster.ts";
 import { hostToFind } from "../lock/holder.ts";
 import { holderOf, type LockId } from "../lock/lock.ts";
 import { sameName } from "../lock/object.ts";
 import { isUp, type Pod } from "../lock/pod.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import type { Driver } from "../runtime/driver.ts";
-import type { EnvWithReporter } from "../runtime/env.ts";
+import type { EnvWithProgress } from "../runtime/env.ts";
 import type { Facts } from "../runtime/steps/facts.ts";
-import type { Move } from "./steps/move.ts";
+import type { MigrationFacts, Move } from "./steps/move.ts";
 import { podsOn } from "./steps/rollout-sides.ts";
-import { isThirdLock } from "./steps/wrong-target.ts";
+import { isThirdLock, wrongTargetFinding } from "./steps/wrong-target.ts";
 
 const LOOK_EVERY_MS = 3 * SECOND_MS;
 
 /** Warns once, and tells the driver, so that the run does not go back to a second leader. */
-export async function watchForThirdLock(env: EnvWithReporter, driver: Driver, moves: readonly Move[]): Promise<void> {
+export async function watchForThirdLock(
+  env: EnvWithProgress,
+  driver: Driver<MigrationFacts>,
+  moves: readonly Move[],
+): Promise<void> {
   const { signal } = driver.observer;
   const cluster = env.cluster.quiet();
   const cleared = new Set<string>();
   while (!signal.aborted) {
     await env.clock.sleep(LOOK_EVERY_MS, signal);
     for (const move of signal.aborted ? [] : moves) {
-      const lock = await find(cluster, move, moves, driver.facts, cleared).catch((error) => {
-        if (!isTrouble(error)) throw error;
-      });
+      const lock = await ifAble(find(cluster, move, moves, driver.facts, cleared));
       if (!lock || signal.aborted) continue;
-      driver.thirdLock = { route: move, lock };
+      driver.own.thirdLock = { route: move, lock };
       const isReserved = driver.facts.history(move.target).lock.marker !== undefined;
-      return env.reporter.report({
-        kind: "warning",
-        warning: { about: "wrong-target", route: move, lock, isReserved },
-      });
+      return env.progress.warn(wrongTargetFinding(move, lock, isReserved));
     }
   }
 }

@@ -1,12 +1,13 @@
 import { requireNamespace } from "../holders/find.ts";
 import { listLocks } from "../holders/list.ts";
 import { type Cluster, FORBIDDEN, isTrouble, unlessForbidden } from "../kube/cluster.ts";
+import type { Env } from "../kube/env.ts";
 import { nameOf } from "../lock/object.ts";
 import { describeRights, rightsToDelete } from "../lock/rights.ts";
 import { formatSpan } from "../lock/time.ts";
 import { counted } from "../output/words/grammar.ts";
 import { type Ending, ending } from "../output/words/outcome.ts";
-import type { Env, EnvWithProgress } from "../runtime/env.ts";
+import type { EnvWithProgress } from "../runtime/env.ts";
 import { missingRights } from "../runtime/rights.ts";
 import type { RunOptions } from "../runtime/steps/options.ts";
 import {

@@ -8,11 +8,10 @@ import { inLanes } from "../holders/lanes.ts";
 import { Failure, type Outcome } from "../output/words/outcome.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";
 import { recordOutcome } from "../runtime/events.ts";
-import type { ReleaseAsked } from "../runtime/steps/again.ts";
-import { reporterFor } from "../runtime/steps/words.ts";
 import { releaseOutcome, shownLocks } from "./ending.ts";
 import { release } from "./run.ts";
 import { MAX_LOCKS } from "./select.ts";
+import type { ReleaseOptions } from "./steps/options.ts";
 
 interface Flags {
   allNamespaces?: boolean;
@@ -54,7 +53,7 @@ export function releaseCommand(): Command {
 }
 
 /** Checks the command line, and returns the run that it asks for. */
-export function releaseRequest(command: Command, overrides: Partial<ReleaseAsked> = {}) {
+export function releaseRequest(command: Command, overrides: Partial<ReleaseOptions> = {}) {
   const { allNamespaces, node, force = false, to } = command.opts<Flags>();
   const words = command.args;
   const subjects = parseSubjects(words, MAX_LOCKS);
@@ -67,7 +66,7 @@ export function releaseRequest(command: Command, overrides: Partial<ReleaseAsked
     const scope = { words, namespace: allNamespaces ? undefined : namespace };
     const asked = { ...handoverSettings(command), force, to, node, scope, ...overrides };
     const request = { ...subjects(namespace), isEverywhere: allNamespaces };
-    const result = await release({ ...env, reporter: reporterFor(env.progress) }, request, asked);
+    const result = await release(env, request, asked);
     const outcome = releaseOutcome(result, asked);
     const events = shownLocks(result).map((each, index) => ({ ...each, ending: outcome.locks?.[index] ?? outcome }));
     await inLanes(events, ({ isChanged, lastSeen, ending }) =>

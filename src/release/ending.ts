@@ -5,19 +5,20 @@ import { nameOf } from "../lock/object.ts";
 import { grantAdvice } from "../output/words/commands.ts";
 import { counted, listed, present } from "../output/words/grammar.ts";
 import { type Ending, ending, type Finding, finding, type Outcome, type Status } from "../output/words/outcome.ts";
-import { type Again, type ReleaseAsked, releaseAgain, withTimeToFinish } from "../runtime/steps/again.ts";
-import type { Refusal } from "../runtime/steps/refusals.ts";
-import type { LockRelease, ReleaseResult } from "../runtime/steps/results.ts";
-import { haltEnding, planWords } from "../runtime/steps/words.ts";
+import { type Again, withTimeToFinish } from "../runtime/steps/again.ts";
+import { earlyEnding, haltEnding } from "../runtime/steps/ends.ts";
 import { lockEnding, standing } from "./lock-ending.ts";
+import type { LockRelease, ReleaseResult } from "./result.ts";
+import type { ReleaseOptions } from "./steps/options.ts";
+import { releaseAgain } from "./steps/options.ts";
 
 /** The way forward from these is the same for every lock, and none of it is `--assume-stopped`. */
-const SHARED_ADVICE: Refusal["why"][] = ["renewing", "static-pod", "ambiguous-pod", "eviction-blocked", "owner-runs"];
+const SHARED_ADVICE: string[] = ["renewing", "static-pod", "ambiguous-pod", "eviction-blocked", "owner-runs"];
 const GOOD: Status[] = ["released", "unchanged", "dry-run"];
 
 type Ended = LockRelease & { ending: Ending };
 
-export function releaseOutcome(result: ReleaseResult, typed: ReleaseAsked): Outcome {
+export function releaseOutcome(result: ReleaseResult, typed: ReleaseOptions): Outcome {
   const { end } = result;
   const asked = end.how === "halted" ? withTimeToFinish(typed, end.halt) : typed;
   const locks = shownLocks(result).map((each) => ({ ...each, ending: lockEnding(each, againFor([each], asked)) }));
@@ -37,7 +38,7 @@ export function releaseOutcome(result: ReleaseResult, typed: ReleaseAsked): Outc
       succession,
       isMoved: isChanged || succession.successor !== undefined,
     })),
-    plan: end.how === "dry-run" ? planWords(end.plan) : undefined,
+    plan: end.how === "dry-run" ? end.plan : undefined,
   };
 }
 
@@ -45,7 +46,7 @@ export function releaseOutcome(result: ReleaseResult, typed: ReleaseAsked): Outc
 function withDoubts(
   own: Ending,
   { doubts: { hidden, untraced } }: ReleaseResult,
-  asked: ReleaseAsked,
+  asked: ReleaseOptions,
 ): Ending | undefined {
   const left = asked.node
     ? `a leader may be left on node ${asked.node}`
@@ -79,20 +80,20 @@ function nameOfLock({ history }: LockRelease): string {
 }
 
 /** Naming a lock would make the user's word cover it, so that is passed on only where it did already. */
-function againFor(locks: LockRelease[], asked: ReleaseAsked): Again {
+function againFor(locks: LockRelease[], asked: ReleaseOptions): Again<ReleaseOptions> {
   const scope = { words: locks.map(nameOfLock), namespace: locks[0]?.history.lock.namespace };
   return releaseAgain({ ...asked, scope, assumeStopped: locks.every(({ history }) => history.rules.assumeStopped) });
 }
 
-function endingOfAll(locks: Ended[], result: ReleaseResult, asked: ReleaseAsked): Ending {
+function endingOfAll(locks: Ended[], result: ReleaseResult, asked: ReleaseOptions): Ending {
   const { end } = result;
   const all = counted(locks.length, "lock");
   if (locks.length === 0) return ending("unchanged", `no lock is held ${whereWords(asked)}: nothing to release`);
-  if (end.how === "cancelled") return ending("failed", `cancelled: all ${all} are unchanged`);
-  if (end.how === "dry-run" && end.objection) return ending("refused", end.objection);
+  const early =
+    end.how === "cancelled" || end.how === "dry-run" ? earlyEnding(end, `all ${all} are unchanged`) : undefined;
+  if (early && early.status !== "dry-run") return early;
   const left = locks.filter((each) => !GOOD.includes(each.ending.status));
-  if (left.length === 0)
-    return end.how === "dry-run" ? ending("dry-run", `dry run: all ${all} are unchanged`) : success(locks);
+  if (left.length === 0) return early ?? success(locks);
 
   const isUntouched = !result.locks.some(({ isChanged }) => isChanged);
   const isAll = left.length === locks.length;
@@ -126,7 +127,7 @@ function success(locks: Ended[]): Ending {
  * One line for each lock, and the advice once for all that are alike. Unless `mayRepeat`, it names only those: the
  * typed command would also depose the leaders that we have just put in place.
  */
-function reasonsFor(left: LockRelease[], asked: ReleaseAsked, mayRepeat: boolean): Finding[] {
+function reasonsFor(left: LockRelease[], asked: ReleaseOptions, mayRepeat: boolean): Finding[] {
   const kinds = new Set(left.map(sharedKindOf));
   const repeats = mayRepeat && kinds.size === 1 && !kinds.has(undefined);
   const keyOf = (each: LockRelease) => `${each.history.lock.namespace} ${sharedKindOf(each) ?? nameOfLock(each)}`;
@@ -149,7 +150,7 @@ function sharedKindOf({ end }: LockRelease): string | undefined {
   return end.how === "halted" ? end.how : undefined;
 }
 
-function whereWords({ node, scope: { words, namespace } }: ReleaseAsked): string {
+function whereWords({ node, scope: { words, namespace } }: ReleaseOptions): string {
   const where = present([node && `on node ${node}`, namespace && `in namespace ${namespace}`]).join(" ");
   if (words.length === 0) return where;
   return node ? `${where}, of those that you named` : `by ${listed(words, "or")} ${where}`;

@@ -7,11 +7,12 @@ import { describeCommand, POLICY_ADVICE, podCommand } from "../output/words/comm
 import { leadersWords, successionWords } from "../output/words/names.ts";
 import { type Ending, ending, type Finding, finding } from "../output/words/outcome.ts";
 import type { Again } from "../runtime/steps/again.ts";
-import { refusalWords } from "../runtime/steps/refusal-words.ts";
-import type { LockRelease } from "../runtime/steps/results.ts";
-import { haltEnding } from "../runtime/steps/words.ts";
+import { earlyEnding, haltEnding } from "../runtime/steps/ends.ts";
+import { refusalFinding } from "../runtime/steps/refusals.ts";
+import type { LockRelease } from "./result.ts";
+import type { ReleaseOptions } from "./steps/options.ts";
 
-export function lockEnding(each: LockRelease, again: Again): Ending {
+export function lockEnding(each: LockRelease, again: Again<ReleaseOptions>): Ending {
   const { end, history, succession, isChanged } = each;
   const name = nameOf(history.lock);
   const describe = (purpose: string) => ({ purpose, command: describeCommand(history.lock) });
@@ -28,12 +29,11 @@ export function lockEnding(each: LockRelease, again: Again): Ending {
     case "replaced":
       return ending("failed", `another run has taken over the release of ${name}`, describe("to see how it goes on"));
     case "cancelled":
-      return ending("failed", `cancelled: ${name} is unchanged`);
     case "dry-run":
-      return end.objection ? ending("refused", end.objection) : ending("dry-run", `dry run: ${name} is unchanged`);
+      return earlyEnding(end, `${name} is unchanged`);
     case "refused":
       // A refusal promises that nothing was written.
-      return { status: isChanged ? "unfinished" : "refused", findings: [refusalWords(end.refusal, again)] };
+      return { status: isChanged ? "unfinished" : "refused", findings: [refusalFinding(end.refusal, again)] };
     case "halted":
       return haltEnding(end.halt, standing(each, again));
     case "done": {
@@ -48,7 +48,10 @@ export function lockEnding(each: LockRelease, again: Again): Ending {
   }
 }
 
-function misplaced({ history: { lock }, succession, placing }: LockRelease, again: Again): Ending | undefined {
+function misplaced(
+  { history: { lock }, succession, placing }: LockRelease,
+  again: Again<ReleaseOptions>,
+): Ending | undefined {
   if (!placing || placing.placement === "placed" || placing.wish.for === "another-pod") return undefined;
   const { wish, placement, hadPolicy } = placing;
   const [name, now] = [nameOf(lock), successionWords(succession)];
@@ -67,7 +70,10 @@ function misplaced({ history: { lock }, succession, placing }: LockRelease, agai
 }
 
 /** How things stand after a run that was cut short. */
-export function standing({ history: { lock, opening, fencedByUs }, unproved }: LockRelease, again: Again): Finding {
+export function standing(
+  { history: { lock, opening, fencedByUs }, unproved }: LockRelease,
+  again: Again<ReleaseOptions>,
+): Finding {
   const name = nameOf(lock);
   if (opening) return finding(`${name} is open, and we have not seen a successor yet`);
   const goOn = { purpose: "to go on", command: again() };

@@ -4,19 +4,20 @@ import { inLanes } from "../holders/lanes.ts";
 import type { PodFinder } from "../holders/pod-finder.ts";
 import { ownerOf } from "../holders/rules/pod-index.ts";
 import type { Cluster } from "../kube/cluster.ts";
+import { ifAble } from "../kube/cluster.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { type Lock, migrationMarker } from "../lock/lock.ts";
-import { keyOf, sameName, sameRef } from "../lock/object.ts";
+import { keyOf, nameOf, sameName, sameRef } from "../lock/object.ts";
 import { isUp, type Pod } from "../lock/pod.ts";
 import { rightsToWrite } from "../lock/rights.ts";
 import { judge } from "../lock/verdict.ts";
 import { POLICY_ADVICE } from "../output/words/commands.ts";
-import { Failure, RefusalError } from "../output/words/outcome.ts";
+import type { Finding } from "../output/words/outcome.ts";
+import { Failure, finding, RefusalError } from "../output/words/outcome.ts";
 import { lackOfRights, missingRights } from "../runtime/rights.ts";
-import type { ReleaseOptions } from "../runtime/steps/options.ts";
-import type { Warning } from "../runtime/steps/progress.ts";
-import { ifAble, type Selection, type Target } from "./select.ts";
+import type { Selection, Target } from "./select.ts";
 import type { Member } from "./steps/group.ts";
+import type { ReleaseOptions } from "./steps/options.ts";
 import { choiceFor, type Wish } from "./steps/placement.ts";
 import { beginRelease } from "./steps/release.ts";
 
@@ -25,7 +26,7 @@ export interface Cast {
   members: Member[];
   wish: Wish | undefined;
   /** Each is worth saying only if the run goes ahead with that member. */
-  warnings: Warning[][];
+  warnings: Finding[][];
 }
 
 export async function castMembers(
@@ -42,7 +43,7 @@ export async function castMembers(
     judge(lock, holder, cluster.serverNowMs()).state === "Held";
   const leaving = asked.flatMap((target) => (options.evict && target.pod && !isInPlace(target) ? target.pod : []));
 
-  const parts = await inLanes(targets, async (target): Promise<[Member, Warning[]]> => {
+  const parts = await inLanes(targets, async (target): Promise<[Member, Finding[]]> => {
     const { lock, holder, pod, chosenBy } = target;
     const isExtra = chosenBy === "eviction";
     const release = { ...beginRelease(lock, optionsFor(target, options)), likelyPod: pod };
@@ -63,11 +64,10 @@ export async function castMembers(
     const prefers = wish && canCarryPreference(lock) && !(isAlone && wish.for === "another-pod");
     const isEnforced = prefers && (await canPrefer(cluster, lock, wish, options));
     const choice = isEnforced ? choiceFor(wish, lock, pod, peers ?? []) : undefined;
-    const owner = pod && ownerOf(pod);
-    const warnings: (Warning | false | undefined)[] = [
-      owner && isAlone && (options.evict || options.force) && { about: "no-standby", pod, owner, node: options.node },
-      prefers && !isEnforced && wish.for === "another-node" && { about: "node-may-win", node: wish.node },
-      owner && wish?.for === "pod" && isStranger(wish.pod, pod) && { about: "stranger-chosen", pod: wish.pod, owner },
+    const warnings = [
+      pod && isAlone && (options.evict || options.force) && noStandby(pod, options.node),
+      prefers && !isEnforced && wish.for === "another-node" && nodeMayWin(wish.node),
+      pod && wish?.for === "pod" && strangerChosen(wish.pod, pod),
     ];
     return [{ ...member, release: { ...release, choice } }, warnings.filter((it) => !!it)];
   });
@@ -112,8 +112,23 @@ async function peersOf(pod: Pod, finder: PodFinder): Promise<Pod[] | undefined> 
   return isKnown ? (finder.index.app(ownerOf(pod))?.pods ?? []) : undefined;
 }
 
-function isStranger(chosen: Pod, leader: Pod): boolean {
-  return leader.workload !== undefined && !sameRef(ownerOf(chosen), ownerOf(leader));
+/** `node` is the one that leadership should leave. */
+function noStandby(pod: Pod, node: string | undefined): Finding {
+  const owner = ownerOf(pod);
+  const others = owner.kind === "pod" ? `no other ${owner.name} Pod` : `no other Pod of ${nameOf(owner)}`;
+  const lack = `${others} will be running${node ? " on another node" : ""}`;
+  return finding(`pod ${pod.name} has no standby: ${lack}, so nobody leads until a Pod starts or restarts`);
+}
+
+function nodeMayWin(node: string): Finding {
+  const message = `the admission policy for successors is not in force, so a Pod on node ${node} may take a lock again`;
+  return finding(message, POLICY_ADVICE);
+}
+
+function strangerChosen(chosen: Pod, leader: Pod): Finding | undefined {
+  const owner = ownerOf(leader);
+  if (!leader.workload || sameRef(ownerOf(chosen), owner)) return undefined;
+  return finding(`pod ${chosen.name} is not part of the leader's ${nameOf(owner)}, and may not compete`);
 }
 
 /** The release itself refuses the others, or has nothing to choose. */

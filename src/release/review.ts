@@ -2,33 +2,38 @@
 
 import { inLanes } from "../holders/lanes.ts";
 import { groupBy, uniqueBy } from "../lock/groups.ts";
-import { keyOf } from "../lock/object.ts";
-import { rightsToWrite, rightToEvict } from "../lock/rights.ts";
-import type { Driver } from "../runtime/driver.ts";
-import type { EnvWithReporter } from "../runtime/env.ts";
+import { keyOf, nameOf } from "../lock/object.ts";
+import { describeRights, rightsToWrite, rightToEvict } from "../lock/rights.ts";
+import { listed } from "../output/words/grammar.ts";
+import type { Finding } from "../output/words/outcome.ts";
+import { finding } from "../output/words/outcome.ts";
+import type { Driver, Review } from "../runtime/driver.ts";
+import type { EnvWithProgress } from "../runtime/env.ts";
 import { rehearseAll } from "../runtime/rehearse.ts";
 import { lackOfRights, missingRights } from "../runtime/rights.ts";
-import { type Effect, isWrite } from "../runtime/steps/effects.ts";
+import { type Effect, isChange, isWrite } from "../runtime/steps/effects.ts";
+import type { EarlyEnd } from "../runtime/steps/ends.ts";
 import type { Facts } from "../runtime/steps/facts.ts";
-import type { ReleaseOptions } from "../runtime/steps/options.ts";
-import type { Warning } from "../runtime/steps/progress.ts";
-import type { Refusal } from "../runtime/steps/refusals.ts";
+import { refusal } from "../runtime/steps/refusals.ts";
 import { fenceTrials, openTrials } from "../runtime/steps/rehearsal.ts";
-import type { EarlyEnd } from "../runtime/steps/results.ts";
-import { isAct, type Member } from "./steps/group.ts";
-import { needsConsent, outlineOfAll } from "./steps/outline.ts";
-import { deposeMs, fenceLastsS } from "./steps/release.ts";
+import type { Member } from "./steps/group.ts";
+import type { ReleaseOptions } from "./steps/options.ts";
+import { needsConsent, outline } from "./steps/outline.ts";
+import { isPreferring } from "./steps/placement.ts";
+import type { ReleaseRefusal } from "./steps/refusals.ts";
+import { evictionBlocked } from "./steps/refusals.ts";
+import { fenceLastsS } from "./steps/release.ts";
 
-export class Review {
+export class ReleaseReview {
   /** By the member's index. The next step ends these. */
-  readonly refusals = new Map<number, Refusal>();
-  private readonly env: EnvWithReporter;
+  readonly refusals = new Map<number, ReleaseRefusal>();
+  private readonly env: EnvWithProgress;
   private readonly driver: Driver;
   private readonly options: ReleaseOptions;
-  private readonly warnings: Warning[][];
+  private readonly warnings: Finding[][];
   private isCleared = false;
 
-  constructor(env: EnvWithReporter, driver: Driver, options: ReleaseOptions, warnings: Warning[][]) {
+  constructor(env: EnvWithProgress, driver: Driver, options: ReleaseOptions, warnings: Finding[][]) {
     this.env = env;
     this.driver = driver;
     this.options = options;
@@ -36,42 +41,36 @@ export class Review {
   }
 
   /** `effects` are those that the step of `members` lets through. */
-  async of(members: Member[], effects: Effect[], facts: Facts): Promise<"go" | "again" | { end: EarlyEnd }> {
+  async of(members: Member[], effects: Effect[], facts: Facts): Promise<Review<EarlyEnd>> {
     const { dryRun } = this.options;
     const active = members.filter(({ end }) => !end);
     const hasWatched = ({ release }: Member) => {
       const { silentMs, rules } = facts.history(release.first);
       return silentMs >= rules.shortWatchMs;
     };
-    if (this.isCleared || !(effects.some(isAct) || (dryRun !== "none" && active.some(hasWatched)))) return "go";
+    if (this.isCleared || !(effects.some(isChange) || (dryRun !== "none" && active.some(hasWatched)))) return "go";
 
-    const refusals = await inLanes(members, async (member) => (member.end ? undefined : this.check(member, facts)));
-    for (const [index, refusal] of refusals.entries()) if (refusal) this.refusals.set(index, refusal);
+    const refusals = await inLanes(members, (member) => this.check(member, facts));
+    for (const [index, found] of refusals.entries()) if (found !== undefined) this.refusals.set(index, found);
     if (refusals.some(Boolean)) return "again";
 
-    const { reporter } = this.env;
-    for (const warning of this.warningsOf(members)) reporter.report({ kind: "warning", warning });
-    const plan = outlineOfAll(active, facts);
-    if (dryRun !== "none") {
-      return {
-        end: { how: "dry-run", plan, objection: dryRun === "server" ? await this.rehearse(active) : undefined },
-      };
-    }
+    for (const warning of this.warningsOf(members)) this.env.progress.warn(warning);
     this.isCleared = true;
-    if (reporter.confirm && active.some((member) => needsConsent(member, facts))) {
-      return (await this.driver.confirm(plan)) ? "again" : { end: { how: "cancelled" } };
-    }
-    this.announceExtras(active);
-    return "go";
+    const mustAsk = active.some((member) => needsConsent(member, facts));
+    const steps = outline(active, facts);
+    const answer = await this.driver.consent({ steps, dryRun, mustAsk, rehearse: () => this.rehearse(active) });
+    if (answer === "go") this.announceExtras(active);
+    return answer;
   }
 
-  private async check({ release, effects, isExtra }: Member, facts: Facts): Promise<Refusal | undefined> {
+  private async check({ release, effects, isExtra, end }: Member, facts: Facts): Promise<ReleaseRefusal | undefined> {
+    if (end) return undefined;
     const { cluster } = this.env;
     const { dryRun, force } = release.options;
     const history = facts.history(release.first);
     const pods = effects.flatMap((effect) => (effect.kind === "evict" ? effect.pod : []));
     const missing = await missingRights(cluster, [...rightsToWrite(history.lock, true), ...pods.map(rightToEvict)]);
-    if (missing.length > 0 && isExtra) return { why: "rights", missing };
+    if (missing.length > 0 && isExtra) return refusal("rights", `you may not ${describeRights(missing)}`);
     if (missing.length > 0) throw lackOfRights(missing);
 
     const mayFence =
@@ -79,26 +78,25 @@ export class Review {
     if (dryRun === "client" || !(mayFence || isExtra)) return undefined;
     const { serverNowMs } = facts;
     const fences = mayFence ? fenceTrials(history, "releasing", serverNowMs, fenceLastsS(history)) : [];
-    const [refusal] = await rehearseAll(cluster, [...fences, ...openTrials(history, serverNowMs)]);
+    const [objection] = await rehearseAll(cluster, [...fences, ...openTrials(history, serverNowMs)]);
     // A preference is written before the eviction, and a refusal must leave nothing behind.
-    const [pod] = dryRun === "none" && effects.some(({ kind }) => kind === "prefer") ? pods : [];
-    const reason = pod && !refusal ? await cluster.evict(pod, true) : undefined;
-    return pod && reason
-      ? { why: "eviction-blocked", lock: history.lock, pod, reason, deposeMs: deposeMs(history) }
-      : refusal;
+    const [pod] = dryRun === "none" && effects.some(isPreferring) ? pods : [];
+    const reason = pod && !objection ? await cluster.evict(pod, true) : undefined;
+    return pod && reason ? evictionBlocked(history, pod, reason) : objection;
   }
 
-  private warningsOf(members: Member[]): Warning[] {
-    const all = members.flatMap(({ end, isExtra, release: { first, likelyPod } }, index): Warning[] => {
+  private warningsOf(members: Member[]): Finding[] {
+    const all = members.flatMap(({ end, isExtra, release: { first, likelyPod } }, index): Finding[] => {
       if (!end) return this.warnings[index] ?? [];
       const isEvicted = members.some((it) =>
         it.effects.some((e) => e.kind === "evict" && e.pod.uid === likelyPod?.uid),
       );
-      return isExtra && isEvicted && likelyPod && end.how === "refused"
-        ? [{ about: "left-behind", pod: likelyPod, lock: first, refusal: end.refusal }]
-        : [];
+      if (!(isExtra && isEvicted && likelyPod && end.how === "refused")) return [];
+      return [
+        finding(`pod ${likelyPod.name} also holds ${nameOf(first)}, which we will not free: ${end.refusal.message}`),
+      ];
     });
-    return uniqueBy(all, (warning) => JSON.stringify(warning));
+    return uniqueBy(all, ({ message }) => message);
   }
 
   /** The server's objection to the first eviction that it has one against. */
@@ -116,7 +114,8 @@ export class Review {
     );
     for (const some of extras.values()) {
       const pod = some[0]?.release.likelyPod;
-      if (pod) this.env.reporter.report({ kind: "also-held", pod, locks: some.map(({ release }) => release.first) });
+      const locks = listed(some.map(({ release }) => nameOf(release.first)));
+      if (pod) this.env.progress.step(`pod ${pod.name} also holds ${locks}, which we will free too`);
     }
   }
 }

@@ -1,28 +1,32 @@
 import { type Holder, podOf } from "../lock/holder.ts";
 import { sameRef } from "../lock/object.ts";
+import { unplacedWords } from "../output/summary.ts";
+import { finding } from "../output/words/outcome.ts";
 import { Driver, type Machine } from "../runtime/driver.ts";
-import type { EnvWithReporter } from "../runtime/env.ts";
+import type { EnvWithProgress } from "../runtime/env.ts";
+import type { EarlyEnd } from "../runtime/steps/ends.ts";
 import type { Facts } from "../runtime/steps/facts.ts";
-import { LONGEST_DEFAULT_TIMEOUT_MS, proofRules, type ReleaseOptions } from "../runtime/steps/options.ts";
-import type { EarlyEnd, LockRelease, ReleaseResult } from "../runtime/steps/results.ts";
+import { LONGEST_DEFAULT_TIMEOUT_MS, proofRules } from "../runtime/steps/options.ts";
 import { successionOf } from "../runtime/steps/successor.ts";
 import { blankHistory, unproved } from "../safety/ledger.ts";
 import { type Cast, castMembers } from "./members.ts";
-import { Review } from "./review.ts";
+import type { LockRelease, ReleaseResult } from "./result.ts";
+import { ReleaseReview } from "./review.ts";
 import { type ReleaseRequest, selectLocks, traceIfAble } from "./select.ts";
 import { type Group, type Member, stepGroup } from "./steps/group.ts";
+import type { ReleaseOptions } from "./steps/options.ts";
 import { placementOf } from "./steps/placement.ts";
 
 export async function release(
-  env: EnvWithReporter,
+  env: EnvWithProgress,
   request: ReleaseRequest,
   options: ReleaseOptions,
 ): Promise<ReleaseResult> {
-  const { cluster, clock, reporter } = env;
+  const { cluster, clock, progress } = env;
   const selection = await selectLocks(env, request, options);
   const { targets, untraced, doubts } = selection;
-  if (untraced.length > 0)
-    reporter.report({ kind: "warning", warning: { about: "untraced", reports: untraced, node: options.node } });
+  const question = options.node ? `it runs on ${options.node}` : "it is a Pod of a workload that you named";
+  if (untraced.length > 0) progress.warn(finding(`${unplacedWords(untraced, question)}. We leave it alone`));
   const cast = await castMembers(cluster, selection, options);
 
   const { timeoutMs, isDefaultTimeout } = options;
@@ -35,7 +39,7 @@ export async function release(
       members: cast.members,
       holdsBackUntilMs: clock.nowMs() + proofRules("release", options).shortWatchMs,
     };
-    const { state, end } = await driver.drive(machineOf(first, new Review(env, driver, options, cast.warnings)));
+    const { state, end } = await driver.drive(machineOf(first, new ReleaseReview(env, driver, options, cast.warnings)));
     const { facts } = driver;
     const locks = state.members.map((member) =>
       report(member, end.how === "done" ? { how: "left" } : end, driver, facts),
@@ -60,8 +64,7 @@ export async function release(
   }
 }
 
-function machineOf(first: Group, review: Review): Machine<Group, { how: "done" } | EarlyEnd> {
-  let stepped = first;
+function machineOf(first: Group, review: ReleaseReview): Machine<Group, { how: "done" } | EarlyEnd> {
   return {
     first,
     step(group, facts) {
@@ -69,11 +72,9 @@ function machineOf(first: Group, review: Review): Machine<Group, { how: "done" }
         const refusal = review.refusals.get(index);
         return refusal ? { ...member, end: { how: "refused", refusal } } : member;
       });
-      const step = stepGroup({ ...group, members }, facts);
-      stepped = step.state;
-      return step;
+      return stepGroup({ ...group, members }, facts);
     },
-    review: (effects, facts) => review.of(stepped.members, effects, facts),
+    review: (effects, facts, next) => review.of(next.members, effects, facts),
   };
 }
 

@@ -10,7 +10,8 @@ import { unplacedNear } from "../holders/rules/attribution.ts";
 import { couldBeHolder } from "../holders/rules/inference.ts";
 import type { Subjects } from "../holders/subjects.ts";
 import { locksAround, requireWorkload } from "../holders/workloads.ts";
-import { type Cluster, FORBIDDEN, isTrouble, unlessForbidden } from "../kube/cluster.ts";
+import { type Cluster, FORBIDDEN, ifAble, unlessForbidden } from "../kube/cluster.ts";
+import type { Env } from "../kube/env.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { type Holder, isCertain, podOf } from "../lock/holder.ts";
 import { fitsWorkload, hostnamesOf, hostOf } from "../lock/identity.ts";
@@ -20,9 +21,8 @@ import { OBJECT_KINDS, pluralOf, sameName, sameRef } from "../lock/object.ts";
 import { hasEnded, type Pod, type Workload, workloadKey } from "../lock/pod.ts";
 import { isLed, type LockReport } from "../lock/report.ts";
 import { Failure } from "../output/words/outcome.ts";
-import type { Env } from "../runtime/env.ts";
-import type { ReleaseOptions } from "../runtime/steps/options.ts";
-import type { Doubts } from "../runtime/steps/results.ts";
+import type { Doubts } from "./result.ts";
+import type { ReleaseOptions } from "./steps/options.ts";
 
 /** Each has a watch of its own, and its fence a write every second. */
 export const MAX_LOCKS = 200;
@@ -82,13 +82,6 @@ export async function traceIfAble(cluster: Cluster, locks: Lock[], serverNowMs: 
   const held = locks.filter(holderOf);
   const inventory = held.length > 0 ? await ifAble(reportOn(cluster, held, serverNowMs, undefined, finder)) : undefined;
   return inventory?.reports ?? [];
-}
-
-export function ifAble<T>(lookup: Promise<T>): Promise<T | undefined> {
-  return lookup.catch((error) => {
-    if (!isTrouble(error)) throw error;
-    return undefined;
-  });
 }
 
 type Chosen = Omit<Target, "pod">;

@@ -1,25 +1,17 @@
 /** Steps a machine and performs its effects, until it ends or the time is up. */
 
+import { allEnded } from "../holders/lanes.ts";
 import { isTrouble } from "../kube/cluster.ts";
 import type { Lock, LockId } from "../lock/lock.ts";
 import { sameRef } from "../lock/object.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import type { EvictablePod } from "../safety/eviction.ts";
-import type { EnvWithReporter, UpgradeCommand } from "./env.ts";
+import type { EnvWithProgress, UpgradeCommand } from "./env.ts";
 import { Observer } from "./observer.ts";
-import {
-  changeOf,
-  type Effect,
-  type Halt,
-  isWrite,
-  lockOf,
-  noticeOf,
-  type Step,
-  type Wait,
-  type Write,
-} from "./steps/effects.ts";
+import { changeOf, type Effect, isWrite, lockOf, newsOf, type Step, type Wait, type Write } from "./steps/effects.ts";
+import type { EarlyEnd, Halt, Halted } from "./steps/ends.ts";
 import { type Changes, type Facts, hasUpgradeEnded, type Upgrade } from "./steps/facts.ts";
-import type { PlannedStep } from "./steps/progress.ts";
+import type { DryRun } from "./steps/options.ts";
 
 /** We read each lock this often even if its watch is quiet: a broken watch is quiet too. */
 const POLL_MS = SECOND_MS;
@@ -32,27 +24,38 @@ const PACE_MS = 50;
 /** Between the seal and the opening nobody leads, so a handover that is proved may finish a little late. */
 const OVERTIME_MS = 5 * SECOND_MS;
 
-export interface Machine<State, End> {
+/** It lets a step's effects go ahead, has the step taken afresh, or ends the run. */
+export type Review<End> = "go" | "again" | { end: End };
+
+/** `Own` is what only this machine asks for. */
+export interface Machine<State, End, Own = never> {
   first: State;
-  step(state: State, facts: Facts): Step<State, End>;
-  /** Comes before each step's effects. It may let them go ahead, have the step taken afresh, or end the run. */
-  review?(effects: Effect[], facts: Facts): Promise<"go" | "again" | { end: End }>;
-  /** For a machine with facts and effects of its own. */
+  step(state: State, facts: Facts): Step<State, End, Own>;
+  /** Comes before each step's effects. */
+  review?(effects: Effect<Own>[], facts: Facts, next: State): Promise<Review<End>>;
+  /** Brings any facts of its own up to date. */
   refresh?(maxAgeMs: number): Promise<void>;
-  perform?(effect: Effect): Promise<void>;
+  perform?(act: Own): Promise<void>;
 }
 
-export type Halted = { how: "halted"; halt: Halt };
+export interface Plan {
+  steps: string[];
+  dryRun: DryRun;
+  /** On a terminal. */
+  mustAsk: boolean;
+  /** Has the server check the first writes, and resolves to any objection of its. */
+  rehearse(): Promise<string | undefined>;
+}
 
-export class Driver {
+/** `OwnFacts` are those that a feature adds. */
+export class Driver<OwnFacts extends object = object> {
+  readonly own: Partial<OwnFacts> = {};
   readonly observer: Observer;
   /** Something that we sent has, or may have, changed the cluster. */
   hasWritten = false;
   /** Asked once the upgrade command has ended. */
   changes: (() => Promise<Changes>) | undefined;
-  thirdLock: Facts["thirdLock"];
-  policyInForce: Facts["policyInForce"];
-  private readonly env: EnvWithReporter;
+  private readonly env: EnvWithProgress;
   private readonly command: UpgradeCommand | undefined;
   private readonly evictions = new Map<string, { atMs: number; blocked?: string }>();
   /** The UIDs of the Pods whose eviction got no reply. */
@@ -63,7 +66,7 @@ export class Driver {
   private upgrade: Upgrade;
 
   /** A machine may move the deadline, up to `longestMs` from now. */
-  constructor(env: EnvWithReporter, timeoutMs: number, longestMs: number, command?: UpgradeCommand) {
+  constructor(env: EnvWithProgress, timeoutMs: number, longestMs: number, command?: UpgradeCommand) {
     this.env = env;
     this.command = command;
     this.observer = new Observer(env);
@@ -73,22 +76,11 @@ export class Driver {
     env.interrupt.addEventListener("abort", this.observer.wakeup.wake);
   }
 
-  get facts(): Facts {
-    const { deadlineMs, latestDeadlineMs, evictions, policyInForce, upgrade, thirdLock } = this;
+  get facts(): Facts & Partial<OwnFacts> {
+    const { deadlineMs, latestDeadlineMs, evictions, upgrade } = this;
     const { history, lookup: pods } = this.observer;
     const [nowMs, serverNowMs] = [this.env.clock.nowMs(), this.env.cluster.serverNowMs()];
-    return {
-      nowMs,
-      serverNowMs,
-      deadlineMs,
-      latestDeadlineMs,
-      history,
-      pods,
-      evictions,
-      policyInForce,
-      upgrade,
-      thirdLock,
-    };
+    return { ...this.own, nowMs, serverNowMs, deadlineMs, latestDeadlineMs, history, pods, evictions, upgrade };
   }
 
   /** The locks that we have, or may have, changed. */
@@ -101,8 +93,8 @@ export class Driver {
     return this.unanswered.has(uid) || (attempt !== undefined && !attempt.blocked);
   };
 
-  async drive<State, End>(machine: Machine<State, End>): Promise<{ state: State; end: End | Halted }> {
-    const { clock, reporter, interrupt } = this.env;
+  async drive<State, End, Own>(machine: Machine<State, End, Own>): Promise<{ state: State; end: End | Halted }> {
+    const { clock, progress, interrupt } = this.env;
     let state = machine.first;
     const halted = (halt: Halt) => ({ state, end: { how: "halted", halt } as const });
     let maxAgeMs = POLL_MS;
@@ -115,7 +107,7 @@ export class Driver {
         if (interrupt.aborted) break;
         const { facts } = this;
         const { state: next, effects, end } = machine.step(state, facts);
-        const verdict = end === undefined ? await machine.review?.(effects, facts) : undefined;
+        const verdict = end === undefined ? await machine.review?.(effects, facts, next) : undefined;
         if (typeof verdict === "object") return { state: next, end: verdict.end };
         maxAgeMs = verdict === "again" ? 0 : POLL_MS + RETRY_MS;
         if (verdict === "again") continue;
@@ -124,15 +116,12 @@ export class Driver {
         for (const effect of effects) this.performAtOnce(effect);
         const wait = effects.find((effect) => effect.kind === "wait");
         if (end === undefined && facts.nowMs >= this.deadlineMs + (wait ? 0 : OVERTIME_MS)) {
-          return halted({ cause: "timeout", waitingFor: wait?.reason });
+          return halted({ cause: "timeout", waitingFor: wait });
         }
         steps = wait && wait.untilMs > facts.nowMs ? 0 : steps + 1;
         if (steps > HASTY_STEPS) await clock.sleep(PACE_MS, interrupt);
         // All must have ended before the next read, or that could not tell our writes from an intruder's.
-        const results = await Promise.allSettled(
-          effects.map((effect) => (effect.kind === "gate" ? machine.perform?.(effect) : this.perform(effect))),
-        );
-        for (const result of results) if (result.status === "rejected") throw result.reason;
+        await allEnded(effects.map((it) => (it.kind === "own" ? machine.perform?.(it.act) : this.perform(it))));
         if (end !== undefined) return { state, end };
         if (wait && !(await this.wait(wait))) maxAgeMs = FRESH_MS;
       } catch (error) {
@@ -142,7 +131,7 @@ export class Driver {
         if (interrupt.aborted) break;
         if (error.trouble !== "unavailable") return halted({ cause: "error", error: error.message });
         if (clock.nowMs() >= this.deadlineMs) return halted({ cause: "timeout", error: error.message });
-        reporter.waiting({ for: "server", error: error.message }, this.deadlineMs);
+        progress.waiting(`the API server (${error.message})`, this.deadlineMs);
         await clock.sleep(RETRY_MS, interrupt);
         maxAgeMs = 0;
       }
@@ -150,15 +139,18 @@ export class Driver {
     return halted({ cause: "interrupt" });
   }
 
-  /** Asks the user, whose time to think is not the run's. */
-  async confirm(plan: PlannedStep[]): Promise<boolean> {
-    const { clock, reporter } = this.env;
+  /** Ends a dry run, or asks the user. Their time to think is not the run's, and the facts may change meanwhile. */
+  async consent({ steps, dryRun, mustAsk, rehearse }: Plan): Promise<Review<EarlyEnd>> {
+    const { clock, progress } = this.env;
+    const objection = dryRun === "server" ? await rehearse() : undefined;
+    if (dryRun !== "none") return { end: { how: "dry-run", plan: steps, objection } };
+    if (!mustAsk || !progress.confirm) return "go";
     const askedMs = clock.nowMs();
-    const isAgreed = (await reporter.confirm?.(plan)) ?? true;
+    const isAgreed = await progress.confirm(steps);
     const thoughtMs = clock.nowMs() - askedMs;
     this.deadlineMs += thoughtMs;
     this.latestDeadlineMs += thoughtMs;
-    return isAgreed;
+    return isAgreed ? "again" : { end: { how: "cancelled" } };
   }
 
   /** Has the server check `effects` without performing them. Resolves to its reason against an eviction. */
@@ -181,8 +173,9 @@ export class Driver {
   }
 
   /** The effects that cannot fail, and that the deadline does not hold up. */
-  private performAtOnce(effect: Effect): void {
-    if (effect.kind === "report") this.env.reporter.report(effect.notice);
+  private performAtOnce(effect: Effect<unknown>): void {
+    if (effect.kind === "report") this.env.progress.trace?.(effect.event);
+    if (effect.kind === "report" && effect.news) this.env.progress.step(effect.news);
     if (effect.kind === "extend") this.deadlineMs = Math.max(this.deadlineMs, effect.untilMs);
     if (effect.kind === "stop-upgrade") this.stopUpgrade();
   }
@@ -194,7 +187,7 @@ export class Driver {
   }
 
   async write(write: Write): Promise<void> {
-    const { cluster, clock, reporter } = this.env;
+    const { cluster, clock, progress } = this.env;
     const lock = lockOf(write);
     const sent = { intent: write.kind, change: changeOf(write, cluster.serverNowMs()) };
     this.observer.note(lock, { kind: "sending", ...sent, nowMs: clock.nowMs() });
@@ -202,8 +195,8 @@ export class Driver {
       await cluster.write(sent.change);
       this.noteWritten(lock);
       this.observer.note(lock, { kind: "applied", ...sent });
-      const notice = noticeOf(write, sent.change);
-      if (notice) reporter.report(notice);
+      const news = newsOf(write, sent.change);
+      if (news) progress.step(news);
     } catch (error) {
       if (isTrouble(error, "unavailable")) this.noteWritten(lock);
       // Half a pair can be neither completed nor left unfenced, so there we wait for the deletion to finish.
@@ -220,7 +213,7 @@ export class Driver {
   }
 
   private async evict(pod: EvictablePod): Promise<void> {
-    const { cluster, clock, reporter } = this.env;
+    const { cluster, clock, progress } = this.env;
     const blocked = await cluster.evict(pod).catch((error) => {
       if (isTrouble(error, "unavailable")) this.unanswered.add(pod.uid);
       this.hasWritten ||= this.unanswered.size > 0;
@@ -229,18 +222,18 @@ export class Driver {
     this.evictions.set(pod.uid, { atMs: clock.nowMs(), blocked });
     if (blocked) return;
     this.hasWritten = true;
-    reporter.report({ kind: "evicted", pod });
+    progress.step(`evicted pod ${pod.name}`);
   }
 
   private startUpgrade(): void {
     if (!this.command || this.upgrade.state !== "pending") return;
     this.upgrade = { state: "running" };
-    this.env.reporter.report({ kind: "upgrade-started" });
+    this.env.progress.step("started the upgrade command");
     void this.command.start().then((failure) => {
       if (this.upgrade.state !== "running") return;
       const atMs = this.env.clock.nowMs();
       this.upgrade = failure === undefined ? { state: "succeeded" } : { state: "failed", how: failure, atMs };
-      this.env.reporter.report({ kind: "upgrade-ended", failure });
+      this.env.progress.step(`the upgrade command ${failure ?? "succeeded"}`);
       this.observer.wakeup.wake();
     });
   }
@@ -261,8 +254,8 @@ export class Driver {
 
   /** Whether something happened before the time was up. */
   private wait({ reason, untilMs, endsAtMs = this.deadlineMs }: Wait): Promise<boolean> {
-    const { clock, reporter } = this.env;
-    reporter.waiting(reason, Math.min(endsAtMs, this.deadlineMs));
+    const { clock, progress } = this.env;
+    progress.waiting(reason, Math.min(endsAtMs, this.deadlineMs));
     const ms = Math.min(untilMs, this.deadlineMs) - clock.nowMs();
     return this.observer.wakeup.wait(clock, Math.max(0, Math.min(ms, POLL_MS)));
   }

@@ -1,4 +1,5 @@
-import { type Cluster, isTrouble } from "../kube/cluster.ts";
+import { allEnded } from "../holders/lanes.ts";
+import { type Cluster, ifAble } from "../kube/cluster.ts";
 import type { Lock } from "../lock/lock.ts";
 import type { Ending, Status } from "../output/words/outcome.ts";
 
@@ -19,6 +20,5 @@ export async function recordOutcome(cluster: Cluster, locks: Lock[], { status, f
     isWarning: !GOOD[status],
   };
   const objects = locks.flatMap(({ parts }) => parts.find((part) => part.object)?.object ?? []);
-  const results = await Promise.allSettled(objects.map((object) => cluster.recordEvent(object, event)));
-  for (const result of results) if (result.status === "rejected" && !isTrouble(result.reason)) throw result.reason;
+  await allEnded(objects.map((object) => ifAble(cluster.recordEvent(object, event))));
 }

@@ -7,8 +7,8 @@ import {
   type WatchEvent,
   type WatchedKind,
 } from "../kube/cluster.ts";
+import type { Env } from "../kube/env.ts";
 import { SECOND_MS } from "../lock/time.ts";
-import type { Env } from "./env.ts";
 
 const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 5 * SECOND_MS;

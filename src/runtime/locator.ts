@@ -1,6 +1,7 @@
 import { survey } from "../holders/surroundings.ts";
 import { trace } from "../holders/trace.ts";
 import { FORBIDDEN, unlessForbidden } from "../kube/cluster.ts";
+import type { Env } from "../kube/env.ts";
 import { type Holder, holderAt, hostToFind, locateHolder, placeOf, podOf } from "../lock/holder.ts";
 import { isGeneratedName } from "../lock/identity.ts";
 import type { Lock } from "../lock/lock.ts";
@@ -8,9 +9,8 @@ import type { Named } from "../lock/object.ts";
 import type { Pod, PodHistory } from "../lock/pod.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import type { FormerPod, Trace } from "../safety/certainty.ts";
-import type { Env } from "./env.ts";
+import type { PodLookup } from "../safety/lookup.ts";
 import type { PodTracker } from "./pod-tracker.ts";
-import type { PodLookup } from "./steps/facts.ts";
 
 const NODE_POLL_MS = 2 * SECOND_MS;
 

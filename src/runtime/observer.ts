@@ -1,6 +1,8 @@
 /** Keeps the histories of one run up to date. Watches only say when to look: every decision rests on a direct read. */
 
 import { fetchLock } from "../holders/find.ts";
+import { allEnded } from "../holders/lanes.ts";
+import type { Env } from "../kube/env.ts";
 import { inOwnStyle } from "../lock/assemble.ts";
 import { isPerProcess } from "../lock/identity.ts";
 import { type LockObject, type Named, nameOf, type ObjectRef, sameRef } from "../lock/object.ts";
@@ -10,7 +12,6 @@ import { type LockHistory, type PossibleLeader, provedByMs } from "../safety/led
 import { type Observation, observe } from "../safety/observe.ts";
 import { NO_WRITES } from "../safety/own-writes.ts";
 import type { Reading } from "../safety/reading.ts";
-import type { Env } from "./env.ts";
 import { follow } from "./follow.ts";
 import { Locator } from "./locator.ts";
 import { PodTracker } from "./pod-tracker.ts";
@@ -104,8 +105,7 @@ export class Observer {
 
   /** All must have ended before the next read, or an answer could be taken for that of a later lookup. */
   private async forEachLock(act: (lock: ObjectRef) => Promise<void>): Promise<void> {
-    const results = await Promise.allSettled(this.locks.map(({ history }) => act(history.lock)));
-    for (const result of results) if (result.status === "rejected") throw result.reason;
+    await allEnded(this.locks.map(({ history }) => act(history.lock)));
   }
 
   /** Whether a marker has gone since the last read. */

@@ -1,7 +1,7 @@
 import { FORBIDDEN, type Listing, unlessForbidden } from "../kube/cluster.ts";
+import type { Env } from "../kube/env.ts";
 import { keyOf, type Named } from "../lock/object.ts";
 import type { Pod, PodHistory } from "../lock/pod.ts";
-import type { Env } from "./env.ts";
 import { follow } from "./follow.ts";
 import { PodFeed } from "./pod-feed.ts";
 

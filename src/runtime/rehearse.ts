@@ -1,30 +1,32 @@
-import { type Cluster, isTrouble } from "../kube/cluster.ts";
+import { allEnded } from "../holders/lanes.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { isTrouble } from "../kube/cluster.ts";
+import { uniqueBy } from "../lock/groups.ts";
+import { keyOf, nameOf } from "../lock/object.ts";
 import type { Refusal } from "./steps/refusals.ts";
-import { alterationOf, type Trial } from "./steps/rehearsal.ts";
+import { refusal } from "./steps/refusals.ts";
+import type { Trial } from "./steps/rehearsal.ts";
+import { alterationOf } from "./steps/rehearsal.ts";
 
 /** What admission has against each lock, if anything. The server stores none of it. */
 export async function rehearseAll(cluster: Cluster, trials: Trial[]): Promise<Refusal[]> {
-  const answers = await Promise.allSettled(trials.map((trial) => rehearse(cluster, trial)));
-  const refusals = new Map<unknown, Refusal>();
-  for (const answer of answers) {
-    if (answer.status === "rejected") throw answer.reason;
-    const refusal = answer.value;
-    const key = refusal && `${refusal.ref.namespace}/${refusal.ref.name}`;
-    if (refusal && !refusals.has(key)) refusals.set(key, refusal);
-  }
-  return [...refusals.values()];
+  const answers = await allEnded(trials.map((trial) => rehearse(cluster, trial)));
+  const refused = trials.flatMap(({ part }, index) => (answers[index] ? { part, answer: answers[index] } : []));
+  return uniqueBy(refused, ({ part }) => keyOf(part.ref)).map(({ answer }) => answer);
 }
 
-async function rehearse(cluster: Cluster, trial: Trial): Promise<Extract<Refusal, { act: unknown }> | undefined> {
-  const { act, part } = trial;
+async function rehearse(cluster: Cluster, trial: Trial): Promise<Refusal | undefined> {
+  const write = `${trial.act} ${nameOf(trial.part.ref)}`;
   try {
     const altered = alterationOf(trial, await cluster.rehearse(trial.change));
-    return altered && { why: "admission-alters", act, ref: part.ref, altered };
+    if (!altered) return undefined;
+    const remedy = "exempt the lock from the webhook or policy that does so";
+    return refusal("admission-alters", `the cluster's admission would ${altered} when we ${write}: ${remedy}`);
   } catch (error) {
     // The lock has come or gone since we read it, or a webhook has side effects and cannot be asked.
     if (isTrouble(error, "conflict", "no-namespace")) return undefined;
     if (!isTrouble(error, "forbidden", "rejected")) throw error;
     if (/does not support dry run/.test(error.message)) return undefined;
-    return { why: "admission-denies", act, ref: part.ref, reason: error.message };
+    return refusal("admission-denies", `the cluster's admission would not let us ${write}: ${error.message}`);
   }
 }

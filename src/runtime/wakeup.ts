@@ -1,4 +1,4 @@
-import type { Clock } from "./env.ts";
+import type { Clock } from "../kube/env.ts";
 
 /** Lets watches wake one waiting loop. A call between two waits is not lost. */
 export class Wakeup {

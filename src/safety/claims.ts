@@ -4,9 +4,11 @@ import { DEFAULT_DURATION_S } from "../lock/fence.ts";
 import { isPerProcess } from "../lock/identity.ts";
 import { hasEnded, runningContainers } from "../lock/pod.ts";
 import { parseTime, SECOND_MS } from "../lock/time.ts";
-import { type Facts, livePodOf, type PodLookup } from "../runtime/steps/facts.ts";
+import type { Facts } from "../runtime/steps/facts.ts";
 import type { CertainPod } from "./certainty.ts";
 import { currentLeader, isFenced, type LockHistory, type PossibleLeader, silenceNeededMs } from "./ledger.ts";
+import type { PodLookup } from "./lookup.ts";
+import { livePodOf } from "./lookup.ts";
 import { fullSilenceMs, type Proof, proveByPods } from "./proof.ts";
 
 /** A status can be wrong. Before we act on a Pod that we never saw running, a usual holder has time to renew. */

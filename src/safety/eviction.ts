@@ -1,9 +1,10 @@
 /** Which Pod `--evict` may evict. An eviction takes an `EvictablePod`, and only this file can make one. */
 
 import { hasEnded, type Pod } from "../lock/pod.ts";
-import { guessHolder, livePodOf, type PodLookup } from "../runtime/steps/facts.ts";
 import type { Candidate } from "./certainty.ts";
 import type { LockHistory, PossibleLeader } from "./ledger.ts";
+import type { PodLookup } from "./lookup.ts";
+import { guessHolder, livePodOf } from "./lookup.ts";
 
 declare const EVICTABLE: unique symbol;
 export type EvictablePod = Pod & { readonly [EVICTABLE]: true };

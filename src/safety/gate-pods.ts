@@ -8,10 +8,11 @@ import { holderOf } from "../lock/lock.ts";
 import { containerKey, DEFAULT_GRACE_S, isAlive, isRunning, type Pod, runningContainers } from "../lock/pod.ts";
 import { STYLES } from "../lock/style.ts";
 import { SECOND_MS } from "../lock/time.ts";
-import { type Facts, guessHolder } from "../runtime/steps/facts.ts";
+import type { Facts } from "../runtime/steps/facts.ts";
 import type { RunOptions } from "../runtime/steps/options.ts";
 import { type CertainPod, podAtGate } from "./certainty.ts";
 import { type LockHistory, unproved } from "./ledger.ts";
+import { guessHolder } from "./lookup.ts";
 import { followPod, fullSilenceMs, type PodEvidence, type Proof, proveByPods } from "./proof.ts";
 
 /** The server refuses a Pod's token this long after the Pod has gone, and this long after its grace period. */

@@ -9,7 +9,6 @@ import type { Library } from "../lock/library.ts";
 import { holderOf, type Lock, type Part } from "../lock/lock.ts";
 import type { Displaced } from "../lock/marker.ts";
 import type { Workload } from "../lock/pod.ts";
-import type { ProofRules } from "../runtime/steps/options.ts";
 import type { CertainPod, Renewal } from "./certainty.ts";
 import { NO_WRITES, type OwnWrites } from "./own-writes.ts";
 import { fencedSilenceMs, fullSilenceMs, type Proof, watchedSilenceMs } from "./proof.ts";
@@ -129,4 +128,14 @@ export function provedByMs(history: LockHistory, nowMs: number, willFence = fals
   const silenceAtMs = history.silenceCountedToMs + silenceNeededMs(history, willFence) - history.silentMs;
   const times = unproved(history, nowMs).map(({ proof }) => (proof?.atMs ?? silenceAtMs) + history.rules.graceMs);
   return times.length === 0 ? undefined : Math.max(...times);
+}
+
+/** The options that decide what counts as proof. */
+export interface ProofRules {
+  runId: string;
+  assumeStopped: boolean;
+  graceMs: number;
+  command: "release" | "migrate";
+  /** How long to look for a renewal before we refuse, or take the user's word. */
+  shortWatchMs: number;
 }

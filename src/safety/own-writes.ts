@@ -3,7 +3,7 @@
 import { type Part, readPart } from "../lock/lock.ts";
 import { applyChange, type Change } from "../lock/object.ts";
 
-export type Intent = "fence" | "open" | "unmark" | "prefer" | "keep";
+export type Intent = "fence" | "open" | "mark";
 
 export interface OwnWrites {
   readonly fencedAtMs: number;

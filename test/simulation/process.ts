@@ -1,7 +1,7 @@
 /** One process of the plugin, as the world sees it: it can be killed, paused and cut off. */
 
 import { ClusterError } from "../../src/kube/cluster.ts";
-import type { Clock } from "../../src/runtime/env.ts";
+import type { Clock } from "../../src/kube/env.ts";
 import type { Author } from "./judge.ts";
 import type { World } from "./world.ts";
 

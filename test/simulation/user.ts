@@ -4,14 +4,14 @@ import { isTrouble } from "../../src/kube/cluster.ts";
 import type { LockId } from "../../src/lock/lock.ts";
 import { nameOf, refOf } from "../../src/lock/object.ts";
 import { migrationOutcome } from "../../src/migrate/ending.ts";
+import type { MigrationResult } from "../../src/migrate/result.ts";
 import { migrate } from "../../src/migrate/run.ts";
+import type { MigrateOptions } from "../../src/migrate/steps/options.ts";
 import { Failure, type Outcome, type Status } from "../../src/output/words/outcome.ts";
 import { releaseOutcome } from "../../src/release/ending.ts";
+import type { LockRelease } from "../../src/release/result.ts";
 import { release } from "../../src/release/run.ts";
-import type { EnvWithReporter, Reporter } from "../../src/runtime/env.ts";
-import type { MigrateOptions } from "../../src/runtime/steps/options.ts";
-import type { LockRelease, MigrationResult } from "../../src/runtime/steps/results.ts";
-import { reporterFor } from "../../src/runtime/steps/words.ts";
+import type { EnvWithProgress, Progress } from "../../src/runtime/env.ts";
 import { SimulatedCluster } from "./cluster.ts";
 import { Process } from "./process.ts";
 import { markerOf } from "./records.ts";
@@ -161,32 +161,23 @@ export class User {
   }
 
   /** Counts each phase and turn once for each run. */
-  private reporter(verb: string, process: Process): Reporter {
+  private progress(process: Process): Progress {
     const { id } = process;
     const { log } = this.world.time;
     const reached = new Set<string>();
     let lastReason = "";
-    const teller =
-      log &&
-      reporterFor({
-        step: (summary) => log(id, summary),
-        warn: ({ message }) => log(id, `warning: ${message}`),
-        waiting(reason) {
-          if (reason !== lastReason) log(id, `waits for ${reason}`);
-          lastReason = reason;
-        },
-      });
     return {
-      waiting: (reason, endsAtMs) => teller?.waiting(reason, endsAtMs),
-      report: (notice) => {
-        teller?.report(notice);
-        if (notice.kind === "gate") this.world.count(`gate news: ${notice.news}`);
-        if (notice.kind !== "phase" && notice.kind !== "turned") return;
-        const what = notice.kind === "phase" ? `${verb} phase: ${notice.phase}` : `migrate turn: ${notice.to}`;
-        if (what === "migrate turn: back") this.finishRollout();
-        process.hasTurnedForward ||= what === "migrate turn: forward-again";
-        if (!reached.has(what)) this.world.count(what);
-        reached.add(what);
+      step: (summary) => log?.(id, summary),
+      warn: ({ message }) => log?.(id, `warning: ${message}`),
+      waiting(reason) {
+        if (reason !== lastReason) log?.(id, `waits for ${reason}`);
+        lastReason = reason;
+      },
+      trace: (event) => {
+        if (event === "migrate turn: back") this.finishRollout();
+        process.hasTurnedForward ||= event === "migrate turn: forward-again";
+        if (!reached.has(event)) this.world.count(event);
+        reached.add(event);
       },
     };
   }
@@ -195,18 +186,18 @@ export class User {
     verb: string,
     words: string,
     namesWorkload: boolean,
-    command: (env: EnvWithReporter, runId: string) => Promise<Outcome>,
+    command: (env: EnvWithProgress, runId: string) => Promise<Outcome>,
   ): Promise<Result> {
     const { world } = this;
     const { log } = world.time;
     const process = new Process(world);
     const { id } = process;
     process.namesWorkload = namesWorkload;
-    const env: EnvWithReporter = {
+    const env: EnvWithProgress = {
       cluster: this.clusterOf(process),
       clock: process,
       interrupt: process.interrupt.signal,
-      reporter: this.reporter(verb, process),
+      progress: this.progress(process),
     };
     log?.(id, `$ ${verb} ${words}`);
     const ended = command(env, id).then(

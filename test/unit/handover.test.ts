@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { optionsOf } from "../../src/migrate/steps/attempt.ts";
 import { advance, beginHandover, effectsOf } from "../../src/migrate/steps/handover.ts";
 import { beginMigration, halted, stepMigration } from "../../src/migrate/steps/migration.ts";
-import { clusterOf, factsOf, idNamed, leader, lockNamed, newPod, oldPod } from "./history-samples.ts";
+import { clusterOf, factsOf, leader, lockNamed, newPod, oldPod } from "./history-samples.ts";
 import { leaseObject, MARKER } from "./lock-samples.ts";
 import { ANNOTATION, ASKED, FOR_LIFE, moveOf, next, old, PYTHON, RENEWING } from "./move-samples.ts";
 
@@ -28,7 +28,7 @@ function step(source, target, { at, flags = {}, pods = [], state = {}, isHeld = 
 }
 
 function wordsOf(effect) {
-  if (effect.kind === "wait") return effect.reason.for === "upgrade" ? "" : `wait for ${effect.reason.for}`;
+  if (effect.kind === "wait") return effect.why === "upgrade" ? "" : `wait for ${effect.why}`;
   if (effect.kind === "fence") return `${effect.lock.name} ${effect.fence.marker.role}`;
   return effect.kind === "open" ? `open ${effect.permit.lock.name}` : effect.kind;
 }
@@ -182,7 +182,7 @@ describe("a migration", () => {
   test("reports each phase that it enters", () => {
     const histories = [old.sealed(), next.reserved()];
     const [first] = stepMigration(begun(histories), factsOf(histories)).effects;
-    expect(first).toEqual({ kind: "report", notice: { kind: "phase", lock: idNamed("old"), phase: "open" } });
+    expect(first).toEqual({ kind: "report", event: "migrate phase: open" });
   });
 
   test.each([

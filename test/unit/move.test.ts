@@ -106,28 +106,32 @@ describe("the style of a target", () => {
 });
 
 test.each([
-  ["lease", JAVA, false, false, "breaks-in"],
+  ["lease", JAVA, false, false, "takes a closed lock"],
   ["lease", JAVA, false, true, undefined],
-  ["lease", PYTHON, false, false, "breaks-in"],
+  ["lease", PYTHON, false, false, "takes a closed lock"],
   ["lease", { hasOwnDuration: false }, false, false, undefined],
   ["configmap", JAVA, false, false, undefined],
-  ["configmap", PYTHON, false, true, "seal-crashes"],
-  ["configmap", PYTHON, true, false, "reservation-crashes"],
+  ["configmap", PYTHON, false, true, "crashes on a sealed lock"],
+  ["configmap", PYTHON, true, false, "crashes on this reservation"],
   ["configmap", PYTHON, true, true, undefined],
   ["for-life", JAVA, false, false, undefined],
 ])("the warning about a library on a %s: %#", (style, library, reserveOnly, policyInForce, expected) => {
   const locks = { source: old.held({ style, library }), target: next.missing({ style }) };
-  expect(libraryWarning(locks, reserveOnly, policyInForce)?.about).toBe(expected);
+  expect(libraryWarning(locks, reserveOnly, policyInForce)?.message).toEqual(
+    expected && expect.stringContaining(expected),
+  );
 });
 
 test.each([
-  [old.held(), next.sealed(), { unseal: true }, "unseal-migrates"],
+  [old.held(), next.sealed(), { unseal: true }, "and then unseals"],
   [old.held(), next.sealed(), { unseal: true, abort: true }, undefined],
   [old.held(), next.sealed(), {}, undefined],
   [old.held(), next.reserved(), { unseal: true }, undefined],
   [old.reserved(), next.sealed(), { unseal: true }, undefined],
 ])("the warning that --unseal would migrate: %#", (source, target, flags, expected) => {
-  expect(unsealWarning([moveOf()], { ...ASKED, ...flags }, factsOf([source, target]))?.about).toBe(expected);
+  expect(unsealWarning([moveOf()], { ...ASKED, ...flags }, factsOf([source, target]))?.message).toEqual(
+    expected && expect.stringContaining(expected),
+  );
 });
 
 describe("a deployment tool", () => {

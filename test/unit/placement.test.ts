@@ -29,7 +29,7 @@ function step(history, state, fields = {}, successorWaitMs = 30_000) {
     ...taken,
     does: taken.effects
       .slice(1)
-      .map(({ kind }) => kind)
+      .map(({ kind, why }) => (kind === "mark" ? why : kind))
       .join(),
   };
 }
@@ -89,7 +89,7 @@ describe("waiting for the chosen Pod", () => {
   const taken = (leftMs) => historyOf(preferring(leftMs));
 
   test("ends when the preference does", () => {
-    expect([1000, 0].map((leftMs) => step(open(leftMs), confirming).does)).toEqual(["wait", "prefer"]);
+    expect([1000, 0].map((leftMs) => step(open(leftMs), confirming).does)).toEqual(["wait", "unprefer"]);
   });
 
   test("moves a default timeout, so that another standby still has its whole wait", () => {
@@ -105,7 +105,7 @@ describe("waiting for the chosen Pod", () => {
   });
 
   test("--wait=false still removes it if a successor has come", () => {
-    expect(step(taken(15_000), confirming, {}, 0).does).toBe("prefer");
+    expect(step(taken(15_000), confirming, {}, 0).does).toBe("unprefer");
   });
 
   test("only a successor that came well before its end was chosen by it", () => {

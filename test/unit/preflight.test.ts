@@ -5,6 +5,7 @@ import { preflight } from "../../src/migrate/steps/preflight.ts";
 import { clusterOf, factsOf, idNamed, leader, oldPod, rolloutOf, WORKLOAD } from "./history-samples.ts";
 import { leaseObject, NOW_MS, object, withRecordText } from "./lock-samples.ts";
 import { ANNOTATION, ASKED, FOR_LIFE, moveOf, next, old, RENEWING } from "./move-samples.ts";
+import { stepsOf } from "./plan-samples.ts";
 
 const WRAPPED = { upgrade: { state: "pending" } };
 const SHORT = { latestDeadlineMs: 1000 };
@@ -19,7 +20,7 @@ function given(source, target, { move = {}, flags = {}, pods = [oldPod()], ...fi
 function verdict(source, target, fields = {}) {
   const { moves, options, facts } = given(source, target, fields);
   const { end, effects } = preflight(moves, options, facts);
-  if (!end) return `watches ${effects[0].reason.lock.name}`;
+  if (!end) return `watches ${/\/(\w+),/.exec(effects[0].reason)[1]}`;
   return end.refusals.map(({ why }) => why).join() || (end.liveTargets.length > 0 ? "live target" : "clear");
 }
 
@@ -180,28 +181,22 @@ describe("the plan", () => {
     [old.sealed(), taken, {}, ""],
     [old.sealed(), taken, flags("unseal"), "guard unseal"],
   ])("%#", (source, target, fields, expected) => {
-    expect(
-      planOf(source, target, fields)
-        .map((step) => step.do)
-        .join(" "),
-    ).toBe(expected);
+    expect(stepsOf(planOf(source, target, fields))).toBe(expected);
   });
 
   test("deposes in a stalled rollout only a leader that can be made to stop", () => {
     const toWorkload = { kind: "deployment", name: "api", namespaces: [] };
     const follow = (source, fields) => planOf(source, next.missing(), fields)[1];
-    expect(follow(old.held())).toMatchObject({ stallMs: 30_000, workload: WORKLOAD });
-    expect(follow(old.held(FOR_LIFE), flags("evict")).stallMs).toBe(30_000);
+    expect(follow(old.held())).toMatch(/deployment\/web .* unready for 30s/);
+    expect(follow(old.held(FOR_LIFE), flags("evict"))).toContain("unready for 30s");
     const forLife = follow(old.held(FOR_LIFE), { move: { rollout: rolloutOf({ toWorkload }) } });
-    expect(forLife).toMatchObject({ stallMs: undefined, workload: toWorkload });
+    expect(forLife).toMatch(/deployment\/api .* is stopping$/);
   });
 
   test("names each lock, with its namespace if the two differ", () => {
     const target = { ...idNamed("new"), namespace: "ops" };
-    const named = planOf(old.held(), next.missing(), { ...flags("unseal"), move: { target } }).filter(
-      ({ lock }) => lock,
-    );
-    expect(named.map(({ lock }) => lock.name)).toEqual(["new", "old", "old", "new", "old"]);
-    expect(named.map(({ showsNamespace }) => showsNamespace)).not.toContain(false);
+    const plan = planOf(old.held(), next.missing(), { ...flags("unseal"), move: { target } });
+    const [source, reserved] = ["lease/old in shop", "lease/new in ops"];
+    expect(plan.flatMap((step) => /lease.*/.exec(step) ?? [])).toEqual([reserved, source, source, reserved, source]);
   });
 });

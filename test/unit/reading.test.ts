@@ -336,7 +336,7 @@ describe("our opening", () => {
   });
 
   test("is noted from a reply, and removing a marker does not undo it", () => {
-    const replies = ["open", "unmark", "fence"];
+    const replies = ["open", "mark", "fence"];
     const opened = replies.map((_, count) => replies.slice(0, count + 1).reduce(afterReply, NO_WRITES).opened);
     expect(opened).toEqual([true, true, false]);
   });

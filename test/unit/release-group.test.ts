@@ -2,9 +2,8 @@
 
 import { describe, expect, test } from "vitest";
 import { stepGroup } from "../../src/release/steps/group.ts";
-import { needsConsent, outlineOfAll } from "../../src/release/steps/outline.ts";
+import { needsConsent, outline } from "../../src/release/steps/outline.ts";
 import { beginRelease } from "../../src/release/steps/release.ts";
-import { stepWords } from "../../src/runtime/steps/words.ts";
 import { clusterOf, factsOf, historyOf, leader, lockNamed } from "./history-samples.ts";
 import { fenced, leaseObject, marker, pod } from "./lock-samples.ts";
 
@@ -38,7 +37,11 @@ function step(locks, { holdsBackUntilMs = 10_000, ...fields } = {}) {
   );
   const { state, effects, end } = stepGroup({ members: locks.map(({ member }) => member), holdsBackUntilMs }, facts);
   const acts = effects.filter(({ kind }) => kind !== "report" && kind !== "extend");
-  const does = acts.map((it) => `${it.kind} ${(it.permit?.lock ?? it.lock ?? it.pod)?.name ?? ""}`.trim()).join(", ");
+  const does = acts
+    .map((it) =>
+      `${it.kind === "mark" ? it.why : it.kind} ${(it.permit?.lock ?? it.lock ?? it.pod)?.name ?? ""}`.trim(),
+    )
+    .join(", ");
   return { ...state, effects, end, does, facts };
 }
 
@@ -63,7 +66,7 @@ describe("the first write", () => {
 
   test("two waits are one, which ends with the earlier", () => {
     const { does, effects } = step([silent, lock("c", {})]);
-    expect([does, effects.at(-1).reason.for, effects.at(-1).untilMs]).toEqual(["wait", "proof", 250]);
+    expect([does, effects.at(-1).why, effects.at(-1).untilMs]).toEqual(["wait", "proof", 250]);
   });
 
   test("a step in which every lock ends waits for nothing", () => {
@@ -148,7 +151,7 @@ describe("a lock that we guess to be in an evicted Pod", () => {
 describe("the plan", () => {
   const planOf = (locks) => {
     const { members, facts } = step(locks, { holdsBackUntilMs: 0 });
-    return outlineOfAll(members, facts).map(stepWords);
+    return outline(members, facts);
   };
 
   test("names each Pod with its own locks", () => {

@@ -4,6 +4,7 @@ import { beginRelease, stepRelease } from "../../src/release/steps/release.ts";
 import { noTimeForSilence, offLimits, ownerMayRun, unreadableRecord } from "../../src/runtime/steps/refusals.ts";
 import { clusterOf, factsOf, historyOf, leader, lockOf } from "./history-samples.ts";
 import { annotated, fenced, forLifeObject, leaseObject, MARKER, marker, pod, withRecordText } from "./lock-samples.ts";
+import { stepsOf } from "./plan-samples.ts";
 
 const PAIR = "configmap+lease";
 const OPTIONS = { force: false, evict: false, successorWaitMs: 30_000 };
@@ -30,7 +31,7 @@ function decision(history, fields) {
   const { end, effects } = step(history, fields);
   if (end) return end.refusal?.why ?? end.how;
   const [report, ...rest] = effects;
-  return `${report.notice.phase}: ${rest.map(({ kind, reason }) => reason?.for ?? kind).join(", ")}`;
+  return `${report.event.split(": ")[1]}: ${rest.map(({ kind, why }) => (kind === "fence" ? kind : (why ?? kind))).join(", ")}`;
 }
 
 describe("a release", () => {
@@ -113,7 +114,7 @@ describe("a release", () => {
   });
 
   test("offers --evict only where there is a Pod", () => {
-    const canEvict = (by) => step(held({ ...renewing, ...by })).end.refusal.canEvict;
+    const canEvict = (by) => step(held({ ...renewing, ...by })).end.refusal.waysOn.some(({ changes }) => changes.evict);
     expect([canEvict({}), canEvict(stranger)]).toEqual([true, false]);
   });
 
@@ -152,11 +153,8 @@ describe("its plan", () => {
     [held(proved), { successorWaitMs: 0 }, [], "accept open"],
     [free, {}, [], "open confirm"],
   ])("%#", (history, flags, effects, expected) => {
-    expect(
-      outline(history, { ...OPTIONS, ...flags }, effects, 0)
-        .map((it) => it.do)
-        .join(" "),
-    ).toBe(expected);
+    const member = { release: beginRelease(history.lock, { ...OPTIONS, ...flags }), effects };
+    expect(stepsOf(outline([member], factsOf([history])))).toBe(expected);
   });
 
   test.each([
@@ -195,5 +193,5 @@ test("either half of a pair can put it off limits", () => {
 
 test("silence may end with the deadline, and a refusal says how much it needs", () => {
   const refusal = (latestDeadlineMs) => noTimeForSilence(held(), factsOf([], { nowMs: 1000, latestDeadlineMs }));
-  expect([refusal(16_000), refusal(15_999).neededMs]).toEqual([undefined, 15_000]);
+  expect([refusal(16_000), refusal(15_999).message]).toEqual([undefined, expect.stringContaining("another 15s")]);
 });

@@ -216,7 +216,7 @@ describe("the moment for the fence", () => {
   function stage(source, pods, { mayDepose = true, lookup = {}, ...fields } = {}) {
     const facts = factsOf([], { pods: { ...clusterOf(...pods), ...lookup }, ...fields });
     const wait = rolloutWait(rolloutOf(), timers, source, mayDepose, facts);
-    return wait ? `${wait.reason.stage} ${wait.reason.staying ?? "any"}` : "now";
+    return wait ? `${wait.why} ${/stop pod (.+)/.exec(wait.reason)?.[1] ?? "any"}` : "now";
   }
 
   const stalled = (fields = {}) => ({ nowMs: 30_000, ...fields });
@@ -240,7 +240,7 @@ describe("the moment for the fence", () => {
     ["waits for a new Pod that is unready", ledBy(), [oldPod(), unready], { nowMs: 29_999 }, "unready web-0"],
     ["or Ready and leaving", ledBy(), [oldPod(), newPod({ terminating: true })], {}, "unready web-0"],
     ["comes after 30 s of that", ledBy(), [oldPod(), unready], stalled({ deadlineMs: 46_001 }), "now"],
-    ["if there is time", ledBy(), [oldPod(), unready], stalled({ deadlineMs: 46_000 }), "out-of-time web-0"],
+    ["if there is time", ledBy(), [oldPod(), unready], stalled({ deadlineMs: 46_000 }), "out-of-time any"],
     ["which an eviction does not need", owned, [oldPod(), unready], stalled(), "now"],
     ["and a way to depose", owned, [oldPod(), unready], stalled({ mayDepose: false }), "needs-evict web-0"],
   ])("%s", (_, source, pods, fields, expected) => {

@@ -145,11 +145,11 @@ describe("a rehearsal", () => {
 
   test.each([
     [{ labels: { ...answer.labels, team: "shop" } }, undefined],
-    [{ annotations: { [MARKER]: "{}" } }, "marker"],
-    [{ labels: { [GUARDED]: "no" } }, "label"],
-    [{ spec: { ...answer.spec, holderIdentity: "x" } }, "record"],
-    [{ spec: { ...answer.spec, leaseDurationSeconds: 60 } }, "duration"],
-    [{ spec: { ...answer.spec, renewTime: timeAt(0) } }, "times"],
+    [{ annotations: { [MARKER]: "{}" } }, `change or remove the annotation ${MARKER}`],
+    [{ labels: { [GUARDED]: "no" } }, `change or remove the label ${GUARDED}`],
+    [{ spec: { ...answer.spec, holderIdentity: "x" } }, "change the holder"],
+    [{ spec: { ...answer.spec, leaseDurationSeconds: 60 } }, "change the lease duration"],
+    [{ spec: { ...answer.spec, renewTime: timeAt(0) } }, "change the time of renewal"],
   ])("notices what admission has altered: %#", (fields, expected) => {
     expect(alterationOf(trial, { ...answer, ...fields })).toBe(expected);
   });

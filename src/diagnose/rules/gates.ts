@@ -1,8 +1,8 @@
 /** The gates that stand. One that no run attends to keeps new Pods out of their elections until someone goes on. */
 
 import { gateCommand, type StoredGate, type UnreadableGate, workloadsOf } from "../../lock/gate.ts";
-import { nameOf } from "../../lock/object.ts";
 import { formatSpan, parseTime, SECOND_MS } from "../../lock/time.ts";
+import { removalAdvice } from "../../output/words/commands.ts";
 import { type Problem, problem } from "./problem.ts";
 
 /** A run writes its gate every few seconds. */
@@ -11,10 +11,8 @@ const ATTENDED_MS = 10 * SECOND_MS;
 export function gateProblem(found: StoredGate | UnreadableGate, serverNowMs: number): Problem {
   if ("problem" in found) {
     const subject = { kind: "serviceaccount", namespace: found.namespace, name: found.name };
-    return problem("left-gate", subject, `this gate ${found.problem}, and may keep Pods out of their elections`, {
-      purpose: "to remove it, once only one revision has Pods",
-      command: ["delete", nameOf(subject), "-n", subject.namespace],
-    });
+    const message = `this gate ${found.problem}, and may keep Pods out of their elections`;
+    return problem("left-gate", subject, message, removalAdvice(found));
   }
   const { gate } = found;
   const [workload] = workloadsOf(gate);

@@ -1,20 +1,25 @@
-import type { PlannedStep } from "../../runtime/steps/progress.ts";
-import type { GateOptions, GateView } from "./view.ts";
+import { nameOf } from "../../lock/object.ts";
+import { STALL_MS } from "../../lock/rollout.ts";
+import { formatSpan } from "../../lock/time.ts";
+import type { GateOptions } from "./options.ts";
+import type { GateView } from "./view.ts";
 
 /** The plan that a dry run prints, and that a terminal is asked about. */
-export function outline(views: GateView[], options: GateOptions, hasCommand: boolean): PlannedStep[] {
+export function outline(views: GateView[], options: GateOptions, hasCommand: boolean): string[] {
   const followed = views.filter(({ stored }) => stored || !options.abort);
   const real = followed.filter(({ isImagined }) => !isImagined);
-  const start: PlannedStep[] = [
-    ...real.map(({ workloads: [workload], stored }) => ({ do: stored ? "take-gate" : "set-gate", workload }) as const),
-    ...(hasCommand ? [{ do: "run-upgrade" } as const] : []),
-  ];
+  const setting = real.map(({ workloads: [workload], stored }) =>
+    stored
+      ? `take over the gate on ${nameOf(workload)}`
+      : `set a gate on ${nameOf(workload)} so that only its running revision may take locks`,
+  );
+  const start = [...setting, ...(hasCommand ? ["run the upgrade command"] : [])];
   if (options.reserveOnly) return start;
-  return [
-    ...start,
-    ...followed.map(({ workloads: [workload], isImagined }): PlannedStep => {
-      return { do: "follow-gate", workload, isImagined, mayDepose: !isImagined && !options.abort };
-    }),
-    ...real.map(({ workloads: [workload] }) => ({ do: "remove-gate", workload }) as const),
-  ];
+
+  const deposing = options.abort ? "" : `; depose the old Pods if a new one is unready for ${formatSpan(STALL_MS)}`;
+  const following = followed.map(({ workloads: [workload], isImagined }) => {
+    const admitting = isImagined ? "" : `, and admit the next revision once the last one has stopped${deposing}`;
+    return `follow the rollout of ${nameOf(workload)}: open each lock whose holder has stopped${admitting}`;
+  });
+  return [...start, ...following, ...real.map(({ workloads: [workload] }) => `remove the gate on ${nameOf(workload)}`)];
 }

@@ -6,10 +6,9 @@
 
 import { GATE_VERSION, type Gate, type GatedLock, revisionOf, stepOf } from "../../lock/gate.ts";
 import { isAlive } from "../../lock/pod.ts";
+import { STALL_MS } from "../../lock/rollout.ts";
 import { formatTime, parseTime, SECOND_MS } from "../../lock/time.ts";
-import { STALL_MS } from "../../migrate/steps/rollout-trigger.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
-import type { GateWait, Restraint } from "../../runtime/steps/progress.ts";
 import { type EvictablePod, podToEvict } from "../../safety/eviction.ts";
 import { type GateBlocker, isGatePermit, mayAdmit, mayLift, mayWithdraw } from "../../safety/gate-permit.ts";
 import { alive, type FollowedPod, followPods, type Moment, mayLead } from "../../safety/gate-pods.ts";
@@ -25,9 +24,11 @@ import {
   noteLocks,
   noteTerms,
 } from "./locks.ts";
+import type { GateOptions } from "./options.ts";
 import { updateFor } from "./update.ts";
-import { type GateOptions, type GateView, settledAtMs } from "./view.ts";
+import { type GateView, settledAtMs } from "./view.ts";
 import { hasAlivePods, isAtRest, isChanged, isLost, newestRevision, stalledRevision, whyNotDepose } from "./wanted.ts";
+import type { GateWait, Restraint } from "./words.ts";
 
 const PROBE_MS = 50;
 /** Five seconds or more. A policy that is installed takes a gate up at once, and a new one within a second. */

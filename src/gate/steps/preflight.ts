@@ -3,28 +3,43 @@
 import { revisionOf } from "../../lock/gate.ts";
 import { isGatedName } from "../../lock/gate-policy.ts";
 import { hostnamesOf } from "../../lock/identity.ts";
-import { type Lock, type LockId, migrationMarker } from "../../lock/lock.ts";
+import { type Lock, migrationMarker } from "../../lock/lock.ts";
+import { nameOf } from "../../lock/object.ts";
 import { isPodOf, type Pod, type Workload } from "../../lock/pod.ts";
 import type { LockReport } from "../../lock/report.ts";
 import type { Right } from "../../lock/rights.ts";
+import { migrationAdvice, undoCommand } from "../../output/words/commands.ts";
+import type { Advice } from "../../output/words/outcome.ts";
+import { commandWords } from "../../runtime/steps/again.ts";
+import type { Refusal } from "../../runtime/steps/refusals.ts";
+import { refusal } from "../../runtime/steps/refusals.ts";
 import { hasStopped } from "../../safety/proof.ts";
+import type { GateOptions } from "./options.ts";
 import type { GateView } from "./view.ts";
 
 /** With as many again in a rollout, their list still fits into annotations. */
-export const MAX_GATED_PODS = 300;
+const MAX_GATED_PODS = 300;
 
-export type GateRefusal = { workload: Workload } & (
-  | { why: "too-old" | "no-token" | "too-many-pods" }
-  | { why: "no-policy"; objection: string | undefined }
-  | { why: "rights"; missing: Right[] }
-  | { why: "unreadable-gate"; problem: string }
-  | { why: "other-replacement"; command: string[] }
-  | { why: "two-revisions"; pods: Pod[] }
-  | { why: "namesake"; pod: Pod }
-  | { why: "per-node"; locks: LockId[] }
-  | { why: "off-limits"; lock: LockId; reason: string }
-  | { why: "in-migration" | "returns-to-seal"; lock: Lock }
-);
+export type GateRefusal = Refusal<GateOptions>;
+
+export function noGate(workload: Workload, why: string, ...first: Advice[]): GateRefusal {
+  return refusal(
+    "no-gate",
+    `no gate can be set on ${nameOf(workload)}: ${why}`,
+    ...first,
+    { purpose: "if a lock changes, name it and its successor; see", command: ["leader", "migrate", "--help"] },
+    { purpose: "if you know that no lock changes", changes: { sameLocks: true, reserveOnly: false } },
+  );
+}
+
+/** `objection` is what else the server had against our probe. */
+export function noPolicy(workload: Workload, objection: string | undefined): GateRefusal {
+  const { namespace } = workload;
+  return noGate(workload, `no admission policy enforces gates in ${namespace}${objection ? ` (${objection})` : ""}`, {
+    purpose: "for the policy that an administrator installs once",
+    command: ["leader", "manifests", "policy", `--gates-in=${namespace}`],
+  });
+}
 
 export interface Ground {
   view: GateView;
@@ -33,48 +48,65 @@ export interface Ground {
   /** The locks that carry a migration of the workload. */
   marked: Lock[];
   command: string[] | undefined;
+  options: GateOptions;
 }
 
 type Check = (ground: Ground, workload: Workload) => GateRefusal | undefined;
 
 const inMigration: Check = ({ marked }, workload) => {
   const lock = marked.find((it) => migrationMarker(it)?.role !== "sealed");
-  return lock && { workload, why: "in-migration", lock };
+  const marker = lock && migrationMarker(lock);
+  if (!marker) return undefined;
+  const message = `${nameOf(lock)} is in a migration of ${nameOf(workload)} that has not ended`;
+  return refusal("in-migration", message, ...migrationAdvice(lock, marker));
 };
 
 /** We cannot know what a command will do. Its words are a guess, which only ever refuses. */
-const returnsToSeal: Check = ({ marked: [lock], command = [] }, workload) =>
-  lock && command.some((word) => word === "rollback" || word === "undo")
-    ? { workload, why: "returns-to-seal", lock }
-    : undefined;
+const returnsToSeal: Check = ({ marked: [lock], command = [], options }, workload) => {
+  if (!lock || !command.some((word) => word === "rollback" || word === "undo")) return undefined;
+  const message = `a rollback would return ${nameOf(workload)} to ${nameOf(lock)}, which an earlier migration sealed`;
+  return refusal("returns-to-seal", message, {
+    purpose: "to take that migration back with it",
+    command: undoCommand(workload, ...commandWords(options.command)),
+  });
+};
 
 /** Either may lead already, under a lock that we would not know for the other's. */
 const twoRevisions: Check = ({ view, neighbours }, workload) => {
   const pods = running(view, neighbours);
   const samples = [...new Map(pods.map((pod) => [revisionOf(pod), pod])).values()];
-  return samples.length > 1 ? { workload, why: "two-revisions", pods: samples } : undefined;
+  if (samples.length < 2) return undefined;
+  const subject = [nameOf(workload), "-n", workload.namespace];
+  return refusal(
+    "two-revisions",
+    `${nameOf(workload)} has Pods of more than one revision (${samples.map((pod) => pod.name).join(", ")}) and no gate, so each may lead already`,
+    { purpose: "to wait until that rollout has ended", command: ["rollout", "status", ...subject] },
+    { purpose: "to look for two leaders", command: ["leader", "check", ...subject] },
+  );
 };
 
 /** Each upgraded Node would be without a leader until the last one was. */
 const perNode: Check = ({ view }, workload) => {
   const isOfItsNode = ({ lock, holder }: LockReport) =>
     hostnamesOf(holder?.node ?? "").some((host) => host && `-${lock.name}-`.replaceAll(".", "-").includes(`-${host}-`));
-  const locks = view.survey.traced.filter(isOfItsNode).map(({ lock }) => lock);
-  return locks.length > 1 ? { workload, why: "per-node", locks } : undefined;
+  const [one, other] = view.survey.traced.filter(isOfItsNode).map(({ lock }) => nameOf(lock));
+  const why = `it has a lock for each node, such as ${one} and ${other}, so upgraded nodes would have no leader until the last`;
+  return other ? noGate(workload, why) : undefined;
 };
 
 /** The policy knows the elections that we can write, and no others. */
 const offLimits: Check = ({ view }, workload) =>
   view.survey.traced.flatMap(({ lock }): GateRefusal[] => {
     const reason = lock.parts[0].format.offLimits;
-    return reason ? [{ workload, why: "off-limits", lock, reason }] : [];
+    return reason ? [noGate(workload, `a gate does not know the election of ${nameOf(lock)} (${reason})`)] : [];
   })[0];
 
 const namesake: Check = ({ view: { workloads }, neighbours }, workload) => {
   const pod = neighbours.find(
     (pod) => workloads.some((it) => isGatedName(pod.name, it)) && !workloads.some((it) => isPodOf(it, pod)),
   );
-  return pod && !hasStopped(pod) ? { workload, why: "namesake", pod } : undefined;
+  if (!pod || hasStopped(pod)) return undefined;
+  return noGate(workload, `pod ${pod.name} is not its own, and has a name like those that are`);
 };
 
 /** Without a token the policy goes by the holder that a Pod writes, which must be a name that no later Pod has. */
@@ -84,11 +116,14 @@ const noToken: Check = ({ view, neighbours }, workload) => {
   // A workload that calls no API has no token, and takes part in no election.
   const isKnown = locks.every((lock) => workload.kind !== "statefulset" && isByName(lock));
   const lacksToken = running(view, neighbours).some(({ hasToken }) => !hasToken);
-  return lacksToken && !isKnown ? { workload, why: "no-token" } : undefined;
+  if (!lacksToken || isKnown) return undefined;
+  return noGate(workload, "its Pods have no token that names them, and write no holder that does");
 };
 
 const tooManyPods: Check = ({ view, neighbours }, workload) =>
-  running(view, neighbours).length > MAX_GATED_PODS ? { workload, why: "too-many-pods" } : undefined;
+  running(view, neighbours).length > MAX_GATED_PODS
+    ? noGate(workload, `it has more than ${MAX_GATED_PODS} Pods`)
+    : undefined;
 
 function running({ workloads }: GateView, pods: Pod[]): Pod[] {
   return pods.filter((pod) => !hasStopped(pod) && workloads.some((workload) => isPodOf(workload, pod)));

@@ -1,11 +1,16 @@
 /** An upgrade of some workloads, each behind its own gate, around one command. */
 
-import { type Effect, type Step, waitFor } from "../../runtime/steps/effects.ts";
+import type { Gate } from "../../lock/gate.ts";
+import { nameOf } from "../../lock/object.ts";
+import type { Workload } from "../../lock/pod.ts";
+import { type Effect, type Step, UPGRADE_WAIT } from "../../runtime/steps/effects.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
-import type { GateNews, WaitReason } from "../../runtime/steps/progress.ts";
+import type { GateAct } from "./acts.ts";
 import { NO_REVISION } from "./acts.ts";
+import type { GateOptions } from "./options.ts";
 import { type Course, NEW_PASSAGE, type Passage, type PassageEnd, type PassageStep, stepPassage } from "./passage.ts";
-import type { GateOptions, GateView } from "./view.ts";
+import type { GateView } from "./view.ts";
+import { gateWait, revisionWords } from "./words.ts";
 
 export interface GatedUpgrade {
   readonly options: GateOptions;
@@ -15,11 +20,18 @@ export interface GatedUpgrade {
 /** With `finished`, each passage says how it ended. */
 export type UpgradeEnd = { how: "finished" | "reserved" | "replaced" };
 
+/** `index` is that of the gate, among those of the run. */
+export type IndexedAct = { index: number; act: GateAct };
+
 export function beginUpgrade(options: GateOptions, views: GateView[]): GatedUpgrade {
   return { options, passages: views.map(() => NEW_PASSAGE) };
 }
 
-export function stepUpgrade(before: GatedUpgrade, views: GateView[], facts: Facts): Step<GatedUpgrade, UpgradeEnd> {
+export function stepUpgrade(
+  before: GatedUpgrade,
+  views: GateView[],
+  facts: Facts,
+): Step<GatedUpgrade, UpgradeEnd, IndexedAct> {
   const { options } = before;
   const course = courseOf(before, facts);
   const steps = views.map((view, index) =>
@@ -27,12 +39,9 @@ export function stepUpgrade(before: GatedUpgrade, views: GateView[], facts: Fact
   );
   const passages = steps.map(({ state }) => state);
   const state = { options, passages };
-  const notices = views.flatMap(({ workloads: [workload], isImagined }, index): Effect[] => {
-    const [was = NEW_PASSAGE, is = NEW_PASSAGE] = [before.passages[index], passages[index]];
-    const revision = is.handOverTo ?? is.gate?.revision ?? "";
-    const news = isImagined ? [] : newsOf(was, is);
-    return news.map((news) => ({ kind: "report", notice: { kind: "gate", workload, news, revision } }));
-  });
+  const notices = views.flatMap(({ workloads: [workload], isImagined }, index) =>
+    isImagined ? [] : reportsOf(before.passages[index] ?? NEW_PASSAGE, passages[index] ?? NEW_PASSAGE, workload),
+  );
   if (hasEnded(passages, "replaced")) return { state, effects: notices, end: { how: "replaced" } };
 
   const { upgrade } = facts;
@@ -43,8 +52,8 @@ export function stepUpgrade(before: GatedUpgrade, views: GateView[], facts: Fact
     if (options.reserveOnly && isReady && !isCalledOff(passages))
       return { state, effects: notices, end: { how: "reserved" } };
   }
-  const effects = steps.flatMap(({ acts, evictions = [] }, index): Effect[] => [
-    ...acts.map((act) => ({ kind: "gate", index, act }) as const),
+  const effects = steps.flatMap(({ acts, evictions = [] }, index): Effect<IndexedAct>[] => [
+    ...acts.map((act) => ({ kind: "own", act: { index, act } }) as const),
     ...evictions.map((pod) => ({ kind: "evict", pod }) as const),
   ]);
   if (willRun && isReady) effects.push({ kind: "start-upgrade" });
@@ -69,30 +78,38 @@ function hasEnded(passages: readonly Passage[], how: PassageEnd["how"]): boolean
   return passages.some(({ end }) => end?.how === how);
 }
 
-function newsOf(was: Passage, is: Passage): GateNews[] {
+function reportsOf(was: Passage, is: Passage, workload: Workload): Effect[] {
   const [before, after] = [was.gate, is.gate];
   if (!after) return [];
+  const [name, which] = [nameOf(workload), revisionWords(is.handOverTo ?? after.revision)];
   const isSame = before?.revision === after.revision;
-  const news: [GateNews, boolean][] = [
-    [after.id.startsWith(`${after.run}-`) ? "set" : "resumed", was.setAtMs === undefined && is.setAtMs !== undefined],
-    [is.failed.length > was.failed.length ? "going-back" : "deposing", !was.handOverTo && !!is.handOverTo],
-    ["closed", before?.stage === "open" && after.stage === "closing"],
-    ["reopened", before?.stage === "closing" && after.stage === "open" && isSame],
-    ["admitted", before !== undefined && !isSame && after.revision !== NO_REVISION],
-    ["removed", before?.stage !== "lifted" && after.stage === "lifted"],
-  ];
-  return news.flatMap(([name, holds]) => (holds ? name : []));
+  const [isSet, isOwn] = [was.setAtMs === undefined && is.setAtMs !== undefined, after.id.startsWith(`${after.run}-`)];
+  const [handsOver, hasFailed] = [!was.handOverTo && !!is.handOverTo, is.failed.length > was.failed.length];
+  const went = (from: Gate["stage"], to: Gate["stage"]) => before?.stage === from && after.stage === to;
+  const all = {
+    set: isSet && isOwn && `set a gate on ${name}: only ${which} may take locks`,
+    resumed: isSet && !isOwn && `took over the gate on ${name}`,
+    deposing: handsOver && !hasFailed && `the rollout of ${name} has stalled: deposing the old Pods for ${which}`,
+    "going-back": handsOver && hasFailed && `no successor came: ${name} goes back to ${which}`,
+    closed: went("open", "closing") && `closed the gate on ${name} to new leaders`,
+    reopened: went("closing", "open") && isSame && `opened the gate on ${name} to ${which} again`,
+    admitted:
+      before && !isSame && after.revision !== NO_REVISION && `admitted ${which} of ${name}: its Pods may now lead`,
+    removed: before?.stage !== "lifted" && after.stage === "lifted" && `lifted the gate on ${name}`,
+  };
+  return Object.entries(all).flatMap(([what, news]) =>
+    news ? { kind: "report", event: `gate news: ${what}`, news } : [],
+  );
 }
 
 /** After an act the next step follows at once. */
 function waiting(steps: PassageStep[], views: GateView[], facts: Facts, isBusy: boolean): Effect[] {
-  const reasons = views.flatMap(({ workloads: [workload] }, index): WaitReason[] => {
+  const waits = views.flatMap(({ workloads: [workload] }, index) => {
     const wait = steps[index]?.wait;
-    return wait ? [{ for: "gate", workload, ...wait }] : [];
+    return wait ? gateWait(wait, workload) : [];
   });
-  const isTelling = (reason: WaitReason) => reason.for === "gate" && reason.on !== "change" && reason.on !== "rollout";
-  const isCommandNext = facts.upgrade.state === "running";
-  const reason = reasons.find(isTelling) ?? (isCommandNext ? { for: "upgrade" } : reasons[0]);
+  const telling = waits.find(({ why }) => why !== "change" && why !== "rollout");
+  const wait = telling ?? (facts.upgrade.state === "running" ? UPGRADE_WAIT : waits[0]);
   const untilMs = isBusy ? facts.nowMs : Math.min(...steps.map((step) => step.untilMs ?? Number.POSITIVE_INFINITY));
-  return reason && (!isBusy || facts.nowMs >= facts.deadlineMs) ? [{ ...waitFor(reason), untilMs }] : [];
+  return wait && (!isBusy || facts.nowMs >= facts.deadlineMs) ? [{ ...wait, untilMs }] : [];
 }

@@ -4,18 +4,10 @@ import { type Gate, type StoredGate, stepOf } from "../../lock/gate.ts";
 import type { Pod, Workload, WorkloadDetails } from "../../lock/pod.ts";
 import type { LockReport } from "../../lock/report.ts";
 import { SECOND_MS } from "../../lock/time.ts";
-import type { RunOptions, UpgradeFlags } from "../../runtime/steps/options.ts";
+import type { RunOptions } from "../../runtime/steps/options.ts";
 
 /** A change to a gate is assumed to be in force on every API server this long after it is on one. */
 export const SETTLE_MS = SECOND_MS;
-
-export interface GateOptions extends RunOptions, Pick<UpgradeFlags, "toWorkload"> {
-  reserveOnly: boolean;
-  abort: boolean;
-  ignoreNotFound: boolean;
-  /** The user's word that no lock changes. */
-  sameLocks: boolean;
-}
 
 /** The locks around a workload. Whose they are is a guess, which may hold an upgrade up but never lets a Pod in. */
 export interface Survey {

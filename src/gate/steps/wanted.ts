@@ -1,9 +1,9 @@
 /** Guesses about a rollout: which revision should lead, and when it is over. They decide when to ask for a permit. */
 
 import { isAlive, isRunning, type Pod, runningForMs } from "../../lock/pod.ts";
-import { STALL_MS } from "../../migrate/steps/rollout-trigger.ts";
-import type { Restraint } from "../../runtime/steps/progress.ts";
+import { STALL_MS } from "../../lock/rollout.ts";
 import { alive, type FollowedPod, type Moment, mayHoldForLife, silenceMs } from "../../safety/gate-pods.ts";
+import type { Restraint } from "./words.ts";
 
 /** That of the newest Pod that is meant to run. */
 export function newestRevision(pods: readonly FollowedPod[]): string | undefined {

@@ -1,24 +1,21 @@
 /** The directions that a migration can take, and how each differs from the first. */
 
-import type { MigrateOptions } from "../../runtime/steps/options.ts";
 import type { HandoverOptions } from "./handover.ts";
+import type { MigrateOptions } from "./options.ts";
+
+/** What the user hears as a migration takes each direction. It starts `forward`, or else with `abort`. */
+export const TURNS = {
+  forward: "the workload has moved on to the new version again: going forward",
+  back: "no successor came: going back",
+  late: "a successor came after all",
+  "forward-again": "nobody is left to lead under the old lock: going forward again",
+  "back-again": "somebody took the old lock after all: going back again",
+  returned: "the workload has returned to the old version: going back",
+  "target-gone": "the target's namespace is being deleted: going back",
+};
 
 /** One pass over every move, in one direction. */
-export type Attempt =
-  | "forward"
-  | "abort"
-  /** No successor came. */
-  | "back"
-  /** One came after all, before we had closed the target again. */
-  | "late"
-  /** Nobody took the source either, and no old Pod is left: only the new version can lead. */
-  | "forward-again"
-  /** Somebody took the source after all. */
-  | "back-again"
-  /** The workload has gone back to the old version. If it goes forward again, so do we. */
-  | "returned"
-  /** The target's namespace is being deleted. */
-  | "target-gone";
+export type Attempt = keyof typeof TURNS | "abort";
 
 export function optionsOf({ attempt, asked }: { attempt: Attempt; asked: MigrateOptions }): HandoverOptions {
   const { reserveOnly, now, evict, unseal, successorWaitMs, allowUnguarded = false } = asked;

@@ -5,15 +5,18 @@
 
 import { podOf } from "../../lock/holder.ts";
 import { holderOf, migrationMarker } from "../../lock/lock.ts";
+import { nameOf } from "../../lock/object.ts";
 import { SECOND_MS } from "../../lock/time.ts";
-import { type Effect, waitFor } from "../../runtime/steps/effects.ts";
-import { type Facts, hasUpgradeEnded, type Locks, locksOf } from "../../runtime/steps/facts.ts";
+import { MAX_PODS_NAMED } from "../../output/words/names.ts";
+import { type Effect, UPGRADE_WAIT, waitFor } from "../../runtime/steps/effects.ts";
+import { hasUpgradeEnded, type Locks, locksOf } from "../../runtime/steps/facts.ts";
 import { proofWait, renewalWait, type Upkeep } from "../../runtime/steps/fences.ts";
 import { notePrevious, noteSuccessor, type SuccessorTracker } from "../../runtime/steps/successor.ts";
 import { isWorthWatching } from "../../safety/claims.ts";
 import { podToEvict } from "../../safety/eviction.ts";
 import { isFenced, type LockHistory, provedByMs, unproved } from "../../safety/ledger.ts";
 import { isPermit, isSealed, mayOpen } from "../../safety/permit.ts";
+import type { MigrationFacts } from "./move.ts";
 import {
   isClosed,
   isOnlyReserved,
@@ -63,10 +66,15 @@ export interface Handover extends Move, RolloutWatch {
 /** What one step of one handover is decided on. */
 interface Situation extends Locks {
   options: HandoverOptions;
-  facts: Facts;
+  facts: MigrationFacts;
 }
 
-export function beginHandover(move: Move, isTargetLive: boolean, options: HandoverOptions, facts: Facts): Handover {
+export function beginHandover(
+  move: Move,
+  isTargetLive: boolean,
+  options: HandoverOptions,
+  facts: MigrationFacts,
+): Handover {
   const { source, target } = locksOf(move, facts);
   // A killed release's fence would keep the successor waiting too.
   const isShut = migrationMarker(target.lock) !== undefined || (isFenced(target) && !options.reserveOnly);
@@ -78,7 +86,7 @@ export function beginHandover(move: Move, isTargetLive: boolean, options: Handov
 }
 
 /** The handover after each transition that the facts allow, the latest last. */
-export function advance(before: Handover, options: HandoverOptions, facts: Facts): [Handover, ...Handover[]] {
+export function advance(before: Handover, options: HandoverOptions, facts: MigrationFacts): [Handover, ...Handover[]] {
   const situation = { ...locksOf(before, facts), options, facts };
   const handover = takeNotes(before, situation);
   const phase = nextPhase(handover, situation);
@@ -118,7 +126,12 @@ function nextPhase(handover: Handover, situation: Situation): Phase | undefined 
 }
 
 /** `isHeld` keeps a handover from closing its source: other locks are still to be reserved, or the upgrade to start. */
-export function effectsOf(handover: Handover, options: HandoverOptions, facts: Facts, isHeld: boolean): Effect[] {
+export function effectsOf(
+  handover: Handover,
+  options: HandoverOptions,
+  facts: MigrationFacts,
+  isHeld: boolean,
+): Effect[] {
   const situation = { ...locksOf(handover, facts), options, facts };
   const { source, target } = situation;
   const { phase } = handover;
@@ -147,11 +160,13 @@ export function effectsOf(handover: Handover, options: HandoverOptions, facts: F
       return isClosed(source) ? [proving(source, situation), ...closing(roleOf(situation))] : beforeClosing();
     case "confirm":
       return [
-        waitFor({ for: "successor", lock: target.lock }, phase.sinceMs + options.successorWaitMs),
+        waitFor("successor", `a successor under ${nameOf(target.lock)}`, phase.sinceMs + options.successorWaitMs),
         ...closing("sealed"),
       ];
-    case "guard":
-      return [waitFor({ for: "old-pods", names: podsToOutwait(handover, situation) }), ...closing("sealed")];
+    case "guard": {
+      const names = podsToOutwait(handover, situation).slice(0, MAX_PODS_NAMED).join(", ");
+      return [waitFor("old-pods", `the old Pods to go: ${names}`), ...closing("sealed")];
+    }
     case "no-successor":
     case "done":
       return source.fencedByUs ? closing("sealed") : [];
@@ -197,11 +212,11 @@ function opening(answer: ReturnType<typeof mayOpen>): Effect[] {
 
 /** A fence's writes, and a wake-up call for its next refresh. */
 function keeping({ writes, dueAtMs }: Upkeep): Effect[] {
-  return [...writes, { ...waitFor({ for: "upgrade" }), untilMs: dueAtMs }];
+  return [...writes, { ...UPGRADE_WAIT, untilMs: dueAtMs }];
 }
 
 /** A for-life owner can lead again until the fence stands, so no proof from before that counts. */
-function isProved(source: LockHistory, { nowMs }: Facts): boolean {
+function isProved(source: LockHistory, { nowMs }: MigrationFacts): boolean {
   return unproved(source, nowMs).length === 0 && (source.lock.timed || isFenced(source));
 }
 
@@ -242,7 +257,7 @@ function evicting(history: LockHistory, { options, facts }: Situation): Effect |
     if (attempt && !attempt.blocked) continue;
     const untilMs = (attempt?.atMs ?? Number.NEGATIVE_INFINITY) + EVICTION_RETRY_MS;
     if (!attempt?.blocked || facts.nowMs >= untilMs) return { kind: "evict", pod };
-    return { ...waitFor({ for: "eviction", pod, blocked: attempt.blocked }), untilMs };
+    return { ...waitFor("eviction", `permission to evict pod ${pod.name}: ${attempt.blocked}`), untilMs };
   }
   return undefined;
 }

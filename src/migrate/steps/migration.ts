@@ -6,13 +6,15 @@
 import { holderOf, migrationMarker } from "../../lock/lock.ts";
 import { isAlive } from "../../lock/pod.ts";
 import { SECOND_MS } from "../../lock/time.ts";
-import { type Effect, type Halt, isWrite, type Step, type Wait, waitFor } from "../../runtime/steps/effects.ts";
-import { type Facts, hasUpgradeEnded, locksOf } from "../../runtime/steps/facts.ts";
-import type { MigrateOptions } from "../../runtime/steps/options.ts";
+import { type Effect, isWrite, type Step, UPGRADE_WAIT, type Wait, waitFor } from "../../runtime/steps/effects.ts";
+import type { Halt, Halted } from "../../runtime/steps/ends.ts";
+import { hasUpgradeEnded, locksOf } from "../../runtime/steps/facts.ts";
 import { type LockHistory, silenceNeededMs } from "../../safety/ledger.ts";
-import { type Attempt, finalEnd, isSwapped, optionsOf } from "./attempt.ts";
+import { type Attempt, finalEnd, isSwapped, optionsOf, TURNS } from "./attempt.ts";
 import { advance, beginHandover, effectsOf, type Handover, type HandoverOptions, type Phase } from "./handover.ts";
+import type { MigrationFacts } from "./move.ts";
 import { isClosed, type Move, sealHolds, swapMove } from "./move.ts";
+import type { MigrateOptions } from "./options.ts";
 import { CONTROLLER_MS, hasReturned } from "./rollout-returns.ts";
 import { hasOldPods, mayWantSource, podsOn, withStoredSides } from "./rollout-sides.ts";
 
@@ -35,17 +37,22 @@ export interface Migration {
 /** `split`: some locks found a successor and some did not, so there is no one way back. */
 export type MigrationEnd =
   | { how: "finished" | "went-back" | "nobody-competes" | "no-successor" | "split" | "upgrade-failed" | "replaced" }
-  | { how: "halted"; halt: Halt };
+  | Halted;
 
 type MigrationStep = Step<Migration, MigrationEnd>;
 
 /** `liveTargets` are the moves whose target someone leads under already. */
-export function beginMigration(moves: Move[], asked: MigrateOptions, liveTargets: Move[], facts: Facts): Migration {
+export function beginMigration(
+  moves: Move[],
+  asked: MigrateOptions,
+  liveTargets: Move[],
+  facts: MigrationFacts,
+): Migration {
   const isLive = (index: number) => liveTargets.includes(moves[index] as Move);
   return attempting(asked.abort ? "abort" : "forward", { asked, moves }, facts, isLive);
 }
 
-export function stepMigration(before: Migration, facts: Facts): MigrationStep {
+export function stepMigration(before: Migration, facts: MigrationFacts): MigrationStep {
   const options = optionsOf(before);
   if (historiesOf(before, facts).some((history) => isTakenOver(history, before))) return ended(before, "replaced");
   if (before.handovers.some((handover) => isTakenLate(handover, facts))) {
@@ -64,7 +71,7 @@ export function stepMigration(before: Migration, facts: Facts): MigrationStep {
 }
 
 /** How a migration ends when its driver has stopped. Seals that hold by themselves need no guarding. */
-export function halted(state: Migration, halt: Halt, facts: Facts): MigrationEnd {
+export function halted(state: Migration, halt: Halt, facts: MigrationFacts): MigrationEnd {
   if (halt.cause === "timeout" && hasFailedEarly(state, facts)) return { how: "upgrade-failed" };
   const isSafe = ({ phase, source }: Handover) =>
     isFinal(phase) || (phase.at === "guard" && sealHolds(facts.history(source), facts));
@@ -74,7 +81,7 @@ export function halted(state: Migration, halt: Halt, facts: Facts): MigrationEnd
 }
 
 /** Leadership follows the Pods, in either direction, once we have closed a lock that they are going back to. */
-function followPods(state: Migration, facts: Facts): MigrationStep | undefined {
+function followPods(state: Migration, facts: MigrationFacts): MigrationStep | undefined {
   const to = turnAfterReturn(state, facts);
   const isDue = state.handovers.some(
     (it) => isClosed(facts.history(it.source)) && hasReturned(it.returning, facts.nowMs),
@@ -83,17 +90,20 @@ function followPods(state: Migration, facts: Facts): MigrationStep | undefined {
 }
 
 /** Each turn gets more time, so none begins after the timeout. */
-function turnAfterReturn({ attempt, asked, moves }: Migration, facts: Facts): "returned" | "forward" | undefined {
+function turnAfterReturn(
+  { attempt, asked, moves }: Migration,
+  facts: MigrationFacts,
+): "returned" | "forward" | undefined {
   if (asked.reserveOnly || facts.nowMs >= facts.latestDeadlineMs || !canGoBack(moves, facts)) return undefined;
   return attempt === "forward" ? "returned" : attempt === "returned" ? "forward" : undefined;
 }
 
-function canGoBack(moves: readonly Move[], facts: Facts): boolean {
+function canGoBack(moves: readonly Move[], facts: MigrationFacts): boolean {
   return moves.every(({ source }) => !facts.history(source).hasNoNamespace);
 }
 
 /** The command still runs, or it has only just failed, or the Pods have begun to go back. */
-function mayYetReturn(state: Migration, facts: Facts): boolean {
+function mayYetReturn(state: Migration, facts: MigrationFacts): boolean {
   const { upgrade, nowMs } = facts;
   if (upgrade.state === "running") return true;
   const hasJustFailed = upgrade.state === "failed" && nowMs < upgrade.atMs + CONTROLLER_MS;
@@ -102,7 +112,7 @@ function mayYetReturn(state: Migration, facts: Facts): boolean {
   return turnAfterReturn(state, facts) !== undefined && state.handovers.some(isTurning);
 }
 
-function decide(state: Migration, options: HandoverOptions, facts: Facts): MigrationStep {
+function decide(state: Migration, options: HandoverOptions, facts: MigrationFacts): MigrationStep {
   const { handovers } = state;
   const upgrade = facts.upgrade.state;
   const mustStop = hasFailedEarly(state, facts) && !isRollingOut(state, facts);
@@ -117,18 +127,18 @@ function decide(state: Migration, options: HandoverOptions, facts: Facts): Migra
   if (writes.some((write) => write.kind !== "fence" || write.why !== "refresh")) return { state, effects: writes };
   if (mustStop) return then(afterFailure(state, effects, facts));
   if (upgrade === "pending") return then({ state, effects: [{ kind: "start-upgrade" }] });
-  const idle = waitFor({ for: upgrade === "running" ? "upgrade" : "rollback" });
+  const idle = upgrade === "running" ? UPGRADE_WAIT : waitFor("rollback", "a rollback of the workload, if one comes");
   return then(conclude(state, facts) ?? { state, effects: writes.length > 0 ? [] : [soonest(effects, idle)] });
 }
 
 /** The command has failed, and no leader has been deposed for it. */
-function hasFailedEarly({ handovers, hasTurned }: Migration, facts: Facts): boolean {
+function hasFailedEarly({ handovers, hasTurned }: Migration, facts: MigrationFacts): boolean {
   const hasBegun = handovers.some(({ opensTarget, source }) => opensTarget && isClosed(facts.history(source)));
   return facts.upgrade.state === "failed" && !hasBegun && !hasTurned;
 }
 
 /** A command can fail after it has changed the workload. Left alone, its new Pods would wait on the target, or break in. */
-function isRollingOut({ handovers, asked }: Migration, { upgrade, pods }: Facts): boolean {
+function isRollingOut({ handovers, asked }: Migration, { upgrade, pods }: MigrationFacts): boolean {
   const changed = (hasUpgradeEnded(upgrade) && upgrade.changed) || [];
   const rollouts = [...handovers.flatMap(({ rollout }) => rollout ?? []), ...changed];
   const hasNewPods = rollouts.some((rollout) => podsOn("new", rollout, pods).some(isAlive));
@@ -136,14 +146,14 @@ function isRollingOut({ handovers, asked }: Migration, { upgrade, pods }: Facts)
 }
 
 /** Its controller gets a moment to make a new Pod. */
-function afterFailure(state: Migration, effects: Effect[], { upgrade, nowMs }: Facts): MigrationStep {
+function afterFailure(state: Migration, effects: Effect[], { upgrade, nowMs }: MigrationFacts): MigrationStep {
   const untilMs = (upgrade.state === "failed" ? upgrade.atMs : 0) + CONTROLLER_MS;
-  const wait = waitFor({ for: "changes" }, untilMs);
+  const wait = waitFor("changes", "any Pod that the failed command has started", untilMs);
   return nowMs < untilMs ? { state, effects: [soonest([wait, ...effects], wait)] } : ended(state, "upgrade-failed");
 }
 
 /** Ends the attempt if every handover has come to rest. */
-function conclude(state: Migration, facts: Facts): MigrationStep | undefined {
+function conclude(state: Migration, facts: MigrationFacts): MigrationStep | undefined {
   const { attempt, handovers } = state;
   if (!isAnyAt(state, "no-successor")) {
     if (mayYetReturn(state, facts) || !handovers.every(({ phase }) => isFinal(phase))) return undefined;
@@ -170,7 +180,7 @@ function conclude(state: Migration, facts: Facts): MigrationStep | undefined {
 }
 
 /** Stopping halfway would leave nobody leading, so a change of direction gets the time that it needs. */
-function turn(to: Exclude<Attempt, "abort">, before: Migration, facts: Facts): MigrationStep {
+function turn(to: Exclude<Attempt, "abort">, before: Migration, facts: MigrationFacts): MigrationStep {
   const { asked } = before;
   const named = before.attempt === "forward" ? before.handovers : before.moves;
   // The old version has led since, so the report of who led begins afresh.
@@ -182,7 +192,7 @@ function turn(to: Exclude<Attempt, "abort">, before: Migration, facts: Facts): M
   const silences = historiesOf(state, facts).map((history) => silenceNeededMs(history));
   const proofMs = Math.max(0, ...silences.filter(Number.isFinite)) + asked.graceMs;
   const effects: Effect[] = [
-    { kind: "report", notice: { kind: "turned", to } },
+    { kind: "report", event: `migrate turn: ${to}`, news: TURNS[to] },
     ...(stopsUpgrade ? [{ kind: "stop-upgrade" } as const] : []),
     { kind: "extend", untilMs: facts.nowMs + proofMs + asked.successorWaitMs + TURN_MARGIN_MS },
   ];
@@ -192,7 +202,7 @@ function turn(to: Exclude<Attempt, "abort">, before: Migration, facts: Facts): M
 function attempting(
   attempt: Attempt,
   base: Pick<Migration, "asked" | "moves">,
-  facts: Facts,
+  facts: MigrationFacts,
   isLive = (_: number) => false,
 ): Migration {
   const handovers = base.moves.map((named, index) => {
@@ -213,7 +223,7 @@ function isTakenOver({ lock, rules, fencedByUs }: LockHistory, { earlierIds }: M
 }
 
 /** Someone has written the source since it was opened, and before we could close it again. */
-function isTakenLate(handover: Handover, facts: Facts): boolean {
+function isTakenLate(handover: Handover, facts: MigrationFacts): boolean {
   const source = facts.history(handover.source);
   const isTaken = source.opening ? !source.opening.isUntouched : holderOf(source.lock) !== "";
   return handover.opensTarget && !isClosed(source) && isTaken;
@@ -221,11 +231,11 @@ function isTakenLate(handover: Handover, facts: Facts): boolean {
 
 function soonest(effects: Effect[], idle: Wait): Wait {
   const waits = effects.filter((effect) => effect.kind === "wait");
-  const shown = waits.find(({ reason }) => reason.for !== "upgrade") ?? idle;
+  const shown = waits.find(({ why }) => why !== UPGRADE_WAIT.why) ?? idle;
   return { ...shown, untilMs: Math.min(...waits.map(({ untilMs }) => untilMs)) };
 }
 
-export function historiesOf({ handovers }: { handovers: readonly Move[] }, facts: Facts): LockHistory[] {
+export function historiesOf({ handovers }: { handovers: readonly Move[] }, facts: MigrationFacts): LockHistory[] {
   return handovers.flatMap(({ source, target }) => [source, target].map(facts.history));
 }
 
@@ -237,8 +247,8 @@ function isFinal({ at }: Phase): boolean {
   return at === "done" || at === "reserved" || at === "unsealed";
 }
 
-function phaseReport({ source, phase }: Handover): Effect {
-  return { kind: "report", notice: { kind: "phase", lock: source, phase: phase.at } };
+function phaseReport({ phase }: Handover): Effect {
+  return { kind: "report", event: `migrate phase: ${phase.at}` };
 }
 
 function ended(state: Migration, how: Exclude<MigrationEnd["how"], "halted">): MigrationStep {

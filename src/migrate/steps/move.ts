@@ -1,12 +1,14 @@
 /** One lock's way from its source to its target, and the two fences that it takes. */
 
-import { mayBeDropped } from "../../lock/deployers.ts";
+import { keepAnnotations, mayBeDropped } from "../../lock/deployers.ts";
 import { isCreatedByUs, templateOf } from "../../lock/fence.ts";
 import type { Library } from "../../lock/library.ts";
 import { exists, idOf, type LockId, migrationMarker } from "../../lock/lock.ts";
 import type { Displaced, Marker, Role, Rollout } from "../../lock/marker.ts";
 import type { Edit } from "../../lock/object.ts";
+import { nameOf } from "../../lock/object.ts";
 import { reverse } from "../../lock/rollout.ts";
+import type { Route } from "../../output/words/commands.ts";
 import type { Write } from "../../runtime/steps/effects.ts";
 import type { Facts, Locks } from "../../runtime/steps/facts.ts";
 import { markerFor, type Upkeep, upkeep } from "../../runtime/steps/fences.ts";
@@ -14,6 +16,13 @@ import { forMarker } from "../../safety/leader.ts";
 import { currentLeader, type LockHistory, unproved } from "../../safety/ledger.ts";
 import { inherit, withDuration } from "../../safety/reading.ts";
 import { partnerNote } from "./styles.ts";
+
+export interface MigrationFacts extends Facts {
+  /** Whether the admission policy guards every fence that a migration writes. Undefined if we cannot tell. */
+  policyInForce?: boolean;
+  /** A lock that the new version seems to have taken in place of this route's target. */
+  thirdLock?: { route: Route; lock: LockId };
+}
 
 /** Every way back is the same move with the two locks swapped. */
 export interface Move {
@@ -54,7 +63,7 @@ export function isUnderWay({ source, target }: Locks): boolean {
  * The opposite migration reserved this source, and whoever it displaced may still lead. Such a marker does not say
  * that the target was opened on a proof, so unless someone leads there the target must be reserved like any other.
  */
-export function isOnlyReserved(source: LockHistory, { nowMs }: Facts): boolean {
+export function isOnlyReserved(source: LockHistory, { nowMs }: MigrationFacts): boolean {
   return migrationMarker(source.lock)?.role === "reserved" && unproved(source, nowMs).length > 0;
 }
 
@@ -64,7 +73,7 @@ export function isCommitted({ source, target }: Locks): boolean {
 }
 
 /** Whether the seal keeps every elector out once we have gone. */
-export function sealHolds({ lock, hasNoNamespace }: LockHistory, { policyInForce }: Facts): boolean {
+export function sealHolds({ lock, hasNoNamespace }: LockHistory, { policyInForce }: MigrationFacts): boolean {
   return !lock.timed || hasNoNamespace || policyInForce === true || lock.parts.some(({ record }) => record.barred);
 }
 
@@ -74,11 +83,11 @@ export function targetLibrary({ source, target }: Locks): Library | undefined {
 }
 
 /** New Pods that crash never finish a rollout, so theirs is barred only where nothing else would hold them back. */
-export function keepsReadable(locks: Locks, reserveOnly: boolean, { policyInForce }: Facts): boolean {
+export function keepsReadable(locks: Locks, reserveOnly: boolean, { policyInForce }: MigrationFacts): boolean {
   return targetLibrary(locks)?.crashesOnBar === true && !(reserveOnly && policyInForce === false);
 }
 
-export function keepReserved(move: Move, locks: Locks, reserveOnly: boolean, facts: Facts): Upkeep {
+export function keepReserved(move: Move, locks: Locks, reserveOnly: boolean, facts: MigrationFacts): Upkeep {
   const { nowMs, serverNowMs } = facts;
   const marker = {
     ...markerOn(locks.target, locks.source, "reserved", move, nowMs),
@@ -88,16 +97,23 @@ export function keepReserved(move: Move, locks: Locks, reserveOnly: boolean, fac
   return upkeep(locks.target, { marker, serverNowMs, whenCreated: move.whenCreated, keepReadable }, nowMs);
 }
 
-export function keepSource(move: Move, locks: Locks, role: "fenced" | "sealed", { nowMs, serverNowMs }: Facts): Upkeep {
+export function keepSource(
+  move: Move,
+  locks: Locks,
+  role: "fenced" | "sealed",
+  { nowMs, serverNowMs }: MigrationFacts,
+): Upkeep {
   return upkeep(locks.source, { marker: markerOn(locks.source, locks.target, role, move, nowMs), serverNowMs }, nowMs);
 }
 
 /** The upgrade may drop the source from its manifests long before we fence it. A fence carries these annotations too. */
 export function keepFromDeletion(source: LockHistory): Write[] {
   const { lock } = source;
-  return lock.parts.flatMap(({ object }): Write[] =>
-    !isClosed(source) && mayBeDropped(object) ? [{ kind: "keep", lock, object }] : [],
-  );
+  return lock.parts.flatMap(({ object }): Write[] => {
+    if (isClosed(source) || !mayBeDropped(object)) return [];
+    const news = `marked ${nameOf(object)}, so that the upgrade does not delete it`;
+    return [{ kind: "mark", why: "keep", lock, object, marks: { annotations: keepAnnotations(object) }, news }];
+  });
 }
 
 /** Each marker names the other lock, so that either is enough to go on from. */

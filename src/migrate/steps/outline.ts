@@ -1,29 +1,34 @@
-import { type Facts, locksOf } from "../../runtime/steps/facts.ts";
-import type { PlannedLock, PlannedStep } from "../../runtime/steps/progress.ts";
+import { nameOf } from "../../lock/object.ts";
+import { STALL_MS } from "../../lock/rollout.ts";
+import { formatSpan } from "../../lock/time.ts";
+import type { Route } from "../../output/words/commands.ts";
+import { present } from "../../output/words/grammar.ts";
+import { lockWords, provingWords } from "../../output/words/names.ts";
+import { locksOf } from "../../runtime/steps/facts.ts";
 import { podToEvict } from "../../safety/eviction.ts";
 import { silenceNeededMs, unproved } from "../../safety/ledger.ts";
 import { isSealed } from "../../safety/permit.ts";
 import { optionsOf } from "./attempt.ts";
 import type { Handover, HandoverOptions } from "./handover.ts";
 import type { Migration } from "./migration.ts";
+import type { MigrationFacts } from "./move.ts";
 import { isClosed, keepFromDeletion, sealHolds } from "./move.ts";
-import { STALL_MS } from "./rollout-trigger.ts";
 
 /** What a migration will do, for a dry run and for the question before it. */
-export function outline(migration: Migration, facts: Facts): PlannedStep[] {
+export function outline(migration: Migration, facts: MigrationFacts): string[] {
   const { handovers } = migration;
   const options = optionsOf(migration);
   const opened = handovers.filter(({ opensTarget }) => opensTarget);
   const isAtRisk = ({ source }: Handover) => keepFromDeletion(facts.history(source)).length > 0;
   return [
-    ...opened.map((it): PlannedStep => ({ do: "reserve", ...planned(it, "target") })),
-    ...opened.filter(isAtRisk).map((it): PlannedStep => ({ do: "keep", ...planned(it, "source") })),
-    ...(facts.upgrade.state === "pending" ? [{ do: "run-upgrade" } as const] : []),
+    ...opened.map((it) => `reserve ${namesOf(it).target}`),
+    ...opened.filter(isAtRisk).map((it) => `mark ${namesOf(it).source}, so that the upgrade does not delete it`),
+    ...(facts.upgrade.state === "pending" ? ["run the upgrade command"] : []),
     ...(options.reserveOnly ? [] : handovers.flatMap((handover) => outlineHandover(handover, options, facts))),
   ];
 }
 
-function outlineHandover(handover: Handover, options: HandoverOptions, facts: Facts): PlannedStep[] {
+function outlineHandover(handover: Handover, options: HandoverOptions, facts: MigrationFacts): string[] {
   const { rollout, opensTarget } = handover;
   const { source } = locksOf(handover, facts);
   const { evict, unseal, goesBack, successorWaitMs } = options;
@@ -35,21 +40,24 @@ function outlineHandover(handover: Handover, options: HandoverOptions, facts: Fa
   const follows = opensTarget && !isClosed(source) && !options.now;
   const confirms = successorWaitMs > 0 && opensTarget;
   const mustGuard = source.lock.kind === "lease" && !options.allowUnguarded && !sealHolds(source, facts);
-  const stallMs = source.lock.timed || evict ? STALL_MS : undefined;
-  const steps: (PlannedStep | false | undefined)[] = [
-    follows && rollout && { do: "follow-rollout", workload: rollout.toWorkload ?? rollout.workload, stallMs },
-    evict && pods.length > 0 && { do: "evict", pods },
-    seals && { do: "fence", ...planned(handover, "source") },
-    leaders.length > 0 && { do: "prove", leaders, silenceMs: silenceNeededMs(source) },
-    seals && { do: "seal", ...planned(handover, "source") },
-    opensTarget && { do: "open", ...planned(handover, "target") },
-    confirms && { do: "confirm", waitMs: successorWaitMs, goesBack: !goesBack },
-    rollout && (unseal || (confirms && !goesBack) || mustGuard) && { do: "guard" },
-    unseal && { do: "unseal", ...planned(handover, "source") },
-  ];
-  return steps.filter((step) => typeof step === "object");
+  const stall = source.lock.timed || evict ? `, or a new Pod has been unready for ${formatSpan(STALL_MS)}` : "";
+  const workload = rollout && nameOf(rollout.toWorkload ?? rollout.workload);
+  const guards = rollout && (unseal || (confirms && !goesBack) || mustGuard);
+  const names = namesOf(handover);
+  return present([
+    follows && workload && `wait until a new Pod of ${workload} runs and the old leader is stopping${stall}`,
+    evict && pods.length > 0 && `evict ${pods.map(({ name }) => `pod ${name}`).join(" and ")}`,
+    seals && `fence ${names.source}`,
+    leaders.length > 0 && provingWords(leaders, silenceNeededMs(source)),
+    seals && `seal ${names.source}`,
+    opensTarget && `open ${names.target}`,
+    confirms && `wait ${formatSpan(successorWaitMs)} for a successor${goesBack ? "" : ", and go back if none comes"}`,
+    guards && "keep the old lock closed until the Pods that would use it have gone",
+    unseal && `unseal ${names.source}`,
+  ]);
 }
 
-function planned(handover: Handover, side: "source" | "target"): PlannedLock {
-  return { lock: handover[side], showsNamespace: handover.source.namespace !== handover.target.namespace };
+export function namesOf({ source, target }: Route): { source: string; target: string } {
+  const showsNamespace = source.namespace !== target.namespace;
+  return { source: lockWords(source, showsNamespace), target: lockWords(target, showsNamespace) };
 }

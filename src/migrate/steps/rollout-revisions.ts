@@ -6,11 +6,14 @@ import { holderOf } from "../../lock/lock.ts";
 import type { Rollout } from "../../lock/marker.ts";
 import { sameRef } from "../../lock/object.ts";
 import { isRunning, runningForMs } from "../../lock/pod.ts";
-import { type Facts, guessHolder, type PodLookup } from "../../runtime/steps/facts.ts";
+import { STALL_MS } from "../../lock/rollout.ts";
+import type { Facts } from "../../runtime/steps/facts.ts";
 import type { LockHistory } from "../../safety/ledger.ts";
+import type { PodLookup } from "../../safety/lookup.ts";
+import { guessHolder } from "../../safety/lookup.ts";
 import { fullSilenceMs } from "../../safety/proof.ts";
 import { podsOn, withLeaderAsOld } from "./rollout-sides.ts";
-import { keepTimers, STALL_MS, type Timers, timeNewPods } from "./rollout-trigger.ts";
+import { keepTimers, type Timers, timeNewPods } from "./rollout-trigger.ts";
 
 export interface RolloutWatch {
   /** Undefined when no workload is known. */

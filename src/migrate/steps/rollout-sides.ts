@@ -9,10 +9,12 @@ import type { Rollout } from "../../lock/marker.ts";
 import { sameRef } from "../../lock/object.ts";
 import { hasEnded, isPodOf, type Pod, type Workload } from "../../lock/pod.ts";
 import { namespacesOf, reverse, sideOf } from "../../lock/rollout.ts";
-import { guessHolder, type Locks, ownPods, type PodLookup } from "../../runtime/steps/facts.ts";
-import type { UpgradeFlags } from "../../runtime/steps/options.ts";
+import type { Locks } from "../../runtime/steps/facts.ts";
 import { MAX_PODS_IN_MARKER } from "../../safety/leader.ts";
 import { currentLeader, type LockHistory } from "../../safety/ledger.ts";
+import type { PodLookup } from "../../safety/lookup.ts";
+import { guessHolder, ownPods } from "../../safety/lookup.ts";
+import type { UpgradeFlags } from "./options.ts";
 
 /** The rollout that an earlier run stored on either lock, as seen in this move's direction. */
 export function storedRollout({ source, target }: Locks): { rollout: Rollout; wasThisWay: boolean } | undefined {

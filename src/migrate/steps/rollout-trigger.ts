@@ -3,23 +3,16 @@
 import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
 import { podOf } from "../../lock/holder.ts";
 import type { Rollout } from "../../lock/marker.ts";
+import { nameOf } from "../../lock/object.ts";
 import { containerKey, isLeaving, isRunning } from "../../lock/pod.ts";
-import { SECOND_MS } from "../../lock/time.ts";
-import { type Wait, waitFor } from "../../runtime/steps/effects.ts";
-import {
-  type Facts,
-  guessHolder,
-  hasUpgradeEnded,
-  livePodOf,
-  ownPods,
-  type PodLookup,
-} from "../../runtime/steps/facts.ts";
+import { STALL_MS } from "../../lock/rollout.ts";
+import { UPGRADE_WAIT, type Wait, waitFor } from "../../runtime/steps/effects.ts";
+import { type Facts, hasUpgradeEnded } from "../../runtime/steps/facts.ts";
 import { currentLeader, type LockHistory, silenceNeededMs } from "../../safety/ledger.ts";
+import type { PodLookup } from "../../safety/lookup.ts";
+import { guessHolder, livePodOf, ownPods } from "../../safety/lookup.ts";
 import { watchedSilenceMs } from "../../safety/proof.ts";
 import { podsOn } from "./rollout-sides.ts";
-
-/** A new Pod that has run for this long without becoming Ready is taken to be waiting for the lock. */
-export const STALL_MS = 30 * SECOND_MS;
 
 /** Since when each of some things has been so, without a break. */
 export type Timers = ReadonlyMap<string, number>;
@@ -47,28 +40,29 @@ export function rolloutWait(
   facts: Facts,
 ): Wait | undefined {
   const { pods, nowMs, deadlineMs } = facts;
-  if (running.size === 0) return waitFor({ for: "new-pod", workload: rollout.toWorkload ?? rollout.workload });
+  const workload = nameOf(rollout.toWorkload ?? rollout.workload);
+  if (running.size === 0) return waitFor("new-pod", `a new Pod of ${workload} to run`);
   const stays = whoStays(rollout, source, pods);
   if (!stays) return undefined;
 
-  const reason = { for: "rollout", staying: stays.pod } as const;
-  if (podsOn("new", rollout, pods).some((pod) => isRunning(pod) && pod.ready))
-    return waitFor({ ...reason, stage: "moving" });
+  const staying = stays.pod ? `pod ${stays.pod}` : "every old Pod";
+  const stop = `the rollout to stop ${staying}`;
+  if (podsOn("new", rollout, pods).some((pod) => isRunning(pod) && pod.ready)) return waitFor("moving", stop);
   const stallsAtMs = Math.min(...running.values()) + STALL_MS;
-  if (nowMs < stallsAtMs) return waitFor({ ...reason, stage: "unready" }, stallsAtMs);
-  if (!mayDepose) return waitFor({ ...reason, stage: "needs-evict" });
+  if (nowMs < stallsAtMs) return waitFor("unready", `a new Pod to become Ready, or ${stop}`, stallsAtMs);
+  if (!mayDepose) return waitFor("needs-evict", `the rollout, which has stalled: only --evict can stop ${staying}`);
   // Deposing a leader that works, with no time left to see it through, would leave nobody leading.
-  const hasTime = !source.lock.timed || nowMs + silenceNeededMs(source) < deadlineMs;
-  return hasTime ? undefined : waitFor({ ...reason, stage: "out-of-time" });
+  if (!source.lock.timed || nowMs + silenceNeededMs(source) < deadlineMs) return undefined;
+  return waitFor("out-of-time", "the rollout, which has stalled with too little time left to hand over");
 }
 
 /** With no workload known, a command's end is the signal only if it changed none, or the source has lapsed. */
 export function upgradeWait(source: LockHistory, { upgrade, pods }: Facts): Wait | undefined {
-  if (upgrade.state === "running") return waitFor({ for: "upgrade" });
+  if (upgrade.state === "running") return UPGRADE_WAIT;
   const changed = (hasUpgradeEnded(upgrade) && upgrade.changed) || [];
   const stays = changed.some((rollout) => podsOn("old", rollout, pods).some((pod) => !isLeaving(pod)));
   const hasLapsed = source.lock.timed && source.silentMs >= watchedSilenceMs(source.durationS ?? DEFAULT_DURATION_S);
-  return stays && !hasLapsed ? waitFor({ for: "rollout", staying: undefined, stage: "moving" }) : undefined;
+  return stays && !hasLapsed ? waitFor("moving", "the rollout to stop every old Pod") : undefined;
 }
 
 /** The old leader's Pod, if the rollout has not begun to stop it. Where we cannot tell which that is, any old Pod. */

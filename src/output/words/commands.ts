@@ -86,3 +86,9 @@ export function migrationAdvice(lock: Lock, marker: Marker): Advice[] {
     { purpose: "to undo it", command: migrateCommand([route], "--abort") },
   ];
 }
+
+/** For a gate that we cannot read. */
+export function removalAdvice({ namespace, name }: Named): Advice {
+  const command = ["delete", `serviceaccount/${name}`, "-n", namespace];
+  return { purpose: "to remove it, once only one revision has Pods", command };
+}

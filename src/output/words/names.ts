@@ -1,8 +1,9 @@
 /** How sentences name leaders and locks. */
 
 import { describeHolder, type Holder, placeOf } from "../../lock/holder.ts";
+import type { ObjectRef } from "../../lock/object.ts";
 import { nameOf, sameName } from "../../lock/object.ts";
-import type { PlannedLock } from "../../runtime/steps/progress.ts";
+import { formatSpan } from "../../lock/time.ts";
 import { podNameOf } from "../../safety/certainty.ts";
 import type { PossibleLeader } from "../../safety/ledger.ts";
 import type { Succession } from "./outcome.ts";
@@ -16,8 +17,15 @@ export function leadersWords(leaders: readonly PossibleLeader[]): string {
   return leaders.map(leaderWords).join(" and ");
 }
 
-export function lockWords({ lock, showsNamespace }: PlannedLock): string {
+/** Two locks can differ in nothing but their namespace. */
+export function lockWords(lock: ObjectRef, showsNamespace: boolean): string {
   return showsNamespace ? `${nameOf(lock)} in ${lock.namespace}` : nameOf(lock);
+}
+
+/** The step of a plan that waits for a proof. `silenceMs` is infinite where silence proves nothing. */
+export function provingWords(leaders: readonly PossibleLeader[], silenceMs: number): string {
+  const silence = Number.isFinite(silenceMs) ? `, or for ${formatSpan(silenceMs)} without a renewal` : "";
+  return `wait for ${leadersWords(leaders)} to end${silence}`;
 }
 
 function holderWords(holder: Holder): string {
@@ -46,3 +54,6 @@ export function gapWords({
   const roughly = wasLeaderless ? "at least" : proof === "termination" ? "about" : "up to";
   return leaderlessMs === undefined ? undefined : `${roughly} ${(leaderlessMs / 1000).toFixed(1)}s`;
 }
+
+/** In a line of progress. */
+export const MAX_PODS_NAMED = 3;

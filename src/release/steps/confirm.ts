@@ -1,12 +1,13 @@
 /** The end of a release: the lock is open or has changed hands, and we wait to see who leads. */
 
+import { MARKER_ANNOTATION } from "../../lock/marker.ts";
 import { readPreference } from "../../lock/preference.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import { type Effect, waitFor } from "../../runtime/steps/effects.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
 import { noteSuccessor } from "../../runtime/steps/successor.ts";
 import type { LockHistory } from "../../safety/ledger.ts";
-import { stopPreferring } from "./placement.ts";
+import { stopPreferring, wishWords } from "./placement.ts";
 import type { Release, ReleaseStep } from "./release.ts";
 
 export function confirm(
@@ -34,7 +35,8 @@ export function confirm(
     wasEnforced,
     phase: { at: "confirm", sinceMs, isOurDoing, preferredUntilMs },
   };
-  if (object) return { state, effects: [{ kind: "unmark", lock, object }] };
+  const marks = { annotations: { [MARKER_ANNOTATION]: null } };
+  if (object) return { state, effects: [{ kind: "mark", why: "unmark", lock, object, marks }] };
   if (!tracker.successor && successorWaitMs === 0) return { state, effects: [], end: { how: "done", isOurDoing } };
 
   if (stored) {
@@ -44,7 +46,7 @@ export function confirm(
   if (tracker.successor) return { state, effects: [], end: { how: "done", isOurDoing } };
   // Any other standby gets the whole wait, from when the preference lapsed.
   const endsAtMs = Math.min((preferredUntilMs ?? sinceMs) + successorWaitMs, deadlineMs);
-  if (nowMs < endsAtMs) return { state, effects: [waitFor({ for: "successor" }, endsAtMs)] };
+  if (nowMs < endsAtMs) return { state, effects: [waitFor("successor", "a successor", endsAtMs)] };
   return { state, effects: [], end: { how: "done", isOurDoing, waitedMs: nowMs - sinceMs } };
 }
 
@@ -53,6 +55,6 @@ function waitForChosen({ choice, options }: Release, leftMs: number, facts: Fact
   const untilMs = Math.min(lapsesAtMs + options.successorWaitMs, facts.latestDeadlineMs);
   return [
     ...(untilMs > facts.deadlineMs ? [{ kind: "extend", untilMs } as const] : []),
-    waitFor({ for: "successor", wish: choice?.wish }, lapsesAtMs),
+    waitFor("successor", choice ? wishWords(choice.wish).awaited : "a successor", lapsesAtMs),
   ];
 }

@@ -3,10 +3,11 @@
 import { holderOf } from "../../lock/lock.ts";
 import { hasEnded, type Pod } from "../../lock/pod.ts";
 import { SECOND_MS } from "../../lock/time.ts";
-import { type Effect, isWrite, type Step, type Wait } from "../../runtime/steps/effects.ts";
+import { type Effect, isChange, type Step, type Wait } from "../../runtime/steps/effects.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
 import { podToEvict } from "../../safety/eviction.ts";
 import { currentLeader } from "../../safety/ledger.ts";
+import { isPreferring } from "./placement.ts";
 import { type Release, type ReleaseEnd, stepRelease } from "./release.ts";
 
 /** A renewal can still be on its way when its Pod is reported to have ended. */
@@ -48,20 +49,19 @@ export function stepGroup(group: Group, facts: Facts): GroupStep {
     return { state: { ...group, members: held }, effects: withOneWait(effects) };
   }
   const effects = withOneWait(withEachEvictionOnce(members.flatMap(effectsOf)));
-  const state = { members, holdsBackUntilMs: effects.some(isAct) ? Number.NEGATIVE_INFINITY : group.holdsBackUntilMs };
+  const state = {
+    members,
+    holdsBackUntilMs: effects.some(isChange) ? Number.NEGATIVE_INFINITY : group.holdsBackUntilMs,
+  };
   return { state, effects, end: members.every(({ end }) => end) ? { how: "done" } : undefined };
 }
 
-export function isAct(effect: Effect): boolean {
-  return isWrite(effect) || effect.kind === "evict";
-}
-
 function effectsOf({ effects, awaitsEviction }: Member): Effect[] {
-  return awaitsEviction ? effects.filter(({ kind }) => kind === "prefer") : effects;
+  return awaitsEviction ? effects.filter(isPreferring) : effects;
 }
 
 function acts(member: Member): boolean {
-  return effectsOf(member).some(isAct);
+  return effectsOf(member).some(isChange);
 }
 
 function isUndecided(member: Member): boolean {
@@ -126,7 +126,7 @@ function isOver(pod: Pod, { pods }: Facts): boolean {
 
 /** An evicted holder may release its locks at once, so every preference is in place first. */
 function withEachEvictionOnce(effects: Effect[]): Effect[] {
-  const mustWait = effects.some((effect) => effect.kind === "prefer" && effect.preference);
+  const mustWait = effects.some(isPreferring);
   const firstOf = (uid: string) => effects.find((effect) => effect.kind === "evict" && effect.pod.uid === uid);
   return effects.filter((effect) => effect.kind !== "evict" || (!mustWait && effect === firstOf(effect.pod.uid)));
 }
@@ -136,6 +136,6 @@ function withOneWait(effects: Effect[]): Effect[] {
   const waits = effects.filter((effect): effect is Wait => effect.kind === "wait");
   const rest = effects.filter((effect) => effect.kind !== "wait");
   const [first] = waits;
-  if (!first || rest.some(isAct)) return rest;
+  if (!first || rest.some(isChange)) return rest;
   return [...rest, { ...first, untilMs: Math.min(...waits.map(({ untilMs }) => untilMs)) }];
 }

@@ -1,81 +1,66 @@
 /** The plan of a release, for a dry run and for the question before a disruptive one. */
 
-import { groupBy } from "../../lock/groups.ts";
+import { formatSpan } from "../../lock/time.ts";
+import { listed } from "../../output/words/grammar.ts";
+import { leadersWords, lockWords, provingWords } from "../../output/words/names.ts";
 import type { Effect } from "../../runtime/steps/effects.ts";
-import { type Facts, ownPods } from "../../runtime/steps/facts.ts";
-import type { ReleaseOptions } from "../../runtime/steps/options.ts";
-import type { PlannedStep } from "../../runtime/steps/progress.ts";
+import type { Facts } from "../../runtime/steps/facts.ts";
 import { type LockHistory, silenceNeededMs, unproved } from "../../safety/ledger.ts";
+import { ownPods } from "../../safety/lookup.ts";
 import type { Member } from "./group.ts";
-import { isAskedFor, preferenceLastsMs } from "./placement.ts";
+import { isAskedFor, preferenceLastsMs, wishWords } from "./placement.ts";
 
-const ORDER: PlannedStep["do"][] = [
-  "evict",
-  "fence",
-  "fence-if-renewed",
-  "prove",
-  "accept",
-  "open",
-  "delete",
-  "prefer",
-  "confirm",
-];
-
-/** One lock's steps from `effects` on. */
-export function outline(
-  history: LockHistory,
-  options: ReleaseOptions,
-  effects: Effect[],
-  nowMs: number,
-): PlannedStep[] {
-  const { lock, leaders } = history;
-  const pods = effects.flatMap((effect) => (effect.kind === "evict" ? [effect.pod] : []));
-  const stepsDown = lock.timed && !options.force && leaders.some((leader) => ownPods(leader).length > 0);
-  const fences = effects.some(({ kind }) => kind === "fence") || (pods.length > 0 && !stepsDown);
-  const isPending = unproved(history, nowMs).length > 0;
-  const steps: (PlannedStep | false)[] = [
-    pods.length > 0 && { do: "evict", pods },
-    fences && { do: "fence", lock },
-    !fences && isPending && options.force && { do: "fence-if-renewed", lock },
-    isPending && { do: "prove", leaders, silenceMs: silenceNeededMs(history, fences) },
-    !isPending && leaders.length > 0 && { do: "accept", leaders },
-    { do: lock.timed ? "open" : "delete", lock },
-    options.successorWaitMs > 0 && { do: "confirm" },
-  ];
-  return steps.filter((step) => step !== false);
-}
-
-/** The steps of all `members` as one list, in which a kind of step stands once with all its locks. */
-export function outlineOfAll(members: Member[], facts: Facts): PlannedStep[] {
+/** The steps of all `members` as one list, in which a kind of write stands once with all its locks. */
+export function outline(members: Member[], facts: Facts): string[] {
   const showsNamespace = new Set(members.map(({ release }) => release.first.namespace)).size > 1;
-  const steps = members.flatMap(({ release: { first, options, choice }, effects }): PlannedStep[] => {
-    const history = facts.history(first);
-    const own = outline(history, options, effects, facts.nowMs);
-    const prefers = choice && (isAskedFor(choice) || own.some((step) => step.do.startsWith("fence")));
-    return prefers ? [...own, { do: "prefer", wish: choice.wish, lastsMs: preferenceLastsMs(history) }] : own;
-  });
-  const heldIn = (name: string) =>
-    members
-      .filter((member) => members.length > 1 && podsToEvict(member).includes(name))
-      .map(({ release }) => ({ lock: release.first, showsNamespace }));
+  const all = members.map((member) => workFor(member, facts));
+  const locksOf = (some: Work[]) => listed(some.map(({ history }) => lockWords(history.lock, showsNamespace)));
+  const write = (verb: string, some: Work[], when = "") => (some.length > 0 ? [`${verb} ${locksOf(some)}${when}`] : []);
 
-  const byKind = groupBy(steps, (step) => step.do);
-  return ORDER.flatMap((kind) => {
-    const alike = byKind.get(kind) ?? [];
-    const [step] = alike;
-    if (step?.do === "evict")
-      return alike.map((it) =>
-        it.do === "evict" ? { ...it, holds: it.pods.flatMap(({ name }) => heldIn(name)) } : it,
-      );
-    if (!step || !("lock" in step)) return alike;
-    const [, ...others] = alike.flatMap((it) => ("lock" in it ? { lock: it.lock, showsNamespace } : []));
-    return { ...step, showsNamespace, others };
-  });
+  const evictions = all
+    .flatMap(({ evicted }) => evicted)
+    .map((name) => {
+      const held = all.length > 1 ? all.filter(({ endsWith }) => endsWith.includes(name)) : [];
+      return `evict pod ${name}${held.length > 0 ? `, which holds ${locksOf(held)}` : ""}`;
+    });
+  const [fenced, watched] = [all.filter(({ fences }) => fences), all.filter(({ mayFence }) => mayFence)];
+  const [pending, proved] = [all.filter(({ isPending }) => isPending), all.filter(({ isPending }) => !isPending)];
+  const [timed, forLife] = [true, false].map((isTimed) => all.filter(({ history }) => history.lock.timed === isTimed));
+  const steps = [
+    ...evictions,
+    ...write("fence", fenced),
+    ...write("fence", watched, " if it is renewed"),
+    ...pending.map(({ history, fences }) => provingWords(history.leaders, silenceNeededMs(history, fences))),
+    ...proved.flatMap(({ history }) => accepting(history)),
+    ...write("open", timed ?? []),
+    ...write("delete", forLife ?? []),
+    ...all.flatMap(({ preference }) => preference ?? []),
+    ...(members.some(({ release }) => release.options.successorWaitMs > 0) ? ["wait for a successor"] : []),
+  ];
+  // Locks with one holder have some steps in common.
+  return [...new Set(steps)];
 }
 
-function podsToEvict({ effects, awaitsEviction, release: { likelyPod } }: Member): string[] {
-  if (awaitsEviction && likelyPod) return [likelyPod.name];
-  return effects.flatMap((effect) => (effect.kind === "evict" ? effect.pod.name : []));
+type Work = ReturnType<typeof workFor>;
+
+/** What one lock takes, from its member's effects on. */
+function workFor({ release: { first, options, choice, likelyPod }, effects, awaitsEviction }: Member, facts: Facts) {
+  const history = facts.history(first);
+  const evicted = effects.flatMap((effect) => (effect.kind === "evict" ? effect.pod.name : []));
+  const stepsDown = first.timed && !options.force && history.leaders.some((leader) => ownPods(leader).length > 0);
+  const fences = effects.some(({ kind }) => kind === "fence") || (evicted.length > 0 && !stepsDown);
+  const isPending = unproved(history, facts.nowMs).length > 0;
+  const mayFence = !fences && isPending && options.force;
+  const rule = choice && (fences || mayFence || isAskedFor(choice)) ? wishWords(choice.wish).rule : undefined;
+  const preference = rule && `${rule}, for up to ${formatSpan(preferenceLastsMs(history))}`;
+  const endsWith = awaitsEviction && likelyPod ? [likelyPod.name] : evicted;
+  return { history, evicted, endsWith, fences, mayFence, isPending, preference };
+}
+
+function accepting({ leaders }: LockHistory): string[] {
+  const proofs = leaders.flatMap(({ proof }) => proof?.kind ?? []);
+  const how = proofs.includes("assumed") ? "on your word" : `proved by ${proofs[0]}`;
+  return leaders.length > 0 ? [`take ${leadersWords(leaders)} as stopped, ${how}`] : [];
 }
 
 /** Whether to ask before `effects`: they stop a leader that works, or rest on the user's word. */

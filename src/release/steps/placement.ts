@@ -13,10 +13,11 @@ import {
   type Preference,
   readPreference,
   type TimedPreference,
+  withPreference,
 } from "../../lock/preference.ts";
 import { MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
 import type { Succession } from "../../output/words/outcome.ts";
-import type { Write } from "../../runtime/steps/effects.ts";
+import type { Effect, Write } from "../../runtime/steps/effects.ts";
 import type { LockHistory } from "../../safety/ledger.ts";
 
 const SHORTEST_MS = 5 * SECOND_MS;
@@ -62,12 +63,29 @@ export function keepPreferring(choice: Choice | undefined, history: LockHistory,
     stored?.rule === preference.rule &&
     stored.names.join() === preference.names.join() &&
     preference.untilMs - stored.untilMs < preferenceLastsMs(history) / 3;
-  return isFresh ? [] : [{ kind: "prefer", lock, object, preference }];
+  return isFresh ? [] : [{ kind: "mark", why: "prefer", lock, object, marks: withPreference({}, preference) }];
 }
 
 export function stopPreferring(choice: Choice | undefined, { lock }: LockHistory): Write[] {
   const { object } = lock.parts[0];
-  return choice && object && readPreference(object) ? [{ kind: "prefer", lock, object, preference: undefined }] : [];
+  if (!choice || !object || !readPreference(object)) return [];
+  return [{ kind: "mark", why: "unprefer", lock, object, marks: withPreference({}, undefined) }];
+}
+
+export function isPreferring(effect: Effect): boolean {
+  return effect.kind === "mark" && effect.why === "prefer";
+}
+
+/** Whom we wait for, and the rule that lets only them in. */
+export function wishWords(wish: Wish): { awaited: string; rule: string } {
+  if (wish.for === "pod") {
+    return { awaited: `pod ${wish.pod.name} to take over`, rule: `let only pod ${wish.pod.name} take over` };
+  }
+  if (wish.for === "another-pod") {
+    return { awaited: "a successor other than the old leader", rule: "keep the old leader from taking over" };
+  }
+  const node = `node ${wish.node}`;
+  return { awaited: `a successor that is not on ${node}`, rule: `keep the Pods on ${node} from taking over` };
 }
 
 export type Placement = "placed" | "missed" | "unknown";

@@ -1,12 +1,12 @@
 /** Frees one lock: fence it if its holder may be alive, prove that holder stopped, open it. */
 
 import { exists, holderOf, type Lock, migrationMarker } from "../../lock/lock.ts";
+import { nameOf } from "../../lock/object.ts";
 import type { Pod } from "../../lock/pod.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import type { Effect, Step } from "../../runtime/steps/effects.ts";
-import { type Facts, ownPods } from "../../runtime/steps/facts.ts";
+import type { Facts } from "../../runtime/steps/facts.ts";
 import { markerFor, proofWait, renewalWait, upkeep } from "../../runtime/steps/fences.ts";
-import type { ReleaseOptions } from "../../runtime/steps/options.ts";
 import {
   ambiguousPod,
   carriesConnection,
@@ -14,16 +14,19 @@ import {
   noTimeForSilence,
   offLimits,
   ownerMayRun,
-  type Refusal,
   unreadableRecord,
 } from "../../runtime/steps/refusals.ts";
 import { notePrevious, type SuccessorTracker } from "../../runtime/steps/successor.ts";
 import { isWorthWatching } from "../../safety/claims.ts";
 import { podToEvict } from "../../safety/eviction.ts";
 import { currentLeader, type LockHistory, provedByMs, silenceNeededMs, unproved } from "../../safety/ledger.ts";
+import { ownPods } from "../../safety/lookup.ts";
 import { isPermit, mayOpen, type Permit } from "../../safety/permit.ts";
 import { confirm } from "./confirm.ts";
-import { type Choice, isAskedFor, keepPreferring, stopPreferring, timed } from "./placement.ts";
+import type { ReleaseOptions } from "./options.ts";
+import { type Choice, isAskedFor, isPreferring, keepPreferring, stopPreferring, timed } from "./placement.ts";
+import type { ReleaseRefusal } from "./refusals.ts";
+import { deposeMs, evictionBlocked, inMigration, noChoice, renewing, staticPod } from "./refusals.ts";
 
 /** What a release takes besides the silence and the wait for a successor. */
 const MARGIN_MS = 5 * SECOND_MS;
@@ -59,7 +62,7 @@ export type ReleaseEnd =
   | { how: "free" | "replaced" }
   /** The Pod that `--to` names leads already. */
   | { how: "in-place" }
-  | { how: "refused"; refusal: Refusal }
+  | { how: "refused"; refusal: ReleaseRefusal }
   /** `waitedMs` is for how long no successor came. */
   | { how: "done"; isOurDoing: boolean; waitedMs?: number };
 
@@ -71,8 +74,8 @@ export function beginRelease(first: Lock, options: ReleaseOptions): Release {
 
 export function stepRelease(before: Release, facts: Facts): ReleaseStep {
   const step = decide(before, facts);
-  const notice = { kind: "phase", lock: before.first, phase: step.state.phase.at } as const;
-  return { ...step, effects: [{ kind: "report", notice }, ...step.effects] };
+  const event = `release phase: ${step.state.phase.at}`;
+  return { ...step, effects: [{ kind: "report", event }, ...step.effects] };
 }
 
 function decide(before: Release, facts: Facts): ReleaseStep {
@@ -96,9 +99,7 @@ function decide(before: Release, facts: Facts): ReleaseStep {
     ? refuse(state, refusal)
     : (evict(state, history, facts) ?? deposeOrWatch(state, history, facts));
   if (step.end) return { ...step, effects: state.hasPreferred ? stopPreferring(state.choice, history) : [] };
-  return step.effects.some(({ kind }) => kind === "prefer")
-    ? { ...step, state: { ...step.state, hasPreferred: true } }
-    : step;
+  return step.effects.some(isPreferring) ? { ...step, state: { ...step.state, hasPreferred: true } } : step;
 }
 
 function hasEvicted({ likelyPod }: Release, { evictions }: Facts): boolean {
@@ -114,11 +115,11 @@ function opening({ choice }: Release, permit: Permit, history: LockHistory, { se
 function reasonToStop({ first, options }: Release, history: LockHistory): ReleaseEnd | undefined {
   const { lock, rules, fencedByUs } = history;
   const marker = migrationMarker(lock);
-  if (marker) return { how: "refused", refusal: { why: "in-migration", lock, marker } };
+  if (marker) return { how: "refused", refusal: inMigration(lock, marker) };
   const refusal =
     offLimits(history) ?? keptByFinalizer(history) ?? (fencedByUs ? undefined : unreadableRecord(history));
   if (refusal) return { how: "refused", refusal };
-  if (options.to && !lock.timed) return { how: "refused", refusal: { why: "no-choice", lock } };
+  if (options.to && !lock.timed) return { how: "refused", refusal: noChoice(lock) };
   const known = [rules.runId, ...first.parts.map((part) => part.marker?.id)];
   return lock.parts.some((part) => part.marker && !known.includes(part.marker.id)) ? { how: "replaced" } : undefined;
 }
@@ -138,18 +139,19 @@ function hasChangedHands({ first, evicted }: Release, history: LockHistory): boo
 }
 
 /** What must stop us before the first write. */
-function whyNoProofWillCome(state: Release, history: LockHistory, facts: Facts): Refusal | undefined {
+function whyNoProofWillCome(state: Release, history: LockHistory, facts: Facts): ReleaseRefusal | undefined {
   const { options, evicted, likelyPod } = state;
   const { lock } = history;
   const pending = unproved(history, facts.nowMs);
-  const staticPod = options.evict && likelyPod?.isStatic && pending.some(({ proof }) => !proof) ? likelyPod : undefined;
-  if (staticPod && !(options.force && lock.timed)) {
-    return carriesConnection(history) ?? { why: "static-pod", lock, pod: staticPod, deposeMs: deposeMs(history) };
+  const unevictable =
+    options.evict && likelyPod?.isStatic && pending.some(({ proof }) => !proof) ? likelyPod : undefined;
+  if (unevictable && !(options.force && lock.timed)) {
+    return carriesConnection(history) ?? staticPod(history, unevictable);
   }
   if (!lock.timed) return pending.map((owner) => ownerMayRun(history, owner, options.evict, facts)).find(Boolean);
   const isLeftFenced = lock.parts.some((part) => part.fenced);
   const needsSilence = isLeftFenced && pending.some(({ pods }) => pods.length === 0);
-  const ambiguous = options.evict && evicted === undefined && !staticPod ? ambiguousPod(history, facts) : undefined;
+  const ambiguous = options.evict && evicted === undefined && !unevictable ? ambiguousPod(history, facts) : undefined;
   return ambiguous ?? (needsSilence ? noTimeForSilence(history, facts) : undefined);
 }
 
@@ -167,15 +169,7 @@ function evict(state: Release, history: LockHistory, facts: Facts): ReleaseStep 
     const tooLong = isCertain ? undefined : noTimeForSilence(history, facts, true);
     const noFence = (stepsDown ? undefined : carriesConnection(history)) ?? tooLong;
     if (noFence) return refuse(state, noFence);
-    if (attempt?.blocked) {
-      return refuse(state, {
-        why: "eviction-blocked",
-        lock,
-        pod,
-        reason: attempt.blocked,
-        deposeMs: deposeMs(history),
-      });
-    }
+    if (attempt?.blocked) return refuse(state, evictionBlocked(history, pod, attempt.blocked));
     if (!attempt && !pod.terminating) {
       return { state, effects: [...keepPreferring(state.choice, history, facts.serverNowMs), { kind: "evict", pod }] };
     }
@@ -204,8 +198,7 @@ function deposeOrWatch(state: Release, history: LockHistory, facts: Facts): Rele
     const { force, evict: wantsEvict } = state.options;
     const cutsUsOff = carriesConnection(history);
     if (cutsUsOff) return refuse(state, cutsUsOff);
-    if (!force)
-      return refuse(state, { why: "renewing", lock, leader, canEvict, wantsEvict, deposeMs: deposeMs(history) });
+    if (!force) return refuse(state, renewing(history, leader, canEvict, wantsEvict));
     // A deposed leader usually exits, and then its Pod gives the proof.
     const tooLong =
       leader.pods.length > 0 && !history.lacksDuration ? undefined : noTimeForSilence(history, facts, true);
@@ -215,13 +208,11 @@ function deposeOrWatch(state: Release, history: LockHistory, facts: Facts): Rele
   if (tooLong && silentMs >= rules.shortWatchMs) return refuse(state, tooLong);
   if (tooLong || isWorthWatching(history)) return enter(state, "watch", renewalWait(history, nowMs));
   const wait = proofWait(history, nowMs);
-  const reason = leader?.proof ? wait.reason : { ...wait.reason, orRenewalOf: lock };
+  const reason = leader?.proof ? wait.reason : `a renewal of ${nameOf(lock)}, or ${wait.reason}`;
   // A standby takes a silent lock a moment before we could open it.
   const isRunningOut = history.ageMs > silenceNeededMs(history) - MARGIN_MS && history.silentMs > MARGIN_MS / 2;
-  return enter(state, "watch", ...fitted(state, history, facts), ...(isRunningOut ? preferring : []), {
-    ...wait,
-    reason,
-  });
+  const effects = [...fitted(state, history, facts), ...(isRunningOut ? preferring : [])];
+  return enter(state, "watch", ...effects, { ...wait, reason });
 }
 
 /** The fence lasts as long as the silence that it needs, so one that a killed run leaves is safe when it runs out. */
@@ -240,10 +231,6 @@ export function fenceLastsS(history: LockHistory): number {
   return Math.ceil(deposeMs(history) / SECOND_MS);
 }
 
-export function deposeMs(history: LockHistory): number {
-  return silenceNeededMs(history, true) + SECOND_MS;
-}
-
 /** A timeout that the user did not set grows to fit the silence. */
 function fitted({ options }: Release, history: LockHistory, { nowMs, deadlineMs, latestDeadlineMs }: Facts): Effect[] {
   const neededMs = (provedByMs(history, nowMs) ?? nowMs) + options.successorWaitMs + MARGIN_MS;
@@ -255,6 +242,6 @@ function enter(state: Release, at: Exclude<ReleasePhase["at"], "confirm">, ...ef
   return { state: { ...state, phase: { at } }, effects };
 }
 
-function refuse(state: Release, refusal: Refusal): ReleaseStep {
+function refuse(state: Release, refusal: ReleaseRefusal): ReleaseStep {
   return { state, effects: [], end: { how: "refused", refusal } };
 }

@@ -3,7 +3,9 @@
 import { type Fence, markerText, needsRefresh } from "../../lock/fence.ts";
 import type { Part } from "../../lock/lock.ts";
 import { MARKER_ANNOTATION, MARKER_VERSION, type Marker, type Role } from "../../lock/marker.ts";
+import { nameOf } from "../../lock/object.ts";
 import { SECOND_MS } from "../../lock/time.ts";
+import { leadersWords } from "../../output/words/names.ts";
 import { forMarker } from "../../safety/leader.ts";
 import { type LockHistory, ownWritesTo, provedByMs, unproved } from "../../safety/ledger.ts";
 import { type Wait, type Write, waitFor } from "./effects.ts";
@@ -68,10 +70,11 @@ function carries({ fenced, marker }: Part, wanted: Marker): boolean {
 /** The wait until everyone displaced from a lock is proved stopped. */
 export function proofWait(history: LockHistory, nowMs: number): Wait {
   const leaders = unproved(history, nowMs).filter(({ proof }) => !proof);
-  return waitFor({ for: "proof", leaders }, provedByMs(history, nowMs));
+  const reason = leaders.length > 0 ? `proof that ${leadersWords(leaders)} stopped` : "--grace to pass";
+  return waitFor("proof", reason, provedByMs(history, nowMs));
 }
 
 /** A moment of the short watch for a renewal. */
 export function renewalWait({ lock }: LockHistory, nowMs: number): Wait {
-  return { ...waitFor({ for: "renewal", lock }), untilMs: nowMs + WATCH_STEP_MS };
+  return { ...waitFor("renewal", `a renewal of ${nameOf(lock)}, if one comes`), untilMs: nowMs + WATCH_STEP_MS };
 }

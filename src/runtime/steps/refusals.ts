@@ -1,69 +1,90 @@
-/** Reasons not to touch a lock, each with its evidence, and the checks that release and migrate share. */
+/** Reasons not to touch a lock, each with its evidence and the ways on, and the checks that release and migrate share. */
 
 import { apiAddressProgram } from "../../lock/api-address.ts";
-import type { Holder } from "../../lock/holder.ts";
-import type { Lock, LockId } from "../../lock/lock.ts";
-import type { Marker } from "../../lock/marker.ts";
-import type { ObjectRef } from "../../lock/object.ts";
-import type { Pod } from "../../lock/pod.ts";
-import type { Right } from "../../lock/rights.ts";
-import type { Candidate } from "../../safety/certainty.ts";
+import { describeHolder } from "../../lock/holder.ts";
+import { keyOf, nameOf } from "../../lock/object.ts";
+import { formatSpan, MINUTE_MS } from "../../lock/time.ts";
+import { finalizerAdvice } from "../../output/words/commands.ts";
+import { leadersWords, leaderWords } from "../../output/words/names.ts";
+import type { Advice, Finding } from "../../output/words/outcome.ts";
+import { finding } from "../../output/words/outcome.ts";
 import { podToEvict } from "../../safety/eviction.ts";
-import { isFenced, type LockHistory, type PossibleLeader, provedByMs, unproved } from "../../safety/ledger.ts";
-import { type Facts, guessHolder, type Locks, livePodOf, ownPods } from "./facts.ts";
-import type { Act, Alteration } from "./rehearsal.ts";
+import type { LockHistory, PossibleLeader } from "../../safety/ledger.ts";
+import { isFenced, provedByMs, unproved } from "../../safety/ledger.ts";
+import { guessHolder, livePodOf, ownPods } from "../../safety/lookup.ts";
+import type { Again } from "./again.ts";
+import type { Facts } from "./facts.ts";
+import type { RunOptions } from "./options.ts";
+import { MAX_DURATION_MS } from "./options.ts";
 
-export type Refusal =
-  | { why: "rights"; missing: Right[] }
-  | { why: "off-limits"; lock: LockId; reason: string }
-  | { why: "unreadable-marker" | "unreadable-record"; lock: LockId; problem: string }
-  | { why: "in-migration" | "third-lock"; lock: Lock; marker: Marker }
-  /** `deposeMs` is how long `--force` would take, and infinite where it cannot work. */
-  | { why: "renewing"; lock: LockId; leader: PossibleLeader; canEvict: boolean; wantsEvict: boolean; deposeMs: number }
-  | { why: "eviction-blocked"; lock: LockId; pod: Pod; reason: string; deposeMs: number }
-  | { why: "static-pod"; lock: LockId; pod: Pod; deposeMs: number }
-  | { why: "carries-connection"; lock: LockId; program: string }
-  | { why: "ambiguous-pod"; lock: LockId; identity: string; candidates: Candidate[] }
-  /** `neededMs` is infinite for a lock that stores no duration. */
-  | { why: "no-time"; lock: LockId; leaders: PossibleLeader[]; neededMs: number; guess: Holder | undefined }
-  | { why: "admission-denies"; act: Act; ref: ObjectRef; reason: string }
-  | { why: "admission-alters"; act: Act; ref: ObjectRef; altered: Alteration }
-  | { why: "finalizer"; lock: LockId; finalizers: string[] }
-  | { why: "no-owner" | "no-choice"; lock: LockId }
-  | { why: "owner-unseen"; lock: LockId; leader: PossibleLeader }
-  | { why: "owner-unreachable" | "owner-runs"; lock: LockId; pod: Pod }
-  | { why: "namespace-missing" | "namespace-terminating"; namespace: string }
-  | { why: "target-holds-data" | "target-outside-pods"; lock: LockId }
-  | ({ why: "two-leaders" } & Locks)
-  | { why: "no-workload" | "seal-users-unknown"; lock: Lock }
-  | { why: "unguarded-reservation" | "unguarded-seal"; lock: LockId; policyInForce: boolean | undefined }
-  | { why: "seal-in-use"; lock: LockId; pod: Pod }
-  | { why: "too-late-to-abort"; lock: LockId };
+const MAX_CANDIDATES_NAMED = 10;
+
+/** Only a release has `force`. */
+type SharedOptions = RunOptions & { force: boolean };
+
+/** The way on is another command, or else the same one with `changes`. */
+export type WayOn<Options = SharedOptions> = Advice & { changes?: Partial<Options> };
+
+export interface Refusal<Options = SharedOptions> {
+  /** A name for this sort of refusal. */
+  why: string;
+  message: string;
+  waysOn: WayOn<Options>[];
+}
+
+export type Refused<Options> = { how: "refused"; refusals: Refusal<Options>[] };
+
+export function refusal<Options = SharedOptions>(
+  why: string,
+  message: string,
+  ...waysOn: WayOn<NoInfer<Options>>[]
+): Refusal<Options> {
+  return { why, message, waysOn };
+}
+
+export function refusalFinding<Options>({ message, waysOn }: Refusal<Options>, again: Again<Options>): Finding {
+  const advice = waysOn.map(({ purpose, command, changes }) => ({
+    purpose,
+    command: changes ? again(changes) : command,
+  }));
+  return finding(message, ...advice);
+}
+
+export const ASSUME = { purpose: "only if you are certain that it has stopped", changes: { assumeStopped: true } };
 
 /** A lock that no flag makes ours to write. */
 export function offLimits({ lock }: LockHistory): Refusal | undefined {
   const reason = lock.parts[0].format.offLimits;
-  if (reason) return { why: "off-limits", lock, reason };
+  if (reason) return refusal("off-limits", `${nameOf(lock)} ${reason}`);
   const problem = lock.parts.map((part) => part.markerProblem).find(Boolean);
-  return problem ? { why: "unreadable-marker", lock, problem } : undefined;
+  if (!problem) return undefined;
+  return refusal("unreadable-marker", `${nameOf(lock)} may be fenced, and we cannot tell for whom: ${problem}`);
 }
 
 /** A fence that is there already has cut nobody off, and must be seen through. */
 export function carriesConnection({ lock }: LockHistory): Refusal | undefined {
   const program = lock.parts.some((part) => part.fenced) ? undefined : apiAddressProgram(lock);
-  return program ? { why: "carries-connection", lock, program } : undefined;
+  if (!program) return undefined;
+  return refusal(
+    "carries-connection",
+    `${nameOf(lock)} is how ${program} places the API server's address: with no leader, we could lose our own connection and never open the lock again`,
+    { purpose: `to move the address, stop ${program} on the holder's node: it gives up the lock as it exits` },
+  );
 }
 
 /** A for-life lock is opened by deleting it. */
 export function keptByFinalizer({ lock }: LockHistory): Refusal | undefined {
-  const finalizers = lock.parts[0].object?.finalizers ?? [];
-  return !lock.timed && finalizers.length > 0 ? { why: "finalizer", lock, finalizers } : undefined;
+  const names = lock.parts[0].object?.finalizers?.join(" and ");
+  if (lock.timed || !names) return undefined;
+  const message = `${nameOf(lock)} is freed by deleting it, and the finalizer ${names} would keep it in place`;
+  return refusal("finalizer", message, finalizerAdvice(lock));
 }
 
 /** A record that we cannot read may belong to an elector whose timings we know nothing of. */
 export function unreadableRecord({ lock, rules }: LockHistory): Refusal | undefined {
   const problem = lock.parts.map((part) => part.record.unreadable).find(Boolean);
-  return problem && !rules.assumeStopped ? { why: "unreadable-record", lock, problem } : undefined;
+  if (!problem || rules.assumeStopped) return undefined;
+  return refusal("unreadable-record", `we cannot tell who holds ${nameOf(lock)}: ${problem}`, ASSUME);
 }
 
 /** Why no proof will come for a for-life lock's owner. `willEnd`: an eviction or a rollout is going to stop it. */
@@ -73,34 +94,63 @@ export function ownerMayRun(
   willEnd: boolean,
   { pods }: Facts,
 ): Refusal | undefined {
-  const { lock } = history;
+  const name = nameOf(history.lock);
   const [owner] = ownPods(leader);
   if (leader.proof) return undefined;
-  if (!owner) return { why: "no-owner", lock };
-  if (!pods.history(owner)) return { why: "owner-unseen", lock, leader };
+  if (!owner) {
+    const message = `${name} has no owner, as after a restore, so we cannot tell whether its leader still runs`;
+    return refusal("no-owner", message, ASSUME);
+  }
+  if (!pods.history(owner)) {
+    return refusal("owner-unseen", `we may not look up ${leaderWords(leader)}, the owner of ${name}`, ASSUME);
+  }
   const pod = livePodOf(leader, pods);
   if (!pod) return undefined;
-  if (pod.isFailedByGC || pods.isNodeReady(pod.node) === false) return { why: "owner-unreachable", lock, pod };
-  return willEnd || (pod.terminating && isFenced(history)) ? undefined : { why: "owner-runs", lock, pod };
+  if (pod.isFailedByGC || pods.isNodeReady(pod.node) === false) {
+    const why = pod.isFailedByGC ? "it is marked Failed, but not by its kubelet" : `its node ${pod.node} is not Ready`;
+    return refusal("owner-unreachable", `pod ${pod.name}, the owner of ${name}, may still run: ${why}`, ASSUME);
+  }
+  if (willEnd || (pod.terminating && isFenced(history))) return undefined;
+  const state = pod.terminating ? "is still terminating" : "is running";
+  const purpose = pod.terminating ? "to wait for its end and hand over" : "to evict it and hand over";
+  const message = `${name} is not stuck: pod ${pod.name} ${state}, and a for-life leader works until it ends`;
+  return refusal("owner-runs", message, { purpose, changes: { evict: true } });
 }
 
 /** `--evict` must not pick one of several candidates. */
 export function ambiguousPod(history: LockHistory, { pods }: Facts): Refusal | undefined {
-  const [first] = history.leaders.flatMap((leader): Refusal[] => {
+  for (const leader of history.leaders) {
     const choice = podToEvict(history, leader, pods);
-    return choice.kind === "ambiguous"
-      ? [{ ...choice, why: "ambiguous-pod", lock: history.lock, identity: leader.identity }]
-      : [];
-  });
-  return first;
+    if (choice.kind !== "ambiguous") continue;
+    const names = choice.candidates.map((it) => (it.kind === "pod" ? `pod ${keyOf(it)}` : `node ${it.name}`));
+    const some = [...names.slice(0, MAX_CANDIDATES_NAMED), ...(names.length > MAX_CANDIDATES_NAMED ? ["others"] : [])];
+    const doubt = `${names.length > 1 ? "could be" : "is only probably"} ${some.join(" or ")}`;
+    return refusal(
+      "ambiguous-pod",
+      `we will not evict on a guess: ${leader.identity}, the holder of ${nameOf(history.lock)}, ${doubt}`,
+      { purpose: "to depose it without an eviction", changes: { evict: false, force: true } },
+    );
+  }
+  return undefined;
 }
 
 /** Silence would take longer than the run may last. `willFence` asks about the silence under a fence to come. */
 export function noTimeForSilence(history: LockHistory, facts: Facts, willFence = false): Refusal | undefined {
   const { nowMs, latestDeadlineMs, pods } = facts;
-  const atMs = provedByMs(history, nowMs, willFence) ?? nowMs;
-  if (atMs <= latestDeadlineMs) return undefined;
+  const neededMs = (provedByMs(history, nowMs, willFence) ?? nowMs) - nowMs;
+  if (nowMs + neededMs <= latestDeadlineMs) return undefined;
   const leaders = unproved(history, nowMs);
   const guess = leaders[0] && guessHolder(history, leaders[0].identity, pods);
-  return { why: "no-time", lock: history.lock, leaders, neededMs: atMs - nowMs, guess };
+  const why = Number.isFinite(neededMs)
+    ? `must go without a renewal for another ${formatSpan(neededMs)}, which is longer than --timeout`
+    : "stores no duration, so its holder need never renew it, and waiting proves nothing";
+  const hint = guess?.pod.kind === "fits" ? `; ${describeHolder(guess)} has probably gone` : "";
+  const timeoutMs = (Math.ceil(neededMs / MINUTE_MS) + 1) * MINUTE_MS;
+  const wait = { purpose: "to wait that long", changes: { timeoutMs, isDefaultTimeout: false } };
+  return refusal(
+    "no-time",
+    `we cannot prove that ${leadersWords(leaders)} stopped: ${nameOf(history.lock)} ${why}${hint}`,
+    ...(timeoutMs <= MAX_DURATION_MS ? [wait] : []),
+    ...(leaders.some(({ wrote }) => wrote) ? [] : [ASSUME]),
+  );
 }

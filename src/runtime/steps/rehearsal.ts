@@ -17,9 +17,6 @@ export interface Trial {
   change: Rehearsal;
 }
 
-/** What admission did to a write. Other fields are its business. */
-export type Alteration = "marker" | "label" | "record" | "duration" | "times" | "owner" | "keep";
-
 const ACTS: Record<Role, Act> = { releasing: "fence", fenced: "fence", reserved: "reserve", sealed: "seal" };
 
 export function fenceTrials(history: LockHistory, role: Role, serverNowMs: number, lastsS?: number): Trial[] {
@@ -41,18 +38,25 @@ export function openTrials({ lock }: LockHistory, serverNowMs: number): Trial[] 
   });
 }
 
-/** `stored` is the server's answer to the trial. */
-export function alterationOf({ part, change }: Trial, stored: LockObject | undefined): Alteration | undefined {
+/** What admission does to a write, going by the server's answer to its trial. Other fields are its business. */
+export function alterationOf({ part, change }: Trial, stored: LockObject | undefined): string | undefined {
   const wanted = applyChange(part.object, change);
   if (!wanted || !stored) return undefined;
+  const differ = (of: (object: LockObject) => unknown) => of(stored) !== of(wanted);
   const [sent, got] = [wanted, stored].map((object) => readPart(part.ref, part.format, object).record);
-  const differences: [Alteration, boolean][] = [
-    ["marker", stored.annotations[MARKER_ANNOTATION] !== wanted.annotations[MARKER_ANNOTATION]],
-    ["label", stored.labels[GUARDED_LABEL] !== wanted.labels[GUARDED_LABEL]],
-    [part.format.timed ? "record" : "owner", got?.holder !== sent?.holder || got?.barred !== sent?.barred],
-    ["keep", !mayBeDropped(wanted) && mayBeDropped(part.object) && mayBeDropped(stored)],
-    ["duration", got?.durationS !== sent?.durationS],
-    ["times", got?.renewMs !== sent?.renewMs],
+  const differences: [string, boolean][] = [
+    [`change or remove the annotation ${MARKER_ANNOTATION}`, differ((it) => it.annotations[MARKER_ANNOTATION])],
+    [`change or remove the label ${GUARDED_LABEL}`, differ((it) => it.labels[GUARDED_LABEL])],
+    [
+      `change the ${part.format.timed ? "holder" : "owner"}`,
+      got?.holder !== sent?.holder || got?.barred !== sent?.barred,
+    ],
+    [
+      "remove the annotations that keep an upgrade from deleting it",
+      !mayBeDropped(wanted) && mayBeDropped(part.object) && mayBeDropped(stored),
+    ],
+    ["change the lease duration", got?.durationS !== sent?.durationS],
+    ["change the time of renewal", got?.renewMs !== sent?.renewMs],
   ];
   return differences.find(([, differs]) => differs)?.[0];
 }

@@ -5,7 +5,8 @@ import { holderOf, idOf } from "../../lock/lock.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import type { Succession } from "../../output/words/outcome.ts";
 import { currentLeader, type LockHistory, type PossibleLeader } from "../../safety/ledger.ts";
-import { type Facts, guessHolder, type Locks } from "./facts.ts";
+import { guessHolder } from "../../safety/lookup.ts";
+import type { Facts, Locks } from "./facts.ts";
 
 export interface SuccessorTracker {
   readonly previous?: string;

@@ -35,7 +35,7 @@ export class GateUser extends User {
       if (scenario.next.readyOnlyAsLeader) asked.timeoutMs += 45_000;
       if (given.reserveOnly) this.reservedBy = runId;
       const command = to && { start: () => this.command(runId, to), stop() {} };
-      const result = await upgrade(env, asked, asked, command);
+      const result = await upgrade(env, asked, command);
       const { end } = result;
       if (end.how === "halted" && "thrown" in end.halt) throw end.halt.thrown;
       for (const { passage } of result.workloads) this.world.count(`gate result: ${passage.end?.how ?? end.how}`);

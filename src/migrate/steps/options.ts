@@ -1,0 +1,73 @@
+/** What the user asked of a migration by name. */
+
+import { nameOf } from "../../lock/object.ts";
+import type { Workload } from "../../lock/pod.ts";
+import type { Style } from "../../lock/style.ts";
+import { MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
+import type { Route } from "../../output/words/commands.ts";
+import { migrateCommand, swap, undoCommand } from "../../output/words/commands.ts";
+import { present } from "../../output/words/grammar.ts";
+import type { Advice } from "../../output/words/outcome.ts";
+import type { Again } from "../../runtime/steps/again.ts";
+import { sharedFlags, switches } from "../../runtime/steps/again.ts";
+import type { RunOptions } from "../../runtime/steps/options.ts";
+
+const LONGEST_DEFAULT_SUCCESSOR_WAIT_MS = 5 * MINUTE_MS;
+
+/** The flags that describe the upgrade. */
+export interface UpgradeFlags {
+  workload?: Omit<Workload, "namespace">;
+  toWorkload?: Omit<Workload, "namespace">;
+  toStyle?: Style;
+}
+
+export interface MigrateOptions extends RunOptions, UpgradeFlags {
+  reserveOnly: boolean;
+  now: boolean;
+  abort: boolean;
+  unseal: boolean;
+  ignoreNotFound: boolean;
+  /** It may exit while a fence stands that only the admission policy would make every elector respect. */
+  allowUnguarded?: boolean;
+  /** The moves take this workload's last migration back. */
+  undo?: Workload;
+}
+
+/** A standby tries again well within a lease duration, and the Java client may wait out a whole one first. */
+export function withTimeForStandby(options: MigrateOptions, durationS: number): MigrateOptions {
+  const { successorWaitMs, isDefaultSuccessorWait } = options;
+  if (!isDefaultSuccessorWait || successorWaitMs === 0) return options;
+  const neededMs = Math.min(Math.ceil(1.5 * durationS) * SECOND_MS, LONGEST_DEFAULT_SUCCESSOR_WAIT_MS);
+  return { ...options, successorWaitMs: Math.max(successorWaitMs, neededMs) };
+}
+
+/** The flags that describe the upgrade. Advice and Jobs both pass them on. */
+export function upgradeFlags({ workload, toWorkload, toStyle }: UpgradeFlags): string[] {
+  return present([
+    workload && `--workload=${nameOf(workload)}`,
+    toWorkload && `--to-workload=${nameOf(toWorkload)}`,
+    toStyle && `--to-style=${toStyle}`,
+  ]);
+}
+
+export function migrateAgain(routes: Route[], asked: MigrateOptions): Again<MigrateOptions> {
+  return (changes) => {
+    const options = { ...asked, ...changes };
+    const { reserveOnly, now, abort, evict, unseal, allowUnguarded, ignoreNotFound } = options;
+    const own = switches({ reserveOnly, now, abort, evict, unseal, allowUnguarded, ignoreNotFound });
+    const flags = [...own, ...upgradeFlags(options), ...sharedFlags(options)];
+    return options.undo && !abort && !unseal ? undoCommand(options.undo, ...flags) : migrateCommand(routes, ...flags);
+  };
+}
+
+/** A way back keeps the times. What was said of the upgrade, or of the old leader, does not hold for it. */
+export const WAY_BACK = {
+  ...{ reserveOnly: false, now: false, abort: false, evict: false, unseal: false, assumeStopped: false },
+  ...{ ignoreNotFound: false, workload: undefined, toWorkload: undefined, toStyle: undefined, command: undefined },
+  undo: undefined,
+};
+
+export function rollBack(routes: Route[], asked: MigrateOptions): Advice {
+  const command = migrateAgain(routes.map(swap), asked)({ ...WAY_BACK, now: true });
+  return { purpose: "to lead under the old lock again", command };
+}
