@@ -3,8 +3,7 @@
 import { lookUp } from "../holders/find.ts";
 import { type Inventory, reportOn } from "../holders/list.ts";
 import { isUser } from "../holders/rules/attribution.ts";
-import { fetchWorkload } from "../holders/workloads.ts";
-import { type Cluster, FORBIDDEN, WORKLOAD_KINDS } from "../kube/cluster.ts";
+import { type Cluster, FORBIDDEN, fetchWorkload, WORKLOAD_KINDS } from "../kube/cluster.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { podOf } from "../lock/holder.ts";
 import { exists, readLock } from "../lock/lock.ts";

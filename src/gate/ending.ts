@@ -16,13 +16,18 @@ import type { GateOptions } from "./steps/options.ts";
 import { upgradeAgain } from "./steps/options.ts";
 import { noPolicy } from "./steps/preflight.ts";
 import { newestRevision } from "./steps/wanted.ts";
-import { revisionWords } from "./steps/words.ts";
+import { leakWords, revisionWords } from "./steps/words.ts";
 
 type Report = UpgradeResult["workloads"][number];
 
 export function upgradeOutcome(result: UpgradeResult, asked: GateOptions): Outcome & { extra: object } {
   const plan = result.end.how === "dry-run" ? result.end.plan : undefined;
-  return { ...endingOf(result, asked), successions: [], plan, extra: { workloads: result.workloads.map(reportJson) } };
+  const { status, findings } = endingOf(result, asked);
+  const leaks = result.workloads.flatMap(({ workload, passage: { leak } }) =>
+    leak ? finding(leakWords(workload, leak), { purpose: "to see who leads", command: describeCommand(workload) }) : [],
+  );
+  const ended: Ending = { status: leaks.length > 0 ? "failed" : status, findings: [...leaks, ...findings] };
+  return { ...ended, successions: [], plan, extra: { workloads: result.workloads.map(reportJson) } };
 }
 
 function endingOf(result: UpgradeResult, asked: GateOptions): Ending {

@@ -1,11 +1,10 @@
 /** Keeps the view of one gate up to date, and performs what the upgrade asks for it. */
 
-import { fetchWorkload } from "../holders/workloads.ts";
-import { ClusterError, FORBIDDEN, isTrouble } from "../kube/cluster.ts";
+import { ClusterError, FORBIDDEN, fetchWorkload, isTrouble } from "../kube/cluster.ts";
 import { type Gate, type StoredGate, stepOf } from "../lock/gate.ts";
 import { type Lock, type LockId, readLock } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
-import { isAlive, isPodOf, type Workload, workloadKey } from "../lock/pod.ts";
+import { hasTerminated, isAlive, isPodOf, type Workload, workloadKey } from "../lock/pod.ts";
 import { formatTime } from "../lock/time.ts";
 import { Failure, finding } from "../output/words/outcome.ts";
 import type { Driver } from "../runtime/driver.ts";
@@ -13,7 +12,6 @@ import type { EnvWithProgress } from "../runtime/env.ts";
 import { proofRules } from "../runtime/steps/options.ts";
 import { blankHistory } from "../safety/ledger.ts";
 import type { Permit } from "../safety/permit.ts";
-import { hasStopped } from "../safety/proof.ts";
 import type { GateStore } from "./no-gate.ts";
 import { type GateAct, updated } from "./steps/acts.ts";
 import type { GateOptions } from "./steps/options.ts";
@@ -37,7 +35,6 @@ export class GateKeeper {
   wasThere = false;
   private readonly means: Means;
   private readonly store: GateStore;
-  private readAtMs = NEVER;
   private policyOf: string | undefined;
 
   constructor(means: Means, store: GateStore, basis: Pick<GateView, "workloads" | "ownsPolicy" | "isImagined">) {
@@ -49,6 +46,7 @@ export class GateKeeper {
       stored: undefined,
       pods: [],
       details: [],
+      readAtMs: NEVER,
       listedAtMs: NEVER,
       aliveInList: [],
       survey,
@@ -62,13 +60,10 @@ export class GateKeeper {
     const { observer } = driver;
     const [{ namespace }] = this.view.workloads;
     const startedMs = env.clock.nowMs();
-    if (startedMs - this.readAtMs >= maxAgeMs) {
-      this.update({ stored: await this.read() });
-      this.readAtMs = startedMs;
-    }
+    if (startedMs - this.view.readAtMs >= maxAgeMs) this.update({ stored: await this.read(), readAtMs: startedMs });
     const { locks = [], pods: listed = [] } = this.view.stored?.gate ?? {};
     for (const lock of locks) this.track(lock);
-    for (const lock of locks) observer.startOver(lock);
+    for (const lock of locks) observer.note(lock, { kind: "start-over" });
 
     const seen = new Map(this.currentView.pods.map((pod) => [pod.uid, pod]));
     const staying = new Set(observer.pods.podsIn([namespace]).flatMap((pod) => (isAlive(pod) ? pod.uid : [])));
@@ -77,7 +72,9 @@ export class GateKeeper {
       const last = seen.get(uid);
       // What a Pod that has ended proves depends on its Node as it is now.
       const nodeName = last?.node ?? node;
-      if (nodeName) await observer.lookup.pollNode(nodeName, last?.phase === "Failed" && hasStopped(last));
+      if (nodeName) await observer.lookup.pollNode(nodeName, last?.phase === "Failed" && hasTerminated(last));
+      if (nodeName && observer.pods.history({ namespace, name })?.current?.uid !== uid)
+        await observer.lookup.pollHeartbeat(nodeName);
     }
   }
 
@@ -98,7 +95,7 @@ export class GateKeeper {
     if (act.do === "update") return this.write(updated(stored.gate, act.update), stored);
     if (act.do === "let-in") return this.write(act.permit.gate, stored);
     if (act.do === "probe") return this.probe(stored.gate);
-    this.readAtMs = NEVER;
+    this.update({ readAtMs: NEVER });
     await this.store.remove(stored);
   }
 
@@ -148,7 +145,7 @@ export class GateKeeper {
 
   private async write(gate: Gate, over: StoredGate | undefined): Promise<void> {
     const { env, driver, options } = this.means;
-    this.readAtMs = NEVER;
+    this.update({ readAtMs: NEVER });
     try {
       await this.store.store({ ...gate, run: options.runId, attended: formatTime(env.cluster.serverNowMs()) }, over);
       driver.hasWritten = true;

@@ -1,8 +1,8 @@
 /** From the names or the selector that the user typed to the workloads of an upgrade. */
 
 import { requireNamespace } from "../holders/find.ts";
-import { fetchWorkload, requireWorkload } from "../holders/workloads.ts";
-import { type Cluster, FORBIDDEN, unlessForbidden, WORKLOAD_KINDS } from "../kube/cluster.ts";
+import { requireWorkload } from "../holders/workloads.ts";
+import { type Cluster, FORBIDDEN, fetchWorkload, unlessForbidden, WORKLOAD_KINDS } from "../kube/cluster.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { type Workload, workloadKey } from "../lock/pod.ts";
 import { Failure } from "../output/words/outcome.ts";

@@ -28,15 +28,18 @@ export async function withProof(cluster: Cluster, lock: Lock, holder: Holder, ar
   const pods = lock.timed
     ? podsOfName(traced, renewalOf(part, false), sightings)
     : withNamesakes(podsOfOwner(traced.place, ownerUid, sightings), sightings.seen, undefined);
-  const proof = proveByPods(pods, {
-    timed: lock.timed,
-    sinceMs: undefined,
-    nowMs: 0,
-    // A release waits out the few seconds in which a kubelet may still be killing the Pod.
-    serverNowMs: Number.POSITIVE_INFINITY,
+  const lookup = {
     history: () => ({ current, departed: [] }),
     isNodeReady: () => holder.nodeReady,
-  });
+    // A release waits out the time in which a kubelet may still be killing the Pod.
+    lastHeardMs: () => Number.POSITIVE_INFINITY,
+    competesAgain: () => false,
+  };
+  const proof = proveByPods(
+    pods,
+    { timed: lock.timed, sinceMs: undefined },
+    { nowMs: 0, serverNowMs: 0, pods: lookup },
+  );
   const found = current && !podOf(holder) ? holderAt(holder.identity, { kind: "found", pod: current }) : holder;
   return { ...found, isStopped: proof !== undefined, ...(proof && { isCertain: true }) };
 }

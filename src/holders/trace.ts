@@ -1,11 +1,12 @@
 /** Gathers what `traceHolder` needs. A generated name costs no request; one that can recur, a search of the cluster. */
 
-import { type Cluster, FORBIDDEN, unlessForbidden } from "../kube/cluster.ts";
-import { type Holder, hostToFind, placeOf, type Surroundings } from "../lock/holder.ts";
+import { type Cluster, FORBIDDEN, fetchWorkload, unlessForbidden } from "../kube/cluster.ts";
+import { type Holder, hostToFind, placeOf, type Surroundings, workloadOf } from "../lock/holder.ts";
 import { hostnamesOf, isGeneratedName, looksLikePodName } from "../lock/identity.ts";
 import type { Lock } from "../lock/lock.ts";
 import { keyOf, type Named } from "../lock/object.ts";
-import type { Node, Pod } from "../lock/pod.ts";
+import type { Node, Pod, Workload } from "../lock/pod.ts";
+import { DEFAULT_GRACE_S } from "../lock/pod.ts";
 import { type FormerPod, type Search, type Trace, traceHolder } from "../safety/certainty.ts";
 
 /** `remembered` is a Pod of the holder's name that we, or an earlier run, saw. */
@@ -20,8 +21,9 @@ export async function trace(
   if (!host) return { kind: "unknown" };
   const pods = around.podsNamed(host);
   const place = placeOf(holder) ?? { namespace: lock.namespace, name: host };
-  const mayHaveBeenPod = lock.timed && pods.length === 0 && looksLikePodName(host);
-  const former = remembered ?? (mayHaveBeenPod ? await killedPod(cluster, place) : undefined);
+  const mayHaveBeenPod = lock.timed && pods.length === 0 && (remembered || looksLikePodName(host));
+  const killed = mayHaveBeenPod ? await killedPod(cluster, remembered ?? place, workloadOf(holder)) : undefined;
+  const former = killed ? { ...killed, ...remembered } : remembered;
   const near: Search = { pods, former, nodes: around.nodesNamed(host).map(({ name }) => name), isComplete: false };
   const canRecur = lock.timed && [...pods, former].some((pod) => pod && !pod.hasGeneratedName);
   return traceHolder(lock, holder.identity, canRecur ? await widen(cluster, lock, host, near) : near);
@@ -43,14 +45,18 @@ async function widen(cluster: Cluster, { namespace }: Lock, host: string, near: 
 }
 
 /** The kubelet gives the same reason when it restarts a container, but other words. */
-async function killedPod(cluster: Cluster, place: Named): Promise<FormerPod | undefined> {
-  const events = await unlessForbidden(cluster.eventsAbout(place));
-  const times = (events === FORBIDDEN ? [] : events)
+async function killedPod(cluster: Cluster, { namespace, name }: Named, workload?: Workload) {
+  const events = await unlessForbidden(cluster.eventsAbout({ namespace, name }));
+  const [last] = (events === FORBIDDEN ? [] : events)
     .filter(({ kind, reporter, reason }) => kind === "pod" && reporter === "kubelet" && reason === "Killing")
-    .filter(({ message }) => message.startsWith("Stopping container"))
-    .flatMap(({ createdMs }) => createdMs ?? []);
-  if (times.length === 0) return undefined;
-  return { ...place, hasGeneratedName: isGeneratedName(place.name), killedMs: Math.max(...times) };
+    .filter(({ message, createdMs }) => message.startsWith("Stopping container") && createdMs !== undefined)
+    .toSorted((a, b) => (b.createdMs ?? 0) - (a.createdMs ?? 0));
+  if (!last) return undefined;
+  // The Pod's own grace period has gone with it, and its workload's may be that of a later revision.
+  const details = workload && (await fetchWorkload(cluster.quiet(), workload));
+  const graceSeconds = Math.max(DEFAULT_GRACE_S, (details !== FORBIDDEN && details?.graceS) || 0);
+  const { createdMs: killedMs, node } = last;
+  return { namespace, name, hasGeneratedName: isGeneratedName(name), killedMs, node, graceSeconds };
 }
 
 function namesakes(nodes: Node[], host: string): string[] {

@@ -1,7 +1,7 @@
 /** From a workload or a namespace to its details and its locks, which may be in any namespace. */
 
 import { ELSEWHERE } from "../diagnose/rules/hidden.ts";
-import { type Cluster, FORBIDDEN, isTrouble, unlessForbidden, WORKLOAD_KINDS } from "../kube/cluster.ts";
+import { type Cluster, FORBIDDEN, fetchWorkload, isTrouble } from "../kube/cluster.ts";
 import { hostToFind } from "../lock/holder.ts";
 import { fitsWorkload, looksLikePodName } from "../lock/identity.ts";
 import { holderOf, type Lock } from "../lock/lock.ts";
@@ -15,15 +15,6 @@ import { PodFinder } from "./pod-finder.ts";
 import { addressIn } from "./rules/inference.ts";
 import type { PodIndex } from "./rules/pod-index.ts";
 import { namedApps, phrasesOf } from "./rules/users.ts";
-
-/** A kind of controller that we do not know is as good as forbidden. */
-export async function fetchWorkload(
-  cluster: Cluster,
-  workload: Workload,
-): Promise<WorkloadDetails | typeof FORBIDDEN | undefined> {
-  const kind = WORKLOAD_KINDS.find((known) => known === workload.kind);
-  return kind ? unlessForbidden(cluster.get(kind, workload)) : FORBIDDEN;
-}
 
 /** Undefined where we may not read it. That there is no such workload is an error. */
 export async function requireWorkload(cluster: Cluster, workload: Workload): Promise<WorkloadDetails | undefined> {

@@ -52,6 +52,7 @@ async function eventsAbout(api: Api, { namespace, name }: Named): Promise<LockEv
     createdMs: parseTime(metadata.creationTimestamp),
     count: event.count,
     reporter: event.source?.component || event.reportingComponent,
+    node: event.source?.host || event.reportingInstance,
     reason,
     message,
   }));

@@ -179,3 +179,12 @@ export function ifAble<T>(lookup: Promise<T>): Promise<T | undefined> {
     return undefined;
   });
 }
+
+/** A kind of controller that we do not know is as good as forbidden. */
+export async function fetchWorkload(
+  cluster: Cluster,
+  workload: Workload,
+): Promise<WorkloadDetails | typeof FORBIDDEN | undefined> {
+  const kind = WORKLOAD_KINDS.find((known) => known === workload.kind);
+  return kind ? unlessForbidden(cluster.get(kind, workload)) : FORBIDDEN;
+}

@@ -92,8 +92,9 @@ export function decodePod({ metadata = {}, spec, status = {} }: Wire<V1Pod>): Po
     resourceVersion: metadata.resourceVersion ?? "",
     createdMs: parseTime(metadata.creationTimestamp) ?? 0,
     hasGeneratedName: isGeneratedName(name, workload?.kind === "statefulset" ? undefined : generateName),
-    hostname: spec?.hostNetwork ? undefined : spec?.hostname || name,
-    graceS: spec?.terminationGracePeriodSeconds ?? DEFAULT_GRACE_S,
+    hostname: spec?.hostNetwork ? undefined : spec?.hostnameOverride || spec?.hostname || name,
+    graceS: Math.max(spec?.terminationGracePeriodSeconds ?? DEFAULT_GRACE_S, metadata.deletionGracePeriodSeconds ?? 0),
+    deletionMs: parseTime(metadata.deletionTimestamp),
     phase: status.phase ?? "Pending",
     isFailedByGC: status.phase === "Failed" && isFailedByGC(metadata, status),
     reason: status.reason,
@@ -101,7 +102,7 @@ export function decodePod({ metadata = {}, spec, status = {} }: Wire<V1Pod>): Po
     ready: isReady(status.conditions),
     node: spec?.nodeName || undefined,
     serviceAccount: spec?.serviceAccountName || "default",
-    hasToken: spec?.volumes?.some(({ projected }) => projected?.sources?.some((it) => it.serviceAccountToken)),
+    hasToken: spec?.volumes?.some(({ projected }) => projected?.sources?.some(isApiToken)),
     workload,
     revision: labels["pod-template-hash"] ?? labels["controller-revision-hash"] ?? "",
     containers: (status.containerStatuses ?? []).map(container),
@@ -112,6 +113,11 @@ export function decodePod({ metadata = {}, spec, status = {} }: Wire<V1Pod>): Po
     isStatic: metadata.annotations?.["kubernetes.io/config.mirror"] !== undefined,
     programs: spec?.containers.flatMap(programsOf),
   };
+}
+
+/** One for a named audience is for another service, such as a cloud's. */
+function isApiToken({ serviceAccountToken }: { serviceAccountToken?: { audience?: string } }): boolean {
+  return serviceAccountToken !== undefined && !serviceAccountToken.audience;
 }
 
 /** The collector adds its condition only for a Node that has gone. For one that is out of service it just sets the phase. */
@@ -132,7 +138,7 @@ export function decodePodRow({
   const pod = decodePod({ metadata });
   const specs = (metadata.managedFields ?? []).map(({ fieldsV1 }) => fieldsIn(fieldsV1, "f:spec"));
   const has = (field: string) => specs.some((fields) => field in fields);
-  const hasOtherHostname = has("f:hostname") && pod.workload?.kind !== "statefulset";
+  const hasOtherHostname = has("f:hostnameOverride") || (has("f:hostname") && pod.workload?.kind !== "statefulset");
   pod.isOutline = true;
   pod.phase = conditions?.[0]?.reason ?? String(status);
   pod.ready = /^([1-9]\d*)\/\1$/.test(String(ready));
@@ -205,6 +211,7 @@ export function decodeWorkloadDetails(kind: string, workload: Wire<V1Deployment>
     kind,
     ...placeOf(workload.metadata ?? {}),
     replicas: workload.spec?.replicas,
+    graceS: workload.spec?.template.spec?.terminationGracePeriodSeconds,
     images: containers.flatMap(({ image }) => image ?? []),
     words: containers.flatMap(({ command = [], args = [], env = [] }) => [
       ...command,

@@ -21,6 +21,7 @@ export interface WorkloadDetails extends Workload {
   /** How many Pods it should have. Undefined for a DaemonSet. */
   replicas?: number;
   images: string[];
+  graceS?: number;
   /** Its containers' commands and arguments, and their variables as `NAME=value`. They may hold credentials. */
   words: string[];
   /** Changes with its spec, and when it is created anew. */
@@ -66,7 +67,10 @@ export interface Pod extends Named {
   hasGeneratedName: boolean;
   /** What its processes take for their host's name. Undefined under hostNetwork, where that is the Node's. */
   hostname: string | undefined;
+  /** For how long it may work on once it is deleted. */
   graceS: number;
+  /** When that time ends, by the server's clock. */
+  deletionMs?: number;
   phase: string;
   /** The Pod garbage collector set its phase, without a word from the kubelet. */
   isFailedByGC: boolean;
@@ -76,7 +80,7 @@ export interface Pod extends Named {
   ready: boolean;
   node: string | undefined;
   serviceAccount: string;
-  /** It has a token that names it to the API server. */
+  /** It has a token that names it, and that is meant for the API server. */
   hasToken?: boolean;
   workload: Workload | undefined;
   /** Tells one Pod template of the workload from another. */
@@ -108,7 +112,7 @@ export interface PodHistory {
   departed: Pod[];
 }
 
-/** What its phase says, whoever set that. `hasStopped` is the proof. */
+/** What its phase says, whoever set that. `hasTerminated` is the proof. */
 export function hasEnded(pod: Pod): boolean {
   return pod.phase === "Succeeded" || pod.phase === "Failed";
 }
@@ -155,4 +159,11 @@ export function containerKey({ name, restarts }: Container): string {
 
 export function workloadKey({ kind, namespace, name }: Workload): string {
   return `${kind}/${namespace}/${name}`;
+}
+
+/** The kubelet's word that nothing in the Pod runs, or will. */
+export function hasTerminated(pod: Pod): boolean {
+  // The kubelet gives a reason when it ends a Pod early. Otherwise a waiting container is a status that went stale.
+  const isStale = pod.reason === undefined && pod.containers.some(({ state }) => state === "waiting");
+  return hasEnded(pod) && !pod.isFailedByGC && !isStale && runningContainers(pod).length === 0;
 }

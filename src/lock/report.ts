@@ -19,6 +19,8 @@ export interface LockEvent {
   /** How often it happened, from `createdMs` to `timeMs`. */
   count?: number;
   reporter: string | undefined;
+  /** Where a kubelet reported it. */
+  node?: string;
   reason: string;
   message: string;
 }

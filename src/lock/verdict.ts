@@ -1,12 +1,11 @@
 /** The state of a lock at one glance, from stored times. Every command that names a state gets it here. */
 
 import { podNameOf } from "../safety/certainty.ts";
-import { hasStopped } from "../safety/proof.ts";
 import { describeHolder, type Holder, podOf, workloadOf } from "./holder.ts";
 import { durationOf, type Lock, mainPart, migrationMarker, purposeOfLock } from "./lock.ts";
 import type { Marker } from "./marker.ts";
 import { nameOf } from "./object.ts";
-import { hasEnded, type Pod } from "./pod.ts";
+import { hasEnded, hasTerminated, type Pod } from "./pod.ts";
 import { readPreference } from "./preference.ts";
 import type { Purpose } from "./purpose.ts";
 import { DAY_MS, formatSpan, SECOND_MS } from "./time.ts";
@@ -107,7 +106,7 @@ function judgeExpired(lock: Lock, holder: Holder, ageMs: number, serverNowMs: nu
       reason: `${since}; ${whyStopped(holder)}, and Camel's standbys wait for as long as it exists`,
     };
   }
-  const mayRun = pod ? !hasStopped(pod) : holder.pod.kind === "unseen" && holder.pod.why !== "not-a-pod";
+  const mayRun = pod ? !hasTerminated(pod) : holder.pod.kind === "unseen" && holder.pod.why !== "not-a-pod";
   const about =
     whyStopped(holder) ??
     (holder.nodeReady === false
@@ -184,7 +183,7 @@ function whyStopped(holder: Holder): string | undefined {
   const who = describeHolder(holder);
   if (holder.pod.kind === "unseen" || (pod && !hasEnded(pod) && !holder.isStopped)) return undefined;
   if (pod && hasEnded(pod)) {
-    if (!hasStopped(pod)) return `${who} is marked ${pod.phase}, but not by its kubelet, and may still run`;
+    if (!hasTerminated(pod)) return `${who} is marked ${pod.phase}, but not by its kubelet, and may still run`;
     return `${holder.isStopped ? who : `${who}, probably its holder,`} has ended (${pod.reason ?? pod.phase})`;
   }
   const workload = workloadOf(holder);

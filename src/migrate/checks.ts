@@ -1,7 +1,6 @@
 /** The part of the preflight that has to ask the server. */
 
-import { fetchWorkload } from "../holders/workloads.ts";
-import { type Cluster, FORBIDDEN, unlessForbidden } from "../kube/cluster.ts";
+import { type Cluster, FORBIDDEN, fetchWorkload, unlessForbidden } from "../kube/cluster.ts";
 import { nameOf } from "../lock/object.ts";
 import { describeLack, describeRights, type Right, rightsToLead, rightsToWrite, rightToEvict } from "../lock/rights.ts";
 import type { Finding } from "../output/words/outcome.ts";

@@ -1,7 +1,6 @@
 /** Starts watching each move's locks, and finds the rollout that it follows. */
 
-import { fetchWorkload } from "../holders/workloads.ts";
-import { FORBIDDEN, unlessForbidden } from "../kube/cluster.ts";
+import { FORBIDDEN, fetchWorkload, unlessForbidden } from "../kube/cluster.ts";
 import { helmAdoption } from "../lock/deployers.ts";
 import { exists, idOf, type Lock } from "../lock/lock.ts";
 import { nameOf, sameRef } from "../lock/object.ts";

@@ -1,25 +1,36 @@
+import { readElectionLog } from "../holders/rules/election-log.ts";
 import { survey } from "../holders/surroundings.ts";
 import { trace } from "../holders/trace.ts";
-import { FORBIDDEN, unlessForbidden } from "../kube/cluster.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { FORBIDDEN, ifAble, unlessForbidden } from "../kube/cluster.ts";
 import type { Env } from "../kube/env.ts";
+import { lease } from "../lock/formats/lease.ts";
 import { type Holder, holderAt, hostToFind, locateHolder, placeOf, podOf } from "../lock/holder.ts";
 import { isGeneratedName } from "../lock/identity.ts";
 import type { Lock } from "../lock/lock.ts";
+import { readPart } from "../lock/lock.ts";
 import type { Named } from "../lock/object.ts";
+import { sameName } from "../lock/object.ts";
 import type { Pod, PodHistory } from "../lock/pod.ts";
+import { runningContainers } from "../lock/pod.ts";
+import { NODE_LEASE_NAMESPACE } from "../lock/purpose.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import type { FormerPod, Trace } from "../safety/certainty.ts";
 import type { PodLookup } from "../safety/lookup.ts";
 import type { PodTracker } from "./pod-tracker.ts";
 
-const NODE_POLL_MS = 2 * SECOND_MS;
+const POLL_MS = 2 * SECOND_MS;
 
 /** Looks for each identity that a run meets, once, and follows its Pod from then on. */
 export class Locator implements PodLookup {
   private readonly env: Env;
   private readonly pods: PodTracker;
   private readonly located = new Map<string, { guess: Holder; trace: Trace }>();
-  private readonly nodes = new Map<string | undefined, { isReady: boolean | undefined; atMs: number }>();
+  private readonly nodes = new Map<string | undefined, boolean | undefined>();
+  private readonly heartbeats = new Map<string | undefined, number | undefined>();
+  private readonly competing = new Set<string>();
+  /** When we last asked each question. Infinite once it was forbidden. */
+  private readonly askedAtMs = new Map<string, number>();
 
   constructor(env: Env, pods: PodTracker) {
     this.env = env;
@@ -30,7 +41,11 @@ export class Locator implements PodLookup {
 
   readonly podsIn = (namespaces: string[]): Pod[] => this.pods.podsIn(namespaces);
 
-  readonly isNodeReady = (name: string | undefined): boolean | undefined => this.nodes.get(name)?.isReady;
+  readonly isNodeReady = (name: string | undefined): boolean | undefined => this.nodes.get(name);
+
+  readonly lastHeardMs = (node: string | undefined): number | undefined => this.heartbeats.get(node);
+
+  readonly competesAgain = ({ uid }: Pod): boolean => this.competing.has(uid);
 
   readonly trace = (lock: Lock, identity: string): Trace =>
     this.located.get(locationKey(lock, identity))?.trace ?? { kind: "unknown" };
@@ -69,13 +84,37 @@ export class Locator implements PodLookup {
   }
 
   /** A Node that has been deleted is not Ready. */
-  async pollNode(name: string, isUrgent: boolean): Promise<void> {
-    const { cluster, clock } = this.env;
-    const atMs = clock.nowMs();
-    if (atMs - (this.nodes.get(name)?.atMs ?? Number.NEGATIVE_INFINITY) < (isUrgent ? 0 : NODE_POLL_MS)) return;
-    const node = await unlessForbidden(cluster.get("node", { namespace: "", name }));
-    const isReady = node === FORBIDDEN ? undefined : node?.ready === true;
-    this.nodes.set(name, { isReady, atMs: node === FORBIDDEN ? Number.POSITIVE_INFINITY : atMs });
+  pollNode(name: string, isUrgent: boolean): Promise<void> {
+    return this.poll(`node ${name}`, isUrgent ? 0 : POLL_MS, async (cluster) => {
+      this.nodes.set(name, (await cluster.get("node", { namespace: "", name }))?.ready === true);
+    });
+  }
+
+  pollHeartbeat(name: string): Promise<void> {
+    return this.poll(`heartbeat ${name}`, POLL_MS, async (cluster) => {
+      const ref = { kind: "lease", namespace: NODE_LEASE_NAMESPACE, name } as const;
+      this.heartbeats.set(name, readPart(ref, lease, await cluster.get("lease", ref)).renewedAtMs);
+    });
+  }
+
+  /** Without a log we only wait for longer. */
+  async pollLog(place: Named, lock: Lock): Promise<void> {
+    const pod = this.history(place)?.current;
+    if (!pod) return;
+    await this.poll(`log ${pod.uid} ${lock.name}`, POLL_MS, async (cluster) => {
+      const logs = await Promise.all(
+        runningContainers(pod).map(({ name }) => ifAble(cluster.quiet().logOf(pod, name))),
+      );
+      const mentions = logs.flatMap((log) => readElectionLog(log ?? "").mentions);
+      if (mentions.some((it) => sameName(it, lock) && it.competesAgain)) this.competing.add(pod.uid);
+    });
+  }
+
+  private async poll(question: string, everyMs: number, ask: (cluster: Cluster) => Promise<void>): Promise<void> {
+    const atMs = this.env.clock.nowMs();
+    if (atMs - (this.askedAtMs.get(question) ?? Number.NEGATIVE_INFINITY) < everyMs) return;
+    const answer = await unlessForbidden(ask(this.env.cluster));
+    this.askedAtMs.set(question, answer === FORBIDDEN ? Number.POSITIVE_INFINITY : atMs);
   }
 
   /** A Pod that has gone by the time we look for it was still a Pod, if we or an earlier run saw it. */

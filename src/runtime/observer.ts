@@ -4,14 +4,15 @@ import { fetchLock } from "../holders/find.ts";
 import { allEnded } from "../holders/lanes.ts";
 import type { Env } from "../kube/env.ts";
 import { inOwnStyle } from "../lock/assemble.ts";
+import { DEFAULT_DURATION_S } from "../lock/fence.ts";
 import { isPerProcess } from "../lock/identity.ts";
 import { type LockObject, type Named, nameOf, type ObjectRef, sameRef } from "../lock/object.ts";
-import { isPodOf, type Pod, type Workload } from "../lock/pod.ts";
-import { claimsOf } from "../safety/claims.ts";
+import { isPodOf, type Pod } from "../lock/pod.ts";
+import { SECOND_MS } from "../lock/time.ts";
 import { type LockHistory, type PossibleLeader, provedByMs } from "../safety/ledger.ts";
 import { type Observation, observe } from "../safety/observe.ts";
-import { NO_WRITES } from "../safety/own-writes.ts";
 import type { Reading } from "../safety/reading.ts";
+import { hasStopped } from "../safety/stopped.ts";
 import { follow } from "./follow.ts";
 import { Locator } from "./locator.ts";
 import { PodTracker } from "./pod-tracker.ts";
@@ -59,15 +60,6 @@ export class Observer {
 
   isTracking(lock: ObjectRef): boolean {
     return this.locks.some(({ history }) => sameRef(history.lock, lock));
-  }
-
-  /** Forgets our own opening of a lock that has been taken since, so that we may open it again. */
-  startOver(lock: ObjectRef): void {
-    const tracked = this.tracked(lock);
-    const { ownWrites, opening, lock: now } = tracked.history;
-    const isTaken = now.parts[0].holder !== "" && (opening !== undefined || now.parts.every(({ holder }) => holder));
-    if (!isTaken || !ownWrites.some(({ opened }) => opened)) return;
-    tracked.history = { ...tracked.history, opening: undefined, ownWrites: ownWrites.map(() => NO_WRITES) };
   }
 
   note(lock: ObjectRef, observation: Observation): void {
@@ -132,15 +124,14 @@ export class Observer {
   }
 
   private async locateLeaders(ref: ObjectRef): Promise<void> {
-    const { lock, leaders, workload } = this.history(ref);
+    const { lock, leaders } = this.history(ref);
     for (const leader of leaders.filter(({ proof }) => !proof)) {
       const { identity, lookup, pods } = leader;
       const noted = lookup?.after === "old-marker" && lookup.displaced.pod?.uid ? [lookup.displaced.pod] : [];
       await this.lookup.locate(lock, identity, [...pods, ...noted, ...this.oldPods(), ...this.gatedPods()]);
       if (lookup) {
         const located = { trace: this.lookup.trace(lock, identity), seen: await this.podsSeenFor(ref, leader) };
-        const oldPods = workload ? this.oldPods(workload) : [];
-        this.note(ref, { kind: "located", identity, ...located, oldPods, serverNowMs: this.env.cluster.serverNowMs() });
+        this.note(ref, { kind: "located", identity, ...located, serverNowMs: this.env.cluster.serverNowMs() });
       }
     }
   }
@@ -157,31 +148,37 @@ export class Observer {
 
   private async prove(ref: ObjectRef): Promise<void> {
     const { cluster, clock } = this.env;
-    const { lock, leaders } = this.history(ref);
+    const { lock, leaders, silentMs, durationS = DEFAULT_DURATION_S } = this.history(ref);
+    const hasGivenUp = silentMs >= durationS * SECOND_MS;
     for (const pod of leaders.flatMap(({ proof, pods }) => (proof ? [] : pods))) {
       await this.pods.follow(pod);
       const current = this.pods.history(pod)?.current;
-      const node = pod.node ?? (current?.uid === pod.uid ? current?.node : undefined);
+      const isThere = current !== undefined && current.uid === pod.uid;
+      const node = pod.node ?? (isThere ? current.node : undefined);
       const wasNotRunning = pod.containers.length === 0;
-      if (node && (wasNotRunning || !lock.timed || current?.uid !== pod.uid)) {
+      if (node && (wasNotRunning || !lock.timed || !isThere || hasGivenUp))
         await this.lookup.pollNode(node, wasNotRunning);
-      }
+      if (node && !isThere) await this.lookup.pollHeartbeat(node);
     }
-    const moment = { nowMs: clock.nowMs(), serverNowMs: cluster.serverNowMs(), pods: this.lookup };
-    const { history, isNodeReady } = this.lookup;
-    this.note(ref, { kind: "pods", history, isNodeReady, nowMs: moment.nowMs });
-    for (const { identity, proof, restsOn } of claimsOf(this.history(ref), moment)) {
-      const answers = await Promise.all(restsOn.map((pod) => this.pods.isConfirmed(pod, proof === "absence")));
-      if (!answers.includes(false)) this.note(ref, { kind: "proved", identity, proof, nowMs: clock.nowMs() });
+    const lingering = hasGivenUp ? leaders.flatMap(({ pods }) => pods).filter(({ runsOn }) => runsOn) : [];
+    for (const pod of lingering) await this.lookup.pollLog(pod, lock);
+
+    const seen = { nowMs: clock.nowMs(), serverNowMs: cluster.serverNowMs(), pods: this.lookup };
+    this.note(ref, { kind: "pods", ...seen });
+    const ledger = this.history(ref);
+    for (const leader of ledger.leaders.filter(({ proof }) => !proof)) {
+      const proof = hasStopped({ ledger, leader }, seen);
+      const restsOn = proof?.kind === "termination" || proof?.kind === "absence" ? leader.pods : [];
+      const answers = await Promise.all(restsOn.map((pod) => this.pods.isConfirmed(pod, proof?.kind === "absence")));
+      if (proof && !answers.includes(false)) this.note(ref, { kind: "proved", identity: leader.identity, proof });
     }
   }
 
-  /** Those that the markers name, of `only` or of any workload. */
-  private oldPods(only?: Workload): Named[] {
+  /** Those that the markers name. */
+  private oldPods(): Named[] {
     return this.locks.flatMap(({ history }) => {
       const { workload, oldPods = [] } = history.lock.marker?.rollout ?? {};
-      const applies = workload && sameRef(workload, only ?? workload);
-      return applies ? oldPods.map((name) => ({ namespace: workload.namespace, name })) : [];
+      return workload ? oldPods.map((name) => ({ namespace: workload.namespace, name })) : [];
     });
   }
 

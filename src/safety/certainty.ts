@@ -32,6 +32,8 @@ export interface CertainPod extends Readonly<TrackedPod>, Certain {
   readonly killedMs?: number;
   /** Since when we have found it gone, on our own clock. */
   readonly goneSinceMs?: number;
+  /** What ran in it at the holder's last write is still reported as running. */
+  readonly runsOn?: boolean;
   /** It does not own the for-life lock, but has the owner's name. A process that starts in it leads too. */
   readonly isNamesake?: boolean;
 }
@@ -42,9 +44,8 @@ export interface Candidate extends Named {
 }
 
 /** A Pod that has gone, and that we know of from our own sight, a marker or the kubelet's Event. */
-export interface FormerPod extends Named {
+export interface FormerPod extends Named, Pick<CertainPod, "killedMs" | "node" | "graceSeconds"> {
   hasGeneratedName: boolean;
-  killedMs?: number;
 }
 
 export type CertainTrace = Certain & { kind: "certain"; place: Named; former: FormerPod | undefined };
@@ -110,24 +111,21 @@ export function podsOfName({ former }: CertainTrace, renewal: Renewal, sightings
   // One that has not started may only have taken the name of a Pod that was deleted by force, and runs on.
   const isUnstarted = (pod: Pod) => !pod.hasGeneratedName && allContainers(pod).every(isUnstartedContainer);
   if (sightings.earlier.length === 0 && ran.length > 0 && ran.every(isUnstarted)) return [];
-  const killedMs = former?.killedMs ?? Number.POSITIVE_INFINITY;
-  const wasRunning = former && latestMs <= killedMs + DEFAULT_GRACE_S * SECOND_MS;
+  // Only its kubelet's Event tells when a Pod that no run saw has stopped.
+  const { killedMs, graceSeconds = DEFAULT_GRACE_S } = former ?? {};
+  const wasRunning = former && killedMs !== undefined && latestMs <= killedMs + graceSeconds * SECOND_MS;
   return among(ran, wasRunning ? [former] : [], renewal, sightings);
 }
 
-/** The user's word is that the holder is one of a workload's Pods. `former` are some that an earlier run saw. */
-export function podsOfWorkload(former: Named[], renewal: Renewal, sightings: Sightings): CertainPod[] {
+/** The user's word is that the holder is one of a workload's Pods. */
+export function podsOfWorkload(renewal: Renewal, sightings: Sightings): CertainPod[] {
   const { serverMs } = renewal;
   const seen = sightings.seen.filter((pod) => !endedBefore(pod, serverMs ?? Number.NEGATIVE_INFINITY));
-  return among(
-    seen.filter((pod) => existedBy(pod, serverMs)),
-    former,
-    renewal,
-    { ...sightings, seen },
-  );
+  const ran = seen.filter((pod) => existedBy(pod, serverMs));
+  return among(ran, [], renewal, { ...sightings, seen });
 }
 
-function among(ran: Pod[], former: (Named & Partial<FormerPod>)[], renewal: Renewal, sightings: Sightings) {
+function among(ran: Pod[], former: FormerPod[], renewal: Renewal, sightings: Sightings) {
   const { seen, earlier } = sightings;
   const gone = earlier.filter(({ uid }) => !seen.some((pod) => pod.uid === uid));
   if (ran.length > 0) return [...ran.map((pod) => track(pod, earlier)), ...gone];
@@ -136,7 +134,7 @@ function among(ran: Pod[], former: (Named & Partial<FormerPod>)[], renewal: Rene
   const { isFresh, serverMs = Number.POSITIVE_INFINITY } = renewal;
   if (isFresh || seen.some(({ createdMs }) => createdMs <= serverMs)) return [];
   if (gone.length > 0) return gone;
-  return former.map(({ namespace, name, killedMs }) => asCertain({ namespace, name, containers: [], killedMs }));
+  return former.map(({ hasGeneratedName: _, ...pod }) => asCertain({ ...pod, containers: [] }));
 }
 
 /** An owner reference carries the UID. `ownerUid` is undefined once the lock names no owner. */

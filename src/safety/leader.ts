@@ -3,8 +3,8 @@
 import { isPerProcess } from "../lock/identity.ts";
 import { holderOf, type Lock } from "../lock/lock.ts";
 import type { Displaced, TrackedPod } from "../lock/marker.ts";
-import type { Named } from "../lock/object.ts";
 import type { Pod } from "../lock/pod.ts";
+import { hasTerminated } from "../lock/pod.ts";
 import { formatTime } from "../lock/time.ts";
 import {
   type CertainPod,
@@ -18,7 +18,6 @@ import {
   withNamesakes,
 } from "./certainty.ts";
 import type { LockHistory, PossibleLeader } from "./ledger.ts";
-import { hasStopped } from "./proof.ts";
 
 /** Enough for the replicas of any controller, and little enough for an annotation. */
 export const MAX_PODS_IN_MARKER = 20;
@@ -27,8 +26,6 @@ export interface Located {
   trace: Trace;
   /** The Pods of the certain name, or else of the lock's `workload`: read after the write, and those that we saw go. */
   seen: Pod[];
-  /** Pods of that workload that an earlier run saw. */
-  oldPods: Named[];
   serverNowMs: number;
 }
 
@@ -52,10 +49,10 @@ export function withPods(leader: PossibleLeader, history: LockHistory, located: 
 }
 
 function afterRenewal(leader: PossibleLeader, renewal: Renewal, { workload }: LockHistory, located: Located) {
-  const { trace, seen, oldPods, serverNowMs } = located;
+  const { trace, seen, serverNowMs } = located;
   const sightings = { seen, earlier: leader.pods };
   const named = trace.kind === "certain" ? podsOfName(trace, renewal, sightings) : undefined;
-  const pods = named ?? (workload ? podsOfWorkload(oldPods, renewal, sightings) : []);
+  const pods = named ?? (workload ? podsOfWorkload(renewal, sightings) : []);
   // A Pod that we saw running may have ended just after this write. One that we never saw running did not make it.
   const isFromElsewhere = renewal.isFresh && pods.length > 0 && !leader.seenRunning && !runs(pods, located);
   const outlivedPod = leader.outlivedPod || isFromElsewhere;
@@ -71,7 +68,7 @@ function afterOwner(leader: PossibleLeader, uid: string | undefined, lock: Lock,
 }
 
 function runs(pods: readonly CertainPod[], { seen }: Located): boolean {
-  return seen.some((pod) => !hasStopped(pod) && pods.some(({ uid }) => uid === pod.uid));
+  return seen.some((pod) => !hasTerminated(pod) && pods.some(({ uid }) => uid === pod.uid));
 }
 
 export function fromMarker(displaced: Displaced, lock: Lock): PossibleLeader {

@@ -11,7 +11,17 @@ import type { Displaced } from "../lock/marker.ts";
 import type { Workload } from "../lock/pod.ts";
 import type { CertainPod, Renewal } from "./certainty.ts";
 import { NO_WRITES, type OwnWrites } from "./own-writes.ts";
-import { fencedSilenceMs, fullSilenceMs, type Proof, watchedSilenceMs } from "./proof.ts";
+import type { ProofKind } from "./proof.ts";
+import { fencedSilenceMs, fullSilenceMs, lingerMs, watchedSilenceMs } from "./proof.ts";
+
+declare const PROVED: unique symbol;
+
+/** Only `hasStopped` makes one. `--grace` counts from `atMs`. */
+export interface Proof {
+  readonly [PROVED]: true;
+  readonly kind: ProofKind;
+  readonly atMs: number;
+}
 
 /** Why a leader's Pods have to be looked up, before any proof can rest on them. */
 export type Lookup =
@@ -36,7 +46,7 @@ export interface PossibleLeader {
   readonly seenRunning?: boolean;
   /** It wrote after its Pod had stopped, so it is not that Pod, and only silence will do. */
   readonly outlivedPod?: boolean;
-  readonly proof?: { kind: Proof | "assumed"; atMs: number };
+  readonly proof?: Proof;
 }
 
 /** Our own opening of the lock. */
@@ -66,7 +76,7 @@ export interface LockHistory {
   /** For how long we have watched it without a foreign write, up to `silenceCountedToMs`. */
   readonly silentMs: number;
   readonly silenceCountedToMs: number;
-  /** The same by its stored times, where those can prove it. */
+  /** The same by its stored times, where those can prove it. Our own fence does not end it. */
   readonly storedSilentMs: number;
   /** The age of its last renewal by any stored time. It proves nothing. */
   readonly ageMs: number;
@@ -123,10 +133,17 @@ export function silenceNeededMs(history: LockHistory, willFence = false): number
   return Math.max(watchedSilenceMs(durationS), ...fenced);
 }
 
+/** Without a fence we have deposed nobody, and a standby would not wait either. */
+export function lingerAfterFenceMs(history: LockHistory, { pods }: PossibleLeader): number {
+  return history.lock.parts.some((part) => part.fenced) ? lingerMs(pods) : 0;
+}
+
 /** When the last leader will be proved stopped and its grace over, if the lock stays silent. Infinite if never. */
 export function provedByMs(history: LockHistory, nowMs: number, willFence = false): number | undefined {
   const silenceAtMs = history.silenceCountedToMs + silenceNeededMs(history, willFence) - history.silentMs;
-  const times = unproved(history, nowMs).map(({ proof }) => (proof?.atMs ?? silenceAtMs) + history.rules.graceMs);
+  const times = unproved(history, nowMs).map(
+    (leader) => (leader.proof?.atMs ?? silenceAtMs + lingerAfterFenceMs(history, leader)) + history.rules.graceMs,
+  );
   return times.length === 0 ? undefined : Math.max(...times);
 }
 

@@ -5,10 +5,10 @@ import { holderAt, podOf } from "../lock/holder.ts";
 import type { Lock } from "../lock/lock.ts";
 import type { Named } from "../lock/object.ts";
 import type { Pod, PodHistory } from "../lock/pod.ts";
+import { hasTerminated } from "../lock/pod.ts";
 import type { CertainPod, Trace } from "./certainty.ts";
 import { podNameOf } from "./certainty.ts";
 import type { LockHistory, PossibleLeader } from "./ledger.ts";
-import { hasStopped } from "./proof.ts";
 
 export interface PodLookup {
   /** Our best guess. */
@@ -19,6 +19,21 @@ export interface PodLookup {
   podsIn(namespaces: string[]): Pod[];
   /** False for a Node that has been deleted, and undefined if we may not read it. */
   isNodeReady(name: string | undefined): boolean | undefined;
+  /** The server's time of that Node's last heartbeat, if we may read it. */
+  lastHeardMs(node: string | undefined): number | undefined;
+  /** Its log shows that it has lost a lock, and waits for it again. */
+  competesAgain(pod: Pod): boolean;
+}
+
+/** Times are on our monotonic clock, unless the server's. */
+export interface PodEvidence {
+  nowMs: number;
+  serverNowMs: number;
+  pods: Pick<PodLookup, "history" | "isNodeReady" | "lastHeardMs" | "competesAgain">;
+}
+
+export interface Evidence extends PodEvidence {
+  pods: PodLookup;
 }
 
 /** Our guess at a holder's Pod, leaving out a namesake that came after its last renewal. */
@@ -42,5 +57,5 @@ export function ownPods(leader: PossibleLeader): CertainPod[] {
 export function livePodOf(leader: PossibleLeader, lookup: PodLookup): Pod | undefined {
   return ownPods(leader)
     .map((tracked) => ({ tracked, pod: lookup.history(tracked)?.current }))
-    .find(({ tracked, pod }) => pod !== undefined && pod.uid === tracked.uid && !hasStopped(pod))?.pod;
+    .find(({ tracked, pod }) => pod !== undefined && pod.uid === tracked.uid && !hasTerminated(pod))?.pod;
 }

@@ -3,9 +3,10 @@
 import { exists, type Part } from "../lock/lock.ts";
 import type { Change } from "../lock/object.ts";
 import { type Located, withPods } from "./leader.ts";
-import type { LockHistory, PossibleLeader } from "./ledger.ts";
-import { afterReply, afterSending, type Intent, type OwnWrites } from "./own-writes.ts";
-import { followPod, type PodSight, type Proof } from "./proof.ts";
+import type { LockHistory, PossibleLeader, Proof } from "./ledger.ts";
+import type { PodEvidence } from "./lookup.ts";
+import { afterReply, afterSending, type Intent, NO_WRITES, type OwnWrites } from "./own-writes.ts";
+import { followPod } from "./proof.ts";
 import { afterReading, type Reading } from "./reading.ts";
 
 export type Observation =
@@ -16,8 +17,10 @@ export type Observation =
   | { kind: "no-namespace" }
   /** The answer to a leader's `lookup`. */
   | ({ kind: "located"; identity: string } & Located)
-  | ({ kind: "pods" } & PodSight)
-  | { kind: "proved"; identity: string; proof: Proof | "assumed"; nowMs: number };
+  | ({ kind: "pods" } & PodEvidence)
+  | { kind: "proved"; identity: string; proof: Proof }
+  /** We may want to open it once more, after someone has taken it. */
+  | { kind: "start-over" };
 
 export function observe(history: LockHistory, event: Observation): LockHistory {
   switch (event.kind) {
@@ -41,11 +44,19 @@ export function observe(history: LockHistory, event: Observation): LockHistory {
       return { ...history, leaders: history.leaders.map((leader) => ({ ...leader, pods: follow(leader) })) };
     }
     case "proved": {
-      const { identity, proof: kind, nowMs } = event;
+      const { identity, proof } = event;
       const sawItEnd =
-        kind === "termination" && history.leaders.some((it) => it.identity === identity && it.seenRunning);
-      const proved = withLeader(history, identity, (leader) => ({ ...leader, proof: { kind, atMs: nowMs } }));
-      return sawItEnd ? { ...proved, ledUntilMs: nowMs } : proved;
+        proof.kind === "termination" && history.leaders.some((it) => it.identity === identity && it.seenRunning);
+      const proved = withLeader(history, identity, (leader) => ({ ...leader, proof }));
+      return sawItEnd ? { ...proved, ledUntilMs: proof.atMs } : proved;
+    }
+    case "start-over": {
+      const { ownWrites, opening, lock } = history;
+      const isTaken =
+        lock.parts[0].holder !== "" && (opening !== undefined || lock.parts.every(({ holder }) => holder));
+      return isTaken && ownWrites.some(({ opened }) => opened)
+        ? { ...history, opening: undefined, ownWrites: ownWrites.map(() => NO_WRITES) }
+        : history;
     }
   }
 }

@@ -1,23 +1,40 @@
 /**
- * Whether a lock may be opened. `mayOpen` is the only source of a `Permit`, and `openChange`, which takes one, is the
- * only way to build a write that lets electors in.
+ * Whether a barrier may be opened: the fence on a lock, or the gate on a workload. Start here to check the safety.
  *
- * A permit carries the version of the object that it was decided on, and the write is conditional on that. In a
- * migration both locks carry this run's id by then. Whoever wants to open the source must first fence the target,
- * which changes its version and so defeats our write.
+ * Not guaranteed: that a frozen process has stopped, that a program stops when it loses its lock, or anything about a
+ * lock or a Pod that we cannot see. docs/limits.md lists what is assumed. The promise is that a barrier opens only
+ * once everyone in the ledger who may lead behind it is proved stopped.
+ *
+ * `mayOpen` is the only source of a permit, and every write that lets someone in takes one. That write is conditional
+ * on the version that the permit was decided on. In a migration both locks carry this run's id by then, so whoever
+ * wants to open the source must first fence the target, which defeats our write. A gate lists each Pod before it lets
+ * that Pod take any lock but the shared one.
  */
 
 import { GUARDED_LABEL, isOpenedByDeletion, templateOf } from "../lock/fence.ts";
+import type { Gate } from "../lock/gate.ts";
 import { type LockId, migrationMarker, type Part } from "../lock/lock.ts";
 import { MARKER_ANNOTATION, type Role } from "../lock/marker.ts";
 import type { Change, LockObject, Rehearsal } from "../lock/object.ts";
+import type { GateLedger, GatePod } from "./gate-ledger.ts";
+import { settledAtMs } from "./gate-ledger.ts";
+import { couldCompete, isProved, listPods, mayLead } from "./gate-pods.ts";
 import { isFenced, type LockHistory, ownWritesTo, type PossibleLeader, unproved } from "./ledger.ts";
 
-export type OpenRequest =
+export type FenceBarrier =
   | { to: "release"; lock: LockHistory }
   /** `lock` is the target of a migration from `source`. */
   | { to: "hand-over"; lock: LockHistory; source: LockHistory }
   | { to: "unseal"; lock: LockHistory };
+
+export type GateBarrier = { ledger: GateLedger; pods: readonly GatePod[] } & (
+  | { to: "admit"; revision: string }
+  /** The workload has wanted only `revision` since `sinceMs`. */
+  | { to: "lift"; revision: string | undefined; sinceMs: number }
+  | { to: "withdraw" }
+);
+
+export type GateBlocker = { why: "unsettled" | "unlisted" | "relied-on" } | { why: "unproved"; pods: GatePod[] };
 
 export type Blocker =
   /** Someone may still lead under `lock`. */
@@ -33,36 +50,76 @@ declare const GRANTED: unique symbol;
 /** Leave to open one object of a lock. A pair takes two, and its annotated half goes last, as the commit point. */
 export interface Permit {
   readonly [GRANTED]: true;
-  readonly to: OpenRequest["to"];
+  readonly to: FenceBarrier["to"];
   readonly lock: LockId;
   readonly part: Part & { object: LockObject };
 }
 
-export function mayOpen(request: OpenRequest, nowMs: number): Permit | Blocker[] {
-  const { to, lock: history } = request;
+/** `gate` is what the gate becomes. */
+export interface GatePermit {
+  readonly [GRANTED]: true;
+  readonly gate: Gate;
+}
+
+export function mayOpen(barrier: FenceBarrier, nowMs: number): Permit | Blocker[];
+export function mayOpen(barrier: GateBarrier, nowMs: number): GatePermit | GateBlocker[];
+export function mayOpen(barrier: FenceBarrier | GateBarrier, nowMs: number): object {
+  return "ledger" in barrier ? mayOpenGate(barrier, nowMs) : mayOpenFence(barrier, nowMs);
+}
+
+function mayOpenGate(barrier: GateBarrier, nowMs: number): Pick<GatePermit, "gate"> | GateBlocker[] {
+  const { ledger, pods } = barrier;
+  const { gate, view, facts } = ledger;
+  const lifted = { gate: { ...gate, stage: "lifted" as const, pods: [] } };
+  // No upgrade has relied on a gate that was never seen in force.
+  if (barrier.to === "withdraw") return gate.stage === "setting" ? lifted : [{ why: "relied-on" }];
+
+  const { revision } = barrier;
+  const stillLeads = (pod: GatePod) => mayLead(pod, gate) && !isProved(pod, ledger);
+  const others = pods.filter((pod) => pod.revision !== revision);
+  if (barrier.to === "lift") {
+    // Lifting gives nothing more to a revision that is admitted already.
+    const isAdmitted = gate.stage === "open" && revision === gate.revision;
+    const inTheWay = others.filter((pod) => couldCompete(pod, facts) || (!isAdmitted && stillLeads(pod)));
+    if (inTheWay.length > 0) return [{ why: "unproved", pods: inTheWay }];
+    return view.listedAtMs < barrier.sinceMs ? [{ why: "unlisted" }] : lifted;
+  }
+
+  // Nobody can take a lock any more, we have listed the Pods since, and those that may lead are proved stopped.
+  if (gate.stage !== "closing" || nowMs < settledAtMs(ledger)) return [{ why: "unsettled" }];
+  if (view.listedAtMs < settledAtMs(ledger)) return [{ why: "unlisted" }];
+  if (others.some(stillLeads)) return [{ why: "unproved", pods: others.filter(stillLeads) }];
+  const admitted = listPods(pods, ledger, (pod) => ({
+    mayLead: pod.revision === revision && (pod.isPresent || mayLead(pod, gate)),
+  }));
+  return { gate: { ...gate, stage: "open", revision: barrier.revision, shared: undefined, pods: admitted } };
+}
+
+function mayOpenFence(barrier: FenceBarrier, nowMs: number): object {
+  const { to, lock: history } = barrier;
   const { lock } = history;
-  const involved = request.to === "hand-over" ? [request.source, history] : [history];
+  const involved = barrier.to === "hand-over" ? [barrier.source, history] : [history];
   const blockers: Blocker[] = [
     ...involved.flatMap((each) =>
       unproved(each, nowMs).map((leader) => ({ why: "unproved", lock: each.lock, leader }) as const),
     ),
     ...involved.filter(({ lock }) => lock.parts.some((part) => part.markerProblem)).map(blocked("not-ours")),
-    ...fenceBlockers(request),
+    ...fenceBlockers(barrier),
   ];
   const part = lock.parts.findLast((half) => half.object && !ownWritesTo(history, half).opened);
   if (!part) blockers.push({ why: "open-already", lock });
-  return blockers.length > 0 ? blockers : ({ to, lock, part } as unknown as Permit);
+  return blockers.length > 0 ? blockers : { to, lock, part };
 }
 
-export function isPermit(answer: Permit | Blocker[]): answer is Permit {
+export function isPermit<Granted extends Permit | GatePermit>(answer: Granted | unknown[]): answer is Granted {
   return !Array.isArray(answer);
 }
 
-function fenceBlockers(request: OpenRequest): Blocker[] {
-  const { lock } = request;
+function fenceBlockers(barrier: FenceBarrier): Blocker[] {
+  const { lock } = barrier;
   const unless = (holds: boolean, why: "unfenced" | "not-ours", history = lock) =>
     holds ? [] : [blocked(why)(history)];
-  switch (request.to) {
+  switch (barrier.to) {
     case "release":
       // A for-life owner can lead again until the fence stands, so no proof from before that counts.
       return [
@@ -70,7 +127,7 @@ function fenceBlockers(request: OpenRequest): Blocker[] {
         ...unless(lock.lock.timed || isFenced(lock), "unfenced"),
       ];
     case "hand-over": {
-      const { source } = request;
+      const { source } = barrier;
       const isSealed = source.hasNoNamespace || source.lock.parts.every((part) => isOurs(source, part, "sealed"));
       const isReserved = isClosedUpTo(lock, (part) => isOurs(lock, part, "reserved"));
       return [...unless(isSealed, "unfenced", source), ...unless(isReserved, "unfenced")];

@@ -1,27 +1,25 @@
-/**
- * The three proofs that a holder has stopped: silence, termination and absence. Every command asks here.
- *
- * Not guaranteed: silence says that a well-behaved elector has given up. One that is frozen, or that ignores the
- * loss of its lock, is stopped only by its termination. docs/limits.md lists everything else that is assumed.
- */
+/** What silence and Pods can prove. `hasStopped` puts them together. */
 
 import type { Lock } from "../lock/lock.ts";
 import {
   allContainers,
   containerKey,
   DEFAULT_GRACE_S,
-  hasEnded,
+  hasTerminated,
   type Pod,
   type PodHistory,
   runningContainers,
 } from "../lock/pod.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import type { CertainPod } from "./certainty.ts";
+import type { PodEvidence } from "./lookup.ts";
 
-export type Proof = "silence" | "termination" | "absence";
+export type ProofKind = "silence" | "termination" | "absence" | "assumed";
 
 /** Time for a kubelet to learn of a deletion and kill what still runs. */
 const KILL_MS = 10 * SECOND_MS;
+/** A kubelet renews its Lease every 10 s. */
+const LATE_HEARTBEAT_MS = 25 * SECOND_MS;
 
 /** A release of an unfenced lock: one second more than a standby would wait. */
 export function watchedSilenceMs(durationS: number): number {
@@ -49,66 +47,68 @@ export function storedSilenceMs({ parts }: Lock, serverNowMs: number): number {
   return Math.min(...ages);
 }
 
-/** The kubelet's word that nothing in the Pod runs, or will. */
-export function hasStopped(pod: Pod): boolean {
-  // The kubelet gives a reason when it ends a Pod early. Otherwise a waiting container is a status that went stale.
-  const isStale = pod.reason === undefined && pod.containers.some(({ state }) => state === "waiting");
-  return hasEnded(pod) && !pod.isFailedByGC && !isStale && runningContainers(pod).length === 0;
-}
-
-export interface PodEvidence {
+/** What a proof by Pods goes by. */
+export interface Question {
+  /** The lock has silence to fall back on. */
   timed: boolean;
   /** Server time after which a container that starts cannot be the holder. */
   sinceMs: number | undefined;
-  nowMs: number;
-  serverNowMs: number;
-  /** Undefined where we cannot see. */
-  history(pod: CertainPod): PodHistory | undefined;
-  isNodeReady(name: string | undefined): boolean | undefined;
 }
 
-export type PodSight = Pick<PodEvidence, "history" | "isNodeReady" | "nowMs">;
-
 /** The holder is in one of `pods`, so every one of them must have stopped. */
-export function proveByPods(pods: readonly CertainPod[], evidence: PodEvidence): Proof | undefined {
-  const proofs = pods.map((pod) => proveByPod(pod, evidence));
+export function proveByPods(pods: readonly CertainPod[], question: Question, seen: PodEvidence): ProofKind | undefined {
+  const proofs = pods.map((pod) => proveByPod(pod, question, seen));
   if (proofs.includes(undefined)) return undefined;
   return proofs.includes("absence") ? "absence" : proofs[0];
 }
 
 /** Notes what a later status, or a later run, would no longer show. */
-export function followPod(tracked: CertainPod, sight: PodSight): CertainPod {
-  const { nowMs } = sight;
-  const history = sight.history(tracked);
+export function followPod(tracked: CertainPod, seen: PodEvidence): CertainPod {
+  const history = seen.pods.history(tracked);
   if (!history) return tracked;
-  const pod = lastStatus(tracked, history, sight);
+  const pod = lastStatus(tracked, history, seen);
   const lost = tracked.lost || (pod && isLost(pod)) || undefined;
-  if (pod && pod.uid === history.current?.uid) return { ...tracked, lost, goneSinceMs: undefined };
+  if (pod && pod.uid === history.current?.uid) {
+    return { ...tracked, lost, goneSinceMs: undefined, runsOn: runsOn(tracked, pod, seen) || undefined };
+  }
   const vanished = tracked.vanished || (pod && !endedBeforeItWent({ ...tracked, lost }, pod)) || undefined;
-  const goneSinceMs = vanished === tracked.vanished ? (tracked.goneSinceMs ?? nowMs) : nowMs;
-  return { ...tracked, lost, vanished, goneSinceMs };
+  const goneSinceMs = vanished === tracked.vanished ? (tracked.goneSinceMs ?? seen.nowMs) : seen.nowMs;
+  return { ...tracked, lost, vanished, goneSinceMs, runsOn: undefined };
 }
 
-function proveByPod(before: CertainPod, evidence: PodEvidence): Proof | undefined {
-  const history = evidence.history(before);
+/** In a Pod that stays, the container that has exited is taken for the elector's. In one that leaves, they all exit. */
+function runsOn({ containers: before }: CertainPod, pod: Pod, { pods }: PodEvidence): boolean {
+  const still = runningContainers(pod).filter((container) => before.includes(containerKey(container)));
+  const isRunning = still.length > 0 && (pod.terminating || still.length === before.length);
+  return isRunning && pods.isNodeReady(pod.node) !== false && !pods.competesAgain(pod);
+}
+
+/** A program may work on after its elector has given up, for as long as its Pod would get to stop. */
+export function lingerMs(pods: readonly CertainPod[]): number {
+  const graces = pods.map(({ graceSeconds = DEFAULT_GRACE_S }) => graceSeconds * SECOND_MS);
+  return pods.every((pod) => pod.runsOn) ? Math.max(0, ...graces) : 0;
+}
+
+function proveByPod(before: CertainPod, { timed, sinceMs }: Question, seen: PodEvidence): ProofKind | undefined {
+  const history = seen.pods.history(before);
   if (!history) return undefined;
-  const tracked = followPod(before, evidence);
-  const pod = lastStatus(tracked, history, evidence);
+  const tracked = followPod(before, seen);
+  const pod = lastStatus(tracked, history, seen);
   if (pod && pod.uid === history.current?.uid) {
-    return hasStopped(pod) || hasRestarted(tracked, pod, evidence.sinceMs) ? "termination" : undefined;
+    return hasTerminated(pod) || hasRestarted(tracked, pod, sinceMs) ? "termination" : undefined;
   }
   if (pod && !tracked.vanished) return "termination";
-  return isAbsent(tracked, evidence) ? "absence" : undefined;
+  return isAbsent(tracked, timed, seen) ? "absence" : undefined;
 }
 
 /**
  * PodGC cannot always be told from the kubelet, but it leaves the containers as they were, and acts only on a lost
  * Node. There, exits that are older than the holder's last write may hide a restart that was never reported.
  */
-function lastStatus(tracked: CertainPod, { current, departed }: PodHistory, sight: PodSight): Pod | undefined {
+function lastStatus(tracked: CertainPod, { current, departed }: PodHistory, seen: PodEvidence): Pod | undefined {
   const pod = [current, ...departed].find((each) => each !== undefined && each.uid === tracked.uid);
   const mayBeStale = pod?.phase === "Failed" && pod.reason === undefined && tracked.containers.length === 0;
-  return mayBeStale && sight.isNodeReady(pod.node) === false ? { ...pod, isFailedByGC: true } : pod;
+  return mayBeStale && seen.pods.isNodeReady(pod.node) === false ? { ...pod, isFailedByGC: true } : pod;
 }
 
 function isLost(pod: Pod): boolean {
@@ -121,7 +121,7 @@ function isLost(pod: Pod): boolean {
  */
 function endedBeforeItWent({ containers: before, lost }: CertainPod, pod: Pod): boolean {
   const allExited = pod.containers.length > 0 && pod.containers.every(({ state }) => state === "terminated");
-  return hasStopped(pod) || (before.length > 0 && allExited && !lost && runningContainers(pod).length === 0);
+  return hasTerminated(pod) || (before.length > 0 && allExited && !lost && runningContainers(pod).length === 0);
 }
 
 /** Every container that ran at the last write has exited, in a Pod that goes on. One sidecar's restart is not enough. */
@@ -136,13 +136,25 @@ function hasRestarted({ containers: before, lost }: CertainPod, pod: Pod, sinceM
   return areAllNew && before.length + running.length > 0;
 }
 
-/** A forced deletion removes the Pod and leaves the process, until its kubelet hears of it. */
-function isAbsent(tracked: CertainPod, { timed, nowMs, serverNowMs, isNodeReady }: PodEvidence): boolean {
-  const { vanished, containers, node, killedMs, goneSinceMs = nowMs, graceSeconds = DEFAULT_GRACE_S } = tracked;
-  const isKilledByNow = nowMs - goneSinceMs >= graceSeconds * SECOND_MS + KILL_MS;
-  // A timed lock has silence to fall back on. A for-life one has only the kubelet.
-  if (vanished) return !timed && isKilledByNow && isNodeReady(node) === true;
-  // An earlier run saw it running, and nobody saw how it went.
-  if (containers.length > 0) return isKilledByNow && isNodeReady(node) !== false;
-  return killedMs === undefined || serverNowMs - killedMs >= KILL_MS;
+/** A forced deletion removes the Pod and leaves the process. A Node that is cut off stays Ready for a while. */
+function isAbsent(tracked: CertainPod, timed: boolean, seen: PodEvidence): boolean {
+  const { vanished, containers, node } = tracked;
+  const killedByMs = killedBy(tracked, seen);
+  const isKilled = (seen.pods.lastHeardMs(node) ?? Number.NEGATIVE_INFINITY) >= killedByMs;
+  if (timed) return isKilled && !vanished;
+  if (isKilled || vanished) return isKilled;
+  // Nobody saw it go, and a for-life lock has no silence to fall back on.
+  return containers.length === 0 || (seen.serverNowMs >= killedByMs && seen.pods.isNodeReady(node) !== false);
+}
+
+/** The server time by which a kubelet that is in touch has killed what ran in a Pod that has gone. */
+function killedBy(tracked: CertainPod, { nowMs, serverNowMs }: PodEvidence): number {
+  const { killedMs, goneSinceMs = nowMs, graceSeconds = DEFAULT_GRACE_S } = tracked;
+  return (killedMs ?? serverNowMs - (nowMs - goneSinceMs)) + graceSeconds * SECOND_MS + KILL_MS;
+}
+
+/** Whether it will be proved absent in a moment, if its Node goes on being heard from. */
+export function isAbsenceDue({ node, vanished, goneSinceMs }: CertainPod, seen: PodEvidence): boolean {
+  const heardMs = seen.pods.lastHeardMs(node) ?? Number.NEGATIVE_INFINITY;
+  return goneSinceMs !== undefined && !vanished && seen.serverNowMs - heardMs < LATE_HEARTBEAT_MS;
 }

@@ -47,16 +47,18 @@ export function afterReading(before: LockHistory, reading: Reading): LockHistory
     else if (isForeign) history = noteEmptyRecord(history, part, last, endedMs);
   }
   const hasChanged = parts.some(({ part, last }) => part.record.fingerprint !== last?.record.fingerprint);
+  const isForeign = parts.some((part) => part.isForeign);
+  const isUnderOurFence = !isForeign && lock.parts.some((part) => part.fenced);
   history = {
     ...noteOwnerRemoved(dropSucceeded(history)),
     fencedByUs: history.fencedByUs || lock.parts.some((it) => it.fenced && it.marker?.id === history.rules.runId),
     hasNoNamespace: before.hasNoNamespace && !exists(lock),
     changedAfterMs: hasChanged ? before.readAtMs : before.changedAfterMs,
     readAtMs: startedMs,
-    storedSilentMs: storedSilenceMs(lock, serverNowMs),
+    storedSilentMs: isUnderOurFence ? before.storedSilentMs : storedSilenceMs(lock, serverNowMs),
     ageMs: renewalAgeMs(lock, serverNowMs) ?? Number.POSITIVE_INFINITY,
   };
-  return parts.some(({ isForeign }) => isForeign) ? restartSilence(history, endedMs) : countSilence(history, startedMs);
+  return isForeign ? restartSilence(history, endedMs) : countSilence(history, startedMs);
 }
 
 /** Adds someone whom a marker lists, unless we know them already. */
@@ -195,5 +197,8 @@ function restartSilence(history: LockHistory, nowMs: number): LockHistory {
 function countSilence(history: LockHistory, nowMs: number): LockHistory {
   const gapMs = nowMs - history.silenceCountedToMs;
   if (gapMs < 0) return history;
-  return { ...history, silentMs: history.silentMs + (gapMs <= MAX_GAP_MS ? gapMs : 0), silenceCountedToMs: nowMs };
+  const watchedMs = gapMs <= MAX_GAP_MS ? gapMs : 0;
+  const isCarriedOn = history.storedSilentMs > 0 && history.lock.parts.some((part) => part.fenced);
+  const storedSilentMs = history.storedSilentMs + (isCarriedOn ? watchedMs : 0);
+  return { ...history, silentMs: history.silentMs + watchedMs, storedSilentMs, silenceCountedToMs: nowMs };
 }

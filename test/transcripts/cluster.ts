@@ -1,6 +1,7 @@
 /** The API server as one run sees it. Requests take no time, so the number of reads never shifts a transcript. */
 
 import { type Cluster, ClusterError, type EventNote, type Query, type Right } from "../../src/kube/cluster.ts";
+import { decodeLock } from "../../src/kube/decode.ts";
 import {
   applyChange,
   type Change,
@@ -9,7 +10,7 @@ import {
   type Named,
   type ObjectRef,
 } from "../../src/lock/object.ts";
-import type { Pod } from "../../src/lock/pod.ts";
+import type { Node, Pod } from "../../src/lock/pod.ts";
 import { describeLock, differsOnlyInTimes, nameWrite } from "./lock-words.ts";
 import { editLock, findLock, refText } from "./locks.ts";
 import { placeText, withNicknames } from "./names.ts";
@@ -38,6 +39,8 @@ export class ScriptedCluster implements Cluster {
         return state === "missing" ? undefined : { terminating: state === "terminating" };
       }
       const stored = this.world.store.find(kind, place);
+      if (!stored && kind === "lease" && place.namespace === "kube-node-lease")
+        return this.heartbeatOf(place.name) as never;
       if (stored && this.isHidden(stored)) throw new ClusterError("forbidden", `access to pod ${place.name} denied`);
       return stored?.decoded as never;
     });
@@ -151,7 +154,7 @@ export class ScriptedCluster implements Cluster {
     return this.request("list", "event", namespace, () =>
       this.world.events
         .filter((event) => event.namespace === namespace && event.name === name)
-        .map(({ message, timeMs }) => ({ ...fromKubelet, message, timeMs, createdMs: timeMs })),
+        .map(({ message, timeMs, node }) => ({ ...fromKubelet, node, message, timeMs, createdMs: timeMs })),
     );
   }
 
@@ -159,8 +162,9 @@ export class ScriptedCluster implements Cluster {
     return undefined;
   }
 
-  async logOf() {
-    return "";
+  async logOf({ name }: Named, container: string) {
+    const electors = this.world.electors.filter((it) => it.pod?.place.name === name && it.container === container);
+    return electors.map(({ log }) => log).join("");
   }
 
   async grantedTo() {
@@ -187,6 +191,13 @@ export class ScriptedCluster implements Cluster {
 
   serverNowMs(): number {
     return this.world.serverNowMs;
+  }
+
+  /** A Node that is Ready was heard from just now. */
+  private heartbeatOf(name: string) {
+    const node = this.world.store.find("node", { namespace: "", name })?.decoded as Node | undefined;
+    const spec = { holderIdentity: name, renewTime: new Date(node?.ready ? this.serverNowMs() : 0).toISOString() };
+    return node && decodeLock("lease", { metadata: { name }, spec });
   }
 
   private request<T>(verb: string, resource: string, namespace: string | undefined, answer: () => T) {

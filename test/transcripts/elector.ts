@@ -20,6 +20,7 @@ export class Elector {
   readonly pod: ScriptedPod | undefined;
   readonly container: string;
   isLeading = false;
+  log = "";
   private readonly world: World;
   private readonly identity: string;
   private readonly timings: World["timings"];
@@ -27,9 +28,12 @@ export class Elector {
   private readonly hasOwnDuration: boolean;
   private readonly releasesOnExit: boolean;
   private readonly slowMs: number | undefined;
+  /** For how long it works on after it has given up. Any other says in its log that it stands by again. */
+  private readonly lingersMs: number | undefined;
   private readonly seen = new Map<string, { record: string; atMs: number }>();
   private renewals = 0;
   private hasExited = false;
+  private hasGivenUp = false;
 
   constructor(world: World, name: string, lock: ScriptedLock, traits: Traits) {
     this.world = world;
@@ -42,6 +46,7 @@ export class Elector {
     this.hasOwnDuration = traits.has("by its own duration") || traits.word("using *") !== undefined;
     this.releasesOnExit = traits.has("releasing on exit");
     this.slowMs = traits.spanMs("its clock * slow");
+    this.lingersMs = traits.spanMs("lingering *");
     const host = this.pod?.hostname ?? realName(parsePlace(name).name);
     const earlier = world.electors.filter((other) => other.name === name);
     const usual = traits.has("under its plain name") ? host : identityOf(host, earlier.length + 1);
@@ -59,6 +64,11 @@ export class Elector {
     this.world.time.after(FIRST_ATTEMPT_MS, () => this.attempt());
   }
 
+  /** As on SIGTERM: it renews no more, and works on. */
+  stopRenewing(): void {
+    this.hasGivenUp = true;
+  }
+
   exit(): void {
     if (this.hasExited) return;
     this.hasExited = true;
@@ -72,7 +82,7 @@ export class Elector {
   }
 
   private attempt(): void {
-    if (this.hasExited || (this.isLeading && this.lock.forLife)) return;
+    if (this.hasExited || this.hasGivenUp || (this.isLeading && this.lock.forLife)) return;
     if (this.lock.refs.map((ref) => this.mayWrite(ref)).every(Boolean)) this.write();
     this.world.time.after(this.timings.retryS * 1000, () => this.attempt());
   }
@@ -117,7 +127,16 @@ export class Elector {
     if (lock.forLife) return;
     // A leader that cannot renew tries again after its retry period, and works on until that attempt's deadline.
     const renewal = ++this.renewals;
-    world.time.after((retryS + deadlineS) * 1000 - agoMs, () => renewal === this.renewals && this.exit());
+    world.time.after((retryS + deadlineS) * 1000 - agoMs, () => renewal === this.renewals && this.giveUp());
+  }
+
+  private giveUp(): void {
+    this.hasGivenUp = true;
+    if (this.lingersMs === undefined) {
+      const lock = `${this.lock.refs[0].namespace}/${this.lock.refs[0].name}`;
+      this.log += `failed to renew lease ${lock}\nattempting to acquire leader lease ${lock}\n`;
+      this.exit();
+    } else this.world.time.after(this.lingersMs, () => this.pod.exit(this.container));
   }
 
   private announce(): void {

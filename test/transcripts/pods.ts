@@ -189,7 +189,12 @@ export class ScriptedPod {
   }
 
   noteKilling(message: string): void {
-    this.world.events.push({ ...this.place, message, timeMs: Date.parse(this.world.stamp()) });
+    this.world.events.push({
+      ...this.place,
+      node: this.wire.spec.nodeName,
+      message,
+      timeMs: Date.parse(this.world.stamp()),
+    });
   }
 
   private stopProcesses(container?: string): void {

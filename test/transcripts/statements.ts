@@ -64,6 +64,9 @@ const ELECTORS: Record<string, Meaning> = {
     locks.furnish(world, locks.parseScriptedLock(text), traits);
   },
   "NAME stands by for LOCK": (world, [name, text], traits) => startElector(world, name, text, traits).standBy(),
+  "NAME stops renewing": (world, [name]) => {
+    for (const elector of world.electors) if (elector.name === name) elector.stopRenewing();
+  },
   "NAME stops competing": (world, [name]) => {
     for (const elector of world.electors) if (elector.name === name) elector.exit();
   },

@@ -32,7 +32,7 @@ export class World {
   readonly pods = new Map<string, ScriptedPod>();
   readonly electors: Elector[] = [];
   readonly runs: Run[] = [];
-  readonly events: { namespace: string; name: string; message: string; timeMs: number }[] = [];
+  readonly events: { namespace: string; name: string; node: string; message: string; timeMs: number }[] = [];
   readonly bans: Ban[] = [];
   readonly namespaces = new Map<string, "missing" | "terminating">();
   /** The writes, such as `open lease/new`, that admission denies. */

@@ -16,6 +16,7 @@ const timed = { namespace: "shop", timed: true };
 const forLife = { namespace: "shop", timed: false };
 const place = { namespace: "shop", name: "web-0" };
 const former = { ...place, hasGeneratedName: false };
+const killed = { ...former, killedMs: NOW_MS };
 const generated = { hasGeneratedName: true };
 
 function trace(search, lock = timed) {
@@ -106,13 +107,22 @@ describe("the Pods of a certain name that can have made a renewal", () => {
       ["pod-uid", "lost"],
     ],
     ["each of two that we see, once", { seen: [{}, { uid: "b" }], earlier: [noted("b")] }, ["pod-uid", "b"]],
-    ["only that one", { earlier: [noted("lost")], former }, ["lost"]],
-    ["one that has gone", { former }, ["former"]],
-    ["and been replaced", { former, seen: [later] }, ["former"]],
-    ["not if a Pod that we see came first", { former, seen: [later, { ...finished(-9000), createdMs: NOW_MS }] }, []],
-    ["or may have", { former, seen: [later], serverMs: undefined }, []],
-    ["not if we saw the renewal", { former, earlier: [noted("lost")], isFresh: true }, []],
+    ["only that one", { earlier: [noted("lost")], former: killed }, ["lost"]],
+    ["P5: not one that has gone, if no Event says when", { former }, []],
+    ["one that was killed, and has been replaced", { former: killed, seen: [later] }, ["former"]],
+    [
+      "not if a Pod that we see came first",
+      { former: killed, seen: [later, { ...finished(-9000), createdMs: NOW_MS }] },
+      [],
+    ],
+    ["or may have", { former: killed, seen: [later], serverMs: undefined }, []],
+    ["not if we saw the renewal", { former: killed, earlier: [noted("lost")], isFresh: true }, []],
     ["one killed within its grace period", { former: { ...former, killedMs: at(-30_000) } }, ["former"]],
+    [
+      "unless its grace period is longer",
+      { former: { ...killed, killedMs: at(-30_001), graceSeconds: 31 } },
+      ["former"],
+    ],
     ["not one killed before that", { former: { ...former, killedMs: at(-30_001) } }, []],
   ])("%s", (_, given, expected) => {
     expect(uids(find(given))).toEqual(expected);
@@ -140,12 +150,10 @@ test.each([
   ],
   ["not one that had ended", [{}, { ...finished(-9000), uid: "b" }], NOW_MS, ["pod-uid"]],
   ["every one, without the server's time", [later, { ...finished(-9000), uid: "b" }], undefined, ["pod-uid", "b"]],
-  ["those that an earlier run saw, if all that we see came later", [later], NOW_MS, ["former"]],
-  ["or had ended", [finished(-9000)], NOW_MS, ["former"]],
+  ["none, if all that we see came later", [later], NOW_MS, []],
+  ["or had ended", [finished(-9000)], NOW_MS, []],
 ])("the Pods of a workload that can have made a renewal: %s", (_, seen, serverMs, expected) => {
-  expect(uids(podsOfWorkload([place], { ...renewal, serverMs }, { seen: seen.map(pod), earlier: [] }))).toEqual(
-    expected,
-  );
+  expect(uids(podsOfWorkload({ ...renewal, serverMs }, { seen: seen.map(pod), earlier: [] }))).toEqual(expected);
 });
 
 describe("the Pods of a for-life lock", () => {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { claimsOf, isWorthWatching } from "../../src/safety/claims.ts";
 import { podToEvict } from "../../src/safety/eviction.ts";
+import { hasStopped, isWorthWatching } from "../../src/safety/stopped.ts";
 import { historyOf, leader, lockOf, lookupOf, momentOf } from "./history-samples.ts";
 import { annotated, container, fenced, forLifeObject, leaseObject, marker, NOW_MS, pod, UUID } from "./lock-samples.ts";
 
@@ -14,7 +14,7 @@ const seen = leader({ seenRunning: true });
 const rules = { assumeStopped: true };
 
 function claim(lock, who, fields, lookup = lookupOf(undefined)) {
-  return claimsOf(historyOf(lock, { leaders: [who], ...fields }), momentOf(lookup))[0]?.proof;
+  return hasStopped({ ledger: historyOf(lock, { leaders: [who], ...fields }), leader: who }, momentOf(lookup))?.kind;
 }
 
 test.each([
@@ -34,17 +34,19 @@ test.each([
   expect(claim(lock, stranger, fields)).toBe(expected);
 });
 
-test("nothing is claimed of a leader that is proved, or whose Pods are still to be looked up", () => {
-  for (const fields of [{ proof: { kind: "silence" } }, { lookup: { after: "renewal" } }]) {
-    expect(claim(held, leader(fields), { silentMs: 1e9 })).toBeUndefined();
-  }
+test("nothing is proved of a leader whose Pods are still to be looked up", () => {
+  expect(claim(held, leader({ lookup: { after: "renewal" } }), { silentMs: 1e9 })).toBeUndefined();
 });
 
-test("only a proof by Pods rests on them", () => {
-  const restsOn = (who, fields) =>
-    claimsOf(historyOf(held, { leaders: [who], ...fields }), momentOf(lookupOf(failed)))[0].restsOn;
-  const claims = [restsOn(seen, {}), restsOn(seen, { silentMs: 1e9 }), restsOn(stranger, { rules, silentMs: 10_000 })];
-  expect(claims).toEqual([seen.pods, [], []]);
+test.each([
+  [underFence, { silentMs: 35_999 }, undefined],
+  [underFence, { silentMs: 36_000 }, "silence"],
+  [underFence, { storedSilentMs: 34_999 }, undefined],
+  [underFence, { storedSilentMs: 35_000 }, "silence"],
+  [held, { silentMs: 16_000 }, "silence"],
+])("P6: a deposed leader that runs on gets its grace period after the silence, row %#", (lock, fields, expected) => {
+  const lingering = { ...seen, pods: [{ ...seen.pods[0], runsOn: true, graceSeconds: 5 }] };
+  expect(claim(lock, lingering, fields, lookupOf(pod()))).toBe(expected);
 });
 
 describe("a holder whose Pod we never saw running has time to renew", () => {
@@ -94,11 +96,12 @@ describe("a container that has exited may be back without a trace in the record"
     const who = {
       ...seen,
       pods: [
-        { ...seen.pods[0], containers: current ? ["app#0"] : [] },
-        { name: "gone", containers: [] },
+        { ...seen.pods[0], containers: current ? ["app#0"] : [], killedMs: 0 },
+        { name: "gone", containers: [], killedMs: 0 },
       ],
     };
     const lookup = lookupOf(current, {
+      lastHeardMs: () => NOW_MS,
       history: ({ name }) => ({ current: name === "gone" ? undefined : current, departed: [] }),
     });
     expect(claim(onConfigMap, who, {}, lookup)).toBe(expected);

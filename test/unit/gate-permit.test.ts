@@ -2,11 +2,11 @@ import { expect, test } from "vitest";
 import { lockToShare } from "../../src/gate/steps/locks.ts";
 import { hasMovedOn } from "../../src/gate/steps/update.ts";
 import { stalledRevision } from "../../src/gate/steps/wanted.ts";
-import { isGatePermit, mayAdmit, mayLift, mayWithdraw } from "../../src/safety/gate-permit.ts";
+import { isPermit, mayOpen } from "../../src/safety/permit.ts";
 
 const ENTRY = { name: "op-0", uid: "u-0", revision: "old", node: "a", mayLead: true };
 const GATE = { id: "g", step: 2, namespace: "shop", stage: "closing", revision: "old", pods: [ENTRY] };
-const RUNNING = { tracked: ENTRY, revision: "old", isPresent: true };
+const RUNNING = { tracked: ENTRY, revision: "old", isPresent: true, isStaying: true };
 const STOPPED = { ...RUNNING, proof: { kind: "termination", atMs: 0 } };
 
 /** The gate closed at 0 ms on one API server, and it is 1 s later. */
@@ -14,11 +14,20 @@ function moment({ gate = {}, view = {}, nowMs = 1000, options = {} } = {}) {
   return {
     gate: { ...GATE, ...gate },
     view: { probe: { step: "g/2", inForceAtMs: 0 }, listedAtMs: nowMs, pods: [], survey: { atMs: 0 }, ...view },
-    facts: { nowMs },
+    facts: { nowMs, serverNowMs: nowMs },
     options: { graceMs: 0, ...options },
     locks: [],
   };
 }
+
+/** A permit, or the first thing in its way. */
+function ask(barrier, pods, ledger) {
+  const answer = mayOpen({ ...barrier, pods, ledger }, ledger.facts.nowMs);
+  return isPermit(answer) ? answer : answer[0];
+}
+const mayAdmit = (revision, pods, ledger) => ask({ to: "admit", revision }, pods, ledger);
+const mayLift = (revision, sinceMs, pods, ledger) => ask({ to: "lift", revision, sinceMs }, pods, ledger);
+const isGranted = (answer) => "gate" in answer;
 
 test("a revision is admitted once the gate has settled, the Pods are listed, and the old ones have stopped", () => {
   expect(mayAdmit("new", [STOPPED], moment())).toEqual({ gate: { ...GATE, stage: "open", revision: "new", pods: [] } });
@@ -45,7 +54,7 @@ test.for([
   ["is of the revision itself", { revision: "new" }, {}],
   ["was never let in", {}, { gate: { pods: [] } }],
 ] as const)("a Pod that runs does not hold up admitting if it %s", ([, pod, change]) => {
-  expect(isGatePermit(mayAdmit("new", [{ ...RUNNING, ...pod }], moment(change)))).toBe(true);
+  expect(isGranted(mayAdmit("new", [{ ...RUNNING, ...pod }], moment(change)))).toBe(true);
 });
 
 test("admitting gives the right to lead to the revision's Pods that exist or had it, and to no other", () => {
@@ -56,7 +65,7 @@ test("admitting gives the right to lead to the revision's Pods that exist or had
 });
 
 test("a gate that exists only in our memory has nothing to settle", () => {
-  expect(isGatePermit(mayAdmit("new", [], moment({ view: { isImagined: true }, nowMs: 0 })))).toBe(true);
+  expect(isGranted(mayAdmit("new", [], moment({ view: { isImagined: true }, nowMs: 0 })))).toBe(true);
 });
 
 const TOKEN_REFUSED = { ...RUNNING, tracked: { ...ENTRY, goneSinceMs: -9000 } };
@@ -68,7 +77,7 @@ test.for([
   ["the same, at a gate that is open to that Pod", TOKEN_REFUSED, { stage: "open" }, false],
   ["the same, at a gate that has admitted the revision", TOKEN_REFUSED, { stage: "open", revision: "new" }, true],
 ] as const)("lifting, if %s", ([, pod, gate, isLifted]) => {
-  expect(isGatePermit(mayLift("new", 0, [pod], moment({ gate })))).toBe(isLifted);
+  expect(isGranted(mayLift("new", 0, [pod], moment({ gate })))).toBe(isLifted);
 });
 
 test("a gate is lifted only on a list from after the rollout came to rest", () => {
@@ -78,8 +87,9 @@ test("a gate is lifted only on a list from after the rollout came to rest", () =
 
 test("only a gate that nobody has relied on is withdrawn", () => {
   const stages = ["setting", "open", "closing"];
-  expect(stages.filter((stage) => mayWithdraw({ ...GATE, stage }))).toEqual(["setting"]);
-  expect(mayWithdraw({ ...GATE, stage: "setting" }).gate).toEqual({ ...GATE, stage: "lifted", pods: [] });
+  const withdraw = (stage) => ask({ to: "withdraw" }, [], moment({ gate: { stage } }));
+  expect(stages.map((stage) => withdraw(stage).why)).toEqual([undefined, "relied-on", "relied-on"]);
+  expect(withdraw("setting").gate).toEqual({ ...GATE, stage: "lifted", pods: [] });
 });
 
 test.for([
@@ -96,7 +106,7 @@ test.for([
   expect(lockToShare(survey, [pod]) !== undefined).toBe(isShared);
 });
 
-const NEXT = { tracked: { uid: "u-1" }, revision: "new", isPresent: true };
+const NEXT = { tracked: { uid: "u-1" }, revision: "new", isPresent: true, isStaying: true };
 
 test("a gate is overtaken if the fresh list has only another revision, whatever the watch still shows", () => {
   const isOvertaken = (pods, ...aliveInList) => hasMovedOn(pods, moment({ view: { aliveInList } }));

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { alive, couldCompete, followPods, isProved, listPods, mayLead } from "../../src/safety/gate-pods.ts";
+import { alive, couldCompete, findLeak, followPods, isProved, listPods, mayLead } from "../../src/safety/gate-pods.ts";
 
 const MAIN = { name: "main", state: "running", restarts: 0 };
 const PLACE = { namespace: "shop", name: "op-0", uid: "u-0", node: "a" };
@@ -14,11 +14,13 @@ const RUNNING = {
   hasToken: true,
   graceS: 5,
 };
-const TERMINATING = { ...RUNNING, terminating: true };
+const TERMINATING = { ...RUNNING, terminating: true, deletionMs: 6000 };
 const EXITED = { ...TERMINATING, phase: "Succeeded", containers: [{ ...MAIN, state: "terminated" }] };
 const ENTRY = { name: "op-0", uid: "u-0", revision: "statefulset/op/old", node: "a", graceSeconds: 5, mayLead: true };
 const SHUT = { ...ENTRY, shut: true };
 const SETTLED_MS = 1000;
+
+const HOLDERS = { "op-1": { kind: "found", pod: { name: "op-1", hasGeneratedName: true } }, uuid: { kind: "unseen" } };
 
 /** `pod` exists, `gone` is the last status of one that does not, and `entry` is what the gate lists. */
 function sight({ pod, gone, entry = ENTRY, nowMs = SETTLED_MS, isNodeReady = true, locks = [], ...rest } = {}) {
@@ -28,6 +30,8 @@ function sight({ pod, gone, entry = ENTRY, nowMs = SETTLED_MS, isNodeReady = tru
     view: {
       probe: { step: "g/2", inForceAtMs: 0 },
       pods: rest.isDisowned ? [] : [gone, pod].filter(Boolean),
+      readAtMs: nowMs,
+      isImagined: rest.isImagined,
       survey: { atMs: rest.surveyedAtMs ?? nowMs },
     },
     facts: {
@@ -37,9 +41,9 @@ function sight({ pod, gone, entry = ENTRY, nowMs = SETTLED_MS, isNodeReady = tru
       pods: {
         history: ({ name }) => (name === "op-0" && !rest.isHidden ? history : undefined),
         isNodeReady: (name) => (name === "a" ? isNodeReady : undefined),
-        holder: (_, identity) => ({
-          pod: identity === "op-1" ? { kind: "found", pod: { hasGeneratedName: true } } : { kind: "absent" },
-        }),
+        lastHeardMs: (name) => (name === "a" && isNodeReady ? nowMs : undefined),
+        competesAgain: () => false,
+        holder: (_, identity) => ({ pod: HOLDERS[identity] ?? { kind: "absent", place: { name: identity } } }),
       },
     },
     options: { graceMs: 0, ...rest.options },
@@ -47,12 +51,27 @@ function sight({ pod, gone, entry = ENTRY, nowMs = SETTLED_MS, isNodeReady = tru
   };
 }
 
-function lock({ style = "lease", holder = "op-0", durationSeconds = 10, ...history } = {}) {
-  const record = { timed: style === "lease", parts: [{ holder }] };
+function lock({
+  style = "lease",
+  holder = "op-0",
+  durationSeconds = 10,
+  traced = true,
+  offLimits = undefined,
+  ...history
+} = {}) {
+  const record = { timed: style === "lease", parts: [{ holder, format: { offLimits } }] };
   return {
     style,
     durationSeconds,
-    history: { lock: record, leaders: [{ identity: holder, pods: [] }], rules: { graceMs: 0 }, ...history },
+    traced,
+    history: {
+      lock: record,
+      silentMs: 1e9,
+      ledUntilMs: 0,
+      leaders: [{ identity: holder, pods: [] }],
+      rules: { graceMs: 0 },
+      ...history,
+    },
   };
 }
 
@@ -68,10 +87,12 @@ function proofAfter(...sights) {
 describe("what a run notes of a Pod", () => {
   test("one that runs", () => {
     expect(follow({ pod: RUNNING, entry: null })).toEqual({
-      tracked: { ...PLACE, containers: ["main#0"], graceSeconds: 5 },
+      tracked: { ...PLACE, containers: ["main#0"], graceSeconds: 5, runsOn: true },
       revision: ENTRY.revision,
       last: RUNNING,
       isPresent: true,
+      isStaying: true,
+      deniedSinceMs: SETTLED_MS,
       isTokenless: false,
       wasLost: false,
       runningSinceMs: SETTLED_MS,
@@ -83,7 +104,7 @@ describe("what a run notes of a Pod", () => {
     const tracked = { ...PLACE, containers: [], lost: true, vanished: true, goneSinceMs: SETTLED_MS };
     const noted = { tracked, revision: ENTRY.revision, isPresent: false, isTokenless: true, wasLost: true };
     expect(follow({ entry })).toMatchObject(noted);
-    expect(follow({ entry }, { entry: null, nowMs: 2000 })).toMatchObject({ ...noted, leavingSinceMs: SETTLED_MS });
+    expect(follow({ entry }, { entry: null, nowMs: 2000 })).toMatchObject({ ...noted, isStaying: false });
   });
 
   test("its last status, when the view no longer has it", () => {
@@ -171,13 +192,12 @@ describe("absence", () => {
     expect(proofAfter(around)).toBe(isAbsent ? "absence" : undefined);
   });
 
-  test("a Pod that was deleted by force is absent when its kubelet has had time, whatever the locks show", () => {
-    const forced = { entry: { ...ENTRY, vanished: true }, locks: [lock()] };
-    const proofAt = (nowMs) => proofAfter(forced, { ...forced, nowMs });
-    expect([15_999, 16_000].map(proofAt)).toEqual([undefined, "absence"]);
+  test("P1: a Pod that was deleted by force is never absent, though its Node is heard from", () => {
+    const forced = { entry: { ...ENTRY, vanished: true } };
+    expect(proofAfter(forced, { ...forced, nowMs: 1e6 })).toBeUndefined();
   });
 
-  test("so is one that we saw running, and did not see go", () => {
+  test("a Pod is absent once its kubelet has had time, if it is one that we saw running, and did not see go", () => {
     const later = { locks: [lock()], nowMs: 16_000 };
     expect(proofAfter({ pod: RUNNING }, { locks: [lock()] }, later)).toBe("absence");
   });
@@ -215,6 +235,37 @@ describe("silence", () => {
     expect([proofAfter(long), proofAfter({ ...long, ...change })]).toEqual(["silence", undefined]);
   });
 
+  test("a Pod that vanished, and may have held a lock for life, needs its kubelet's time as well", () => {
+    const forced = {
+      entry: { ...SHUT, vanished: true, graceSeconds: 30 },
+      locks: [lock(), lock({ style: "for-life" })],
+    };
+    const proofAt = (ms) => proofAfter(forced, { ...forced, nowMs: SETTLED_MS + ms });
+    expect([39_999, 40_000].map(proofAt)).toEqual([undefined, "silence"]);
+  });
+
+  const among = (...uids) => ({ leaders: [{ identity: "op-0", pods: uids.map((uid) => ({ uid })) }] });
+
+  test.for([
+    ["its certain holder", among("u-0"), true],
+    ["a holder among several Pods", among("u-9", "u-0"), true],
+    ["a holder of its name", {}, true],
+    ["a holder that we cannot place", { holder: "uuid" }, true],
+    ["the same, on a lock that may be anyone's", { holder: "uuid", traced: false }, false],
+    ["its namesake", among("u-9"), false],
+    ["another Pod", { holder: "op-1" }, false],
+    ["nobody that the lock names", { holder: "" }, false],
+  ] as const)("P2: a write by %s", ([, writer, voids]) => {
+    const proofWith = (silentMs) => proofAfter({ ...shut, nowMs: 1e6, locks: [lock({ ...writer, silentMs })] });
+    expect([19_999, 20_000].map(proofWith)).toEqual([voids ? undefined : "silence", "silence"]);
+  });
+
+  test("P6: a leader that runs on gets its grace period after that", () => {
+    const leaders = [{ identity: "op-0", pods: [{ ...PLACE, runsOn: true, graceSeconds: 5 }] }];
+    const proofAt = (ms) => proofAfter({ ...shut, locks: [lock({ leaders })], nowMs: SETTLED_MS + ms });
+    expect([24_999, 25_000].map(proofAt)).toEqual([undefined, "silence"]);
+  });
+
   const exited = (proof = {}, pods = [{ uid: "u-9" }, PLACE]) => ({
     identity: "op-0",
     pods,
@@ -230,6 +281,40 @@ describe("silence", () => {
     ["another lock may still have a leader", [lock({ leaders: [exited()] }), lock()], false],
   ] as const)("the wait for a shut Pod, if %s", ([, locks, isCutShort]) => {
     expect(proofAfter({ ...shut, locks })).toBe(isCutShort ? "silence" : undefined);
+  });
+});
+
+describe("P2: a gate leaks", () => {
+  const certain = { leaders: [{ identity: "op-0", pods: [PLACE] }] };
+  const OTHER = { ...ENTRY, name: "op-1", uid: "u-1" };
+
+  function leakAfter({ written = {}, ...around }) {
+    const shut = { pod: RUNNING, entry: SHUT, ...around };
+    const later = sight({ ...shut, nowMs: 3000, locks: [lock({ changedAfterMs: SETTLED_MS, ...written })] });
+    const leak = findLeak(followPods(followPods([], sight(shut)), later), later);
+    return leak && (leak.pod ?? "some Pod");
+  }
+
+  test.for([
+    ["a shut Pod has written", { written: certain }, "op-0"],
+    ["a Pod that was never let in has", { written: certain, entry: null, gate: { stage: "open" } }, "op-0"],
+    ["even under a shared lock, once it closes", { written: certain, gate: { shared: {} } }, "op-0"],
+    ["one of its Pods has, and all are shut", { written: { holder: "uuid" } }, "some Pod"],
+    ["not if one of them may write", { written: { holder: "uuid" }, gate: { pods: [SHUT, OTHER] } }, undefined],
+    ["or the writer is no Pod of it", { written: { holder: "op-1" } }, undefined],
+    ["or is not shut", { written: certain, entry: ENTRY }, undefined],
+    ["or every Pod may compete", { written: certain, gate: { stage: "open", shared: {} } }, undefined],
+    ["or the gate is being set", { written: certain, gate: { stage: "setting" } }, undefined],
+    ["or is lifted", { written: certain, gate: { stage: "lifted" } }, undefined],
+    ["or has not settled", { written: certain, gate: { step: 3 } }, undefined],
+    ["or is only in our memory", { written: certain, isImagined: true }, undefined],
+    ["or does not know that election", { written: { ...certain, offLimits: "Patroni's" } }, undefined],
+    ["or was read before we saw the write", { written: { ...certain, ledUntilMs: 3001 } }, undefined],
+    ["but if it was read just then", { written: { ...certain, ledUntilMs: 3000 } }, "op-0"],
+    ["not if the write may be older", { written: { ...certain, changedAfterMs: SETTLED_MS - 1 } }, undefined],
+    ["or we saw none", { written: { ...certain, changedAfterMs: undefined } }, undefined],
+  ] as const)("if %s", ([, around, who]) => {
+    expect(leakAfter(around)).toBe(who);
   });
 });
 
@@ -254,7 +339,7 @@ describe("--assume-stopped", () => {
 });
 
 describe("who could compete without the gate", () => {
-  const competes = (pod, ...times) => times.map((ms) => couldCompete(pod, { nowMs: SETTLED_MS + ms }));
+  const competes = (pod, ...times) => times.map((ms) => couldCompete(pod, sight({ nowMs: SETTLED_MS + ms }).facts));
   const tokenless = (pod) => ({ ...pod, hasToken: false });
 
   test.for([
@@ -270,12 +355,9 @@ describe("who could compete without the gate", () => {
     expect(competes(follow({ gone: RUNNING }), 9999, 10_000)).toEqual([true, false]);
   });
 
-  test("a terminating Pod, until the server refuses its token", () => {
-    expect(competes(follow({ pod: TERMINATING }), 74_999, 75_000)).toEqual([true, false]);
-    expect(competes(follow({ pod: { ...TERMINATING, graceS: undefined }, entry: null }), 99_999, 100_000)).toEqual([
-      true,
-      false,
-    ]);
+  test("P4: a terminating Pod, until the server refuses its token, by the time of its deletion", () => {
+    expect(competes(follow({ pod: TERMINATING }), 75_999, 76_000)).toEqual([true, false]);
+    expect(competes(follow({ pod: { ...TERMINATING, deletionMs: 601_000 } }), 670_999, 671_000)).toEqual([true, false]);
   });
 
   test("a Pod that we cannot see, at any time", () => {
@@ -284,7 +366,7 @@ describe("who could compete without the gate", () => {
 
   test("a Pod with other credentials, at any time while it may run", () => {
     expect(competes(follow({ pod: tokenless(TERMINATING) }), 1e6)).toEqual([true]);
-    expect(competes(follow({ gone: tokenless(RUNNING) }), 1e6)).toEqual([true]);
+    expect(competes(follow({ gone: tokenless(RUNNING) }), 14_999, 15_000)).toEqual([true, false]);
     expect(competes(follow({ entry: { ...ENTRY, tokenless: true }, isNodeReady: false }), 1e6)).toEqual([false]);
   });
 });

@@ -1,4 +1,4 @@
-/** Histories and lookups for the tests of `src/plan`. */
+/** Histories and lookups for the tests of the pure steps. */
 
 import { readLock } from "../../src/lock/lock.ts";
 import { blankHistory } from "../../src/safety/ledger.ts";
@@ -35,6 +35,8 @@ export const lookupOf = (current, fields = {}) => ({
   history: () => ({ current, departed: [] }),
   podsIn: () => (current ? [current] : []),
   isNodeReady: () => true,
+  lastHeardMs: () => undefined,
+  competesAgain: () => false,
   trace: () => ({ kind: "unknown" }),
   holder: (_, identity) => ({ identity, pod: current ? { kind: "found", pod: current } : { kind: "unseen" } }),
   ...fields,

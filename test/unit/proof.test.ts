@@ -1,9 +1,11 @@
 import { describe, expect, test } from "vitest";
+import { hasTerminated } from "../../src/lock/pod.ts";
 import {
   fencedSilenceMs,
   followPod,
   fullSilenceMs,
-  hasStopped,
+  isAbsenceDue,
+  lingerMs,
   proveByPods,
   storedSilenceMs,
   watchedSilenceMs,
@@ -24,9 +26,20 @@ const there = (fields, ...departed) => ({ current: pod({ containers: [app, proxy
 const gone = (...lastSeen) => ({ current: undefined, departed: lastSeen.map(pod) });
 const namesake = { uid: "other-uid" };
 
-function prove(tracked, history, fields = {}) {
-  const evidence = { timed: true, sinceMs: NOW_MS, nowMs: 0, serverNowMs: NOW_MS, isNodeReady: () => true };
-  return proveByPods([tracked], { ...evidence, history: () => history, ...fields });
+/** The Node is Ready, and was heard from just now. */
+function evidenceOf(history, { nowMs = 0, ...pods } = {}) {
+  const lookup = {
+    history: () => history,
+    isNodeReady: () => true,
+    lastHeardMs: () => NOW_MS,
+    competesAgain: () => false,
+  };
+  return { nowMs, serverNowMs: NOW_MS, pods: { ...lookup, ...pods } };
+}
+
+function prove(tracked, history, { timed = true, ...fields } = {}) {
+  const sinceMs = "sinceMs" in fields ? fields.sinceMs : NOW_MS;
+  return proveByPods([tracked], { timed, sinceMs }, evidenceOf(history, fields));
 }
 
 describe.each([true, false])("the Pod of a lock that is timed: %s", (timed) => {
@@ -48,8 +61,8 @@ describe.each([true, false])("the Pod of a lock that is timed: %s", (timed) => {
     ["no Pod has the name", gone()],
     ["a namesake has it", there(namesake)],
     ["a namesake came and went", gone(namesake)],
-  ])("absence of a Pod that no run saw running: %s", (_, history) => {
-    expect(prove(neverSeen, history, { timed })).toBe("absence");
+  ])("a Pod that no run saw running is absent only for life: %s", (_, history) => {
+    expect(prove(neverSeen, history, { timed })).toBe(timed ? undefined : "absence");
   });
 
   test.each([
@@ -95,40 +108,75 @@ describe.each([true, false])("the Pod of a lock that is timed: %s", (timed) => {
     expect(prove(neverSeen, gone({ containers: exited }), { timed })).toBeUndefined();
     expect(prove(neverSeen, there({ containers: [restarted("app")] }), { timed })).toBe("termination");
   });
+});
+
+describe("a Pod that has gone", () => {
+  const [MISSED, VANISHED] = [
+    { ...noted, goneSinceMs: 0 },
+    { ...noted, vanished: true, goneSinceMs: 0 },
+  ];
+  const killed = (agoMs) => ({ ...neverSeen, killedMs: NOW_MS - agoMs });
+  const heard = (agoMs) => ({ lastHeardMs: (node) => (node === "node-a" ? NOW_MS - agoMs : undefined) });
+  const UNHEARD = { lastHeardMs: () => undefined };
+  const goneFor = (nowMs, more = {}) => ({ nowMs, ...more });
 
   test.each([
-    [undefined, 39_999, true, undefined],
-    [undefined, 40_000, true, "absence"],
-    [5, 14_999, true, undefined],
-    [5, 15_000, undefined, "absence"],
-    [5, 15_000, false, undefined],
-  ])(
-    "seen running by an earlier run, grace %s s, gone for %i ms, node Ready %s: %s",
-    (graceSeconds, ms, ready, proof) => {
-      const evidence = { timed, nowMs: 7000 + ms, isNodeReady: () => ready };
-      expect(prove({ ...noted, graceSeconds, goneSinceMs: 7000 }, gone(), evidence)).toBe(proof);
-    },
-  );
+    ["P5: within its grace period and 10 s of its Event", killed(39_999), {}, false, true],
+    ["after that", killed(40_000), heard(0), true, true],
+    ["P5: but its Node was last heard from before", killed(45_000), heard(5001), false, true],
+    ["or just then", killed(45_000), heard(5000), true, true],
+    ["P5: or we may not ask", killed(1e6), UNHEARD, false, true],
+    ["with a longer grace period", { ...killed(40_000), graceSeconds: 31 }, {}, false, true],
+    ["seen running by an earlier run, too lately", MISSED, goneFor(39_999), false, false],
+    ["or long enough ago", MISSED, goneFor(40_000), true, true],
+    ["or with a short grace period", { ...MISSED, graceSeconds: 5 }, goneFor(15_000), true, true],
+    [
+      "or on a Node that we cannot hear",
+      MISSED,
+      goneFor(40_000, { ...UNHEARD, isNodeReady: () => undefined }),
+      false,
+      true,
+    ],
+    ["or on one that is lost", MISSED, goneFor(40_000, { ...UNHEARD, isNodeReady: () => false }), false, false],
+    ["P1: that vanished while it ran", VANISHED, goneFor(40_000), false, true],
+    ["too lately", VANISHED, goneFor(39_999), false, false],
+    ["on a Node that is Ready, and cut off", VANISHED, goneFor(60_000, heard(30_000)), false, false],
+  ])("%s", (_, tracked, fields, underTimed, forLife) => {
+    const isAbsent = (timed) => prove(tracked, gone(), { ...fields, timed }) === "absence";
+    expect([isAbsent(true), isAbsent(false)]).toEqual([underTimed, forLife]);
+  });
 
   test.each([
-    [9999, undefined],
-    [10_000, "absence"],
-  ])("known only by a Killing Event that is %i ms old: %s", (ageMs, proof) => {
-    expect(prove({ ...neverSeen, killedMs: NOW_MS - ageMs }, gone(), { timed })).toBe(proof);
+    [MISSED, heard(24_999), true],
+    [MISSED, heard(25_000), false],
+    [MISSED, UNHEARD, false],
+    [VANISHED, heard(0), false],
+    [noted, heard(0), false],
+  ])("is worth waiting for while its Node is heard from: %#", (tracked, fields, isDue) => {
+    expect(isAbsenceDue(tracked, evidenceOf(gone(), fields))).toBe(isDue);
   });
 });
 
-test.each([
-  [false, 40_000, true, "absence"],
-  [false, 39_999, true, undefined],
-  [false, 40_000, undefined, undefined],
-  [false, 40_000, false, undefined],
-  [true, 400_000, true, undefined],
-])("vanished while it ran, timed %s, gone for %i ms, node Ready %s: %s", (timed, nowMs, ready, proof) => {
-  const tracked = { ...noted, vanished: true, goneSinceMs: 0 };
-  for (const history of [gone(), gone({ containers: exited })]) {
-    expect(prove(tracked, history, { timed, nowMs, isNodeReady: () => ready })).toBe(proof);
-  }
+describe("P6: the time that a deposed leader gets to exit", () => {
+  const leaving = (containers) => there({ containers, terminating: true });
+
+  test.each([
+    ["while all its containers run on", there({}), {}, 30_000],
+    ["on a Node that we cannot see", there({}), { isNodeReady: () => undefined }, 30_000],
+    ["while any runs on in a Pod that is leaving", leaving([app, ended("proxy")]), {}, 30_000],
+    ["none once all have exited", leaving(exited), {}, 0],
+    ["or one has restarted", there({ containers: [restarted("app"), proxy] }), {}, 0],
+    ["or it competes again", there({}), { competesAgain: () => true }, 0],
+    ["or its status is stale", there({}), { isNodeReady: () => false }, 0],
+    ["or it has gone", gone(), {}, 0],
+  ])("%s", (_, history, fields, ms) => {
+    expect(lingerMs([followPod({ ...noted, runsOn: true }, evidenceOf(history, fields))])).toBe(ms);
+  });
+
+  test("is the longest among several Pods, and none if one of them has exited", () => {
+    const running = (graceSeconds) => ({ runsOn: true, graceSeconds });
+    expect([[running(5), running(60)], [running(5), {}], []].map(lingerMs)).toEqual([60_000, 0, 0]);
+  });
 });
 
 test.each([
@@ -140,9 +188,8 @@ test.each([
 ])("a holder among the Pods %j: %s", (names, proof) => {
   const histories = { ended: there({ phase: "Failed", containers: exited }), absent: gone(), running: there({}) };
   const pods = names.map((name) => ({ ...neverSeen, name }));
-  expect(
-    proveByPods(pods, { timed: true, nowMs: 0, isNodeReady: () => true, history: ({ name }) => histories[name] }),
-  ).toBe(proof);
+  const evidence = evidenceOf(undefined, { history: ({ name }) => histories[name] });
+  expect(proveByPods(pods, { timed: false }, evidence)).toBe(proof);
 });
 
 describe("a Pod that is Failed with no reason, on a Node that is not Ready", () => {
@@ -169,7 +216,7 @@ describe("a Pod that is Failed with no reason, on a Node that is not Ready", () 
 
 describe("following a Pod", () => {
   const follow = (tracked, history, nowMs) =>
-    followPod(tracked, { history: () => history, isNodeReady: () => true, nowMs });
+    followPod(tracked, evidenceOf(history, { nowMs, competesAgain: () => true }));
 
   test("notes when it went, and that it ran then", () => {
     const followed = follow(noted, gone({}), 1000);
@@ -218,7 +265,7 @@ test.each([
 
 test("a Pod that the kubelet ended early has stopped, even if a container never started", () => {
   expect(
-    hasStopped(pod({ phase: "Failed", reason: "Evicted", containers: [container("app", { state: "waiting" })] })),
+    hasTerminated(pod({ phase: "Failed", reason: "Evicted", containers: [container("app", { state: "waiting" })] })),
   ).toBe(true);
 });
 
@@ -227,11 +274,5 @@ test.each([
   ["ran when an earlier run last saw it", [], undefined],
 ])("a Pod with one container that %s", (_, departed, expected) => {
   const tracked = { namespace: "shop", name: "web-0", uid: "pod-uid", containers: ["app#0"] };
-  const evidence = {
-    timed: true,
-    nowMs: 0,
-    isNodeReady: () => true,
-    history: () => ({ departed }),
-  };
-  expect(proveByPods([tracked], evidence)).toBe(expected);
+  expect(prove(tracked, { departed })).toBe(expected);
 });

@@ -65,7 +65,7 @@ class Watch {
   }
 
   prove(proof, identity = "web-0") {
-    return this.note({ kind: "proved", identity, proof, nowMs: 7 });
+    return this.note({ kind: "proved", identity, proof: { kind: proof, atMs: 7 } });
   }
 
   with(fields) {
@@ -381,7 +381,7 @@ test.each([
 ])("a proof by %s dates the end of a term only if we saw that Pod run: %#", (proof, seenRunning, identity, ms) => {
   const leaders = [leader({ seenRunning }), leader({ identity: "web-1" })];
   const history = historyOf(lockOf("lease", leaseObject()), { leaders });
-  expect(observe(history, { kind: "proved", identity, proof, nowMs: 7 }).ledUntilMs).toBe(ms);
+  expect(observe(history, { kind: "proved", identity, proof: { kind: proof, atMs: 7 } }).ledUntilMs).toBe(ms);
 });
 
 test("a proof, or a write, is of one leader only", () => {

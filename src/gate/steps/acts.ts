@@ -1,8 +1,7 @@
 /** What an upgrade asks the driver to do for one gate. */
 
 import type { Gate, GatedLock, GatedPod } from "../../lock/gate.ts";
-import type { GatePermit } from "../../safety/gate-permit.ts";
-import type { Permit } from "../../safety/permit.ts";
+import type { GatePermit, Permit } from "../../safety/permit.ts";
 
 export const NO_REVISION = "";
 

@@ -9,11 +9,10 @@ import { isAlive, type Pod, workloadKey } from "../../lock/pod.ts";
 import type { LockReport } from "../../lock/report.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
-import type { Moment } from "../../safety/gate-pods.ts";
 import { currentLeader } from "../../safety/ledger.ts";
 import { isPermit, mayOpen } from "../../safety/permit.ts";
 import type { GateAct } from "./acts.ts";
-import type { Survey } from "./view.ts";
+import type { GateFacts, Survey } from "./view.ts";
 
 /** A usual standby looks at its lock within this time. */
 const RETRY_MS = 5 * SECOND_MS;
@@ -52,7 +51,7 @@ function isHeldByOneOf(pods: Pod[], { lock, state, holder }: LockReport): boolea
 }
 
 /** A standby would wait out the lease of a holder whose Pod has stopped. */
-export function freeing({ locks, view, facts }: Moment): GateAct[] {
+export function freeing({ locks, view, facts }: GateFacts): GateAct[] {
   return locks.flatMap((lock) => {
     const history = facts.history(lock);
     const proof = currentLeader(history)?.proof?.kind;
@@ -79,7 +78,7 @@ export interface Terms {
 
 export type AllTerms = ReadonlyMap<string, Terms>;
 
-export function noteTerms(before: AllTerms, { locks, view, facts }: Moment): AllTerms {
+export function noteTerms(before: AllTerms, { locks, view, facts }: GateFacts): AllTerms {
   const { nowMs, serverNowMs } = facts;
   const termsOf = (gated: GatedLock): Terms => {
     const { lock, readAtMs = nowMs, ledUntilMs } = facts.history(gated);
@@ -124,7 +123,7 @@ export interface LockFate {
 }
 
 /** `sinceMs` is when the last other revision was out. Where none was ever in, it is undefined. */
-export function fatesOf(all: AllTerms, sinceMs: number | undefined, { locks, view, facts }: Moment): LockFate[] {
+export function fatesOf(all: AllTerms, sinceMs: number | undefined, { locks, view, facts }: GateFacts): LockFate[] {
   const fates = locks.flatMap((gated) => {
     const terms = all.get(workloadKey(gated));
     if (!terms) return [];
@@ -166,7 +165,7 @@ export function fatesOf(all: AllTerms, sinceMs: number | undefined, { locks, vie
 }
 
 /** Whether the new Pods have had their chance at every lock, and lead under as many as the old ones did. */
-export function haveTakenOver(fates: LockFate[], sinceMs: number, { facts }: Moment): boolean {
+export function haveTakenOver(fates: LockFate[], sinceMs: number, { facts }: GateFacts): boolean {
   const count = (change: LockFate["change"]) => fates.filter((fate) => fate.change === change).length;
   const mayYetBeTaken = ({ lock, change }: LockFate) => {
     const { lock: now, silentMs, durationS = DEFAULT_DURATION_S } = facts.history(lock);

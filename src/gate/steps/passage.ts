@@ -5,14 +5,16 @@
  */
 
 import { GATE_VERSION, type Gate, type GatedLock, revisionOf, stepOf } from "../../lock/gate.ts";
-import { isAlive } from "../../lock/pod.ts";
+import { hasTerminated, isAlive } from "../../lock/pod.ts";
 import { STALL_MS } from "../../lock/rollout.ts";
 import { formatTime, parseTime, SECOND_MS } from "../../lock/time.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
 import { type EvictablePod, podToEvict } from "../../safety/eviction.ts";
-import { type GateBlocker, isGatePermit, mayAdmit, mayLift, mayWithdraw } from "../../safety/gate-permit.ts";
-import { alive, type FollowedPod, followPods, type Moment, mayLead } from "../../safety/gate-pods.ts";
-import { hasStopped } from "../../safety/proof.ts";
+import type { GatePod } from "../../safety/gate-ledger.ts";
+import { settledAtMs } from "../../safety/gate-ledger.ts";
+import { alive, findLeak, followPods, mayLead } from "../../safety/gate-pods.ts";
+import type { GateBlocker } from "../../safety/permit.ts";
+import { isPermit, mayOpen } from "../../safety/permit.ts";
 import { type GateAct, isNews, NO_REVISION } from "./acts.ts";
 import {
   type AllTerms,
@@ -26,7 +28,7 @@ import {
 } from "./locks.ts";
 import type { GateOptions } from "./options.ts";
 import { updateFor } from "./update.ts";
-import { type GateView, settledAtMs } from "./view.ts";
+import type { GateFacts, GateView } from "./view.ts";
 import { hasAlivePods, isAtRest, isChanged, isLost, newestRevision, stalledRevision, whyNotDepose } from "./wanted.ts";
 import type { GateWait, Restraint } from "./words.ts";
 
@@ -42,7 +44,7 @@ const CHANGE_WAIT_MS = 10 * SECOND_MS;
 export interface Passage {
   /** As we last read it, while it was ours. */
   readonly gate?: Gate;
-  readonly pods: readonly FollowedPod[];
+  readonly pods: readonly GatePod[];
   readonly locks: GatedLock[];
   readonly terms: AllTerms;
   /** When we first saw the gate in force. */
@@ -62,6 +64,8 @@ export interface Passage {
   readonly lineUp?: { uids: string; sinceMs: number };
   /** No policy takes the gate up. `objection` is what else the server had against our probe. */
   readonly unenforced?: { objection: string | undefined };
+  /** A Pod has written this lock although the gate denies it. */
+  readonly leak?: ReturnType<typeof findLeak>;
   readonly end?: PassageEnd;
 }
 
@@ -103,11 +107,13 @@ export function stepPassage(before: Passage, view: GateView, facts: Facts, cours
 
   const locks = noteLocks(before.gate ? before.locks : gate.locks, view.survey, facts);
   const moment = { gate, view, facts, options, locks };
+  const pods = followPods(before.pods, moment);
   const state = {
     ...noteTurn(before, moment),
     gate,
     locks,
-    pods: followPods(before.pods, moment),
+    pods,
+    leak: before.leak ?? findLeak(pods, moment),
     terms: noteTerms(before.terms, moment),
   };
   const step = gate.stage === "lifted" ? confirm(state, moment, isOurs) : attend(state, moment, course);
@@ -134,7 +140,7 @@ function claim(state: Passage, view: GateView, facts: Facts, { options, aim, gat
   }
   if (aim === "wind-up") return ended(state, { how: "no-gate" });
 
-  const pods = view.pods.filter((pod) => !hasStopped(pod)).toSorted((a, b) => a.createdMs - b.createdMs);
+  const pods = view.pods.filter((pod) => !hasTerminated(pod)).toSorted((a, b) => a.createdMs - b.createdMs);
   const oldest = pods.find(isAlive) ?? pods[0];
   const gate = {
     version: GATE_VERSION,
@@ -161,7 +167,7 @@ function claim(state: Passage, view: GateView, facts: Facts, { options, aim, gat
 }
 
 /** Notices that our own write has admitted a revision, or lifted the gate. */
-function noteTurn(before: Passage, { gate, facts }: Moment): Passage {
+function noteTurn(before: Passage, { gate, facts }: GateFacts): Passage {
   const { gate: last, handOverTo, failed } = before;
   if (!last || last.revision === gate.revision || gate.revision === NO_REVISION) {
     const isJustLifted = gate.stage === "lifted" && last?.stage !== "lifted";
@@ -171,13 +177,14 @@ function noteTurn(before: Passage, { gate, facts }: Moment): Passage {
   return { ...before, turnedAtMs: facts.nowMs, handOverTo: undefined, deposed: isForStall ? last.revision : undefined };
 }
 
-function attend(before: Passage, moment: Moment, course: Course): PassageStep {
-  const { gate, view, facts, options } = moment;
+function attend(before: Passage, moment: GateFacts, course: Course): PassageStep {
+  const { gate, view, facts } = moment;
   const { nowMs } = facts;
-  const withdrawal = course.aim === "wind-up" && course.isOver ? mayWithdraw(gate) : undefined;
-  if (withdrawal) return { state: before, acts: [{ do: "let-in", permit: withdrawal }] };
+  const at = { ledger: moment, pods: before.pods };
+  const withdrawal = course.aim === "wind-up" && course.isOver ? mayOpen({ ...at, to: "withdraw" }, nowMs) : [];
+  if (isPermit(withdrawal)) return { state: before, acts: [{ do: "let-in", permit: withdrawal }] };
 
-  const settledMs = settledAtMs(gate, view, options);
+  const settledMs = settledAtMs(moment);
   const hasAdmitted = gate.revision !== NO_REVISION || alive(before.pods).length === 0;
   const isSet = gate.stage !== "setting" && nowMs >= settledMs && hasAdmitted;
   const uids = alive(before.pods)
@@ -195,12 +202,15 @@ function attend(before: Passage, moment: Moment, course: Course): PassageStep {
   state = { ...state, restingSinceMs: isResting ? (state.restingSinceMs ?? nowMs) : undefined };
 
   const wanted = state.handOverTo ?? (hasAlivePods(gate.revision, pods) ? gate.revision : newestRevision(pods));
-  const lift = isResting ? mayLift(newestRevision(pods), state.restingSinceMs ?? nowMs, pods, moment) : undefined;
-  const admit = wanted !== undefined && wanted !== gate.revision ? mayAdmit(wanted, pods, moment) : undefined;
-  const permit = [lift, admit].find((answer) => answer !== undefined && isGatePermit(answer));
-  if (permit) return { state, acts: [{ do: "let-in", permit }] };
+  const sinceMs = state.restingSinceMs;
+  const lift =
+    sinceMs === undefined ? [] : mayOpen({ ...at, to: "lift", revision: newestRevision(pods), sinceMs }, nowMs);
+  const isAnother = wanted !== undefined && wanted !== gate.revision;
+  const admit = isAnother ? mayOpen({ ...at, to: "admit", revision: wanted }, nowMs) : [];
+  if (isPermit(lift)) return { state, acts: [{ do: "let-in", permit: lift }] };
+  if (isPermit(admit)) return { state, acts: [{ do: "let-in", permit: admit }] };
 
-  const blockers = [admit, lift].filter((answer): answer is GateBlocker => answer !== undefined && "why" in answer);
+  const blockers = [...admit, ...lift];
   const update = updateFor(state, wanted, moment);
   const isDue = facts.serverNowMs - (parseTime(gate.attended) ?? 0) >= ATTEND_MS;
   const probe = view.probe?.step === stepOf(gate) ? view.probe : undefined;
@@ -230,7 +240,7 @@ function attend(before: Passage, moment: Moment, course: Course): PassageStep {
   return { state, acts, evictions: nowMs >= settledMs ? forLifeOwners(state, moment) : [], wait, untilMs };
 }
 
-function isOverUnattended({ setAtMs }: Passage, moment: Moment, { options }: Course): boolean {
+function isOverUnattended({ setAtMs }: Passage, moment: GateFacts, { options }: Course): boolean {
   const hasWaited = setAtMs !== undefined && moment.facts.nowMs >= setAtMs + CHANGE_WAIT_MS;
   return isChanged(moment) || (options.ignoreNotFound && hasWaited);
 }
@@ -238,7 +248,7 @@ function isOverUnattended({ setAtMs }: Passage, moment: Moment, { options }: Cou
 /** Whether to depose live Pods: for a rollout that has stalled, or to go back when that brought no successor. */
 function chooseHandover(
   before: Passage,
-  moment: Moment,
+  moment: GateFacts,
   { aim, options }: Course,
 ): { state: Passage; restraint?: Restraint } {
   const { gate, view, facts } = moment;
@@ -263,12 +273,12 @@ function chooseHandover(
   return { state: { ...state, handOverTo: to, deposed: undefined, failed } };
 }
 
-function hasSuccessor({ pods, terms, turnedAtMs }: Passage, moment: Moment): boolean {
+function hasSuccessor({ pods, terms, turnedAtMs }: Passage, moment: GateFacts): boolean {
   const isReady = alive(pods).some(({ revision, last }) => revision === moment.gate.revision && last.ready);
   return isReady || fatesOf(terms, turnedAtMs, moment).some(({ successor }) => successor);
 }
 
-function isLookingForSuccessors({ terms, turnedAtMs }: Passage, moment: Moment): boolean {
+function isLookingForSuccessors({ terms, turnedAtMs }: Passage, moment: GateFacts): boolean {
   const { facts, options } = moment;
   if (turnedAtMs === undefined || facts.nowMs >= Math.min(turnedAtMs + options.successorWaitMs, facts.deadlineMs))
     return false;
@@ -276,7 +286,7 @@ function isLookingForSuccessors({ terms, turnedAtMs }: Passage, moment: Moment):
 }
 
 /** A for-life leader never looks at its lock again, so only its eviction deposes it. */
-function forLifeOwners({ handOverTo, pods }: Passage, { locks, facts, options }: Moment): EvictablePod[] {
+function forLifeOwners({ handOverTo, pods }: Passage, { locks, facts, options }: GateFacts): EvictablePod[] {
   if (handOverTo === undefined || !options.evict) return [];
   const shut = pods.filter(({ shutSinceMs }) => shutSinceMs !== undefined).map(({ tracked }) => tracked.uid);
   return locks
@@ -289,7 +299,7 @@ function forLifeOwners({ handOverTo, pods }: Passage, { locks, facts, options }:
 /** Nothing is going to end this rollout but another upgrade, and it is not ours to wait for. */
 function hasStalled(
   { pods, lineUp, failed, deposed, handOverTo, restingSinceMs }: Passage,
-  moment: Moment,
+  moment: GateFacts,
   { aim }: Course,
 ) {
   const { gate, facts } = moment;
@@ -303,7 +313,7 @@ function reasonToWait(
   { setAtMs, deposed }: Passage,
   [blocker]: GateBlocker[],
   restraint: Restraint | undefined,
-  moment: Moment,
+  moment: GateFacts,
   isOver: boolean,
 ): GateWait {
   if (blocker?.why === "unproved") return { on: "pods", names: blocker.pods.map(({ tracked }) => tracked.name) };
@@ -314,7 +324,7 @@ function reasonToWait(
 }
 
 /** Removes the lifted gate, and waits to see what the Pods that are left lead under. */
-function confirm(state: Passage, moment: Moment, isStored: boolean): PassageStep {
+function confirm(state: Passage, moment: GateFacts, isStored: boolean): PassageStep {
   const { view, facts } = moment;
   if (isStored) return { state, acts: [{ do: "remove" }] };
   const { terms, pods, turnedAtMs, liftedAtMs = 0 } = state;

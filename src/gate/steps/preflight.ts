@@ -5,7 +5,7 @@ import { isGatedName } from "../../lock/gate-policy.ts";
 import { hostnamesOf } from "../../lock/identity.ts";
 import { type Lock, migrationMarker } from "../../lock/lock.ts";
 import { nameOf } from "../../lock/object.ts";
-import { isPodOf, type Pod, type Workload } from "../../lock/pod.ts";
+import { hasTerminated, isPodOf, type Pod, type Workload } from "../../lock/pod.ts";
 import type { LockReport } from "../../lock/report.ts";
 import type { Right } from "../../lock/rights.ts";
 import { migrationAdvice, undoCommand } from "../../output/words/commands.ts";
@@ -13,7 +13,6 @@ import type { Advice } from "../../output/words/outcome.ts";
 import { commandWords } from "../../runtime/steps/again.ts";
 import type { Refusal } from "../../runtime/steps/refusals.ts";
 import { refusal } from "../../runtime/steps/refusals.ts";
-import { hasStopped } from "../../safety/proof.ts";
 import type { GateOptions } from "./options.ts";
 import type { GateView } from "./view.ts";
 
@@ -105,7 +104,7 @@ const namesake: Check = ({ view: { workloads }, neighbours }, workload) => {
   const pod = neighbours.find(
     (pod) => workloads.some((it) => isGatedName(pod.name, it)) && !workloads.some((it) => isPodOf(it, pod)),
   );
-  if (!pod || hasStopped(pod)) return undefined;
+  if (!pod || hasTerminated(pod)) return undefined;
   return noGate(workload, `pod ${pod.name} is not its own, and has a name like those that are`);
 };
 
@@ -126,7 +125,7 @@ const tooManyPods: Check = ({ view, neighbours }, workload) =>
     : undefined;
 
 function running({ workloads }: GateView, pods: Pod[]): Pod[] {
-  return pods.filter((pod) => !hasStopped(pod) && workloads.some((workload) => isPodOf(workload, pod)));
+  return pods.filter((pod) => !hasTerminated(pod) && workloads.some((workload) => isPodOf(workload, pod)));
 }
 
 export function preflight(ground: Ground): GateRefusal[] {

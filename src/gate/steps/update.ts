@@ -1,27 +1,33 @@
 /** What a gate should say next, short of letting another revision in. */
 
 import type { GatedLock } from "../../lock/gate.ts";
-import { entryOf, type FollowedPod, hasEndedForGood, listPods, type Moment, mayLead } from "../../safety/gate-pods.ts";
+import type { GatePod } from "../../safety/gate-ledger.ts";
+import { settledAtMs } from "../../safety/gate-ledger.ts";
+import { entryOf, hasEndedForGood, listPods, mayLead } from "../../safety/gate-pods.ts";
 import { type GateUpdate, NO_REVISION } from "./acts.ts";
-import { settledAtMs } from "./view.ts";
+import type { GateFacts } from "./view.ts";
 import { hasAlivePods, isLost } from "./wanted.ts";
 
 interface Wishes {
-  pods: readonly FollowedPod[];
+  pods: readonly GatePod[];
   locks: GatedLock[];
   /** The Pods of every other revision are to be shut out. */
   handOverTo?: string;
 }
 
 /** The stage that the gate should be in for `wanted` to lead, and each Pod's rights in it. */
-export function updateFor({ pods, locks, handOverTo }: Wishes, wanted: string | undefined, moment: Moment): GateUpdate {
-  const { gate, view, options } = moment;
-  const isStillSetting = gate.stage === "setting" && view.listedAtMs < settledAtMs(gate, view, options);
+export function updateFor(
+  { pods, locks, handOverTo }: Wishes,
+  wanted: string | undefined,
+  moment: GateFacts,
+): GateUpdate {
+  const { gate, view } = moment;
+  const isStillSetting = gate.stage === "setting" && view.listedAtMs < settledAtMs(moment);
   const isJustSet = gate.stage === "setting" && !isStillSetting;
   const isOvertaken = isJustSet && hasMovedOn(pods, moment);
   const isOpen = isJustSet ? !isOvertaken : wanted === gate.revision;
   const stage = isStillSetting ? "setting" : isOpen ? "open" : "closing";
-  const rightsOf = (pod: FollowedPod) => ({
+  const rightsOf = (pod: GatePod) => ({
     mayLead: mayLead(pod, gate) || (stage === "open" && pod.isPresent && pod.revision === gate.revision),
     shut:
       (stage === "closing" && (isLost(pod, moment) || (handOverTo !== undefined && pod.revision !== handOverTo))) ||
@@ -32,7 +38,7 @@ export function updateFor({ pods, locks, handOverTo }: Wishes, wanted: string | 
 }
 
 /** Another revision took the place of the gate's before that was in force. It may lead, so the gate's needs a permit. */
-export function hasMovedOn(pods: readonly FollowedPod[], { gate, view }: Moment): boolean {
+export function hasMovedOn(pods: readonly GatePod[], { gate, view }: GateFacts): boolean {
   const inList = pods.filter(({ tracked }) => view.aliveInList.includes(tracked.uid));
   const hasOther = pods.some((pod) => pod.revision !== gate.revision && !hasEndedForGood(pod));
   return hasOther && !hasAlivePods(gate.revision, inList);

@@ -10,7 +10,7 @@ import { NO_REVISION } from "./acts.ts";
 import type { GateOptions } from "./options.ts";
 import { type Course, NEW_PASSAGE, type Passage, type PassageEnd, type PassageStep, stepPassage } from "./passage.ts";
 import type { GateView } from "./view.ts";
-import { gateWait, revisionWords } from "./words.ts";
+import { gateWait, leakWords, revisionWords } from "./words.ts";
 
 export interface GatedUpgrade {
   readonly options: GateOptions;
@@ -91,6 +91,7 @@ function reportsOf(was: Passage, is: Passage, workload: Workload): Effect[] {
     resumed: isSet && !isOwn && `took over the gate on ${name}`,
     deposing: handsOver && !hasFailed && `the rollout of ${name} has stalled: deposing the old Pods for ${which}`,
     "going-back": handsOver && hasFailed && `no successor came: ${name} goes back to ${which}`,
+    leaks: !was.leak && is.leak && leakWords(workload, is.leak),
     closed: went("open", "closing") && `closed the gate on ${name} to new leaders`,
     reopened: went("closing", "open") && isSame && `opened the gate on ${name} to ${which} again`,
     admitted:

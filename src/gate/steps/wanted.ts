@@ -2,24 +2,27 @@
 
 import { isAlive, isRunning, type Pod, runningForMs } from "../../lock/pod.ts";
 import { STALL_MS } from "../../lock/rollout.ts";
-import { alive, type FollowedPod, type Moment, mayHoldForLife, silenceMs } from "../../safety/gate-pods.ts";
+import type { GatePod } from "../../safety/gate-ledger.ts";
+import { gateSilenceMs, mayHoldForLife } from "../../safety/gate-ledger.ts";
+import { alive } from "../../safety/gate-pods.ts";
+import type { GateFacts } from "./view.ts";
 import type { Restraint } from "./words.ts";
 
 /** That of the newest Pod that is meant to run. */
-export function newestRevision(pods: readonly FollowedPod[]): string | undefined {
+export function newestRevision(pods: readonly GatePod[]): string | undefined {
   return alive(pods).toSorted((a, b) => b.last.createdMs - a.last.createdMs)[0]?.revision;
 }
 
-export function hasAlivePods(revision: string, pods: readonly FollowedPod[]): boolean {
+export function hasAlivePods(revision: string, pods: readonly GatePod[]): boolean {
   return alive(pods).some((pod) => pod.revision === revision);
 }
 
-export function isChanged({ gate, view }: Moment): boolean {
+export function isChanged({ gate, view }: GateFacts): boolean {
   return gate.workloads.some(({ stamp }, index) => stamp !== (view.details[index]?.stamp ?? ""));
 }
 
 /** One revision is left, and no controller is about to make a Pod of another. */
-export function isAtRest(pods: readonly FollowedPod[], moment: Moment): boolean {
+export function isAtRest(pods: readonly GatePod[], moment: GateFacts): boolean {
   const rollouts = moment.view.details.map((details) => details?.rollout ?? "done");
   if (new Set(alive(pods).map(({ revision }) => revision)).size > 1 || rollouts.includes("unseen")) return false;
   // One that was paused, or short of Pods, before we came must not hold us up.
@@ -28,7 +31,7 @@ export function isAtRest(pods: readonly FollowedPod[], moment: Moment): boolean 
 }
 
 /** The revision of a Pod that has long been waiting, unready, outside the gate. It may need a lock to be Ready. */
-export function stalledRevision(pods: readonly FollowedPod[], moment: Moment, mayEvict: boolean): string | undefined {
+export function stalledRevision(pods: readonly GatePod[], moment: GateFacts, mayEvict: boolean): string | undefined {
   const { gate, facts } = moment;
   // operator-lib exits when it is denied, but so does a broken version. There `--evict` is the user's word.
   const keepsExiting = (pod: Pod) =>
@@ -46,17 +49,17 @@ export function stalledRevision(pods: readonly FollowedPod[], moment: Moment, ma
 }
 
 /** No kubelet is going to tell us that it has stopped. */
-export function isLost({ isPresent, last, tracked }: FollowedPod, { facts }: Moment): boolean {
+export function isLost({ isPresent, last, tracked }: GatePod, { facts }: GateFacts): boolean {
   if (!isPresent || !last) return true;
   return !isAlive(last) && (last.isFailedByGC || facts.pods.isNodeReady(tracked.node) === false);
 }
 
 /** `isUnderWay`: they have been shut out already, so what time is left had better go to the proof. */
-export function whyNotDepose(old: readonly FollowedPod[], moment: Moment, isUnderWay: boolean): Restraint | undefined {
+export function whyNotDepose(old: readonly GatePod[], moment: GateFacts, isUnderWay: boolean): Restraint | undefined {
   const { view, facts, options, locks } = moment;
   if (view.survey.unplaced.length > 0 || (locks.length === 0 && !view.survey.isWhole)) return "untraced";
   if (!options.evict && old.some((pod) => pod.isPresent && mayHoldForLife(pod, moment))) return "needs-evict";
   if (old.some(({ tracked }) => facts.evictions.get(tracked.uid)?.blocked)) return "eviction-blocked";
-  if (!Number.isFinite(silenceMs(moment))) return "no-duration";
-  return !isUnderWay && facts.nowMs + silenceMs(moment) > facts.deadlineMs ? "out-of-time" : undefined;
+  if (!Number.isFinite(gateSilenceMs(moment))) return "no-duration";
+  return !isUnderWay && facts.nowMs + gateSilenceMs(moment) > facts.deadlineMs ? "out-of-time" : undefined;
 }

@@ -1,5 +1,6 @@
 /** A gate's waits and revisions, in words. */
 
+import type { LockId } from "../../lock/lock.ts";
 import { nameOf } from "../../lock/object.ts";
 import type { Workload } from "../../lock/pod.ts";
 import { MAX_PODS_NAMED } from "../../output/words/names.ts";
@@ -42,4 +43,9 @@ export function gateWait(wait: GateWait, workload: Workload): Wait {
     successor: `the new Pods of ${name} to lead`,
   };
   return waitFor(wait.on, reasons[wait.on]);
+}
+
+export function leakWords(workload: Workload, { lock, pod }: { lock: LockId; pod?: string }): string {
+  const who = pod ? `pod ${pod}` : "one of its Pods";
+  return `the gate on ${nameOf(workload)} leaks: ${who} has written ${nameOf(lock)} although it is shut out, so two versions may lead at once`;
 }

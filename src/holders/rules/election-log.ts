@@ -6,6 +6,8 @@ export interface Mention extends Named {
   kind: ObjectKind | undefined;
   /** The log's last word on this lock. */
   status: "waits" | "leads" | "lost" | "forbidden";
+  /** It lost the lock, and has begun a new campaign since. A leader that fails to renew `waits` too. */
+  competesAgain?: boolean;
   /** Who was forbidden. */
   user?: string;
 }
@@ -17,6 +19,7 @@ const NAME = "[a-z0-9][a-z0-9.-]{0,252}";
 /** client-go's messages, old and new. */
 const MESSAGE =
   /(acquired lease)|acquire leader lease|retrieving (?:resource|lease) lock|(failed to renew lease)|(?:creat|updat)(?:e|ing) (?:leader election record|lease|lock)/i;
+const CAMPAIGN = /acquire leader lease/i;
 const AFTER_MESSAGE = new RegExp(`^ +(${NAME})/(${NAME})`);
 const AS_FIELD = new RegExp(`\\block\\\\?"?[=:] ?\\\\?"?(${NAME})/(${NAME})`);
 const DENIAL = new RegExp(
@@ -38,7 +41,11 @@ export function readElectionLog(log: string): ElectionLog {
     const mention = mentionIn(whole.slice(0, MAX_LINE_LENGTH), latest);
     if (!mention) continue;
     const key = `${mention.namespace}/${mention.name}`;
-    latest = { ...mention, kind: mention.kind ?? mentions.get(key)?.kind };
+    const before = mentions.get(key);
+    const isBack =
+      before?.competesAgain || (before?.status === "lost" && CAMPAIGN.test(whole.slice(0, MAX_LINE_LENGTH)));
+    const competesAgain = (isBack && mention.status !== "leads" && mention.status !== "lost") || undefined;
+    latest = { ...mention, kind: mention.kind ?? before?.kind, competesAgain };
     if (mentions.has(key) || mentions.size < MAX_MENTIONS) mentions.set(key, latest);
   }
   return { mentions: [...mentions.values()], waitsForLife: WAITS_FOR_LIFE.test(log) };

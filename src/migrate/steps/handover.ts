@@ -12,10 +12,11 @@ import { type Effect, UPGRADE_WAIT, waitFor } from "../../runtime/steps/effects.
 import { hasUpgradeEnded, type Locks, locksOf } from "../../runtime/steps/facts.ts";
 import { proofWait, renewalWait, type Upkeep } from "../../runtime/steps/fences.ts";
 import { notePrevious, noteSuccessor, type SuccessorTracker } from "../../runtime/steps/successor.ts";
-import { isWorthWatching } from "../../safety/claims.ts";
 import { podToEvict } from "../../safety/eviction.ts";
 import { isFenced, type LockHistory, provedByMs, unproved } from "../../safety/ledger.ts";
+import type { Blocker, Permit } from "../../safety/permit.ts";
 import { isPermit, isSealed, mayOpen } from "../../safety/permit.ts";
+import { isWorthWatching } from "../../safety/stopped.ts";
 import type { MigrationFacts } from "./move.ts";
 import {
   isClosed,
@@ -206,7 +207,7 @@ function unsealPermit({ source, facts }: Situation) {
   return mayOpen({ to: "unseal", lock: source }, facts.nowMs);
 }
 
-function opening(answer: ReturnType<typeof mayOpen>): Effect[] {
+function opening(answer: Permit | Blocker[]): Effect[] {
   return isPermit(answer) ? [{ kind: "open", permit: answer }] : [];
 }
 

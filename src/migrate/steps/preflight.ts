@@ -25,11 +25,11 @@ import {
   unreadableRecord,
 } from "../../runtime/steps/refusals.ts";
 import { fenceTrials, openTrials, type Trial } from "../../runtime/steps/rehearsal.ts";
-import { isWorthWatching } from "../../safety/claims.ts";
 import { currentLeader, type LockHistory, unproved } from "../../safety/ledger.ts";
 import { guessHolder } from "../../safety/lookup.ts";
 import { isSealed } from "../../safety/permit.ts";
 import { watchedSilenceMs } from "../../safety/proof.ts";
+import { isWorthWatching } from "../../safety/stopped.ts";
 import { beginHandover, type Handover, type HandoverOptions } from "./handover.ts";
 import type { MigrationFacts } from "./move.ts";
 import { isClosed, isOnlyReserved, isUnderWay, type Move } from "./move.ts";

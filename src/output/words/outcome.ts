@@ -1,6 +1,6 @@
 import type { Holder } from "../../lock/holder.ts";
 import type { Lock, LockId } from "../../lock/lock.ts";
-import type { Proof } from "../../safety/proof.ts";
+import type { ProofKind } from "../../safety/proof.ts";
 
 /** A way forward. `command` is the arguments of `kubectl`, ready to run. */
 export interface Advice {
@@ -59,7 +59,7 @@ export interface Succession {
   source: LockId;
   target: LockId;
   previous: Holder | undefined;
-  proof: Proof | "assumed" | undefined;
+  proof: ProofKind | undefined;
   successor: Holder | undefined;
   /** From the last sign of the old leader, or the start of this run, until we saw the successor. */
   leaderlessMs: number | undefined;

@@ -1,5 +1,6 @@
 /** Frees one lock: fence it if its holder may be alive, prove that holder stopped, open it. */
 
+import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
 import { exists, holderOf, type Lock, migrationMarker } from "../../lock/lock.ts";
 import { nameOf } from "../../lock/object.ts";
 import type { Pod } from "../../lock/pod.ts";
@@ -17,11 +18,12 @@ import {
   unreadableRecord,
 } from "../../runtime/steps/refusals.ts";
 import { notePrevious, type SuccessorTracker } from "../../runtime/steps/successor.ts";
-import { isWorthWatching } from "../../safety/claims.ts";
 import { podToEvict } from "../../safety/eviction.ts";
 import { currentLeader, type LockHistory, provedByMs, silenceNeededMs, unproved } from "../../safety/ledger.ts";
 import { ownPods } from "../../safety/lookup.ts";
 import { isPermit, mayOpen, type Permit } from "../../safety/permit.ts";
+import { lingerMs } from "../../safety/proof.ts";
+import { isWorthWatching } from "../../safety/stopped.ts";
 import { confirm } from "./confirm.ts";
 import type { ReleaseOptions } from "./options.ts";
 import { type Choice, isAskedFor, isPreferring, keepPreferring, stopPreferring, timed } from "./placement.ts";
@@ -185,7 +187,11 @@ function deposeOrWatch(state: Release, history: LockHistory, facts: Facts): Rele
   const { lock, rules, silentMs } = history;
   const { nowMs } = facts;
   const isUnderWay = history.fencedByUs || lock.parts.some((part) => part.fenced);
-  if (!lock.timed || isUnderWay || (state.evicted !== undefined && state.phase.at !== "step-down")) {
+  if (
+    !lock.timed ||
+    isUnderWay ||
+    (state.evicted !== undefined && (state.phase.at !== "step-down" || lingers(history)))
+  ) {
     return fence(state, history, facts);
   }
   const preferring = keepPreferring(state.choice, history, facts.serverNowMs);
@@ -213,6 +219,13 @@ function deposeOrWatch(state: Release, history: LockHistory, facts: Facts): Rele
   const isRunningOut = history.ageMs > silenceNeededMs(history) - MARGIN_MS && history.silentMs > MARGIN_MS / 2;
   const effects = [...fitted(state, history, facts), ...(isRunningOut ? preferring : [])];
   return enter(state, "watch", ...effects, { ...wait, reason });
+}
+
+/** An evicted holder has stopped renewing, and runs on. Without a fence a standby would soon lead beside it. */
+function lingers(history: LockHistory): boolean {
+  const { silentMs, ageMs, durationS = DEFAULT_DURATION_S } = history;
+  const isRunningOut = silentMs >= (durationS * SECOND_MS) / 2 && ageMs < durationS * SECOND_MS;
+  return isRunningOut && history.leaders.some(({ pods }) => lingerMs(pods) > 0) && !carriesConnection(history);
 }
 
 /** The fence lasts as long as the silence that it needs, so one that a killed run leaves is safe when it runs out. */

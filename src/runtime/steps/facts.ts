@@ -3,7 +3,7 @@
 import type { Rollout } from "../../lock/marker.ts";
 import type { ObjectRef } from "../../lock/object.ts";
 import type { LockHistory } from "../../safety/ledger.ts";
-import type { PodLookup } from "../../safety/lookup.ts";
+import type { Evidence } from "../../safety/lookup.ts";
 
 export type Upgrade = { state: "none" | "pending" | "running" } | EndedUpgrade;
 type EndedUpgrade = Changes & ({ state: "succeeded" } | { state: "failed"; how: string; atMs: number });
@@ -20,14 +20,11 @@ export interface Changes {
   only?: Rollout;
 }
 
-export interface Facts {
-  nowMs: number;
-  serverNowMs: number;
+export interface Facts extends Evidence {
   deadlineMs: number;
   /** How late the deadline may be moved, to fit a silence. */
   latestDeadlineMs: number;
   history(lock: ObjectRef): LockHistory;
-  pods: PodLookup;
   /** Ours, by Pod UID. `blocked` is the server's reason for refusing. */
   evictions: ReadonlyMap<string, { atMs: number; blocked?: string }>;
   /** The command that `migrate` wraps. */

@@ -12,6 +12,7 @@ import { podToEvict } from "../../safety/eviction.ts";
 import type { LockHistory, PossibleLeader } from "../../safety/ledger.ts";
 import { isFenced, provedByMs, unproved } from "../../safety/ledger.ts";
 import { guessHolder, livePodOf, ownPods } from "../../safety/lookup.ts";
+import { isAbsenceDue } from "../../safety/proof.ts";
 import type { Again } from "./again.ts";
 import type { Facts } from "./facts.ts";
 import type { RunOptions } from "./options.ts";
@@ -140,6 +141,7 @@ export function noTimeForSilence(history: LockHistory, facts: Facts, willFence =
   const neededMs = (provedByMs(history, nowMs, willFence) ?? nowMs) - nowMs;
   if (nowMs + neededMs <= latestDeadlineMs) return undefined;
   const leaders = unproved(history, nowMs);
+  if (leaders.every((it) => it.pods.length > 0 && it.pods.every((pod) => isAbsenceDue(pod, facts)))) return undefined;
   const guess = leaders[0] && guessHolder(history, leaders[0].identity, pods);
   const why = Number.isFinite(neededMs)
     ? `must go without a renewal for another ${formatSpan(neededMs)}, which is longer than --timeout`
