@@ -2,6 +2,7 @@
 
 import { loadAll } from "js-yaml";
 import { describe, expect } from "vitest";
+import { writeKubeconfig } from "../bed/access.ts";
 import { helmBinary } from "../bed/binaries.ts";
 import { PLUGIN_IMAGE } from "../bed/nodes/images.ts";
 import { startProxy } from "../bed/proxy.ts";
@@ -171,8 +172,11 @@ async function killAt(bed, isStep, command) {
     if (reply.statusCode < 300 && isStep({ ...call, first, gate })) await run.kill();
     await call.relay(reply);
   });
-  const through = ["-s", proxy.cluster.server, "--tls-server-name=kubernetes"];
-  const run = bed.spawn(["migrate", "deploy/op", ...through, "--", ...command]);
+  const kubeconfig = writeKubeconfig(proxy.cluster, { namespace: bed.namespace });
+  // The command outlives the proxy, so it goes straight to the server.
+  const direct = `--kubeconfig=${bed.kubeconfig}`;
+  const words = ["migrate", "deploy/op", "--tls-server-name=kubernetes", "--", ...command, direct];
+  const run = bed.spawn(words, { kubeconfig });
   const { code, stderr } = await run.finished(200_000).finally(proxy.close);
   expect(code, stderr).toBe(null);
   return first.id;
