@@ -7,7 +7,7 @@ import { CHECK_FORMATS } from "../diagnose/check-command.ts";
 import { snapshotLocks } from "../holders/list.ts";
 import { WORKLOAD_KINDS } from "../kube/cluster.ts";
 import { loadKubeconfig } from "../kube/connection/kubeconfig.ts";
-import { FORMATS } from "../list/ls.ts";
+import { FORMATS } from "../list/ls-command.ts";
 import { nameOf } from "../lock/object.ts";
 import { STATES } from "../lock/verdict.ts";
 import { HOOKS } from "../manifests/job.ts";

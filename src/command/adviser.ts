@@ -1,12 +1,12 @@
 import { terminalWidth } from "../output/streams.ts";
 import { asCommandLine } from "../output/text.ts";
-import type { Advice, Finding } from "../output/words/outcome.ts";
+import type { Advice, Remark } from "../output/words/outcome.ts";
 
 export function scopeName(namespace: string | undefined): string {
   return namespace ? `${namespace} namespace` : "any namespace";
 }
 
-/** Words findings for one invocation, so that a pasted command reaches the cluster that this one did. */
+/** Words remarks for one invocation, so that a pasted command reaches the cluster that this one did. */
 export class Adviser {
   private readonly connectionFlags: string[];
 
@@ -14,7 +14,7 @@ export class Adviser {
     this.connectionFlags = connectionFlags;
   }
 
-  lines({ message, advice }: Finding, prefix = ""): string[] {
+  lines({ message, advice }: Remark, prefix = ""): string[] {
     return [`${prefix}${message}`, ...this.adviceLines(advice)];
   }
 
@@ -27,7 +27,7 @@ export class Adviser {
     });
   }
 
-  json({ message, advice }: Finding) {
+  json({ message, advice }: Remark) {
     return { message, advice: this.adviceJson(advice) };
   }
 

@@ -5,16 +5,16 @@ import { nameOf } from "../lock/object.ts";
 import { holderJson, lockIdJson, shortHolder } from "../output/locks.ts";
 import { Columns } from "../output/table.ts";
 import { gapWords } from "../output/words/names.ts";
-import type { Finding, Outcome, Succession } from "../output/words/outcome.ts";
+import type { LeaderChange, Outcome, Remark, Succession } from "../output/words/outcome.ts";
 import type { Adviser } from "./adviser.ts";
 
 export function planLines(steps: string[]): string[] {
   return steps.map((step, index) => `  ${index + 1}. ${step}`);
 }
 
-export function outcomeLines({ findings, plan }: Outcome, adviser: Adviser, prefix: string): string[] {
+export function outcomeLines({ remarks, plan }: Outcome, adviser: Adviser, prefix: string): string[] {
   const steps = plan?.length ? ["a real run would:", ...planLines(plan)] : [];
-  return [...findings.flatMap((finding) => adviser.lines(finding, prefix)), ...steps];
+  return [...remarks.flatMap((remark) => adviser.lines(remark, prefix)), ...steps];
 }
 
 /** For a release of several locks, of which at least one has moved. */
@@ -32,12 +32,12 @@ export function outcomeTable({ locks = [] }: Outcome): string | undefined {
   return new Columns().layOut([header, ...rows].map((row) => row.slice(hasNamespaces ? 0 : 1)));
 }
 
-export function outcomeJson(outcome: Outcome, warnings: Finding[], adviser: Adviser) {
-  const { status, findings, successions, standing = [], plan, locks = [] } = outcome;
+export function outcomeJson(outcome: Outcome, warnings: Remark[], adviser: Adviser) {
+  const { status, remarks, successions, standing = [], plan, locks = [] } = outcome;
   return {
     outcome: status,
-    message: findings.map(({ message }) => message).join("; "),
-    advice: adviser.adviceJson(findings.flatMap(({ advice }) => advice)),
+    message: remarks.map(({ message }) => message).join("; "),
+    advice: adviser.adviceJson(remarks.flatMap(({ advice }) => advice)),
     warnings: warnings.map((warning) => adviser.json(warning)),
     handovers: successions.map(handoverJson),
     standing: standing.map(standingJson),
@@ -45,7 +45,7 @@ export function outcomeJson(outcome: Outcome, warnings: Finding[], adviser: Advi
     locks: locks.map((each) => ({
       ...lockIdJson(each.succession.source),
       outcome: each.status,
-      message: each.findings.map(({ message }) => message).join("; "),
+      message: each.remarks.map(({ message }) => message).join("; "),
     })),
   };
 }
@@ -55,13 +55,11 @@ function standingJson(lock: Lock) {
   return { ...lockIdJson(lock), holder: holderOf(lock) || null, fence: fence ?? null };
 }
 
-function handoverJson({ source, target, previous, proof, successor, leaderlessMs }: Succession) {
-  return {
-    source: lockIdJson(source),
-    target: lockIdJson(target),
-    previous: holderJson(previous),
-    proof: proof ?? null,
-    successor: holderJson(successor),
-    leaderlessSeconds: leaderlessMs === undefined ? null : Math.round(leaderlessMs / 100) / 10,
-  };
+function handoverJson({ source, target, proof, ...change }: Succession) {
+  return { source: lockIdJson(source), target: lockIdJson(target), proof: proof ?? null, ...leaderChangeJson(change) };
+}
+
+export function leaderChangeJson({ previous, successor, leaderlessMs }: LeaderChange) {
+  const leaderlessSeconds = leaderlessMs === undefined ? null : Math.round(leaderlessMs / 100) / 10;
+  return { previous: holderJson(previous), successor: holderJson(successor), leaderlessSeconds };
 }

@@ -6,7 +6,7 @@ import type { Clock } from "../kube/env.ts";
 import { formatSpan, MINUTE_MS, SECOND_MS } from "../lock/time.ts";
 import { note } from "../output/streams.ts";
 import { printable } from "../output/text.ts";
-import type { Finding } from "../output/words/outcome.ts";
+import type { Remark } from "../output/words/outcome.ts";
 import type { Progress } from "../runtime/env.ts";
 import type { Adviser } from "./adviser.ts";
 import { planLines } from "./outcome.ts";
@@ -26,7 +26,7 @@ export interface ProgressOptions {
 }
 
 export class TerminalProgress implements Progress {
-  readonly warnings: Finding[] = [];
+  readonly warnings: Remark[] = [];
   readonly confirm: Progress["confirm"];
   private readonly options: ProgressOptions;
   private readonly spinner: Ora | undefined;
@@ -60,7 +60,7 @@ export class TerminalProgress implements Progress {
     this.wait = { reason, endsAtMs };
   }
 
-  warn(warning: Finding): void {
+  warn(warning: Remark): void {
     this.pause();
     this.warnings.push(warning);
     note(...this.options.adviser.lines(warning, "warning: "));

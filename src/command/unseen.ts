@@ -1,11 +1,11 @@
 import type { Cluster } from "../kube/cluster.ts";
 import { note } from "../output/streams.ts";
-import { type Finding, finding } from "../output/words/outcome.ts";
+import { type Remark, remark } from "../output/words/outcome.ts";
 
 /** The rights that a command has done without since it last said so. */
-export function deniedRights(cluster: Cluster): Finding | undefined {
+export function deniedRights(cluster: Cluster): Remark | undefined {
   const denied = cluster.takeDenials();
-  return denied.length > 0 ? finding(`you are not allowed to ${denied.join(", ")}`) : undefined;
+  return denied.length > 0 ? remark(`you are not allowed to ${denied.join(", ")}`) : undefined;
 }
 
 export function warnUnseen(cluster: Cluster, unseen: string[]): void {

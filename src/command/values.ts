@@ -140,3 +140,5 @@ export function oneOf<Choice extends string>(choices: readonly Choice[]): (text:
 function quote(text: string): string {
   return `"${text.length > 80 ? `${text.slice(0, 77)}...` : text}"`;
 }
+
+export const LOCK_OR_WORKLOAD = "a lock as NAME or KIND/NAME, or deploy/NAME, sts/NAME or ds/NAME";

@@ -5,7 +5,7 @@ import type { Command, Option } from "commander";
 import { formatSpan } from "../lock/time.ts";
 import { note, print, printLines } from "../output/streams.ts";
 import { asJson } from "../output/text.ts";
-import { Failure, finding, type Outcome, RefusalError } from "../output/words/outcome.ts";
+import { Failure, type Outcome, RefusalError, remark } from "../output/words/outcome.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";
 import { DEFAULT_SUCCESSOR_WAIT_MS, type DryRun, type RunOptions } from "../runtime/steps/options.ts";
 import { clock } from "./clock.ts";
@@ -119,7 +119,7 @@ export function outcomeOf(error: unknown): Outcome {
   const message = error instanceof Error ? error.message : String(error);
   return {
     status: error instanceof RefusalError ? "refused" : "failed",
-    findings: [finding(message, ...(error instanceof Failure ? error.advice : []))],
+    remarks: [remark(message, ...(error instanceof Failure ? error.advice : []))],
     successions: [],
   };
 }

@@ -52,7 +52,7 @@ async function look(cluster: Cluster, { namespace, workload, isStrict }: CheckSc
   const forbidden = [...new Set([...unseen.forbidden, ...alsoUnseen.forbidden])];
   const hidden = isStrict ? forbidden : hiddenThatMatters(forbidden, found, workload);
   return {
-    problems: problems.filter(({ isEarly }) => !isEarly),
+    problems: problems.filter(({ mayBeNormal }) => !mayBeNormal),
     reports: scene.reports,
     serverNowMs: scene.serverNowMs,
     unseen: [...new Set([...unseen, ...hidden])],

@@ -4,7 +4,7 @@ import { jsonFlag } from "../command/flags.ts";
 import { examples } from "../command/help.ts";
 import { adviserFor, openSession } from "../command/session.ts";
 import { warnUnseen } from "../command/unseen.ts";
-import { parseLockOrWorkload } from "../command/values.ts";
+import { LOCK_OR_WORKLOAD, parseLockOrWorkload } from "../command/values.ts";
 import { findLocks } from "../holders/find.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { note, print, printLines } from "../output/streams.ts";
@@ -12,8 +12,6 @@ import { asJson } from "../output/text.ts";
 import { describeLocks, describeNamespace, describeWorkload } from "./describe.ts";
 import { descriptionJson, descriptionLines } from "./description-text.ts";
 import { nextLines, overviewJson, overviewTable } from "./overview-text.ts";
-
-export const LOCK_OR_WORKLOAD = "a lock as NAME or KIND/NAME, or deploy/NAME, sts/NAME or ds/NAME";
 
 export function describeCommand(): Command {
   return new Command("describe")

@@ -1,14 +1,15 @@
+import { holderApp, holderWorkload } from "../holders/rules/attribution.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { podOf } from "../lock/holder.ts";
 import type { Lock } from "../lock/lock.ts";
+import type { Subject } from "../lock/object.ts";
 import { isUp, type Workload, workloadKey } from "../lock/pod.ts";
 import { isLed, type LockReport } from "../lock/report.ts";
 import { type Examination, examineLocks, examineNamespace, examineWorkload } from "./examine.ts";
-import type { Description, Dossier } from "./rules/description.ts";
+import type { Description, LockDetails } from "./rules/description.ts";
 import { isLeftover } from "./rules/leftover.ts";
+import { type Observations, partnerOf, podsOf } from "./rules/observations.ts";
 import { type Overview, participantsOf } from "./rules/overview.ts";
-import type { Subject } from "./rules/problem.ts";
-import { holderApp, holderWorkload, partnerOf, podsOf, type Scene } from "./rules/scene.ts";
 import { eventsOf, termsOf } from "./rules/terms.ts";
 import { isUnled } from "./rules/unled.ts";
 
@@ -40,7 +41,7 @@ export async function describeNamespace(cluster: Cluster, namespace: string): Pr
 /** `awaited` are locks that the subject waits for while others hold them. */
 function describe(subject: Subject, examination: Examination, awaited: LockReport[]): Description {
   const { scene, problems, unplaced, unseen } = examination;
-  const locks = [...scene.reports, ...awaited].map((report): Dossier => {
+  const locks = [...scene.reports, ...awaited].map((report): LockDetails => {
     const isOthers = awaited.includes(report);
     const workload = unseen.has("pods") || isOthers ? undefined : holderWorkload(report);
     return {
@@ -57,7 +58,7 @@ function describe(subject: Subject, examination: Examination, awaited: LockRepor
 }
 
 /** An outline has no restarts to show. */
-function withWholePod(report: LockReport, scene: Scene): LockReport {
+function withWholePod(report: LockReport, scene: Observations): LockReport {
   const [{ holder }, app] = [report, holderApp(report)];
   const pod = app && podsOf(app, scene).find(({ uid }) => uid === podOf(holder)?.uid);
   return holder && pod ? { ...report, holder: { ...holder, pod: { kind: "found", pod } } } : report;

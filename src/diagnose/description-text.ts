@@ -10,7 +10,7 @@ import { clueOf, isProbable, lockIdJson, lockJson } from "../output/locks.ts";
 import { summaryLines, unplacedWords } from "../output/summary.ts";
 import { counted } from "../output/words/grammar.ts";
 import { doubtsAbout, problemBlocks, problemJson } from "./problem-text.ts";
-import { type Description, type Dossier, everydayAdvice } from "./rules/description.ts";
+import { type Description, everydayAdvice, type LockDetails } from "./rules/description.ts";
 import type { Problem } from "./rules/problem.ts";
 import { exitWords, type Term } from "./rules/terms.ts";
 
@@ -20,7 +20,7 @@ const MOST_IN_FULL = 5;
 
 export function descriptionLines(description: Description, adviser: Adviser): string[] {
   const { subject, locks, unplaced, problems, serverNowMs } = description;
-  const isTroubled = ({ report }: Dossier) => problems.some((problem) => sameRef(problem.subject, report.lock));
+  const isTroubled = ({ report }: LockDetails) => problems.some((problem) => sameRef(problem.subject, report.lock));
   const shown = locks.length > MOST_IN_FULL ? locks.filter(isTroubled).slice(0, 1) : locks;
   const restating = shown.map(({ report: { lock, state, reason } }) =>
     problems.find((problem) => sameRef(problem.subject, lock) && problem.message === `${state}: ${reason}`),
@@ -51,7 +51,7 @@ function manyLocksLines({ subject, locks }: Description, adviser: Adviser): stri
 
 /** `problem` is one that the verdict says all about. */
 function dossierLines(
-  { report, partner, standbys, events, terms }: Dossier,
+  { report, partner, standbys, events, terms }: LockDetails,
   problem: Problem | undefined,
   serverNowMs: number,
 ): string[] {
@@ -90,7 +90,7 @@ function dossierLines(
           `${formatSpan(serverNowMs - (timeMs ?? serverNowMs))} ago: ${reason}: ${message}`,
       ),
     Verdict: `${state}: ${reason}`,
-    Finding: problem && `${problem.code}${doubtsAbout(problem)}`,
+    Remark: problem && `${problem.code}${doubtsAbout(problem)}`,
   };
   return Object.entries(fields).flatMap(([label, value]) =>
     [value || []].flat().map((line, index) => (index === 0 ? `${label}:` : "").padEnd(LABEL_WIDTH) + line),

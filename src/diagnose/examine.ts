@@ -2,7 +2,7 @@
 
 import { requireNamespace } from "../holders/find.ts";
 import { type Inventory, listLocks, reportOn, snapshotLocks } from "../holders/list.ts";
-import { isUser, unplacedNear } from "../holders/rules/attribution.ts";
+import { isLockOf, isUser, unplacedNear } from "../holders/rules/attribution.ts";
 import { locksAround, requireWorkload } from "../holders/workloads.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { type Lock, objectRefsOf } from "../lock/lock.ts";
@@ -10,16 +10,16 @@ import { sameRef } from "../lock/object.ts";
 import { type Workload, workloadKey } from "../lock/pod.ts";
 import type { LockReport } from "../lock/report.ts";
 import { standingGates } from "./gates.ts";
+import { type Focus, gatherObservations } from "./observations.ts";
 import { diagnose } from "./rules/diagnose.ts";
 import { isFailing } from "./rules/electors.ts";
+import { heldBy, type Observations, podsOf, reportOf, usersOf } from "./rules/observations.ts";
 import type { Problem } from "./rules/problem.ts";
-import { heldBy, isLockOf, podsOf, reportOf, type Scene, usersOf } from "./rules/scene.ts";
 import { noLock, rolloutCycle, sharedLocks } from "./rules/workload.ts";
-import { type Focus, gatherScene } from "./scene.ts";
 import { Unseen } from "./unseen.ts";
 
 export interface Examination {
-  scene: Scene;
+  scene: Observations;
   problems: Problem[];
   unplaced: LockReport[];
   unseen: Unseen;
@@ -27,18 +27,18 @@ export interface Examination {
   alsoUnseen: Unseen;
 }
 
-type Manner = Pick<Focus, "wantsEvents">;
+type Depth = Pick<Focus, "wantsEvents">;
 
-async function look(cluster: Cluster, inventory: Inventory, focus: Focus, manner: Manner, unseen = new Unseen()) {
+async function look(cluster: Cluster, inventory: Inventory, focus: Focus, depth: Depth, unseen = new Unseen()) {
   const sight = { cluster, unseen };
   const optional = { cluster: cluster.quiet(), unseen: new Unseen() };
-  const scene = await gatherScene(sight, optional, inventory, { ...focus, wantsEvents: manner.wantsEvents });
+  const scene = await gatherObservations(sight, optional, inventory, { ...focus, wantsEvents: depth.wantsEvents });
   return { scene, problems: diagnose(scene), unplaced: [], unseen, alsoUnseen: optional.unseen };
 }
 
-export async function examineCluster(cluster: Cluster, manner: Manner): Promise<Examination> {
+export async function examineCluster(cluster: Cluster, depth: Depth): Promise<Examination> {
   const [inventory, gates] = await Promise.all([listLocks(cluster, {}), standingGates(cluster)]);
-  return withGates(await look(cluster, inventory, {}, manner), gates);
+  return withGates(await look(cluster, inventory, {}, depth), gates);
 }
 
 /** They come first, since a gate explains why a lock has no leader. */
@@ -47,7 +47,7 @@ function withGates(found: Examination, gates: Problem[] | undefined): Examinatio
   return { ...found, problems: [...(gates ?? []), ...found.problems] };
 }
 
-export async function examineNamespace(cluster: Cluster, namespace: string, manner: Manner): Promise<Examination> {
+export async function examineNamespace(cluster: Cluster, namespace: string, depth: Depth): Promise<Examination> {
   const [inventory, gates] = await Promise.all([locksAround(cluster, namespace), standingGates(cluster, namespace)]);
   const apps = inventory.finder.index.appsIn(namespace);
   if (apps.length === 0 && inventory.reports.length === 0) await requireNamespace(cluster, namespace);
@@ -62,16 +62,16 @@ export async function examineNamespace(cluster: Cluster, namespace: string, mann
     .filter(({ kind }) => kind !== "job")
     .toSorted((a, b) => Number(a.pods.every(({ ready }) => ready)) - Number(b.pods.every(({ ready }) => ready)))
     .map(({ kind, name }) => ({ kind, namespace, name }));
-  const found = await look(cluster, inventory, { isRelevant, workloads }, manner);
+  const found = await look(cluster, inventory, { isRelevant, workloads }, depth);
   const { scene } = found;
   // Two workloads may share a lock on purpose, and a rollout may only be slow. Asking about the workload makes these count.
   const notes = [...scene.inquiries.values()].flatMap((inquiry) => sharedLocks(inquiry, scene)).concat(cycles(scene));
-  const problems = [...found.problems, ...notes.map((note) => ({ ...note, isEarly: true }))];
+  const problems = [...found.problems, ...notes.map((note) => ({ ...note, mayBeNormal: true }))];
   const lockless = workloads.flatMap((workload) => whyLockless(workload, scene, problems, inventory));
   return withGates({ ...found, problems: [...problems, ...lockless] }, gates);
 }
 
-export async function examineWorkload(cluster: Cluster, workload: Workload, manner: Manner): Promise<Examination> {
+export async function examineWorkload(cluster: Cluster, workload: Workload, depth: Depth): Promise<Examination> {
   const [details, inventory, gates] = await Promise.all([
     requireWorkload(cluster, workload),
     locksAround(cluster, workload.namespace, [workload]),
@@ -79,7 +79,7 @@ export async function examineWorkload(cluster: Cluster, workload: Workload, mann
   ]);
   const isRelevant: Focus["isRelevant"] = (report, scene) =>
     isLockOf(workload, report) || isUser(workload, usersOf(report, scene));
-  const { scene: seen, unseen, alsoUnseen } = await look(cluster, inventory, { isRelevant, subject: workload }, manner);
+  const { scene: seen, unseen, alsoUnseen } = await look(cluster, inventory, { isRelevant, subject: workload }, depth);
   if (!details) unseen.add("the workload itself");
 
   const scene = withOwnerlessLocks(workload, seen, inventory);
@@ -94,14 +94,15 @@ export async function examineWorkload(cluster: Cluster, workload: Workload, mann
   const lockless = isBlind ? [] : whyLockless(workload, scene, problems, inventory);
   const unplaced = unplacedNear(workload, inventory.reports, inventory.finder.index);
   // That it lacks rights which it may not even need is worth a word only if nothing else is wrong.
-  const isHint = ({ code, isEarly }: Problem) => code === "missing-rights" && isEarly && scene.reports.length > 0;
+  const isHint = ({ code, mayBeNormal }: Problem) =>
+    code === "missing-rights" && mayBeNormal && scene.reports.length > 0;
   const found = [...problems.filter((problem) => !isHint(problem)), ...lockless];
   const others = unplaced.filter((report) => !scene.reports.includes(report));
   return withGates({ scene, problems: found, unplaced: others, unseen, alsoUnseen }, gates);
 }
 
 /** `locks` are the elections of one object. */
-export async function examineLocks(cluster: Cluster, locks: [Lock, ...Lock[]], manner: Manner): Promise<Examination> {
+export async function examineLocks(cluster: Cluster, locks: [Lock, ...Lock[]], depth: Depth): Promise<Examination> {
   const [lock] = locks;
   const unseen = new Unseen();
   // Two leaders, and a leftover, show only beside the other locks.
@@ -113,7 +114,7 @@ export async function examineLocks(cluster: Cluster, locks: [Lock, ...Lock[]], m
     cluster,
     inventory,
     { isRelevant: (report) => own.includes(report) },
-    manner,
+    depth,
     unseen,
   );
   const isAboutIt = ({ subject, involves = [] }: Problem) => [subject, ...involves].some((ref) => reportOf(ref, own));
@@ -123,12 +124,12 @@ export async function examineLocks(cluster: Cluster, locks: [Lock, ...Lock[]], m
   return withGates({ scene: { ...scene, reports: own }, problems, unplaced: [], unseen, alsoUnseen }, gates);
 }
 
-function cycles(scene: Scene): Problem[] {
+function cycles(scene: Observations): Problem[] {
   return scene.reports.flatMap((report) => rolloutCycle(report, scene) ?? []);
 }
 
 /** A Pod that keeps failing beside a for-life lock that is nobody's probably fails for want of it. */
-function withOwnerlessLocks(workload: Workload, scene: Scene, { reports }: Inventory): Scene {
+function withOwnerlessLocks(workload: Workload, scene: Observations, { reports }: Inventory): Observations {
   const containers = podsOf(workload, scene).flatMap((pod) => pod.containers);
   if (scene.reports.length > 0 || !containers.some((it) => isFailing(it, scene.serverNowMs))) return scene;
   const isOwnerless = (report: LockReport) =>
@@ -136,7 +137,7 @@ function withOwnerlessLocks(workload: Workload, scene: Scene, { reports }: Inven
   return { ...scene, reports: reports.filter((it) => it.lock.namespace === workload.namespace && isOwnerless(it)) };
 }
 
-function whyLockless(workload: Workload, scene: Scene, problems: Problem[], inventory: Inventory): Problem[] {
+function whyLockless(workload: Workload, scene: Observations, problems: Problem[], inventory: Inventory): Problem[] {
   const inquiry = scene.inquiries.get(workloadKey(workload));
   const isExplained =
     heldBy(workload, scene).length > 0 ||

@@ -1,4 +1,4 @@
-import { type Cluster, isTrouble } from "../kube/cluster.ts";
+import { type Cluster, ifAble } from "../kube/cluster.ts";
 import { workloadsOf } from "../lock/gate.ts";
 import { sameRef } from "../lock/object.ts";
 import type { Workload } from "../lock/pod.ts";
@@ -11,13 +11,8 @@ export async function standingGates(
   namespace?: string,
   on?: Workload[],
 ): Promise<Problem[] | undefined> {
-  try {
-    const gates = await cluster.quiet().gates.list(namespace);
-    return gates
-      .filter((it) => !on || "problem" in it || workloadsOf(it.gate).some((a) => on.some((b) => sameRef(a, b))))
-      .map((found) => gateProblem(found, cluster.serverNowMs()));
-  } catch (error) {
-    if (isTrouble(error)) return undefined;
-    throw error;
-  }
+  const gates = await ifAble(cluster.quiet().gates.list(namespace));
+  return gates
+    ?.filter((it) => !on || "problem" in it || workloadsOf(it.gate).some((a) => on.some((b) => sameRef(a, b))))
+    .map((found) => gateProblem(found, cluster.serverNowMs()));
 }

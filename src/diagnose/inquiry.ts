@@ -2,20 +2,20 @@
 
 import { lookUp } from "../holders/find.ts";
 import { type Inventory, reportOn } from "../holders/list.ts";
-import { isUser } from "../holders/rules/attribution.ts";
+import { holderWorkload, isUser } from "../holders/rules/attribution.ts";
 import { type Cluster, FORBIDDEN, fetchWorkload, WORKLOAD_KINDS } from "../kube/cluster.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { podOf } from "../lock/holder.ts";
 import { exists, readLock } from "../lock/lock.ts";
 import { keyOf, type ObjectRef, sameName } from "../lock/object.ts";
-import { isAlive, isUp, type Pod, type Workload, type WorkloadDetails, workloadKey } from "../lock/pod.ts";
+import { isMeantToRun, isUp, type Pod, type Workload, type WorkloadDetails, workloadKey } from "../lock/pod.ts";
 import { isLed, type LockReport } from "../lock/report.ts";
 import { type Right, rightsToLead } from "../lock/rights.ts";
 import { present } from "../output/words/grammar.ts";
 import { RefusalError } from "../output/words/outcome.ts";
 import { isFailing } from "./rules/electors.ts";
 import { isLeftover } from "./rules/leftover.ts";
-import { holderWorkload, podsOf, type Scene, usersOf } from "./rules/scene.ts";
+import { type Observations, podsOf, usersOf } from "./rules/observations.ts";
 import {
   bestOf,
   type Candidate,
@@ -31,16 +31,16 @@ import type { Unseen } from "./unseen.ts";
 const MAX_CANDIDATES = 5;
 
 /** A cluster, and the note of what it hides. */
-export interface Sight {
+export interface ClusterView {
   cluster: Cluster;
   unseen: Unseen;
 }
 
 /** `isThorough` also goes by its roles and its neighbours, which are slow to read and only hints. */
 export async function inquire(
-  sight: Sight,
+  sight: ClusterView,
   workload: Workload,
-  scene: Scene,
+  scene: Observations,
   inventory: Inventory,
   isThorough: boolean,
 ): Promise<Inquiry> {
@@ -85,7 +85,7 @@ export async function inquire(
 
 /** The last holder knows best why it stopped renewing, and after it a Pod in trouble. */
 function podToAsk(pods: Pod[], own: LockReport[], serverNowMs: number): Pod | undefined {
-  const alive = pods.filter(isAlive);
+  const alive = pods.filter(isMeantToRun);
   const holders = [...own.filter((report) => !isLed(report)), ...own].map(({ holder }) => podOf(holder)?.uid);
   return (
     holders.flatMap((uid) => alive.find((pod) => pod.uid === uid) ?? [])[0] ??
@@ -95,14 +95,14 @@ function podToAsk(pods: Pod[], own: LockReport[], serverNowMs: number): Pod | un
   );
 }
 
-async function readLogs({ cluster, unseen }: Sight, pod: Pod | undefined, { finder }: Inventory) {
+async function readLogs({ cluster, unseen }: ClusterView, pod: Pod | undefined, { finder }: Inventory) {
   const started = pod?.containers.filter(({ state, restarts }) => state !== "waiting" || restarts > 0) ?? [];
   const logs = await Promise.all(started.map((container) => pod && finder.logOf(pod, container, cluster)));
   if (logs.includes("unavailable")) unseen.add("its logs").unavailable.add("its logs");
   return logs;
 }
 
-async function candidatesFor(sight: Sight, wanted: Wanted[], { reports }: Inventory): Promise<Candidate[]> {
+async function candidatesFor(sight: ClusterView, wanted: Wanted[], { reports }: Inventory): Promise<Candidate[]> {
   const listed = wanted.map((each) => ({
     each,
     known: reports.filter(
@@ -118,7 +118,10 @@ async function candidatesFor(sight: Sight, wanted: Wanted[], { reports }: Invent
   );
 }
 
-async function lookUpWanted({ cluster, unseen }: Sight, { namespace, name, kind }: Wanted): Promise<LockReport[]> {
+async function lookUpWanted(
+  { cluster, unseen }: ClusterView,
+  { namespace, name, kind }: Wanted,
+): Promise<LockReport[]> {
   const asking = lookUp(cluster, { kind, namespace, name }).catch((error) => {
     // It is a heartbeat.
     if (!(error instanceof RefusalError)) throw error;
@@ -154,7 +157,7 @@ function usualRights({ namespace }: Workload): Right[] {
 
 /** The server's authorizer decides, since a log tells only of the past. Where we may not ask it, the log counts. */
 async function findMissing(
-  { cluster, unseen }: Sight,
+  { cluster, unseen }: ClusterView,
   account: { namespace: string; name: string },
   candidates: Candidate[],
   guessed: Right[],

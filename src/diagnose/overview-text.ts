@@ -33,7 +33,7 @@ function rowOf({ subject, locks, problems }: Participant, namespace: string): st
   const isTroubled = ({ lock }: LockReport) =>
     problems.some((it) => [it.subject, ...(it.involves ?? [])].some((ref) => ref.name === lock.name));
   const telling = locks.find(isTroubled) ?? locks.find(isLed) ?? locks[0];
-  const codes = [...new Set(problems.map(({ code, isEarly }) => (isEarly ? `${code}?` : code)))];
+  const codes = [...new Set(problems.map(({ code, mayBeNormal }) => (mayBeNormal ? `${code}?` : code)))];
   return [
     nameOf(subject),
     telling?.state ?? "-",
@@ -48,7 +48,7 @@ export function nextLines({ participants, namespace, unseen }: Overview, adviser
   const [first] = participants;
   if (!first) return [];
   const { subject, locks, problems } = first;
-  const problem = problems.find(({ isEarly }) => !isEarly) ?? problems[0];
+  const problem = problems.find(({ mayBeNormal }) => !mayBeNormal) ?? problems[0];
   const target = DESCRIBABLE.includes(subject.kind) ? subject : locks[0]?.lock;
   const closer = target
     ? [{ purpose: problem ? "for all the evidence" : "to look at one", command: describeCommand(target) }]

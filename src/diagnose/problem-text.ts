@@ -1,8 +1,9 @@
 import type { Adviser } from "../command/adviser.ts";
 import { groupBy } from "../lock/groups.ts";
+import type { Subject } from "../lock/object.ts";
 import { nameOf } from "../lock/object.ts";
 import { workloadKey } from "../lock/pod.ts";
-import type { Problem, Subject } from "./rules/problem.ts";
+import type { Problem } from "./rules/problem.ts";
 
 const MOST_ALIKE = 3;
 
@@ -27,12 +28,12 @@ function subjectWords(subject: Subject): string {
   return subject.name ? nameOf(subject) : subject.kind;
 }
 
-export function doubtsAbout({ isGuess, isEarly }: Problem): string {
-  const doubts = [...(isGuess ? ["a guess"] : []), ...(isEarly ? ["may be normal"] : [])].join("; ");
+export function doubtsAbout({ isGuess, mayBeNormal }: Problem): string {
+  const doubts = [...(isGuess ? ["a guess"] : []), ...(mayBeNormal ? ["may be normal"] : [])].join("; ");
   return doubts && ` (${doubts})`;
 }
 
 export function problemJson(problem: Problem, adviser: Adviser) {
-  const { code, subject, isGuess = false, isEarly = false } = problem;
-  return { code, object: subject, guess: isGuess, early: isEarly, ...adviser.json(problem) };
+  const { code, subject, isGuess = false, mayBeNormal = false } = problem;
+  return { code, object: subject, guess: isGuess, early: mayBeNormal, ...adviser.json(problem) };
 }

@@ -7,8 +7,8 @@ import { sameRef } from "../lock/object.ts";
 import { Failure } from "../output/words/outcome.ts";
 import type { EnvWithProgress, UpgradeCommand } from "../runtime/env.ts";
 import type { ShownCommand } from "../runtime/steps/options.ts";
-import { upgradeOutcome } from "./ending.ts";
-import { upgrade } from "./run.ts";
+import { gateOutcome } from "./ending.ts";
+import { runGates } from "./run.ts";
 import type { GateOptions } from "./steps/options.ts";
 import { MAX_WORKLOADS } from "./workloads.ts";
 
@@ -45,7 +45,7 @@ export function parseWorkloads(command: Command) {
   return workloads;
 }
 
-export function upgradeRequest(command: Command, wrapped: ShownCommand | undefined) {
+export function gateRequest(command: Command, wrapped: ShownCommand | undefined) {
   const workloads = parseWorkloads(command);
   const { selector, toWorkload, ...flags } = command.opts<Flags>();
   const { reserveOnly = false, abort = false, ignoreNotFound = false, sameLocks = false } = flags;
@@ -58,7 +58,7 @@ export function upgradeRequest(command: Command, wrapped: ShownCommand | undefin
   });
 }
 
-export async function runUpgrade(env: EnvWithProgress, asked: GateOptions, command?: UpgradeCommand) {
-  const result = await upgrade(env, asked, command);
-  return upgradeOutcome(result, asked);
+export async function runGateCommand(env: EnvWithProgress, asked: GateOptions, command?: UpgradeCommand) {
+  const result = await runGates(env, asked, command);
+  return gateOutcome(result, asked);
 }

@@ -1,42 +1,43 @@
 /** How an upgrade behind gates ended, in words. */
 
+import { leaderChangeJson } from "../command/outcome.ts";
 import { describeHolder } from "../lock/holder.ts";
 import { nameOf } from "../lock/object.ts";
-import { holderJson, lockIdJson } from "../output/locks.ts";
+import { lockIdJson } from "../output/locks.ts";
 import { describeCommand } from "../output/words/commands.ts";
 import { present } from "../output/words/grammar.ts";
 import { gapWords } from "../output/words/names.ts";
-import { type Advice, type Ending, ending, type Finding, finding, type Outcome } from "../output/words/outcome.ts";
+import { type Advice, type Ending, ending, type Outcome, type Remark, remark } from "../output/words/outcome.ts";
 import { withTimeToFinish } from "../runtime/steps/again.ts";
 import { earlyEnding, haltEnding } from "../runtime/steps/ends.ts";
-import { refusalFinding } from "../runtime/steps/refusals.ts";
-import type { UpgradeResult } from "./run.ts";
-import type { LockFate } from "./steps/locks.ts";
+import { refusalRemark } from "../runtime/steps/refusals.ts";
+import type { GateResult } from "./run.ts";
+import type { LockOutcome } from "./steps/locks.ts";
 import type { GateOptions } from "./steps/options.ts";
-import { upgradeAgain } from "./steps/options.ts";
+import { gateAgain } from "./steps/options.ts";
 import { noPolicy } from "./steps/preflight.ts";
 import { newestRevision } from "./steps/wanted.ts";
 import { leakWords, revisionWords } from "./steps/words.ts";
 
-type Report = UpgradeResult["workloads"][number];
+type Report = GateResult["workloads"][number];
 
-export function upgradeOutcome(result: UpgradeResult, asked: GateOptions): Outcome & { extra: object } {
+export function gateOutcome(result: GateResult, asked: GateOptions): Outcome & { extra: object } {
   const plan = result.end.how === "dry-run" ? result.end.plan : undefined;
-  const { status, findings } = endingOf(result, asked);
-  const leaks = result.workloads.flatMap(({ workload, passage: { leak } }) =>
-    leak ? finding(leakWords(workload, leak), { purpose: "to see who leads", command: describeCommand(workload) }) : [],
+  const { status, remarks } = endingOf(result, asked);
+  const leaks = result.workloads.flatMap(({ workload, state: { leak } }) =>
+    leak ? remark(leakWords(workload, leak), { purpose: "to see who leads", command: describeCommand(workload) }) : [],
   );
-  const ended: Ending = { status: leaks.length > 0 ? "failed" : status, findings: [...leaks, ...findings] };
+  const ended: Ending = { status: leaks.length > 0 ? "failed" : status, remarks: [...leaks, ...remarks] };
   return { ...ended, successions: [], plan, extra: { workloads: result.workloads.map(reportJson) } };
 }
 
-function endingOf(result: UpgradeResult, asked: GateOptions): Ending {
+function endingOf(result: GateResult, asked: GateOptions): Ending {
   const { end, workloads, upgrade } = result;
   switch (end.how) {
     case "refused":
       return {
         status: "refused",
-        findings: end.refusals.map((refusal) => refusalFinding(refusal, upgradeAgain(asked))),
+        remarks: end.refusals.map((refusal) => refusalRemark(refusal, gateAgain(asked))),
       };
     case "dry-run":
     case "cancelled":
@@ -49,60 +50,62 @@ function endingOf(result: UpgradeResult, asked: GateOptions): Ending {
         command: ["leader", "describe", "-n", asked.namespace],
       });
   }
-  const failure = upgrade.state === "failed" ? [finding(`the upgrade command ${upgrade.how}`)] : [];
-  const unenforced = workloads.flatMap(({ workload, passage: { unenforced } }) =>
-    unenforced ? refusalFinding(noPolicy(workload, unenforced.objection), upgradeAgain(asked)) : [],
+  const failure = upgrade.state === "failed" ? [remark(`the upgrade command ${upgrade.how}`)] : [];
+  const unenforced = workloads.flatMap(({ workload, state: { unenforced } }) =>
+    unenforced ? refusalRemark(noPolicy(workload, unenforced.objection), gateAgain(asked)) : [],
   );
   const stands = workloads.some(({ gate }) => gate) ? [standing(result, asked)] : [];
   if (unenforced.length > 0)
-    return { status: stands.length > 0 ? "failed" : "refused", findings: [...unenforced, ...stands] };
+    return { status: stands.length > 0 ? "failed" : "refused", remarks: [...unenforced, ...stands] };
   if (end.how === "reserved")
-    return { status: failure.length > 0 ? "failed" : "reserved", findings: [...failure, ...stands] };
+    return { status: failure.length > 0 ? "failed" : "reserved", remarks: [...failure, ...stands] };
 
-  const ends = workloads.flatMap(({ passage }) => passage.end ?? []);
+  const ends = workloads.flatMap((report) => report.end ?? []);
   const lifted = ends.filter((it) => it.how === "lifted");
-  const broken = asked.sameLocks ? lifted.flatMap(({ fates }) => fates.filter(({ change }) => change === "new")) : [];
+  const broken = asked.sameLocks
+    ? lifted.flatMap(({ outcomes }) => outcomes.filter(({ change }) => change === "new"))
+    : [];
   const faults = [
     ...failure,
     ...broken.map(({ lock }) =>
-      finding(`${nameOf(lock)} is new, against --same-locks: two versions may have led at once`),
+      remark(`${nameOf(lock)} is new, against --same-locks: two versions may have led at once`),
     ),
   ];
   const reports = workloads.flatMap((report) => reportWords(report, asked, faults.length > 0));
-  if (faults.length > 0) return { status: "failed", findings: [joined([...faults, ...reports]), ...stands] };
-  const findings = [...reports, ...stands];
-  if (ends.some(({ how }) => how === "went-back")) return { status: "went-back", findings };
-  if (stands.length > 0 || lifted.some(({ isLeaderless }) => isLeaderless)) return { status: "unfinished", findings };
+  if (faults.length > 0) return { status: "failed", remarks: [joined([...faults, ...reports]), ...stands] };
+  const remarks = [...reports, ...stands];
+  if (ends.some(({ how }) => how === "went-back")) return { status: "went-back", remarks };
+  if (stands.length > 0 || lifted.some(({ isLeaderless }) => isLeaderless)) return { status: "unfinished", remarks };
   if (workloads.length === 0) return ending("unchanged", "there is no such workload yet, so it needed no gate");
   const status =
     asked.abort && lifted.length > 0 ? "aborted" : lifted.some((it) => it.isChanged) ? "migrated" : "unchanged";
-  return { status, findings };
+  return { status, remarks };
 }
 
-/** Each finding of a failure is shown as an error, and how things stand is none. */
-function joined(findings: Finding[]): Finding {
-  return finding(findings.map(({ message }) => message).join("; "), ...findings.flatMap(({ advice }) => advice));
+/** Each remark of a failure is shown as an error, and how things stand is none. */
+function joined(remarks: Remark[]): Remark {
+  return remark(remarks.map(({ message }) => message).join("; "), ...remarks.flatMap(({ advice }) => advice));
 }
 
-function reportWords({ workload, passage: { end, pods } }: Report, asked: GateOptions, hasFailed: boolean): Finding[] {
+function reportWords({ workload, end, state: { pods } }: Report, asked: GateOptions, hasFailed: boolean): Remark[] {
   const name = nameOf(workload);
-  if (end?.how === "no-gate") return [finding(`${name} has no gate`)];
-  if (end?.how === "went-back") return [finding(`the new Pods of ${name} did not lead, so its old ones do again`)];
-  if (end?.how === "stalled") return [finding(`the rollout of ${name} has stalled`)];
+  if (end?.how === "no-gate") return [remark(`${name} has no gate`)];
+  if (end?.how === "went-back") return [remark(`the new Pods of ${name} did not lead, so its old ones do again`)];
+  if (end?.how === "stalled") return [remark(`the rollout of ${name} has stalled`)];
   if (end?.how !== "lifted") return [];
-  if (!end.isChanged) return [finding(`${name} was not changed${asked.abort ? ", and its gate is removed" : ""}`)];
-  const locks = end.fates.map((fate) => finding(fateWords(fate, workload.namespace)));
+  if (!end.isChanged) return [remark(`${name} was not changed${asked.abort ? ", and its gate is removed" : ""}`)];
+  const locks = end.outcomes.map((outcome) => remark(outcomeWords(outcome, workload.namespace)));
   const state = hasFailed ? `is at ${revisionWords(newestRevision(pods) ?? "")}` : "is rolled out";
   if (end.isLeaderless) {
     const advice = { purpose: "to find out why", command: describeCommand(workload) };
-    return [finding(`${name} ${state}, but none of its Pods leads`, advice), ...locks];
+    return [remark(`${name} ${state}, but none of its Pods leads`, advice), ...locks];
   }
   const none = locks.length === 0 && asked.successorWaitMs > 0 ? ", and we saw none of its Pods hold a lock" : "";
-  return [finding(`${name} ${state}${none}`), ...locks];
+  return [remark(`${name} ${state}${none}`), ...locks];
 }
 
-function fateWords(
-  { lock, change, isUntraced, previous, successor, leaderlessMs, wasLeaderless }: LockFate,
+function outcomeWords(
+  { lock, change, isUntraced, previous, successor, leaderlessMs, wasLeaderless }: LockOutcome,
   namespace: string,
 ): string {
   const name = lock.namespace === namespace ? nameOf(lock) : `${nameOf(lock)} in ${lock.namespace}`;
@@ -127,42 +130,40 @@ function fateWords(
 }
 
 /** The gates that stand, and how to go on from them. */
-function standing({ workloads, upgrade, end }: UpgradeResult, asked: GateOptions): Finding {
+function standing({ workloads, upgrade, end }: GateResult, asked: GateOptions): Remark {
   const gates = workloads.flatMap(({ workload, gate }) => {
     if (!gate) return [];
     const admits = gate.stage === "closing" ? "admits no new leader" : `admits only ${revisionWords(gate.revision)}`;
     return `the gate on ${nameOf(workload)} ${gate.stage === "lifted" ? "is lifted, but not yet removed" : `is still there, and ${admits}`}`;
   });
   const command = upgrade.state === "succeeded" ? undefined : asked.command;
-  const again: Advice = { purpose: "to go on", command: upgradeAgain(asked)({ command, reserveOnly: false }) };
-  if (gates.length === 0) return finding("we know of no gate that is left", again);
-  const abort = upgradeAgain(asked)({ command: undefined, reserveOnly: false, sameLocks: false, abort: true });
+  const again: Advice = { purpose: "to go on", command: gateAgain(asked)({ command, reserveOnly: false }) };
+  if (gates.length === 0) return remark("we know of no gate that is left", again);
+  const abort = gateAgain(asked)({ command: undefined, reserveOnly: false, sameLocks: false, abort: true });
   const isStuck = end.how === "finished";
-  return finding(
+  return remark(
     gates.join("; "),
     isStuck
       ? {
           purpose: "to roll back or forward, add -- and that command to",
-          command: upgradeAgain(asked)({ command: undefined, abort: false }),
+          command: gateAgain(asked)({ command: undefined, abort: false }),
         }
       : again,
     { purpose: "to remove it, once only one revision has Pods", command: abort },
   );
 }
 
-function reportJson({ workload, passage: { end }, gate }: Report) {
+function reportJson({ workload, end, gate }: Report) {
   const lifted = end?.how === "lifted" ? end : undefined;
   return {
     ...workload,
     changed: lifted?.isChanged ?? null,
     gate: gate ? { stage: gate.stage, revision: gate.revision } : null,
-    locks: (lifted?.fates ?? []).map(({ lock, change, isUntraced, previous, successor, leaderlessMs }) => ({
+    locks: (lifted?.outcomes ?? []).map(({ lock, change, isUntraced, ...leaders }) => ({
       ...lockIdJson(lock),
       change,
       traced: !isUntraced,
-      previous: holderJson(previous),
-      successor: holderJson(successor),
-      leaderlessSeconds: leaderlessMs === undefined ? null : Math.round(leaderlessMs / 100) / 10,
+      ...leaderChangeJson(leaders),
     })),
   };
 }

@@ -4,9 +4,9 @@ import { ClusterError, FORBIDDEN, fetchWorkload, isTrouble } from "../kube/clust
 import { type Gate, type StoredGate, stepOf } from "../lock/gate.ts";
 import { type Lock, type LockId, readLock } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
-import { hasTerminated, isAlive, isPodOf, type Workload, workloadKey } from "../lock/pod.ts";
+import { hasTerminated, isMeantToRun, isPodOf, type Workload, workloadKey } from "../lock/pod.ts";
 import { formatTime } from "../lock/time.ts";
-import { Failure, finding } from "../output/words/outcome.ts";
+import { Failure, remark } from "../output/words/outcome.ts";
 import type { Driver } from "../runtime/driver.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";
 import { proofRules } from "../runtime/steps/options.ts";
@@ -18,7 +18,7 @@ import type { GateOptions } from "./steps/options.ts";
 import type { GateView } from "./steps/view.ts";
 import type { Surveyor } from "./survey.ts";
 
-export interface Means {
+export interface Dependencies {
   env: EnvWithProgress;
   driver: Driver;
   surveyor: Surveyor;
@@ -33,12 +33,16 @@ export class GateKeeper {
   marked: Lock[] = [];
   /** This run has seen the workload. */
   wasThere = false;
-  private readonly means: Means;
+  private readonly dependencies: Dependencies;
   private readonly store: GateStore;
   private policyOf: string | undefined;
 
-  constructor(means: Means, store: GateStore, basis: Pick<GateView, "workloads" | "ownsPolicy" | "isImagined">) {
-    this.means = means;
+  constructor(
+    dependencies: Dependencies,
+    store: GateStore,
+    basis: Pick<GateView, "workloads" | "ownsPolicy" | "hasNoGate">,
+  ) {
+    this.dependencies = dependencies;
     this.store = store;
     const survey = { atMs: NEVER, isWhole: false, traced: [], unplaced: [] };
     this.view = {
@@ -56,7 +60,7 @@ export class GateKeeper {
 
   /** Comes before the observer's own refresh, which reads the locks that this one has added. */
   async refresh(maxAgeMs: number): Promise<void> {
-    const { env, driver } = this.means;
+    const { env, driver } = this.dependencies;
     const { observer } = driver;
     const [{ namespace }] = this.view.workloads;
     const startedMs = env.clock.nowMs();
@@ -66,7 +70,7 @@ export class GateKeeper {
     for (const lock of locks) observer.note(lock, { kind: "start-over" });
 
     const seen = new Map(this.currentView.pods.map((pod) => [pod.uid, pod]));
-    const staying = new Set(observer.pods.podsIn([namespace]).flatMap((pod) => (isAlive(pod) ? pod.uid : [])));
+    const staying = new Set(observer.pods.podsIn([namespace]).flatMap((pod) => (isMeantToRun(pod) ? pod.uid : [])));
     for (const { name, uid, node } of listed.filter(({ uid }) => !staying.has(uid))) {
       await observer.pods.follow({ namespace, name });
       const last = seen.get(uid);
@@ -81,7 +85,7 @@ export class GateKeeper {
   /** The Pods as the watch has them at this instant, so that they agree with the other facts of a step. */
   get currentView(): GateView {
     const [{ namespace }] = this.view.workloads;
-    const pods = this.means.driver.observer.pods.everSeenIn(namespace);
+    const pods = this.dependencies.driver.observer.pods.everSeenIn(namespace);
     return this.update({ pods: pods.filter((pod) => this.view.workloads.some((it) => isPodOf(it, pod))) });
   }
 
@@ -101,17 +105,17 @@ export class GateKeeper {
 
   /** The workloads come first: once a controller is done, a later list has every Pod that it made. */
   async list(): Promise<void> {
-    const { env, driver } = this.means;
+    const { env, driver } = this.dependencies;
     const { workloads } = this.view;
     const listedAtMs = env.clock.nowMs();
     const details = await Promise.all(workloads.map((workload) => this.details(workload)));
     const listed = await driver.observer.pods.relist(workloads[0].namespace);
     this.wasThere ||= details[0] !== undefined;
-    this.update({ details, listedAtMs, aliveInList: listed.filter(isAlive).map(({ uid }) => uid) });
+    this.update({ details, listedAtMs, aliveInList: listed.filter(isMeantToRun).map(({ uid }) => uid) });
   }
 
   async survey(): Promise<void> {
-    const { marked, ...survey } = await this.means.surveyor.survey(this.view.workloads);
+    const { marked, ...survey } = await this.dependencies.surveyor.survey(this.view.workloads);
     for (const { lock } of [...survey.traced, ...survey.unplaced]) this.track(lock);
     this.marked = marked;
     this.update({ survey });
@@ -130,13 +134,13 @@ export class GateKeeper {
   }
 
   private async details(workload: Workload) {
-    const details = await fetchWorkload(this.means.env.cluster, workload);
+    const details = await fetchWorkload(this.dependencies.env.cluster, workload);
     if (details !== FORBIDDEN) return details;
     throw new ClusterError("forbidden", `you are not allowed to get ${nameOf(workload)} in ${workload.namespace}`);
   }
 
   private track(id: LockId): void {
-    const { driver, options } = this.means;
+    const { driver, options } = this.dependencies;
     if (driver.observer.isTracking(id)) return;
     // The user's word is about Pods. A lock that we open only to save time needs a proof.
     const rules = proofRules("migrate", { ...options, assumeStopped: false });
@@ -144,7 +148,7 @@ export class GateKeeper {
   }
 
   private async write(gate: Gate, over: StoredGate | undefined): Promise<void> {
-    const { env, driver, options } = this.means;
+    const { env, driver, options } = this.dependencies;
     this.update({ readAtMs: NEVER });
     try {
       await this.store.store({ ...gate, run: options.runId, attended: formatTime(env.cluster.serverNowMs()) }, over);
@@ -156,7 +160,7 @@ export class GateKeeper {
   }
 
   private async probe(gate: Gate): Promise<void> {
-    const { clock } = this.means.env;
+    const { clock } = this.dependencies.env;
     // The gate came first, so that no policy is ever there without one that names it.
     if (gate.ownsPolicy && gate.stage === "setting" && this.policyOf !== gate.id) await this.store.createPolicy(gate);
     this.policyOf = gate.id;
@@ -167,7 +171,7 @@ export class GateKeeper {
   }
 
   private async free(permit: Permit): Promise<void> {
-    const { env, driver } = this.means;
+    const { env, driver } = this.dependencies;
     const { lock } = permit;
     try {
       await driver.write({ kind: "open", permit });
@@ -175,7 +179,7 @@ export class GateKeeper {
       if (!isTrouble(error, "forbidden", "rejected")) throw error;
       this.update({ unopenable: new Set([...this.view.unopenable, workloadKey(lock)]) });
       const harm = `so a standby will wait out its lease: ${error.message}`;
-      env.progress.warn(finding(`we could not open ${nameOf(lock)}, ${harm}`));
+      env.progress.warn(remark(`we could not open ${nameOf(lock)}, ${harm}`));
     }
   }
 }

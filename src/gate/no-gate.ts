@@ -4,7 +4,7 @@ import { gateNameOf, type StoredGate } from "../lock/gate.ts";
 export type GateStore = Omit<Gates, "enforcement" | "list">;
 
 /** For `--same-locks`: one gate that is only in our memory. The run then takes the same steps, and keeps nobody out. */
-export function imaginedGate(): GateStore {
+export function gateInMemory(): GateStore {
   let stored: StoredGate | undefined;
   return {
     get: async () => stored,

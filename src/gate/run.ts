@@ -7,7 +7,7 @@ import { nameOf, sameRef } from "../lock/object.ts";
 import { isPodOf, type Workload } from "../lock/pod.ts";
 import { describeRights } from "../lock/rights.ts";
 import { removalAdvice } from "../output/words/commands.ts";
-import { Failure, finding } from "../output/words/outcome.ts";
+import { Failure, remark } from "../output/words/outcome.ts";
 import { Driver, type Machine } from "../runtime/driver.ts";
 import type { EnvWithProgress, UpgradeCommand } from "../runtime/env.ts";
 import { missingRights } from "../runtime/rights.ts";
@@ -15,34 +15,34 @@ import type { EarlyEnd, Halted } from "../runtime/steps/ends.ts";
 import type { Upgrade } from "../runtime/steps/facts.ts";
 import type { Refused } from "../runtime/steps/refusals.ts";
 import { refusal } from "../runtime/steps/refusals.ts";
-import { GateKeeper, type Means } from "./keeper.ts";
-import { imaginedGate } from "./no-gate.ts";
+import { type Dependencies, GateKeeper } from "./keeper.ts";
+import { gateInMemory } from "./no-gate.ts";
+import type { IndexedAct } from "./steps/gates.ts";
+import { beginGateRun, type GateRun, type GateRunEnd, stepGates } from "./steps/gates.ts";
 import type { GateOptions } from "./steps/options.ts";
-import { outline } from "./steps/outline.ts";
-import type { Passage } from "./steps/passage.ts";
-import { NEW_PASSAGE } from "./steps/passage.ts";
+import { describePlan } from "./steps/plan.ts";
 import { type GateRefusal, noGate, preflight, rightsToGate } from "./steps/preflight.ts";
-import type { IndexedAct } from "./steps/upgrade.ts";
-import { beginUpgrade, type GatedUpgrade, stepUpgrade, type UpgradeEnd } from "./steps/upgrade.ts";
+import type { GateEnd, GateState } from "./steps/state.ts";
+import { endOf, UNCLAIMED } from "./steps/state.ts";
 import { Surveyor } from "./survey.ts";
 import { findWorkloads } from "./workloads.ts";
 
-export async function upgrade(
+export async function runGates(
   env: EnvWithProgress,
   options: GateOptions,
   command?: UpgradeCommand,
-): Promise<UpgradeResult> {
+): Promise<GateResult> {
   const { namespace } = options;
   const driver = new Driver(env, options.timeoutMs, options.timeoutMs, command);
   try {
     const workloads = await findWorkloads(env.cluster, options);
     const replacement = options.toWorkload && { ...options.toWorkload, namespace };
     const surveyor = new Surveyor(env, namespace, [...workloads, ...(replacement ? [replacement] : [])]);
-    const means = { env, driver, surveyor, options };
+    const dependencies = { env, driver, surveyor, options };
     if (workloads.length > 0 && !(await driver.observer.pods.followNamespace(namespace))) {
       throw new Failure(`you are not allowed to list pods in ${namespace}, so nothing was written`);
     }
-    const prepared = await Promise.all(workloads.map((workload) => prepare(means, workload, replacement)));
+    const prepared = await Promise.all(workloads.map((workload) => prepare(dependencies, workload, replacement)));
     const keepers = prepared.filter((it) => it instanceof GateKeeper);
     await Promise.all(keepers.flatMap((keeper) => [keeper.list(), keeper.survey()]));
     await Promise.all(keepers.map((keeper) => keeper.refresh(0)));
@@ -50,19 +50,20 @@ export async function upgrade(
     const neighbours = driver.observer.pods.podsIn([namespace]);
     const refusals = prepared.flatMap((it) => {
       if (!(it instanceof GateKeeper)) return it;
-      const ground = { view: it.view, marked: it.marked, neighbours, command: command?.argv, options };
-      return options.abort ? [] : preflight(ground);
+      const subject = { view: it.view, marked: it.marked, neighbours, command: command?.argv, options };
+      return options.abort ? [] : preflight(subject);
     });
     const { state, end } =
       refusals.length > 0
         ? { state: undefined, end: { how: "refused", refusals } as const }
-        : await carryOut(means, keepers, command !== undefined);
-    const reports = keepers.map(({ view: { workloads, stored, isImagined } }, index) => ({
+        : await carryOut(dependencies, keepers, command !== undefined);
+    const reports = keepers.map(({ view: { workloads, stored, hasNoGate } }, index) => ({
       workload: workloads[0],
-      passage: state?.passages[index] ?? NEW_PASSAGE,
-      gate: isImagined ? undefined : stored?.gate,
+      state: state?.gates[index] ?? UNCLAIMED,
+      end: endOf(state?.gates[index] ?? UNCLAIMED),
+      gate: hasNoGate ? undefined : stored?.gate,
     }));
-    warnOfDeletions(means, keepers);
+    warnOfDeletions(dependencies, keepers);
     return { end, workloads: reports, upgrade: driver.facts.upgrade };
   } finally {
     driver.close();
@@ -71,12 +72,12 @@ export async function upgrade(
 
 /** A gate that stands is gone on with as it is, whatever the flags say. */
 async function prepare(
-  means: Means,
+  dependencies: Dependencies,
   workload: Workload,
   replacement: Workload | undefined,
 ): Promise<GateKeeper | GateRefusal> {
-  const { options } = means;
-  const { cluster } = means.env;
+  const { options } = dependencies;
+  const { cluster } = dependencies.env;
   const { gates } = cluster;
   const found = await unlessForbidden(cluster.quiet().gates.get(workload));
   const name = nameOf(workload);
@@ -91,7 +92,7 @@ async function prepare(
     return refusal("other-replacement", `the gate on ${name} is not for that --to-workload`, remove);
   }
   if (options.sameLocks && !standing) {
-    return new GateKeeper(means, imaginedGate(), { workloads, ownsPolicy: false, isImagined: true });
+    return new GateKeeper(dependencies, gateInMemory(), { workloads, ownsPolicy: false, hasNoGate: true });
   }
 
   const [enforcement, lacking] = await Promise.all([
@@ -107,21 +108,21 @@ async function prepare(
       command: ["leader", "manifests", "rbac", "gate", name, "-n", workload.namespace],
     });
   }
-  return new GateKeeper(means, gates, { workloads, ownsPolicy: enforcement === "own", isImagined: false });
+  return new GateKeeper(dependencies, gates, { workloads, ownsPolicy: enforcement === "own", hasNoGate: false });
 }
 
-async function carryOut({ env, driver, options }: Means, keepers: GateKeeper[], hasCommand: boolean) {
+async function carryOut({ env, driver, options }: Dependencies, keepers: GateKeeper[], hasCommand: boolean) {
   const { observer } = driver;
   const views = () => keepers.map((keeper) => keeper.currentView);
   observer.concerns = (pod) => keepers.some(({ view }) => view.workloads.some((workload) => isPodOf(workload, pod)));
   observer.gatedPods = () =>
     keepers.flatMap(({ view }) => view.stored?.gate.pods.map(({ name }) => ({ ...view.workloads[0], name })) ?? []);
-  const steps = outline(views(), options, hasCommand);
+  const steps = describePlan(views(), options, hasCommand);
 
   let isCleared = false;
-  const machine: Machine<GatedUpgrade, UpgradeEnd | UpgradeResult["end"], IndexedAct> = {
-    first: beginUpgrade(options, views()),
-    step: (state, facts) => stepUpgrade(state, views(), facts),
+  const machine: Machine<GateRun, GateRunEnd | GateResult["end"], IndexedAct> = {
+    first: beginGateRun(options, views()),
+    step: (state, facts) => stepGates(state, views(), facts),
     async refresh(maxAgeMs) {
       for (const keeper of keepers) await keeper.refresh(maxAgeMs);
     },
@@ -132,7 +133,7 @@ async function carryOut({ env, driver, options }: Means, keepers: GateKeeper[], 
       isCleared = true;
       const rehearse = async () => {
         for (const { index, act } of effects.flatMap((effect) => (effect.kind === "own" ? effect.act : []))) {
-          if (act.do === "set" && !keepers[index]?.view.isImagined)
+          if (act.do === "set" && !keepers[index]?.view.hasNoGate)
             await env.cluster.gates.store(act.gate, undefined, true);
         }
         return undefined;
@@ -145,18 +146,18 @@ async function carryOut({ env, driver, options }: Means, keepers: GateKeeper[], 
 }
 
 /** Whatever took its place was behind no gate. */
-function warnOfDeletions({ env }: Means, keepers: GateKeeper[]): void {
+function warnOfDeletions({ env }: Dependencies, keepers: GateKeeper[]): void {
   for (const { view, wasThere } of keepers) {
     const [workload, replacement] = view.workloads;
     if (!wasThere || view.details[0] || replacement) continue;
     const harm = "A workload that replaces it is gated only with --to-workload";
-    env.progress.warn(finding(`${nameOf(workload)} has been deleted. ${harm}`));
+    env.progress.warn(remark(`${nameOf(workload)} has been deleted. ${harm}`));
   }
 }
 
-export interface UpgradeResult {
-  end: UpgradeEnd | EarlyEnd | Halted | Refused<GateOptions>;
+export interface GateResult {
+  end: GateRunEnd | EarlyEnd | Halted | Refused<GateOptions>;
   /** `gate` is the one that stands, as far as we know. */
-  workloads: { workload: Workload; passage: Passage; gate: Gate | undefined }[];
+  workloads: { workload: Workload; state: GateState; end: GateEnd | undefined; gate: Gate | undefined }[];
   upgrade: Upgrade;
 }

@@ -1,7 +1,5 @@
-import { ELSEWHERE } from "../diagnose/rules/hidden.ts";
-import { isLockOf } from "../diagnose/rules/scene.ts";
 import type { Inventory } from "../holders/list.ts";
-import { unplacedNear } from "../holders/rules/attribution.ts";
+import { ELSEWHERE, isLockOf, unplacedNear } from "../holders/rules/attribution.ts";
 import { locksAround } from "../holders/workloads.ts";
 import type { Env } from "../kube/env.ts";
 import { DEFAULT_DURATION_S } from "../lock/fence.ts";
@@ -11,7 +9,7 @@ import { type Workload, workloadKey } from "../lock/pod.ts";
 import { isLed, type LockReport } from "../lock/report.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
 import { fullSilenceMs } from "../safety/proof.ts";
-import type { Survey } from "./steps/view.ts";
+import type { LockSurvey } from "./steps/view.ts";
 
 /** One look at the locks serves every gate of a run. */
 export class Surveyor {
@@ -27,7 +25,7 @@ export class Surveyor {
   }
 
   /** `marked` are the locks that carry a migration of `workloads`. */
-  async survey(workloads: Workload[]): Promise<Survey & { marked: Lock[] }> {
+  async survey(workloads: Workload[]): Promise<LockSurvey & { marked: Lock[] }> {
     this.underWay ??= this.look().finally(() => {
       this.underWay = undefined;
     });

@@ -3,11 +3,12 @@
 import type { Query } from "../kube/cluster.ts";
 import { type Holder, nodeOf, podOf } from "../lock/holder.ts";
 import { endsAsGenerated, hostOf } from "../lock/identity.ts";
-import { type Lock, mainPart, purposeOfLock } from "../lock/lock.ts";
+import { type Lock, purposeOfLock } from "../lock/lock.ts";
 import { sameName } from "../lock/object.ts";
 import { type Pod, UNKNOWN_HOSTNAME } from "../lock/pod.ts";
 import { judge } from "../lock/verdict.ts";
-import { traceHolder } from "../safety/certainty.ts";
+import { isCertainHolder } from "../safety/certainty.ts";
+import { FEW, type HostSurvey } from "./host-search.ts";
 import { inLanes } from "./lanes.ts";
 import type { PodFinder } from "./pod-finder.ts";
 import {
@@ -21,7 +22,6 @@ import {
 } from "./rules/inference.ts";
 import { PodIndex } from "./rules/pod-index.ts";
 import { bestFits, isWrittenBy, phrasesOf } from "./rules/users.ts";
-import { FEW, type Survey } from "./surroundings.ts";
 
 export interface Holding {
   lock: Lock;
@@ -31,11 +31,11 @@ export interface Holding {
 type Held = Holding & { holder: Holder };
 
 /** Replaces the `holder` of each. */
-export async function inferHolders(holdings: Holding[], around: Survey, finder: PodFinder, serverNowMs: number) {
+export async function inferHolders(holdings: Holding[], around: HostSurvey, finder: PodFinder, serverNowMs: number) {
   const held = holdings.filter((it): it is Held => it.holder !== undefined && !purposeOfLock(it.lock));
   const unplaced = held.filter(({ lock, holder }) => lock.timed && holder.pod.kind === "unseen");
   const recurring = held.filter(({ lock, holder }) => !isOwned(lock) && podOf(holder)?.hasGeneratedName === false);
-  for (const each of held) each.holder = { isCertain: isPlainlyCertain(each), ...each.holder };
+  for (const each of held) each.holder = { isCertain: isCertainHolder(each.lock, each.holder), ...each.holder };
   if (unplaced.length + recurring.length === 0) return;
 
   const nodes: Nodes = (host) => {
@@ -45,8 +45,10 @@ export async function inferHolders(holdings: Holding[], around: Survey, finder: 
   const isComplete = await gather(unplaced, recurring, { around, finder, nodes });
   const hostnames = new Set(finder.index.pods.flatMap((pod) => (hasOtherHostname(pod) ? pod.namespace : [])));
   for (const each of recurring) {
-    const isAlone = isOnlyHost(each, finder.index, nodes, isComplete && !hostnames.has(each.lock.namespace));
-    each.holder.isCertain ||= isAlone;
+    const name = podOf(each.holder)?.name ?? "";
+    const search = { pods: finder.index.named(name), former: undefined, nodes: nodes(name) };
+    const isWhole = isComplete && !hostnames.has(each.lock.namespace);
+    each.holder.isCertain ||= isCertainHolder(each.lock, each.holder, { ...search, isComplete: isWhole });
   }
   await inLanes(unplaced, async (each) => {
     const suspects = suspectsOf(each.lock, each.holder, finder.index, nodes);
@@ -71,28 +73,15 @@ function isOwned({ style }: Lock): boolean {
   return style === "for-life";
 }
 
-function isPlainlyCertain({ lock, holder }: Held): boolean {
-  const pod = podOf(holder);
-  if (!isOwned(lock)) return pod?.hasGeneratedName === true;
-  return pod ? pod.uid === lock.parts[0].object?.ownerReferences[0]?.uid : holder.pod.kind === "absent";
-}
-
 function hasOtherHostname({ hostname, name }: Pod): boolean {
   return hostname === UNKNOWN_HOSTNAME || (hostname !== undefined && hostname !== name);
-}
-
-function isOnlyHost({ lock, holder }: Held, index: PodIndex, nodes: Nodes, isComplete: boolean): boolean {
-  const pod = podOf(holder);
-  if (!pod || pod.createdMs > (mainPart(lock).renewedAtMs ?? Number.POSITIVE_INFINITY)) return false;
-  const search = { pods: index.named(pod.name), former: undefined, nodes: nodes(pod.name), isComplete };
-  return traceHolder({ ...lock, timed: true }, holder.identity, search).kind === "certain";
 }
 
 /** Loads the Pods that any rule may need. Resolves to whether our rights allowed all of it. */
 async function gather(
   unplaced: Held[],
   recurring: Held[],
-  { around, finder, nodes }: { around: Survey; finder: PodFinder; nodes: Nodes },
+  { around, finder, nodes }: { around: HostSurvey; finder: PodFinder; nodes: Nodes },
 ): Promise<boolean> {
   const all = [...unplaced, ...recurring];
   const namespaces = [...new Set(all.map(({ lock }) => lock.namespace))].filter((it) => around.searched(it));

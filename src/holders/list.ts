@@ -15,11 +15,11 @@ import { NODE_LEASE_NAMESPACE } from "../lock/purpose.ts";
 import type { LockReport } from "../lock/report.ts";
 import { STYLES } from "../lock/style.ts";
 import { judge } from "../lock/verdict.ts";
+import { FEW, survey } from "./host-search.ts";
 import { inferHolders } from "./infer.ts";
 import { inLanes } from "./lanes.ts";
 import { PodFinder } from "./pod-finder.ts";
 import { isWorthProving, withProof } from "./stopped.ts";
-import { FEW, survey } from "./surroundings.ts";
 
 export interface LockQuery extends Query {
   /** Also the Leases that are no elections. */

@@ -1,9 +1,9 @@
 /** Whether a holder is proved stopped at one glance, by the rules that a release would go by. */
 
 import { type Cluster, FORBIDDEN, unlessForbidden } from "../kube/cluster.ts";
-import { type Holder, holderAt, podOf, type Surroundings } from "../lock/holder.ts";
+import { type Holder, type HostLookup, holderAt, podOf } from "../lock/holder.ts";
 import type { Lock } from "../lock/lock.ts";
-import { hasEnded } from "../lock/pod.ts";
+import { hasFinalPhase } from "../lock/pod.ts";
 import { judge } from "../lock/verdict.ts";
 import { podsOfName, podsOfOwner, renewalOf, withNamesakes } from "../safety/certainty.ts";
 import { proveByPods } from "../safety/proof.ts";
@@ -12,11 +12,11 @@ import { trace } from "./trace.ts";
 /** A proof costs requests, and changes nothing about a lock that has expired. */
 export function isWorthProving(lock: Lock, holder: Holder, serverNowMs: number): boolean {
   const pod = podOf(holder);
-  const looksStopped = pod ? hasEnded(pod) : holder.pod.kind !== "unseen";
+  const looksStopped = pod ? hasFinalPhase(pod) : holder.pod.kind !== "unseen";
   return looksStopped && judge(lock, { ...holder, isStopped: true }, serverNowMs).state === "Stuck";
 }
 
-export async function withProof(cluster: Cluster, lock: Lock, holder: Holder, around: Surroundings): Promise<Holder> {
+export async function withProof(cluster: Cluster, lock: Lock, holder: Holder, around: HostLookup): Promise<Holder> {
   const traced = await trace(cluster, lock, holder, around);
   const part = lock.parts.find(({ holder: identity }) => identity === holder.identity);
   if (traced.kind !== "certain" || !part) return holder;

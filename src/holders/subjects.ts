@@ -1,13 +1,12 @@
 /** From the locks and workloads that the user named to their reports. */
 
-import { isLockOf } from "../diagnose/rules/scene.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { type Workload, workloadKey } from "../lock/pod.ts";
 import type { LockReport } from "../lock/report.ts";
 import { findLocks, type Reference } from "./find.ts";
 import { type Inventory, reportOn } from "./list.ts";
-import { unplacedNear } from "./rules/attribution.ts";
+import { isLockOf, unplacedNear } from "./rules/attribution.ts";
 import { locksAround, requireWorkload } from "./workloads.ts";
 
 export interface Subjects {
@@ -17,12 +16,12 @@ export interface Subjects {
 }
 
 /** `unplaced` may be locks of those workloads too, but we could not trace their holders. */
-export type Selection = Omit<Inventory, "finder"> & { unplaced: LockReport[] };
+export type SubjectReports = Omit<Inventory, "finder"> & { unplaced: LockReport[] };
 
 export async function reportOnSubjects(
   cluster: Cluster,
   { namespace, locks, workloads }: Subjects,
-): Promise<Selection> {
+): Promise<SubjectReports> {
   const [found, around] = await Promise.all([
     Promise.all(locks.map((reference) => findLocks(cluster, reference))),
     workloads.length > 0 ? locksAround(cluster, namespace, workloads) : undefined,

@@ -1,7 +1,7 @@
 /** Gathers what `traceHolder` needs. A generated name costs no request; one that can recur, a search of the cluster. */
 
-import { type Cluster, FORBIDDEN, fetchWorkload, unlessForbidden } from "../kube/cluster.ts";
-import { type Holder, hostToFind, placeOf, type Surroundings, workloadOf } from "../lock/holder.ts";
+import { type Cluster, FORBIDDEN, fetchWorkload, ifAllowed } from "../kube/cluster.ts";
+import { type Holder, type HostLookup, hostToFind, placeOf, workloadOf } from "../lock/holder.ts";
 import { hostnamesOf, isGeneratedName, looksLikePodName } from "../lock/identity.ts";
 import type { Lock } from "../lock/lock.ts";
 import { keyOf, type Named } from "../lock/object.ts";
@@ -14,7 +14,7 @@ export async function trace(
   cluster: Cluster,
   lock: Lock,
   holder: Holder,
-  around: Surroundings,
+  around: HostLookup,
   remembered?: FormerPod,
 ): Promise<Trace> {
   const host = hostToFind(lock, holder.identity);
@@ -31,23 +31,23 @@ export async function trace(
 
 async function widen(cluster: Cluster, { namespace }: Lock, host: string, near: Search): Promise<Search> {
   const [named, local, nodes] = await Promise.all([
-    itemsOf(cluster.list("pod", { name: host })),
-    itemsOf(cluster.list("pod", { namespace }, (pod) => pod.hostname === host)),
-    itemsOf(cluster.list("node", {})),
+    ifAllowed(cluster.list("pod", { name: host })),
+    ifAllowed(cluster.list("pod", { namespace }, (pod) => pod.hostname === host)),
+    ifAllowed(cluster.list("node", {})),
   ]);
-  const all = [...near.pods, ...(named ?? []), ...(local ?? []).filter((pod) => pod.hostname === host)];
+  const all = [...near.pods, ...(named?.items ?? []), ...(local?.items ?? []).filter((pod) => pod.hostname === host)];
   return {
     pods: [...new Map<string, Pod>(all.map((pod) => [keyOf(pod), pod])).values()],
     former: near.former,
-    nodes: nodes ? namesakes(nodes, host) : near.nodes,
+    nodes: nodes ? namesakes(nodes.items, host) : near.nodes,
     isComplete: named !== undefined && local !== undefined && nodes !== undefined,
   };
 }
 
 /** The kubelet gives the same reason when it restarts a container, but other words. */
 async function killedPod(cluster: Cluster, { namespace, name }: Named, workload?: Workload) {
-  const events = await unlessForbidden(cluster.eventsAbout({ namespace, name }));
-  const [last] = (events === FORBIDDEN ? [] : events)
+  const events = (await ifAllowed(cluster.eventsAbout({ namespace, name }))) ?? [];
+  const [last] = events
     .filter(({ kind, reporter, reason }) => kind === "pod" && reporter === "kubelet" && reason === "Killing")
     .filter(({ message, createdMs }) => message.startsWith("Stopping container") && createdMs !== undefined)
     .toSorted((a, b) => (b.createdMs ?? 0) - (a.createdMs ?? 0));
@@ -61,9 +61,4 @@ async function killedPod(cluster: Cluster, { namespace, name }: Named, workload?
 
 function namesakes(nodes: Node[], host: string): string[] {
   return nodes.map(({ name }) => name).filter((name) => hostnamesOf(name).includes(host));
-}
-
-async function itemsOf<Item>(listing: Promise<{ items: Item[] }>): Promise<Item[] | undefined> {
-  const result = await unlessForbidden(listing);
-  return result === FORBIDDEN ? undefined : result.items;
 }

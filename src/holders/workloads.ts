@@ -1,7 +1,6 @@
 /** From a workload or a namespace to its details and its locks, which may be in any namespace. */
 
-import { ELSEWHERE } from "../diagnose/rules/hidden.ts";
-import { type Cluster, FORBIDDEN, fetchWorkload, isTrouble } from "../kube/cluster.ts";
+import { type Cluster, FORBIDDEN, fetchWorkload, ifAllowed } from "../kube/cluster.ts";
 import { hostToFind } from "../lock/holder.ts";
 import { fitsWorkload, looksLikePodName } from "../lock/identity.ts";
 import { holderOf, type Lock } from "../lock/lock.ts";
@@ -12,6 +11,7 @@ import { Failure } from "../output/words/outcome.ts";
 import { requireNamespace } from "./find.ts";
 import { type Inventory, reportOn, snapshotLocks } from "./list.ts";
 import { PodFinder } from "./pod-finder.ts";
+import { ELSEWHERE } from "./rules/attribution.ts";
 import { addressIn } from "./rules/inference.ts";
 import type { PodIndex } from "./rules/pod-index.ts";
 import { namedApps, phrasesOf } from "./rules/users.ts";
@@ -27,12 +27,7 @@ export async function requireWorkload(cluster: Cluster, workload: Workload): Pro
 /** The locks of a namespace, and those elsewhere that its Pods, or `workloads`, may hold or may have held. */
 export async function locksAround(cluster: Cluster, namespace: string, workloads: Workload[] = []): Promise<Inventory> {
   const finder = new PodFinder(cluster);
-  const [everywhere, seesPods] = await Promise.all([
-    snapshotLocks(cluster, {}).catch((error) => {
-      if (!isTrouble(error, "forbidden")) throw error;
-    }),
-    finder.load({ namespace }),
-  ]);
+  const [everywhere, seesPods] = await Promise.all([ifAllowed(snapshotLocks(cluster, {})), finder.load({ namespace })]);
   const isWhole = everywhere !== undefined && everywhere.unseen.length === 0;
   const near = isWhole ? everywhere : await snapshotLocks(cluster, { namespace });
   const { index } = finder;

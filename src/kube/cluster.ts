@@ -188,3 +188,9 @@ export async function fetchWorkload(
   const kind = WORKLOAD_KINDS.find((known) => known === workload.kind);
   return kind ? unlessForbidden(cluster.get(kind, workload)) : FORBIDDEN;
 }
+
+/** The same, for a lookup that cannot come back empty. */
+export async function ifAllowed<T extends object>(lookup: Promise<T>): Promise<T | undefined> {
+  const result = await unlessForbidden(lookup);
+  return result === FORBIDDEN ? undefined : result;
+}

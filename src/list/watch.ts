@@ -4,11 +4,11 @@ import { type LockQuery, listLocks } from "../holders/list.ts";
 import { isTrouble } from "../kube/cluster.ts";
 import type { Env } from "../kube/env.ts";
 import { MINUTE_MS, SECOND_MS } from "../lock/time.ts";
-import { finding } from "../output/words/outcome.ts";
+import { remark } from "../output/words/outcome.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";
 import { Mirror } from "./mirror.ts";
 import type { LockChange } from "./rules/changes.ts";
-import { Ledger } from "./watched-locks.ts";
+import { WatchedLocks } from "./watched-locks.ts";
 
 const PACE_MS = 200;
 const MAX_OUTAGE_MS = 15 * MINUTE_MS;
@@ -17,8 +17,8 @@ type Listener = (changes: LockChange[], unseen: string[]) => void;
 
 export async function watchLocks(env: EnvWithProgress, query: LockQuery, tell: Listener): Promise<void> {
   const { clock, progress, interrupt } = env;
-  const [ledger, mirror] = [new Ledger(env), new Mirror(env, query)];
-  await begin(env, query, ledger, mirror, tell);
+  const [watched, mirror] = [new WatchedLocks(env), new Mirror(env, query)];
+  await begin(env, query, watched, mirror, tell);
 
   let wasCutOff = false;
   while (!interrupt.aborted) {
@@ -28,20 +28,20 @@ export async function watchLocks(env: EnvWithProgress, query: LockQuery, tell: L
     const outageMs = trouble ? clock.nowMs() - trouble.sinceMs : 0;
     if (trouble?.error.trouble === "forbidden" || outageMs > MAX_OUTAGE_MS) throw trouble?.error;
     const isCutOff = outageMs > SECOND_MS;
-    if (isCutOff && !wasCutOff) progress.warn(finding(`no news until the server is back: ${trouble?.error.message}`));
+    if (isCutOff && !wasCutOff) progress.warn(remark(`no news until the server is back: ${trouble?.error.message}`));
     if (wasCutOff && !trouble) progress.step("watching again");
     wasCutOff = trouble !== undefined && (wasCutOff || isCutOff);
     try {
-      if (!trouble) tell(await ledger.update(mirror), []);
+      if (!trouble) tell(await watched.update(mirror), []);
     } catch (error) {
       if (!isTrouble(error, "unavailable")) throw error;
     }
   }
 }
 
-async function begin({ cluster }: Env, query: LockQuery, ledger: Ledger, mirror: Mirror, tell: Listener) {
+async function begin({ cluster }: Env, query: LockQuery, watched: WatchedLocks, mirror: Mirror, tell: Listener) {
   const { reports, serverNowMs, unseen, snapshot } = await listLocks(cluster, query);
-  const listed = reports.map((report): LockChange => ({ ...ledger.enter(report, serverNowMs), kind: "listed" }));
+  const listed = reports.map((report): LockChange => ({ ...watched.enter(report, serverNowMs), kind: "listed" }));
   tell(listed, unseen);
   mirror.start(snapshot);
 }

@@ -26,7 +26,7 @@ interface Known {
 }
 
 /** What we last said of each lock. */
-export class Ledger {
+export class WatchedLocks {
   private readonly env: Env;
   private readonly known = new Map<string, Known>();
 

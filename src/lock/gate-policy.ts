@@ -6,12 +6,12 @@
  * that it had yet to load, it would deny every write to a Lease in the meantime.
  */
 
-import { textIn, tokenField } from "./cel.ts";
-import { ELECTION_ANNOTATION } from "./formats/annotation.ts";
 import { TOOL_ANNOTATION } from "./formats/for-life.ts";
 import { GATE_KEY, type Gate, type GatedPod, gateCommand, stepOf } from "./gate.ts";
+import { HASH_DIGIT, MAX_GENERATED_PREFIX, RANDOM_SUFFIX } from "./identity.ts";
 import { pluralOf } from "./object.ts";
 import type { Workload } from "./pod.ts";
+import { annotationOf, bindingOf, electionOf, IS_LEASE, policyOf, textIn, tokenField } from "./policy.ts";
 
 /** The policy that an administrator installs once. */
 export const INSTALLED_POLICY = "kubectl-leader-gates";
@@ -19,26 +19,20 @@ export const INSTALLED_POLICY = "kubectl-leader-gates";
 export const PROBE_ANNOTATION = "kubectl-leader/probe";
 export const IN_FORCE = "this step of the gate is in force";
 
-const API_VERSION = "admissionregistration.k8s.io/v1";
-/** The server cuts a prefix to this length before it adds five random characters. */
-const MAX_PREFIX = 58;
 const MAX_POD_NAME = 63;
-const RANDOM = "[bcdfghjklmnpqrstvwxz2456789]{5}";
-/** A template's hash is a number, with one of these for each digit. */
-const HASH = "[4-9bcdf]";
 
 /** What follows the prefix in the name of a Pod of each kind, and in a Deployment's whose hash was cut short. */
 const ENDINGS: Record<string, string> = {
-  deployment: `^${HASH}{3,10}-${RANDOM}$`,
+  deployment: `^${HASH_DIGIT}{3,10}-${RANDOM_SUFFIX}$`,
   statefulset: "^[0-9]+$",
-  daemonset: `^${RANDOM}$`,
+  daemonset: `^${RANDOM_SUFFIX}$`,
 };
-const CUT_ENDING = `^${HASH}{0,10}${RANDOM}$`;
+const CUT_ENDING = `^${HASH_DIGIT}{0,10}${RANDOM_SUFFIX}$`;
 
 type WorkloadName = Pick<Workload, "kind" | "name">;
 
 function prefixOf({ kind, name }: WorkloadName): string {
-  return kind === "statefulset" ? `${name}-` : `${name}-`.slice(0, MAX_PREFIX);
+  return kind === "statefulset" ? `${name}-` : `${name}-`.slice(0, MAX_GENERATED_PREFIX);
 }
 
 /** Whether the policy takes a Pod of that name for one of this workload. */
@@ -75,17 +69,16 @@ export function gateAnnotations(gate: Gate): Record<string, string> {
 
 const data = (key: string) => `params.metadata.?annotations[?'${GATE_KEY}-${key}'].orValue('')`;
 const listed = (key: string) => `variables.who in ${data(key)}.split(' ')`;
-const recordOf = (object: string) => `${object}.metadata.?annotations[?'${ELECTION_ANNOTATION}'].orValue('')`;
 const holderIn = (record: string) => textIn(record, "holderIdentity");
 const IS_OWN_ACCOUNT =
   "request.userInfo.?username.orValue('').startsWith('system:serviceaccount:' + params.metadata.namespace + ':')";
 
 /** None may fail on any input: a failure would deny the write, whoever made it. */
 const VARIABLES = {
-  isLease: "request.resource.resource == 'leases'",
+  isLease: IS_LEASE,
   name: "object.metadata.?name.orValue('')",
-  record: recordOf("object"),
-  oldRecord: `oldObject == null ? '' : ${recordOf("oldObject")}`,
+  record: electionOf("object"),
+  oldRecord: `oldObject == null ? '' : ${electionOf("oldObject")}`,
   owners: "dyn(object.metadata).?ownerReferences.orValue([])",
   isForLife: `request.resource.resource == 'configmaps' && request.operation == 'CREATE'
     && size(dyn(object).?data.orValue({})) == 0 && size(dyn(object).?binaryData.orValue({})) == 0
@@ -117,52 +110,33 @@ const VARIABLES = {
   isShared: `${data("shared-lock")} == request.resource.resource + '/' + request.namespace + '/' + variables.name`,
 };
 
-const oneLine = (expression: string) => expression.replace(/\s*\n\s*/g, " ");
-
 export function gatePolicy(name: string): object {
-  const writes = (group: string, ...resources: string[]) => ({
-    apiGroups: [group],
-    apiVersions: ["v1"],
-    operations: ["CREATE", "UPDATE"],
-    resources,
-  });
   const admission = `!variables.isElection || !variables.isGated || ${listed("may-take")}
     || (variables.isRenewal && ${listed("may-renew")})
     || (variables.isShared && (${data("may-share")} == '*' || (variables.isRenewal && ${listed("may-share")})))`;
-  const spec = {
-    failurePolicy: "Fail",
-    paramKind: { apiVersion: "v1", kind: "ServiceAccount" },
-    matchConstraints: {
-      resourceRules: [writes("coordination.k8s.io", "leases"), writes("", "configmaps", "endpoints")],
-    },
-    // So a gate reaches only its own namespace's accounts, and the locks that are there.
-    matchConditions: [
-      { name: "near", expression: `${IS_OWN_ACCOUNT} || request.namespace == params.metadata.namespace` },
-    ],
-    variables: Object.entries(VARIABLES).map(([name, expression]) => ({ name, expression: oneLine(expression) })),
+  const probe = annotationOf("object", PROBE_ANNOTATION);
+  // So a gate reaches only its own namespace's accounts, and the locks that are there.
+  const near = { name: "near", expression: `${IS_OWN_ACCOUNT} || request.namespace == params.metadata.namespace` };
+  return policyOf({
+    name,
+    operations: ["CREATE", "UPDATE"],
+    spec: { failurePolicy: "Fail", paramKind: { apiVersion: "v1", kind: "ServiceAccount" }, matchConditions: [near] },
+    variables: VARIABLES,
     validations: [
+      { expression: `!${probe}.hasValue() || ${probe}.value() != ${data("step")}`, message: IN_FORCE },
       {
-        expression: `!object.metadata.?annotations[?'${PROBE_ANNOTATION}'].hasValue() || object.metadata.annotations['${PROBE_ANNOTATION}'] != ${data("step")}`,
-        message: IN_FORCE,
-        reason: "Forbidden",
-      },
-      {
-        expression: oneLine(admission),
+        expression: admission,
         messageExpression: `'an upgrade keeps this Pod out of elections for now; if it was interrupted, go on with: ' + ${data("command")}`,
         message: "an upgrade keeps this Pod out of elections for now; `kubectl leader check` says how to go on",
-        reason: "Forbidden",
       },
     ],
-  };
-  return { apiVersion: API_VERSION, kind: "ValidatingAdmissionPolicy", metadata: { name }, spec };
+  });
 }
 
 /** Enforces the gates of one namespace, or with `id` just one of them. */
 export function gateBinding(policyName: string, name: string, namespace: string, id?: string): object {
   const selector = { matchExpressions: [{ key: GATE_KEY, operator: id ? "In" : "Exists", values: id && [id] }] };
-  const paramRef = { namespace, selector, parameterNotFoundAction: "Allow" };
-  const spec = { policyName, paramRef, validationActions: ["Deny"] };
-  return { apiVersion: API_VERSION, kind: "ValidatingAdmissionPolicyBinding", metadata: { name }, spec };
+  return bindingOf(policyName, name, { namespace, selector, parameterNotFoundAction: "Allow" });
 }
 
 export function installedBindingOf(namespace: string): string {

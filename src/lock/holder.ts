@@ -32,7 +32,7 @@ export interface Holder {
 }
 
 /** What the cluster showed us about some host names. */
-export interface Surroundings {
+export interface HostLookup {
   podsNamed(name: string): Pod[];
   /** Whether the search for Pods covered `namespace`; without one, the whole cluster. */
   searched(namespace?: string): boolean;
@@ -47,7 +47,7 @@ export function hostToFind(lock: Lock, identity: string): string | undefined {
   return lock.timed ? hostOf(identity) : identity;
 }
 
-export function locateHolder(lock: Lock, identity: string, around: Surroundings): Holder {
+export function locateHolder(lock: Lock, identity: string, around: HostLookup): Holder {
   const host = hostToFind(lock, identity);
   if (host === undefined) return holderAt(identity, { kind: "unseen", why: "not-a-pod" });
 
@@ -58,7 +58,7 @@ export function locateHolder(lock: Lock, identity: string, around: Surroundings)
   return { ...holder, node: holder.node ?? node?.name, nodeReady: node?.ready };
 }
 
-export function nodeOf({ node }: Pod, around: Pick<Surroundings, "nodesNamed">): Node | undefined {
+export function nodeOf({ node }: Pod, around: Pick<HostLookup, "nodesNamed">): Node | undefined {
   return node === undefined ? undefined : around.nodesNamed(node).find(({ name }) => name === node);
 }
 
@@ -72,7 +72,7 @@ export function holderAt(identity: string, pod: HolderPod): Holder {
   return { identity, pod, node: pod.kind === "found" ? pod.pod.node : undefined, nodeReady: undefined };
 }
 
-function locatePod({ namespace, timed }: Lock, name: string, around: Surroundings): HolderPod {
+function locatePod({ namespace, timed }: Lock, name: string, around: HostLookup): HolderPod {
   const namesakes = around.podsNamed(name);
   const local = namesakes.find((pod) => pod.namespace === namespace);
   if (local) return { kind: "found", pod: local };

@@ -38,13 +38,17 @@ export function hostnamesOf(node: string): string[] {
 
 /** Generated suffixes have no vowels and no 0, 1 or 3, which keeps most machine names from passing for Pods. */
 const GENERATED_CHARACTER = "[bcdfghjklmnpqrstvwxz2456789]";
-const GENERATED = new RegExp(`^(.+)${GENERATED_CHARACTER}{5}$`);
+export const RANDOM_SUFFIX = `${GENERATED_CHARACTER}{5}`;
+/** A template's hash is a number, with one of these for each digit. */
+export const HASH_DIGIT = "[4-9bcdf]";
+const GENERATED = new RegExp(`^(.+)${RANDOM_SUFFIX}$`);
 /** The same alphabet, so that a Pod of the DaemonSet `web-agent` does not pass for one of the Deployment `web`. */
 const TEMPLATE_HASH = new RegExp(`^${GENERATED_CHARACTER}{5,10}-$`);
 const CUT_TEMPLATE_HASH = new RegExp(`^${GENERATED_CHARACTER}{1,10}-?$`);
-const MAX_GENERATED_PREFIX = 58;
+/** The server cuts a prefix to this length before it adds its suffix. */
+export const MAX_GENERATED_PREFIX = 58;
 
-const HASH_AND_SUFFIX = new RegExp(`-${GENERATED_CHARACTER}{5,10}-${GENERATED_CHARACTER}{5}$`);
+const HASH_AND_SUFFIX = new RegExp(`-${GENERATED_CHARACTER}{5,10}-${RANDOM_SUFFIX}$`);
 
 /** One suffix alone could be a word, as in `db-pgsql`, so it counts only after the prefix that the server was given. */
 export function isGeneratedName(name: string, generateName?: string): boolean {

@@ -1,48 +1,35 @@
 /** The admission policies. They enforce fences, gates and the choice of a successor, and are no access control. */
 
-import { textIn, tokenField } from "./cel.ts";
 import { GUARDED_LABEL, GUARDED_MESSAGE } from "./fence.ts";
-import { ELECTION_ANNOTATION } from "./formats/annotation.ts";
 import { gateBinding, gatePolicy, INSTALLED_POLICY, installedBindingOf } from "./gate-policy.ts";
 import { FIELD_MANAGER } from "./object.ts";
+import type { Policy } from "./policy.ts";
+import { annotationOf, bindingOf, electionOf, IS_LEASE, policyOf, textIn, tokenField } from "./policy.ts";
 import { PREFERENCE_KEY, PREFERENCE_MESSAGE } from "./preference.ts";
 
 export const FENCE_POLICY = "kubectl-leader-fences";
 
-const API_VERSION = "admissionregistration.k8s.io/v1";
-const IS_LEASE = "request.resource.resource == 'leases'";
 const IS_OURS = `request.?options.?fieldManager.orValue('') == '${FIELD_MANAGER}'`;
 
-const annotationOf = (object: string, key: string) => `${object}.metadata.?annotations[?'${key}']`;
-const electionOf = (object: string) => `${annotationOf(object, ELECTION_ANNOTATION)}.orValue('')`;
 const recordOf = (object: string) => `${IS_LEASE} ? dyn(${object}.?spec.orValue({})) : dyn(${electionOf(object)})`;
 const fieldOf = (object: string, field: string) =>
   `${IS_LEASE} ? string(dyn(${object}).?spec.?${field}.orValue('')) : ${textIn(electionOf(object), field)}`;
 
-interface LockPolicy {
-  name: string;
-  /** It applies to updates of the locks that have this. */
-  label: string;
-  failurePolicy: "Fail" | "Ignore";
-  variables: Record<string, string>;
-  allows: string;
-  message: string;
-}
-
-const FENCES: LockPolicy = {
+const FENCES: Policy = {
   name: FENCE_POLICY,
   label: GUARDED_LABEL,
-  failurePolicy: "Fail",
+  operations: ["UPDATE"],
+  spec: { failurePolicy: "Fail" },
   variables: { before: recordOf("oldObject"), after: recordOf("object") },
-  allows: `variables.before == variables.after || ${IS_OURS}`,
-  message: GUARDED_MESSAGE,
+  validations: [{ expression: `variables.before == variables.after || ${IS_OURS}`, message: GUARDED_MESSAGE }],
 };
 
 /** `preference.ts` has the format. Times in UTC compare as text, and a time in any other form lets its writer in. */
-const SUCCESSORS: LockPolicy = {
+const SUCCESSORS: Policy = {
   name: "kubectl-leader-successors",
   label: PREFERENCE_KEY,
-  failurePolicy: "Ignore",
+  operations: ["UPDATE"],
+  spec: { failurePolicy: "Ignore" },
   variables: {
     words: `${annotationOf("object", PREFERENCE_KEY)}.or(${annotationOf("oldObject", PREFERENCE_KEY)}).orValue('').split(' ')`,
     holder: fieldOf("object", "holderIdentity"),
@@ -58,8 +45,12 @@ const SUCCESSORS: LockPolicy = {
       "variables.words[2] == 'only' ? (variables.pod == '' ? variables.isHost : variables.isPod) " +
       ": !(variables.isPod || variables.isNode || variables.isHost)",
   },
-  allows: `${IS_OURS} || variables.holder in ['', variables.oldHolder] || !variables.stands || variables.isWanted`,
-  message: PREFERENCE_MESSAGE,
+  validations: [
+    {
+      expression: `${IS_OURS} || variables.holder in ['', variables.oldHolder] || !variables.stands || variables.isWanted`,
+      message: PREFERENCE_MESSAGE,
+    },
+  ],
 };
 
 export function policyManifests(): object[] {
@@ -71,31 +62,8 @@ export function fencePolicy(): [policy: object, binding: object] {
   return manifestsOf(FENCES);
 }
 
-function manifestsOf({ name, label, failurePolicy, variables, allows, message }: LockPolicy): [object, object] {
-  const updates = (group: string, ...resources: string[]) => ({
-    apiGroups: [group],
-    apiVersions: ["v1"],
-    operations: ["UPDATE"],
-    resources,
-  });
-  const spec = {
-    failurePolicy,
-    matchConstraints: {
-      objectSelector: { matchExpressions: [{ key: label, operator: "Exists" }] },
-      resourceRules: [updates("coordination.k8s.io", "leases"), updates("", "configmaps", "endpoints")],
-    },
-    variables: Object.entries(variables).map(([variable, expression]) => ({ name: variable, expression })),
-    validations: [{ expression: allows, message, reason: "Forbidden" }],
-  };
-  return [
-    { apiVersion: API_VERSION, kind: "ValidatingAdmissionPolicy", metadata: { name }, spec },
-    {
-      apiVersion: API_VERSION,
-      kind: "ValidatingAdmissionPolicyBinding",
-      metadata: { name },
-      spec: { policyName: name, validationActions: ["Deny"] },
-    },
-  ];
+function manifestsOf(policy: Policy): [object, object] {
+  return [policyOf(policy), bindingOf(policy.name, policy.name)];
 }
 
 /** A binding takes its gates from one namespace, so a team can gate no other team's Pods. */

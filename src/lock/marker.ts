@@ -4,7 +4,9 @@
  */
 
 import * as v from "valibot";
+import { hostOf } from "./identity.ts";
 import { parseJsonObject } from "./json.ts";
+import type { Named } from "./object.ts";
 import { type LockObject, OBJECT_KINDS } from "./object.ts";
 import { STYLE_NAMES } from "./style.ts";
 
@@ -104,4 +106,9 @@ export function isWayBack({ wayBack, rollout }: Marker): boolean {
 /** The holder that a run's fences name. It never quotes a real holder: Flink searches the record for its own name. */
 export function fenceHolder(runId: string): string {
   return `kubectl-leader/${runId}`;
+}
+
+/** The name of the holder's own Pod, as opposed to the other Pods of a workload that it is among. */
+export function podNameOf({ identity, pods = [], pod }: Omit<Displaced, "pods"> & { pods?: readonly Named[] }) {
+  return (pods.find(({ name }) => name === identity || name === hostOf(identity)) ?? pod)?.name;
 }

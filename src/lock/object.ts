@@ -123,3 +123,8 @@ function merge(base: Record<string, string> = {}, patch: Record<string, string |
   const entries = Object.entries({ ...base, ...patch });
   return Object.fromEntries(entries.filter((entry): entry is [string, string] => entry[1] !== null));
 }
+
+/** A lock, a workload or any other object. */
+export interface Subject extends Named {
+  kind: string;
+}

@@ -113,12 +113,12 @@ export interface PodHistory {
 }
 
 /** What its phase says, whoever set that. `hasTerminated` is the proof. */
-export function hasEnded(pod: Pod): boolean {
+export function hasFinalPhase(pod: Pod): boolean {
   return pod.phase === "Succeeded" || pod.phase === "Failed";
 }
 
 export function isLeaving(pod: Pod): boolean {
-  return pod.terminating || hasEnded(pod);
+  return pod.terminating || hasFinalPhase(pod);
 }
 
 export function isRunning(pod: Pod): boolean {
@@ -136,7 +136,7 @@ export function runningForMs(pod: Pod, serverNowMs: number): number {
 }
 
 /** Whether it runs or is meant to. */
-export function isAlive(pod: Pod): boolean {
+export function isMeantToRun(pod: Pod): boolean {
   return !isLeaving(pod);
 }
 
@@ -165,5 +165,5 @@ export function workloadKey({ kind, namespace, name }: Workload): string {
 export function hasTerminated(pod: Pod): boolean {
   // The kubelet gives a reason when it ends a Pod early. Otherwise a waiting container is a status that went stale.
   const isStale = pod.reason === undefined && pod.containers.some(({ state }) => state === "waiting");
-  return hasEnded(pod) && !pod.isFailedByGC && !isStale && runningContainers(pod).length === 0;
+  return hasFinalPhase(pod) && !pod.isFailedByGC && !isStale && runningContainers(pod).length === 0;
 }

@@ -1,11 +1,11 @@
 /** The state of a lock at one glance, from stored times. Every command that names a state gets it here. */
 
-import { podNameOf } from "../safety/certainty.ts";
 import { describeHolder, type Holder, podOf, workloadOf } from "./holder.ts";
 import { durationOf, type Lock, mainPart, migrationMarker, purposeOfLock } from "./lock.ts";
 import type { Marker } from "./marker.ts";
+import { podNameOf } from "./marker.ts";
 import { nameOf } from "./object.ts";
-import { hasEnded, hasTerminated, type Pod } from "./pod.ts";
+import { hasFinalPhase, hasTerminated, type Pod } from "./pod.ts";
 import { readPreference } from "./preference.ts";
 import type { Purpose } from "./purpose.ts";
 import { DAY_MS, formatSpan, SECOND_MS } from "./time.ts";
@@ -173,7 +173,7 @@ function judgeForLife(holder: Holder | undefined): Verdict {
   const pod = podOf(holder);
   if (!pod) return { state: "Unknown", reason: `we may not look up its owner, pod ${holder.identity}` };
   if (holder.nodeReady === false) return { state: "Unknown", reason: whyUnreachable(holder) };
-  if (hasEnded(pod)) return { state: "Unknown", reason: `${whyStopped(holder)}` };
+  if (hasFinalPhase(pod)) return { state: "Unknown", reason: `${whyStopped(holder)}` };
   return { state: "Held", reason: `owned by a ${pod.terminating ? "terminating" : "running"} pod` };
 }
 
@@ -181,8 +181,8 @@ function judgeForLife(holder: Holder | undefined): Verdict {
 function whyStopped(holder: Holder): string | undefined {
   const pod = podOf(holder);
   const who = describeHolder(holder);
-  if (holder.pod.kind === "unseen" || (pod && !hasEnded(pod) && !holder.isStopped)) return undefined;
-  if (pod && hasEnded(pod)) {
+  if (holder.pod.kind === "unseen" || (pod && !hasFinalPhase(pod) && !holder.isStopped)) return undefined;
+  if (pod && hasFinalPhase(pod)) {
     if (!hasTerminated(pod)) return `${who} is marked ${pod.phase}, but not by its kubelet, and may still run`;
     return `${holder.isStopped ? who : `${who}, probably its holder,`} has ended (${pod.reason ?? pod.phase})`;
   }

@@ -1,6 +1,6 @@
 /** Finds out which workloads the upgrade command changes, for a migration that knows of none to follow. */
 
-import { type Cluster, FORBIDDEN, unlessForbidden, WORKLOAD_KINDS } from "../kube/cluster.ts";
+import { type Cluster, ifAllowed, WORKLOAD_KINDS } from "../kube/cluster.ts";
 import { sameRef } from "../lock/object.ts";
 import type { ListedWorkload } from "../lock/pod.ts";
 import type { PodTracker } from "../runtime/pod-tracker.ts";
@@ -27,6 +27,6 @@ export async function watchChanges(cluster: Cluster, pods: PodTracker, namespace
 }
 
 async function listWorkloads(cluster: Cluster, namespace: string): Promise<ListedWorkload[]> {
-  const listings = await Promise.all(WORKLOAD_KINDS.map((kind) => unlessForbidden(cluster.list(kind, { namespace }))));
-  return listings.flatMap((listing) => (listing === FORBIDDEN ? [] : listing.items));
+  const listings = await Promise.all(WORKLOAD_KINDS.map((kind) => ifAllowed(cluster.list(kind, { namespace }))));
+  return listings.flatMap((listing) => listing?.items ?? []);
 }

@@ -3,8 +3,8 @@
 import { type Cluster, FORBIDDEN, fetchWorkload, unlessForbidden } from "../kube/cluster.ts";
 import { nameOf } from "../lock/object.ts";
 import { describeLack, describeRights, type Right, rightsToLead, rightsToWrite, rightToEvict } from "../lock/rights.ts";
-import type { Finding } from "../output/words/outcome.ts";
-import { finding } from "../output/words/outcome.ts";
+import type { Remark } from "../output/words/outcome.ts";
+import { remark } from "../output/words/outcome.ts";
 import { rehearseAll } from "../runtime/rehearse.ts";
 import { missingRights } from "../runtime/rights.ts";
 import { type Locks, locksOf } from "../runtime/steps/facts.ts";
@@ -22,7 +22,7 @@ import { libraryWarning } from "./steps/warnings.ts";
 
 export interface Checks {
   refusals: Refusal[];
-  warnings: Finding[];
+  warnings: Remark[];
 }
 
 export async function check(
@@ -92,7 +92,7 @@ async function checkAccount(
   cluster: Cluster,
   { target, rollout }: Move,
   facts: MigrationFacts,
-): Promise<Finding | undefined> {
+): Promise<Remark | undefined> {
   if (!rollout) return undefined;
   const [pod] = podsOn("new", rollout, facts.pods);
   const workload = pod || rollout.toWorkload ? undefined : await fetchWorkload(cluster, rollout.workload);
@@ -102,5 +102,5 @@ async function checkAccount(
   const missing = await missingRights(cluster, rightsToLead(facts.history(target).lock), account);
   const harm = `unless the upgrade grants that, no Pod can take ${nameOf(target)}`;
   if (missing.length === 0) return undefined;
-  return finding(`service account ${account.name} may not ${describeRights(missing)}: ${harm}`);
+  return remark(`service account ${account.name} may not ${describeRights(missing)}: ${harm}`);
 }

@@ -3,7 +3,7 @@ import { flag } from "../command/flags.ts";
 import { examples } from "../command/help.ts";
 import { oneOf, parseLock, parseNamespace, parseWorkload } from "../command/values.ts";
 import { type HandoverFlags, handoverOptions, handoverSettings, perform, writingOptions } from "../command/writing.ts";
-import { namesWorkloads, runUpgrade, upgradeRequest } from "../gate/command.ts";
+import { gateRequest, namesWorkloads, runGateCommand } from "../gate/exports.ts";
 import { STYLE_NAMES, STYLES, type Style } from "../lock/style.ts";
 import { Failure, type Outcome } from "../output/words/outcome.ts";
 import type { EnvWithProgress, UpgradeCommand } from "../runtime/env.ts";
@@ -107,8 +107,8 @@ export function migrateRequest(command: Command, upgradeArgv: string[] | undefin
   const [program, ...args] = upgradeArgv ?? [];
   const wrapped = program ? { program, hasArguments: args.length > 0 } : undefined;
   if (!flags.undo && namesWorkloads(command)) {
-    const asked = upgradeRequest(command, wrapped);
-    return (env, namespace, upgrade) => runUpgrade(env, { ...asked(namespace), ...id }, upgrade);
+    const asked = gateRequest(command, wrapped);
+    return (env, namespace, upgrade) => runGateCommand(env, { ...asked(namespace), ...id }, upgrade);
   }
   if (flags.sameLocks) throw new Failure("--same-locks takes a workload, such as deployment/op");
   const undone = flags.undo ? parseUndone(command.args) : undefined;

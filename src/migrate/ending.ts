@@ -1,5 +1,6 @@
 /** How a migration ended, in words. */
 
+import { wrongTargetRemark } from "../holders/rules/wrong-target.ts";
 import { holderOf, type Lock, migrationMarker } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
 import { formatSpan } from "../lock/time.ts";
@@ -9,33 +10,32 @@ import {
   type Advice,
   type Ending,
   ending,
-  type Finding,
-  finding,
   type Outcome,
+  type Remark,
+  remark,
   type Status,
 } from "../output/words/outcome.ts";
 import { withTimeToFinish } from "../runtime/steps/again.ts";
 import { earlyEnding, haltEnding } from "../runtime/steps/ends.ts";
 import type { Locks } from "../runtime/steps/facts.ts";
-import { refusalFinding } from "../runtime/steps/refusals.ts";
+import { refusalRemark } from "../runtime/steps/refusals.ts";
 import type { LockHistory } from "../safety/ledger.ts";
 import type { HandoverReport, MigrationResult, Skipped } from "./result.ts";
 import { isCommitted } from "./steps/move.ts";
 import type { MigrateOptions } from "./steps/options.ts";
 import { migrateAgain, rollBack, WAY_BACK } from "./steps/options.ts";
-import { namesOf } from "./steps/outline.ts";
-import { wrongTargetFinding } from "./steps/wrong-target.ts";
+import { namesOf } from "./steps/plan.ts";
 
 export function migrationOutcome(result: MigrationResult, asked: MigrateOptions): Outcome {
   const { end, attempt, handovers, skipped, stoppedUpgrade } = result;
-  const { status, findings } = endingOf(result, end.how === "halted" ? withTimeToFinish(asked, end.halt) : asked);
-  const stopped = attempt === "late" && stoppedUpgrade ? [finding("we had stopped the upgrade command by then")] : [];
+  const { status, remarks } = endingOf(result, end.how === "halted" ? withTimeToFinish(asked, end.halt) : asked);
+  const stopped = attempt === "late" && stoppedUpgrade ? [remark("we had stopped the upgrade command by then")] : [];
   // These two endings speak of it themselves.
   const failure = end.how === "finished" || end.how === "upgrade-failed" ? undefined : upgradeFailure(result);
   return {
     status: stopped.length > 0 ? "failed" : status,
     standing: result.named.flatMap(({ source, target }) => [source.lock, target.lock]),
-    findings: [...stopped, ...(failure ? [finding(failure)] : []), ...findings, ...skipped.map(skippedWords)],
+    remarks: [...stopped, ...(failure ? [remark(failure)] : []), ...remarks, ...skipped.map(skippedWords)],
     successions: handovers.map(({ succession }) => succession),
     plan: end.how === "dry-run" ? end.plan : undefined,
   };
@@ -49,21 +49,18 @@ function endingOf(result: MigrationResult, asked: MigrateOptions): Ending {
   const stoppedShort = (status: Status, why: string) => ending(status, `${why}: ${standing}`, ...waysOn(result, asked));
   switch (end.how) {
     case "refused": {
-      const findings = end.refusals.map((refusal) => refusalFinding(refusal, again));
+      const remarks = end.refusals.map((refusal) => refusalRemark(refusal, again));
       if (result.written.length === 0) {
-        return { status: end.refusals.some(({ why }) => why === "rights") ? "failed" : "refused", findings };
+        return { status: end.refusals.some(({ why }) => why === "rights") ? "failed" : "refused", remarks };
       }
-      const stands = finding(named.map(standingWords).join("; "), { purpose: "once that is fixed", command: again() });
-      return { status: "failed", findings: [...findings, stands] };
+      const stands = remark(named.map(standingWords).join("; "), { purpose: "once that is fixed", command: again() });
+      return { status: "failed", remarks: [...remarks, stands] };
     }
     case "dry-run":
     case "cancelled":
       return earlyEnding(end);
     case "halted":
-      return haltEnding(
-        end.halt,
-        attempt ? finding(standing, ...waysOn(result, asked)) : finding("nothing was written"),
-      );
+      return haltEnding(end.halt, attempt ? remark(standing, ...waysOn(result, asked)) : remark("nothing was written"));
     case "replaced":
       return ending(
         "failed",
@@ -80,7 +77,7 @@ function endingOf(result: MigrationResult, asked: MigrateOptions): Ending {
       return stoppedShort("unfinished", `no successor came in ${waited}`);
     case "nobody-competes":
       if (result.thirdLock) {
-        const { message, advice } = wrongTargetFinding(result.thirdLock.route, result.thirdLock.lock, false);
+        const { message, advice } = wrongTargetRemark(result.thirdLock.route, result.thirdLock.lock, false);
         return ending("unfinished", `${message}; ${standing}`, ...advice);
       }
       return stoppedShort(
@@ -112,21 +109,21 @@ function wentBack(result: MigrationResult, asked: MigrateOptions): Ending {
 
 function finished(result: MigrationResult, asked: MigrateOptions): Ending {
   const { handovers, named } = result;
-  const told = handovers.map((handover) => finding(finishedWords(handover, asked)));
+  const told = handovers.map((handover) => remark(finishedWords(handover, asked)));
   const breaches = handovers
     .filter(({ intruders }) => intruders.length > 0)
     .map(({ intruders, source }) =>
-      finding(
+      remark(
         `${intruders.join(" and ")} broke the seal on ${nameOf(source.lock)} and may have led beside the successor ` +
           "until we fenced it again: remove whatever still runs the old version",
       ),
     );
   const failure = upgradeFailure(result);
   const failures = failure
-    ? [finding(failure, ...(told.length > 0 ? [rollBack(named.map(routeBetween), asked)] : []))]
+    ? [remark(failure, ...(told.length > 0 ? [rollBack(named.map(routeBetween), asked)] : []))]
     : [];
   const problems = [...breaches, ...failures];
-  return { status: problems.length > 0 ? "failed" : successStatus(result, asked), findings: [...problems, ...told] };
+  return { status: problems.length > 0 ? "failed" : successStatus(result, asked), remarks: [...problems, ...told] };
 }
 
 function successStatus(
@@ -207,17 +204,17 @@ function finishedWords(handover: HandoverReport, options: Pick<MigrateOptions, "
   return `${closed}; under ${target}, ${successionWords(told)}`;
 }
 
-function skippedWords(skipped: Skipped): Finding {
+function skippedWords(skipped: Skipped): Remark {
   switch (skipped.why) {
     case "no-source":
-      return finding(`there is no lock ${skipped.source.name} in ${skipped.source.namespace}: nothing to migrate`);
+      return remark(`there is no lock ${skipped.source.name} in ${skipped.source.namespace}: nothing to migrate`);
     case "half-of-pair":
-      return finding(
+      return remark(
         `${nameOf(skipped.target)} is half of the pair that the leader holds already: it needs no migration`,
       );
     case "nothing-to-undo":
-      return finding("the workload has had no migration: nothing to undo");
+      return remark("the workload has had no migration: nothing to undo");
     case "nothing-to-abort":
-      return finding("no migration is under way: nothing to abort");
+      return remark("no migration is under way: nothing to abort");
   }
 }

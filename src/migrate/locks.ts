@@ -2,7 +2,7 @@
 
 import { fetchLock, lookUpSettled, notFound, onlyLock, type Reference } from "../holders/find.ts";
 import { snapshotLocks } from "../holders/list.ts";
-import { FORBIDDEN, unlessForbidden } from "../kube/cluster.ts";
+import { ifAllowed } from "../kube/cluster.ts";
 import type { Env } from "../kube/env.ts";
 import { GUARDED_LABEL } from "../lock/fence.ts";
 import { type Lock, type LockId, migrationMarker, objectRefsOf } from "../lock/lock.ts";
@@ -33,8 +33,8 @@ export interface Resolution {
 /** The moves of `--undo`. A migration's markers all carry one label, so the whole cluster is cheap to search. */
 export async function findUndo({ cluster }: Env, workload: Workload, ignoreNotFound: boolean): Promise<References[]> {
   const query = { labelSelector: `${GUARDED_LABEL}=true` };
-  const everywhere = await unlessForbidden(snapshotLocks(cluster, query));
-  const isWhole = everywhere !== FORBIDDEN && everywhere.unseen.length === 0;
+  const everywhere = await ifAllowed(snapshotLocks(cluster, query));
+  const isWhole = everywhere?.unseen.length === 0;
   const { locks } = isWhole ? everywhere : await snapshotLocks(cluster, { ...query, namespace: workload.namespace });
   const routes = routesBack(workload, locks);
   if (routes.length > 0 || ignoreNotFound)

@@ -5,7 +5,7 @@ import { helmAdoption } from "../lock/deployers.ts";
 import { exists, idOf, type Lock } from "../lock/lock.ts";
 import { nameOf, sameRef } from "../lock/object.ts";
 import { namespacesOf, sideOf } from "../lock/rollout.ts";
-import { Failure, finding } from "../output/words/outcome.ts";
+import { Failure, remark } from "../output/words/outcome.ts";
 import type { Driver } from "../runtime/driver.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";
 import { locksOf } from "../runtime/steps/facts.ts";
@@ -74,6 +74,6 @@ async function withRollout(
 
   const hidden = `you are not allowed to list pods in ${namespace}, so we cannot follow ${nameOf(workload)}`;
   if (flags.workload || flags.toWorkload) throw new Failure(hidden);
-  progress.warn(finding(hidden));
+  progress.warn(remark(hidden));
   return move;
 }

@@ -1,8 +1,8 @@
 import type { LockId } from "../lock/lock.ts";
 import { FENCE_POLICY } from "../lock/lock-policy.ts";
 import { nameOf } from "../lock/object.ts";
-import type { Finding } from "../output/words/outcome.ts";
-import { finding } from "../output/words/outcome.ts";
+import type { Remark } from "../output/words/outcome.ts";
+import { remark } from "../output/words/outcome.ts";
 import { Driver, type Machine } from "../runtime/driver.ts";
 import type { EnvWithProgress, UpgradeCommand } from "../runtime/env.ts";
 import { rehearseAll } from "../runtime/rehearse.ts";
@@ -32,7 +32,7 @@ import type { MigrationFacts } from "./steps/move.ts";
 import { isClosed, isCommitted, isUnderWay, type Move, swapMove } from "./steps/move.ts";
 import type { MigrateOptions } from "./steps/options.ts";
 import { rollBack, withTimeForStandby } from "./steps/options.ts";
-import { outline } from "./steps/outline.ts";
+import { describePlan } from "./steps/plan.ts";
 import { preflight } from "./steps/preflight.ts";
 import { unattendedWarning, unsealWarning } from "./steps/warnings.ts";
 import { watchForThirdLock } from "./third-lock.ts";
@@ -64,7 +64,7 @@ export async function migrate(
     const blind = moves.find(({ rollout }) => !rollout);
     if (command && blind && "asked" in first && !options.now && !options.abort && !options.reserveOnly) {
       const guess = `we follow the one that the upgrade command changes in ${blind.source.namespace}. If it changes none, its success starts the handover`;
-      warn(env, finding(`we cannot tell which workload holds ${nameOf(blind.source)}, so ${guess}`));
+      warn(env, remark(`we cannot tell which workload holds ${nameOf(blind.source)}, so ${guess}`));
       driver.changes = await watchChanges(env.cluster, driver.observer.pods, blind.source.namespace);
       driver.observer.concerns = () => true;
     }
@@ -126,7 +126,7 @@ async function carryOut(
   // Lifting a seal leaves no fence to guard.
   const installs = policy === "installable" && first.handovers.some((it) => it.opensTarget || !first.asked.unseal);
   const install = `install the admission policy ${FENCE_POLICY} for the whole cluster, which keeps closed locks closed`;
-  const steps = [...(installs ? [install] : []), ...outline(first, driver.facts)];
+  const steps = [...(installs ? [install] : []), ...describePlan(first, driver.facts)];
   const rehearse = () => driver.rehearse(stepMigration(first, driver.facts).effects).then(() => undefined);
   // It asks once, before the first change: later the terminal may be the upgrade command's, and every second counts.
   let isCleared = false;
@@ -169,6 +169,6 @@ function rehearseCreated({ cluster }: EnvWithProgress, { handovers }: Migration,
   };
 }
 
-function warn({ progress }: EnvWithProgress, ...warnings: (Finding | undefined)[]): void {
+function warn({ progress }: EnvWithProgress, ...warnings: (Remark | undefined)[]): void {
   for (const warning of warnings) if (warning) progress.warn(warning);
 }

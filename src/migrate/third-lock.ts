@@ -2,6 +2,7 @@
 
 import { snapshotLocks } from "../holders/list.ts";
 import { PodFinder } from "../holders/pod-finder.ts";
+import { isThirdLock, wrongTargetRemark } from "../holders/rules/wrong-target.ts";
 import { type Cluster, ifAble } from "../kube/cluster.ts";
 import { hostToFind } from "../lock/holder.ts";
 import { holderOf, type LockId } from "../lock/lock.ts";
@@ -13,7 +14,6 @@ import type { EnvWithProgress } from "../runtime/env.ts";
 import type { Facts } from "../runtime/steps/facts.ts";
 import type { MigrationFacts, Move } from "./steps/move.ts";
 import { podsOn } from "./steps/rollout-sides.ts";
-import { isThirdLock, wrongTargetFinding } from "./steps/wrong-target.ts";
 
 const LOOK_EVERY_MS = 3 * SECOND_MS;
 
@@ -33,7 +33,7 @@ export async function watchForThirdLock(
       if (!lock || signal.aborted) continue;
       driver.own.thirdLock = { route: move, lock };
       const isReserved = driver.facts.history(move.target).lock.marker !== undefined;
-      return env.progress.warn(wrongTargetFinding(move, lock, isReserved));
+      return env.progress.warn(wrongTargetRemark(move, lock, isReserved));
     }
   }
 }

@@ -53,7 +53,7 @@ export function pruneCommand(): Command {
             : ending("unchanged", `nothing to delete in ${scopeName(namespace)}`);
         return {
           ...result,
-          findings: [...result.findings, ...notes],
+          remarks: [...result.remarks, ...notes],
           successions: [],
           extra: { items: leftovers.map(leftoverJson), unseen },
         };

@@ -1,6 +1,6 @@
 import { requireNamespace } from "../holders/find.ts";
 import { listLocks } from "../holders/list.ts";
-import { type Cluster, FORBIDDEN, isTrouble, unlessForbidden } from "../kube/cluster.ts";
+import { type Cluster, ifAllowed, isTrouble } from "../kube/cluster.ts";
 import type { Env } from "../kube/env.ts";
 import { nameOf } from "../lock/object.ts";
 import { describeRights, rightsToDelete } from "../lock/rights.ts";
@@ -32,9 +32,9 @@ export async function previewPrune(cluster: Cluster, scope: PruneScope) {
   if (namespace && reports.length === 0) await requireNamespace(cluster, namespace);
   const silent = abandonedAmong(reports, serverNowMs, olderThanMs);
   const chosen = silent.filter(({ report }) => includesFree || report.state !== "Free");
-  const unmakeable = chosen.length > 0 ? await unlessForbidden(cluster.writableOnly(namespace)) : [];
+  const unmakeable = chosen.length > 0 ? await ifAllowed(cluster.writableOnly(namespace)) : [];
   const leftovers = chosen.map((found): Leftover => {
-    const why = whyKept(found.report.lock, unmakeable === FORBIDDEN ? undefined : unmakeable);
+    const why = whyKept(found.report.lock, unmakeable);
     return { ...found, fate: why ? "kept" : "would-delete", why };
   });
   const notes = chosen.length < silent.length ? [freeLocksNote(silent.length - chosen.length, scope)] : [];

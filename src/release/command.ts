@@ -1,9 +1,8 @@
 import { Command } from "commander";
 import { flag } from "../command/flags.ts";
 import { examples } from "../command/help.ts";
-import { parseName, parsePod, parseSubjects } from "../command/values.ts";
+import { LOCK_OR_WORKLOAD, parseName, parsePod, parseSubjects } from "../command/values.ts";
 import { handoverOptions, handoverSettings, perform, writingOptions } from "../command/writing.ts";
-import { LOCK_OR_WORKLOAD } from "../diagnose/describe-command.ts";
 import { inLanes } from "../holders/lanes.ts";
 import { Failure, type Outcome } from "../output/words/outcome.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";

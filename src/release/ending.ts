@@ -4,7 +4,7 @@ import { groupBy, uniqueBy } from "../lock/groups.ts";
 import { nameOf } from "../lock/object.ts";
 import { grantAdvice } from "../output/words/commands.ts";
 import { counted, listed, present } from "../output/words/grammar.ts";
-import { type Ending, ending, type Finding, finding, type Outcome, type Status } from "../output/words/outcome.ts";
+import { type Ending, ending, type Outcome, type Remark, remark, type Status } from "../output/words/outcome.ts";
 import { type Again, withTimeToFinish } from "../runtime/steps/again.ts";
 import { earlyEnding, haltEnding } from "../runtime/steps/ends.ts";
 import { lockEnding, standing } from "./lock-ending.ts";
@@ -23,13 +23,13 @@ export function releaseOutcome(result: ReleaseResult, typed: ReleaseOptions): Ou
   const asked = end.how === "halted" ? withTimeToFinish(typed, end.halt) : typed;
   const locks = shownLocks(result).map((each) => ({ ...each, ending: lockEnding(each, againFor([each], asked)) }));
   const own = locks.length === 1 && locks[0] ? locks[0].ending : endingOfAll(locks, result, asked);
-  const { status, findings } = withDoubts(locks.length === 0 ? { ...own, findings: [] } : own, result, asked) ?? own;
+  const { status, remarks } = withDoubts(locks.length === 0 ? { ...own, remarks: [] } : own, result, asked) ?? own;
   const misjudged = result.locks.filter((each) => each.isExtra && each.isChanged && each.end.how === "left");
   return {
     status,
-    findings: [
-      ...findings,
-      ...misjudged.map((each) => finding(`${nameOfLock(each)} is still being renewed, so we left it alone`)),
+    remarks: [
+      ...remarks,
+      ...misjudged.map((each) => remark(`${nameOfLock(each)} is still being renewed, so we left it alone`)),
     ],
     successions: locks.map(({ succession }) => succession),
     standing: locks.map(({ history }) => history.lock),
@@ -52,9 +52,9 @@ function withDoubts(
     ? `a leader may be left on node ${asked.node}`
     : `${listed(asked.scope.words, "or")} may still lead`;
   const doubts = [
-    ...(hidden.length > 0 ? [finding(`our rights hide ${listed(hidden)}, so ${left}`, grantAdvice("release"))] : []),
+    ...(hidden.length > 0 ? [remark(`our rights hide ${listed(hidden)}, so ${left}`, grantAdvice("release"))] : []),
     ...untraced.map(({ lock }) =>
-      finding(`${left}: we could not trace who holds ${nameOf(lock)} in ${lock.namespace}`, {
+      remark(`${left}: we could not trace who holds ${nameOf(lock)} in ${lock.namespace}`, {
         purpose: "to depose that holder, wherever it runs",
         command: releaseAgain(asked)({
           ...{ node: undefined, force: true, evict: false, assumeStopped: false },
@@ -65,7 +65,7 @@ function withDoubts(
   ];
   if (doubts.length === 0) return undefined;
   const status = !GOOD.includes(own.status) ? own.status : hidden.length > 0 ? "failed" : "unfinished";
-  return { status, findings: [...doubts, ...own.findings] };
+  return { status, remarks: [...doubts, ...own.remarks] };
 }
 
 /** An extra lock is part of the result only if we took it on. */
@@ -98,15 +98,15 @@ function endingOfAll(locks: Ended[], result: ReleaseResult, asked: ReleaseOption
   const isUntouched = !result.locks.some(({ isChanged }) => isChanged);
   const isAll = left.length === locks.length;
   const what = `${asked.to || asked.node ? "place" : "release"} ${isAll ? "any" : left.length} of the ${all}`;
-  const summary = finding(`${end.how === "dry-run" ? "would" : "could"} not ${what}: ${listed(left.map(nameOfLock))}`);
+  const summary = remark(`${end.how === "dry-run" ? "would" : "could"} not ${what}: ${listed(left.map(nameOfLock))}`);
   const reasons = reasonsFor(left, asked, isUntouched && isAll);
   if (end.how === "halted") {
-    const { status, findings } = haltEnding(end.halt, summary);
-    return { status, findings: [...findings, ...reasons] };
+    const { status, remarks } = haltEnding(end.halt, summary);
+    return { status, remarks: [...remarks, ...reasons] };
   }
   const has = (status: Status) => left.some((each) => each.ending.status === status);
   const status = has("failed") ? "failed" : isUntouched && !has("unfinished") ? "refused" : "unfinished";
-  return { status, findings: [summary, ...reasons] };
+  return { status, remarks: [summary, ...reasons] };
 }
 
 function success(locks: Ended[]): Ending {
@@ -127,21 +127,21 @@ function success(locks: Ended[]): Ending {
  * One line for each lock, and the advice once for all that are alike. Unless `mayRepeat`, it names only those: the
  * typed command would also depose the leaders that we have just put in place.
  */
-function reasonsFor(left: LockRelease[], asked: ReleaseOptions, mayRepeat: boolean): Finding[] {
+function reasonsFor(left: LockRelease[], asked: ReleaseOptions, mayRepeat: boolean): Remark[] {
   const kinds = new Set(left.map(sharedKindOf));
   const repeats = mayRepeat && kinds.size === 1 && !kinds.has(undefined);
   const keyOf = (each: LockRelease) => `${each.history.lock.namespace} ${sharedKindOf(each) ?? nameOfLock(each)}`;
   return [...groupBy(left, (each) => (repeats ? "" : keyOf(each))).values()].flatMap((alike) => {
     const again = repeats ? releaseAgain(asked) : againFor(alike, asked);
     const all = alike.flatMap((each) =>
-      each.end.how === "halted" ? standing(each, again) : lockEnding(each, again).findings,
+      each.end.how === "halted" ? standing(each, again) : lockEnding(each, again).remarks,
     );
     const advice = uniqueBy(
       all.flatMap((it) => it.advice),
       ({ purpose, command }) => command?.join(" ") ?? purpose,
     );
     const messages = [...new Set(all.map(({ message }) => message))];
-    return messages.map((message, index) => finding(message, ...(index === messages.length - 1 ? advice : [])));
+    return messages.map((message, index) => remark(message, ...(index === messages.length - 1 ? advice : [])));
   });
 }
 

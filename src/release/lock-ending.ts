@@ -5,10 +5,10 @@ import { nameOf } from "../lock/object.ts";
 import { formatSpan, SECOND_MS } from "../lock/time.ts";
 import { describeCommand, POLICY_ADVICE, podCommand } from "../output/words/commands.ts";
 import { leadersWords, successionWords } from "../output/words/names.ts";
-import { type Ending, ending, type Finding, finding } from "../output/words/outcome.ts";
+import { type Ending, ending, type Remark, remark } from "../output/words/outcome.ts";
 import type { Again } from "../runtime/steps/again.ts";
 import { earlyEnding, haltEnding } from "../runtime/steps/ends.ts";
-import { refusalFinding } from "../runtime/steps/refusals.ts";
+import { refusalRemark } from "../runtime/steps/refusals.ts";
 import type { LockRelease } from "./result.ts";
 import type { ReleaseOptions } from "./steps/options.ts";
 
@@ -33,7 +33,7 @@ export function lockEnding(each: LockRelease, again: Again<ReleaseOptions>): End
       return earlyEnding(end, `${name} is unchanged`);
     case "refused":
       // A refusal promises that nothing was written.
-      return { status: isChanged ? "unfinished" : "refused", findings: [refusalFinding(end.refusal, again)] };
+      return { status: isChanged ? "unfinished" : "refused", remarks: [refusalRemark(end.refusal, again)] };
     case "halted":
       return haltEnding(end.halt, standing(each, again));
     case "done": {
@@ -73,14 +73,14 @@ function misplaced(
 export function standing(
   { history: { lock, opening, fencedByUs }, unproved }: LockRelease,
   again: Again<ReleaseOptions>,
-): Finding {
+): Remark {
   const name = nameOf(lock);
-  if (opening) return finding(`${name} is open, and we have not seen a successor yet`);
+  if (opening) return remark(`${name} is open, and we have not seen a successor yet`);
   const goOn = { purpose: "to go on", command: again() };
   const doubt = unproved.length > 0 ? `, and we have no proof yet that ${leadersWords(unproved)} stopped` : "";
-  if (!fencedByUs) return finding(`${name} is not released${doubt}`, goOn);
+  if (!fencedByUs) return remark(`${name} is not released${doubt}`, goOn);
   const after = lock.timed
     ? `Left alone, the fence runs out in ${formatSpan((lock.parts[0].record.durationS ?? 0) * SECOND_MS)}`
     : "It stays closed until you go on";
-  return finding(`${name} is fenced${doubt}. ${after}`, goOn);
+  return remark(`${name} is fenced${doubt}. ${after}`, goOn);
 }

@@ -12,28 +12,28 @@ import { isUp, type Pod } from "../lock/pod.ts";
 import { rightsToWrite } from "../lock/rights.ts";
 import { judge } from "../lock/verdict.ts";
 import { POLICY_ADVICE } from "../output/words/commands.ts";
-import type { Finding } from "../output/words/outcome.ts";
-import { Failure, finding, RefusalError } from "../output/words/outcome.ts";
+import type { Remark } from "../output/words/outcome.ts";
+import { Failure, RefusalError, remark } from "../output/words/outcome.ts";
 import { lackOfRights, missingRights } from "../runtime/rights.ts";
-import type { Selection, Target } from "./select.ts";
+import type { SelectedLocks, Target } from "./select.ts";
 import type { Member } from "./steps/group.ts";
 import type { ReleaseOptions } from "./steps/options.ts";
-import { choiceFor, type Wish } from "./steps/placement.ts";
+import { choiceFor, type SuccessorChoice } from "./steps/placement.ts";
 import { beginRelease } from "./steps/release.ts";
 
-export interface Cast {
+export interface LocksToRelease {
   /** In the order of the selection's targets. */
   members: Member[];
-  wish: Wish | undefined;
+  wish: SuccessorChoice | undefined;
   /** Each is worth saying only if the run goes ahead with that member. */
-  warnings: Finding[][];
+  warnings: Remark[][];
 }
 
-export async function castMembers(
+export async function assignMembers(
   cluster: Cluster,
-  { targets, finder }: Selection,
+  { targets, finder }: SelectedLocks,
   options: ReleaseOptions,
-): Promise<Cast> {
+): Promise<LocksToRelease> {
   const asked = targets.filter(({ chosenBy }) => chosenBy !== "eviction");
   const wish = await wishOf(cluster, asked, options);
   const isInPlace = ({ lock, holder, pod }: Target) =>
@@ -43,7 +43,7 @@ export async function castMembers(
     judge(lock, holder, cluster.serverNowMs()).state === "Held";
   const leaving = asked.flatMap((target) => (options.evict && target.pod && !isInPlace(target) ? target.pod : []));
 
-  const parts = await inLanes(targets, async (target): Promise<[Member, Finding[]]> => {
+  const parts = await inLanes(targets, async (target): Promise<[Member, Remark[]]> => {
     const { lock, holder, pod, chosenBy } = target;
     const isExtra = chosenBy === "eviction";
     const release = { ...beginRelease(lock, optionsFor(target, options)), likelyPod: pod };
@@ -85,7 +85,7 @@ async function wishOf(
   cluster: Cluster,
   targets: Target[],
   { to, node, force }: ReleaseOptions,
-): Promise<Wish | undefined> {
+): Promise<SuccessorChoice | undefined> {
   if (to === undefined || targets.length === 0)
     return node ? { for: "another-node", node } : force ? { for: "another-pod" } : undefined;
   // A lock can be in another namespace than its Pods.
@@ -113,22 +113,22 @@ async function peersOf(pod: Pod, finder: PodFinder): Promise<Pod[] | undefined> 
 }
 
 /** `node` is the one that leadership should leave. */
-function noStandby(pod: Pod, node: string | undefined): Finding {
+function noStandby(pod: Pod, node: string | undefined): Remark {
   const owner = ownerOf(pod);
   const others = owner.kind === "pod" ? `no other ${owner.name} Pod` : `no other Pod of ${nameOf(owner)}`;
   const lack = `${others} will be running${node ? " on another node" : ""}`;
-  return finding(`pod ${pod.name} has no standby: ${lack}, so nobody leads until a Pod starts or restarts`);
+  return remark(`pod ${pod.name} has no standby: ${lack}, so nobody leads until a Pod starts or restarts`);
 }
 
-function nodeMayWin(node: string): Finding {
+function nodeMayWin(node: string): Remark {
   const message = `the admission policy for successors is not in force, so a Pod on node ${node} may take a lock again`;
-  return finding(message, POLICY_ADVICE);
+  return remark(message, POLICY_ADVICE);
 }
 
-function strangerChosen(chosen: Pod, leader: Pod): Finding | undefined {
+function strangerChosen(chosen: Pod, leader: Pod): Remark | undefined {
   const owner = ownerOf(leader);
   if (!leader.workload || sameRef(ownerOf(chosen), owner)) return undefined;
-  return finding(`pod ${chosen.name} is not part of the leader's ${nameOf(owner)}, and may not compete`);
+  return remark(`pod ${chosen.name} is not part of the leader's ${nameOf(owner)}, and may not compete`);
 }
 
 /** The release itself refuses the others, or has nothing to choose. */
@@ -137,7 +137,12 @@ function canCarryPreference(lock: Lock): boolean {
 }
 
 /** The probe is itself a dry run, so it is made even for one. */
-async function canPrefer(cluster: Cluster, lock: Lock, wish: Wish, { dryRun }: ReleaseOptions): Promise<boolean> {
+async function canPrefer(
+  cluster: Cluster,
+  lock: Lock,
+  wish: SuccessorChoice,
+  { dryRun }: ReleaseOptions,
+): Promise<boolean> {
   if (dryRun === "client" && wish.for === "another-pod") return false;
   const isInForce = await cluster.quiet().enforcesPreference(lock);
   if (isInForce || wish.for !== "pod") return isInForce === true;

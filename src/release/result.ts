@@ -6,7 +6,7 @@ import type { Succession } from "../output/words/outcome.ts";
 import type { EarlyEnd, Halted } from "../runtime/steps/ends.ts";
 import type { LockHistory, PossibleLeader } from "../safety/ledger.ts";
 import type { MemberEnd } from "./steps/group.ts";
-import type { Placement, Wish } from "./steps/placement.ts";
+import type { Placement, SuccessorChoice } from "./steps/placement.ts";
 
 /** What became of one lock. */
 export interface LockRelease {
@@ -17,7 +17,7 @@ export interface LockRelease {
   unproved: PossibleLeader[];
   succession: Succession;
   /** Undefined unless `--to` or `--node` applies to it. */
-  placing?: { wish: Wish; placement: Placement; hadPolicy: boolean };
+  placing?: { wish: SuccessorChoice; placement: Placement; hadPolicy: boolean };
   /** We have, or may have, changed it or evicted its holder. */
   isChanged: boolean;
   /** For an Event: a for-life lock has gone by now. */

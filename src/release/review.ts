@@ -5,8 +5,8 @@ import { groupBy, uniqueBy } from "../lock/groups.ts";
 import { keyOf, nameOf } from "../lock/object.ts";
 import { describeRights, rightsToWrite, rightToEvict } from "../lock/rights.ts";
 import { listed } from "../output/words/grammar.ts";
-import type { Finding } from "../output/words/outcome.ts";
-import { finding } from "../output/words/outcome.ts";
+import type { Remark } from "../output/words/outcome.ts";
+import { remark } from "../output/words/outcome.ts";
 import type { Driver, Review } from "../runtime/driver.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";
 import { rehearseAll } from "../runtime/rehearse.ts";
@@ -18,8 +18,8 @@ import { refusal } from "../runtime/steps/refusals.ts";
 import { fenceTrials, openTrials } from "../runtime/steps/rehearsal.ts";
 import type { Member } from "./steps/group.ts";
 import type { ReleaseOptions } from "./steps/options.ts";
-import { needsConsent, outline } from "./steps/outline.ts";
 import { isPreferring } from "./steps/placement.ts";
+import { describePlan, needsConsent } from "./steps/plan.ts";
 import type { ReleaseRefusal } from "./steps/refusals.ts";
 import { evictionBlocked } from "./steps/refusals.ts";
 import { fenceLastsS } from "./steps/release.ts";
@@ -30,10 +30,10 @@ export class ReleaseReview {
   private readonly env: EnvWithProgress;
   private readonly driver: Driver;
   private readonly options: ReleaseOptions;
-  private readonly warnings: Finding[][];
+  private readonly warnings: Remark[][];
   private isCleared = false;
 
-  constructor(env: EnvWithProgress, driver: Driver, options: ReleaseOptions, warnings: Finding[][]) {
+  constructor(env: EnvWithProgress, driver: Driver, options: ReleaseOptions, warnings: Remark[][]) {
     this.env = env;
     this.driver = driver;
     this.options = options;
@@ -57,7 +57,7 @@ export class ReleaseReview {
     for (const warning of this.warningsOf(members)) this.env.progress.warn(warning);
     this.isCleared = true;
     const mustAsk = active.some((member) => needsConsent(member, facts));
-    const steps = outline(active, facts);
+    const steps = describePlan(active, facts);
     const answer = await this.driver.consent({ steps, dryRun, mustAsk, rehearse: () => this.rehearse(active) });
     if (answer === "go") this.announceExtras(active);
     return answer;
@@ -85,15 +85,15 @@ export class ReleaseReview {
     return pod && reason ? evictionBlocked(history, pod, reason) : objection;
   }
 
-  private warningsOf(members: Member[]): Finding[] {
-    const all = members.flatMap(({ end, isExtra, release: { first, likelyPod } }, index): Finding[] => {
+  private warningsOf(members: Member[]): Remark[] {
+    const all = members.flatMap(({ end, isExtra, release: { first, likelyPod } }, index): Remark[] => {
       if (!end) return this.warnings[index] ?? [];
       const isEvicted = members.some((it) =>
         it.effects.some((e) => e.kind === "evict" && e.pod.uid === likelyPod?.uid),
       );
       if (!(isExtra && isEvicted && likelyPod && end.how === "refused")) return [];
       return [
-        finding(`pod ${likelyPod.name} also holds ${nameOf(first)}, which we will not free: ${end.refusal.message}`),
+        remark(`pod ${likelyPod.name} also holds ${nameOf(first)}, which we will not free: ${end.refusal.message}`),
       ];
     });
     return uniqueBy(all, ({ message }) => message);

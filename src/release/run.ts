@@ -1,7 +1,7 @@
 import { type Holder, podOf } from "../lock/holder.ts";
 import { sameRef } from "../lock/object.ts";
 import { unplacedWords } from "../output/summary.ts";
-import { finding } from "../output/words/outcome.ts";
+import { remark } from "../output/words/outcome.ts";
 import { Driver, type Machine } from "../runtime/driver.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";
 import type { EarlyEnd } from "../runtime/steps/ends.ts";
@@ -9,7 +9,7 @@ import type { Facts } from "../runtime/steps/facts.ts";
 import { LONGEST_DEFAULT_TIMEOUT_MS, proofRules } from "../runtime/steps/options.ts";
 import { successionOf } from "../runtime/steps/successor.ts";
 import { blankHistory, unproved } from "../safety/ledger.ts";
-import { type Cast, castMembers } from "./members.ts";
+import { assignMembers, type LocksToRelease } from "./members.ts";
 import type { LockRelease, ReleaseResult } from "./result.ts";
 import { ReleaseReview } from "./review.ts";
 import { type ReleaseRequest, selectLocks, traceIfAble } from "./select.ts";
@@ -26,27 +26,30 @@ export async function release(
   const selection = await selectLocks(env, request, options);
   const { targets, untraced, doubts } = selection;
   const question = options.node ? `it runs on ${options.node}` : "it is a Pod of a workload that you named";
-  if (untraced.length > 0) progress.warn(finding(`${unplacedWords(untraced, question)}. We leave it alone`));
-  const cast = await castMembers(cluster, selection, options);
+  if (untraced.length > 0) progress.warn(remark(`${unplacedWords(untraced, question)}. We leave it alone`));
+  const assigned = await assignMembers(cluster, selection, options);
 
   const { timeoutMs, isDefaultTimeout } = options;
   const driver = new Driver(env, timeoutMs, isDefaultTimeout ? LONGEST_DEFAULT_TIMEOUT_MS : timeoutMs);
   try {
-    for (const { release: each } of cast.members) {
+    for (const { release: each } of assigned.members) {
       driver.observer.track(blankHistory(each.first, proofRules("release", each.options)));
     }
     const first = {
-      members: cast.members,
+      members: assigned.members,
       holdsBackUntilMs: clock.nowMs() + proofRules("release", options).shortWatchMs,
     };
-    const { state, end } = await driver.drive(machineOf(first, new ReleaseReview(env, driver, options, cast.warnings)));
+    const { state, end } = await driver.drive(
+      machineOf(first, new ReleaseReview(env, driver, options, assigned.warnings)),
+    );
     const { facts } = driver;
     const locks = state.members.map((member) =>
       report(member, end.how === "done" ? { how: "left" } : end, driver, facts),
     );
 
     // A run traces holders only by name. Its report can afford the clues that `ls` goes by.
-    const isWorthTracing = end.how === "done" && (locks.length > 1 || (cast.wish && cast.wish.for !== "another-pod"));
+    const isWorthTracing =
+      end.how === "done" && (locks.length > 1 || (assigned.wish && assigned.wish.for !== "another-pod"));
     const nameless = locks.filter(({ succession: { successor } }) => isWorthTracing && successor && !podOf(successor));
     const traced = await traceIfAble(
       cluster.quiet(),
@@ -57,7 +60,7 @@ export async function release(
     return {
       end,
       doubts,
-      locks: locks.map((each, index) => placed(withHolders(each, known), state.members[index], cast)),
+      locks: locks.map((each, index) => placed(withHolders(each, known), state.members[index], assigned)),
     };
   } finally {
     driver.close();
@@ -108,7 +111,7 @@ function withHolders(each: LockRelease, known: (Holder | undefined)[]): LockRele
   return { ...each, succession: { ...each.succession, previous: best(previous), successor: best(successor) } };
 }
 
-function placed(each: LockRelease, member: Member | undefined, { wish }: Cast): LockRelease {
+function placed(each: LockRelease, member: Member | undefined, { wish }: LocksToRelease): LockRelease {
   if (!wish || wish.for === "another-pod" || each.isExtra || !member) return each;
   const { choice, wasEnforced = false } = member.release;
   return {

@@ -1,16 +1,14 @@
 /** From what the user named to the locks of one release, each with our guess at its holder. */
 
-import { ELSEWHERE } from "../diagnose/rules/hidden.ts";
-import { isLockOf } from "../diagnose/rules/scene.ts";
 import { findSettledLock, lookUpSettled, requireNamespace, requireNode } from "../holders/find.ts";
 import { inLanes } from "../holders/lanes.ts";
 import { listLocks, reportOn } from "../holders/list.ts";
 import { PodFinder } from "../holders/pod-finder.ts";
-import { unplacedNear } from "../holders/rules/attribution.ts";
+import { ELSEWHERE, isLockOf, unplacedNear } from "../holders/rules/attribution.ts";
 import { couldBeHolder } from "../holders/rules/inference.ts";
 import type { Subjects } from "../holders/subjects.ts";
 import { locksAround, requireWorkload } from "../holders/workloads.ts";
-import { type Cluster, FORBIDDEN, ifAble, unlessForbidden } from "../kube/cluster.ts";
+import { type Cluster, ifAble, ifAllowed } from "../kube/cluster.ts";
 import type { Env } from "../kube/env.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { type Holder, isCertain, podOf } from "../lock/holder.ts";
@@ -18,7 +16,7 @@ import { fitsWorkload, hostnamesOf, hostOf } from "../lock/identity.ts";
 import { holderOf, type Lock } from "../lock/lock.ts";
 import type { Displaced } from "../lock/marker.ts";
 import { OBJECT_KINDS, pluralOf, sameName, sameRef } from "../lock/object.ts";
-import { hasEnded, type Pod, type Workload, workloadKey } from "../lock/pod.ts";
+import { hasFinalPhase, type Pod, type Workload, workloadKey } from "../lock/pod.ts";
 import { isLed, type LockReport } from "../lock/report.ts";
 import { Failure } from "../output/words/outcome.ts";
 import type { Doubts } from "./result.ts";
@@ -43,7 +41,7 @@ export interface Target {
   chosenBy: "name" | "holder" | "guess" | "eviction";
 }
 
-export interface Selection {
+export interface SelectedLocks {
   targets: Target[];
   /** Somebody leads under these, and we cannot tell whether the user meant them. */
   untraced: LockReport[];
@@ -51,7 +49,7 @@ export interface Selection {
   finder: PodFinder;
 }
 
-export async function selectLocks(env: Env, request: ReleaseRequest, options: ReleaseOptions): Promise<Selection> {
+export async function selectLocks(env: Env, request: ReleaseRequest, options: ReleaseOptions): Promise<SelectedLocks> {
   const { cluster } = env;
   const { node, evict, force, to } = options;
   const quiet = cluster.quiet();
@@ -125,9 +123,9 @@ async function sweep(
 /** Those of the `untraced` holders that a Pod on the Node could be. */
 async function doubtsAbout(cluster: Cluster, node: string, untraced: LockReport[]): Promise<Doubts> {
   const nameless = untraced.filter(({ holder }) => holder?.pod.kind === "unseen");
-  const listing = nameless.length > 0 ? await unlessForbidden(cluster.list("pod", { node })) : { items: [] };
-  if (listing === FORBIDDEN) return { hidden: ["pods in other namespaces"], untraced: [] };
-  const pods = listing.items.filter((pod) => !hasEnded(pod));
+  const listing = nameless.length > 0 ? await ifAllowed(cluster.list("pod", { node })) : { items: [] };
+  if (!listing) return { hidden: ["pods in other namespaces"], untraced: [] };
+  const pods = listing.items.filter((pod) => !hasFinalPhase(pod));
   const mayBeThere = ({ lock }: LockReport) => pods.some((pod) => couldBeHolder(lock, holderOf(lock), pod));
   return { hidden: [], untraced: nameless.filter(mayBeThere) };
 }
@@ -172,7 +170,7 @@ async function refetch(env: Env, chosen: Chosen[]): Promise<Chosen[]> {
 async function livePodOf(holder: Holder | undefined, finder: PodFinder): Promise<Pod | undefined> {
   const seen = podOf(holder);
   const pod = seen && ((await ifAble(finder.whole(seen))) ?? seen);
-  return pod && !hasEnded(pod) ? pod : undefined;
+  return pod && !hasFinalPhase(pod) ? pod : undefined;
 }
 
 /** The other locks that the Pods of `targets` hold, as far as our rights show them. */

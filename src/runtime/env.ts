@@ -1,5 +1,5 @@
 import type { Env } from "../kube/env.ts";
-import type { Finding } from "../output/words/outcome.ts";
+import type { Remark } from "../output/words/outcome.ts";
 
 /** Takes what a command has to say on its way, in words. */
 export interface Progress {
@@ -7,7 +7,7 @@ export interface Progress {
   step(summary: string): void;
   /** What we wait for now, and when that wait ends at the latest. */
   waiting(reason: string, endsAtMs: number): void;
-  warn(warning: Finding): void;
+  warn(warning: Remark): void;
   /** Names a change of state, for the simulation to count. */
   trace?(event: string): void;
   /** Asks before disruptive steps. Missing where the flags are the consent. */

@@ -13,10 +13,10 @@ const GOOD: Partial<Record<Status, string>> = {
 const BAD: Partial<Record<Status, string>> = { "went-back": "MigrationWentBack", failed: "Failed" };
 
 /** Leaves a trace for `kubectl describe`. The outcome stands whether or not we may. */
-export async function recordOutcome(cluster: Cluster, locks: Lock[], { status, findings }: Ending): Promise<void> {
+export async function recordOutcome(cluster: Cluster, locks: Lock[], { status, remarks }: Ending): Promise<void> {
   const event = {
     reason: GOOD[status] ?? BAD[status] ?? "Unfinished",
-    message: findings.map(({ message }) => message).join("; "),
+    message: remarks.map(({ message }) => message).join("; "),
     isWarning: !GOOD[status],
   };
   const objects = locks.flatMap(({ parts }) => parts.find((part) => part.object)?.object ?? []);

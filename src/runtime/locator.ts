@@ -1,5 +1,5 @@
+import { survey } from "../holders/host-search.ts";
 import { readElectionLog } from "../holders/rules/election-log.ts";
-import { survey } from "../holders/surroundings.ts";
 import { trace } from "../holders/trace.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { FORBIDDEN, ifAble, unlessForbidden } from "../kube/cluster.ts";
@@ -16,7 +16,7 @@ import { runningContainers } from "../lock/pod.ts";
 import { NODE_LEASE_NAMESPACE } from "../lock/purpose.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import type { FormerPod, Trace } from "../safety/certainty.ts";
-import type { PodLookup } from "../safety/lookup.ts";
+import type { PodLookup } from "../safety/evidence.ts";
 import type { PodTracker } from "./pod-tracker.ts";
 
 const POLL_MS = 2 * SECOND_MS;

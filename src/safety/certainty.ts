@@ -5,8 +5,11 @@
  * and a holder can run in another cluster.
  */
 
+import type { Holder } from "../lock/holder.ts";
+import { podOf } from "../lock/holder.ts";
 import { hostOf } from "../lock/identity.ts";
 import type { Lock, Part } from "../lock/lock.ts";
+import { mainPart } from "../lock/lock.ts";
 import type { Displaced, TrackedPod } from "../lock/marker.ts";
 import { type Named, sameName } from "../lock/object.ts";
 import {
@@ -14,7 +17,7 @@ import {
   type Container,
   containerKey,
   DEFAULT_GRACE_S,
-  hasEnded,
+  hasFinalPhase,
   type Pod,
   runningContainers,
 } from "../lock/pod.ts";
@@ -75,6 +78,17 @@ export function traceHolder(lock: Lock, identity: string, { pods, former, nodes,
   if (candidates.length > 1 || only.name !== hostOf(identity)) return { kind: "probable", candidates };
   const isOnlyHost = isComplete && only.namespace === lock.namespace && pods.every((pod) => pod.hostname === pod.name);
   return only.hasGeneratedName || isOnlyHost ? certain(only) : { kind: "probable", candidates };
+}
+
+/** The same for a glance, which has a guess at the Pod already. Without `search`, a name that can recur is not certain. */
+export function isCertainHolder(lock: Lock, holder: Holder, search?: Search): boolean {
+  const pod = podOf(holder);
+  if (lock.style === "for-life") {
+    return pod ? pod.uid === lock.parts[0].object?.ownerReferences[0]?.uid : holder.pod.kind === "absent";
+  }
+  if (!pod || !search) return pod?.hasGeneratedName === true;
+  const isLater = pod.createdMs > (mainPart(lock).renewedAtMs ?? Number.POSITIVE_INFINITY);
+  return !isLater && traceHolder({ ...lock, timed: true }, holder.identity, search).kind === "certain";
 }
 
 /** The last write of a timed lock's holder. */
@@ -176,11 +190,6 @@ export function podsInOldMarker({ pod }: Displaced, lock: Lock, trace: Trace): C
   return lock.timed && containers.length === 0 ? [] : [asCertain({ ...pod, containers })];
 }
 
-/** The name of the holder's own Pod, as opposed to the other Pods of a workload that it is among. */
-export function podNameOf({ identity, pods = [], pod }: Omit<Displaced, "pods"> & { pods?: readonly Named[] }) {
-  return (pods.find(({ name }) => name === identity || name === hostOf(identity)) ?? pod)?.name;
-}
-
 function track(pod: Pod, earlier: readonly CertainPod[]): CertainPod {
   return asCertain({
     ...earlier.find(({ uid }) => uid === pod.uid),
@@ -209,5 +218,5 @@ function existedBy(pod: Pod, serverMs = Number.POSITIVE_INFINITY): boolean {
 /** Where a container does not say when it ended, it may have run until now. */
 function endedBefore(pod: Pod, renewedMs: number): boolean {
   const ends = allContainers(pod).map(({ finishedMs }) => finishedMs ?? Number.POSITIVE_INFINITY);
-  return hasEnded(pod) && ends.length > 0 && Math.max(...ends) + END_SLACK_MS < renewedMs;
+  return hasFinalPhase(pod) && ends.length > 0 && Math.max(...ends) + END_SLACK_MS < renewedMs;
 }

@@ -1,10 +1,10 @@
 /** Which Pod `--evict` may evict. An eviction takes an `EvictablePod`, and only this file can make one. */
 
-import { hasEnded, type Pod } from "../lock/pod.ts";
+import { hasFinalPhase, type Pod } from "../lock/pod.ts";
 import type { Candidate } from "./certainty.ts";
+import type { PodLookup } from "./evidence.ts";
+import { guessHolder, livePodOf } from "./leader.ts";
 import type { LockHistory, PossibleLeader } from "./ledger.ts";
-import type { PodLookup } from "./lookup.ts";
-import { guessHolder, livePodOf } from "./lookup.ts";
 
 declare const EVICTABLE: unique symbol;
 export type EvictablePod = Pod & { readonly [EVICTABLE]: true };
@@ -26,7 +26,7 @@ export function podToEvict(history: LockHistory, leader: PossibleLeader, lookup:
   if (others.length > 0 || only?.namespace !== history.lock.namespace) return { ...trace, kind: "ambiguous" };
   const pod = lookup.history(only)?.current;
   const isLaterNamesake = guessHolder(history, leader.identity, lookup).pod.kind === "absent";
-  return pod && !hasEnded(pod) && !isLaterNamesake ? evictable(pod, false) : { kind: "none" };
+  return pod && !hasFinalPhase(pod) && !isLaterNamesake ? evictable(pod, false) : { kind: "none" };
 }
 
 /** Evicting a static Pod would delete only its copy in the API server, and leave it running. */

@@ -10,9 +10,9 @@ import type { ObjectRef } from "../lock/object.ts";
 import type { Pod } from "../lock/pod.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import type { CertainPod } from "./certainty.ts";
+import type { Evidence } from "./evidence.ts";
 import type { LockHistory, Proof, ProofRules } from "./ledger.ts";
 import { currentLeader } from "./ledger.ts";
-import type { Evidence } from "./lookup.ts";
 import { fullSilenceMs, proveByPods } from "./proof.ts";
 
 /** A change to a gate is assumed to be in force on every API server this long after it is on one. */
@@ -50,7 +50,7 @@ export interface GateLedger {
 
 export interface GateReadings {
   /** With `--same-locks` the gate is only in our memory, and keeps nobody out. */
-  isImagined: boolean;
+  hasNoGate: boolean;
   /** When we last began to read the gate. */
   readAtMs: number;
   /** Our probes of one step. `inForceAtMs` is when the first good reply came. */
@@ -63,9 +63,9 @@ export interface GateReadings {
 }
 
 /** From when on every API server enforces the gate's last tightening. Infinite until a probe has told. */
-export function settledAtMs({ gate, view: { probe, isImagined }, options }: GateLedger): number {
+export function settledAtMs({ gate, view: { probe, hasNoGate }, options }: GateLedger): number {
   if (probe?.step !== stepOf(gate) || probe.inForceAtMs === undefined) return Number.POSITIVE_INFINITY;
-  return probe.inForceAtMs + (isImagined ? 0 : SETTLE_MS + options.graceMs);
+  return probe.inForceAtMs + (hasNoGate ? 0 : SETTLE_MS + options.graceMs);
 }
 
 export function historiesAt({ locks, facts }: GateLedger): LockHistory[] {

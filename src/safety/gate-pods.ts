@@ -1,12 +1,12 @@
 /** The Pods at a gate: which of them may lead, and which could compete. */
 
 import { type Gate, type GatedLock, type GatedPod, revisionOf } from "../lock/gate.ts";
-import { containerKey, isAlive, isRunning, type Pod, runningContainers } from "../lock/pod.ts";
+import { containerKey, isMeantToRun, isRunning, type Pod, runningContainers } from "../lock/pod.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import { podAtGate } from "./certainty.ts";
+import type { Evidence } from "./evidence.ts";
 import type { GateLedger, GatePod } from "./gate-ledger.ts";
 import { isKilled, lastWriter, settledAtMs } from "./gate-ledger.ts";
-import type { Evidence } from "./lookup.ts";
 import { followPod } from "./proof.ts";
 import { hasStopped } from "./stopped.ts";
 
@@ -29,7 +29,7 @@ export function followPods(before: readonly GatePod[], ledger: GateLedger): Gate
     const last = seen.get(uid) ?? earlier?.last;
     const name = last?.name ?? entry?.name ?? earlier?.tracked.name ?? "";
     const isPresent = facts.pods.history({ namespace: gate.namespace, name })?.current?.uid === uid;
-    const isStaying = isPresent && last !== undefined && isAlive(last);
+    const isStaying = isPresent && last !== undefined && isMeantToRun(last);
     const running = last && (isStaying || !earlier) ? runningContainers(last).map(containerKey) : undefined;
     const noted = podAtGate({
       ...earlier?.tracked,
@@ -42,7 +42,7 @@ export function followPods(before: readonly GatePod[], ledger: GateLedger): Gate
       lost: earlier?.tracked.lost || entry?.lost,
       vanished: earlier?.tracked.vanished || entry?.vanished,
     });
-    const isDenied = !mayWrite(entry, gate) && !view.isImagined;
+    const isDenied = !mayWrite(entry, gate) && !view.hasNoGate;
     const hasSameContainers = earlier?.tracked.containers.join() === noted.containers.join();
     const pod: GatePod = {
       tracked: { ...followPod(noted, facts), uid },
@@ -109,7 +109,7 @@ export function entryOf({ tracked }: GatePod, { pods }: Gate): GatedPod | undefi
 }
 
 /** Before a gate is in force, and while a lock is shared, it need not list a Pod for that to lead. */
-export function mayLead(pod: GatePod, gate: Gate): boolean {
+export function couldHaveLed(pod: GatePod, gate: Gate): boolean {
   return gate.stage === "setting" || gate.shared !== undefined || entryOf(pod, gate)?.mayLead === true;
 }
 

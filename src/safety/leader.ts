@@ -1,8 +1,11 @@
 /** A possible leader's Pods: looked up after each of its writes, and carried from run to run in the marker. */
 
+import type { Holder } from "../lock/holder.ts";
+import { holderAt, podOf } from "../lock/holder.ts";
 import { isPerProcess } from "../lock/identity.ts";
 import { holderOf, type Lock } from "../lock/lock.ts";
 import type { Displaced, TrackedPod } from "../lock/marker.ts";
+import { podNameOf } from "../lock/marker.ts";
 import type { Pod } from "../lock/pod.ts";
 import { hasTerminated } from "../lock/pod.ts";
 import { formatTime } from "../lock/time.ts";
@@ -17,6 +20,7 @@ import {
   type Trace,
   withNamesakes,
 } from "./certainty.ts";
+import type { PodLookup } from "./evidence.ts";
 import type { LockHistory, PossibleLeader } from "./ledger.ts";
 
 /** Enough for the replicas of any controller, and little enough for an annotation. */
@@ -88,4 +92,28 @@ export function forMarker({ identity, since, pods }: PossibleLeader): Displaced 
 
 function stored({ namespace, name, uid, containers, node, graceSeconds, lost, vanished }: CertainPod): TrackedPod {
   return { namespace, name, uid, containers, node, graceSeconds, lost, vanished };
+}
+
+/** Our guess at a holder's Pod, leaving out a namesake that came after its last renewal. */
+export function guessHolder({ lock }: LockHistory, identity: string, lookup: PodLookup): Holder {
+  const holder = lookup.holder(lock, identity);
+  const pod = podOf(holder);
+  const renewedAtMs = lock.parts.find((part) => part.holder === identity)?.renewedAtMs;
+  if (!identity || !pod || pod.hasGeneratedName || renewedAtMs === undefined || pod.createdMs < renewedAtMs)
+    return holder;
+  const { namespace, name, workload } = pod;
+  return holderAt(identity, { kind: "absent", place: { namespace, name }, workload });
+}
+
+/** Those of the leader's certain Pods that have its name, as opposed to the rest of a workload. */
+export function ownPods(leader: PossibleLeader): CertainPod[] {
+  const name = podNameOf(leader);
+  return leader.pods.filter((pod) => pod.name === name);
+}
+
+/** The leader's own Pod, if that is certain and has not stopped. */
+export function livePodOf(leader: PossibleLeader, lookup: PodLookup): Pod | undefined {
+  return ownPods(leader)
+    .map((tracked) => ({ tracked, pod: lookup.history(tracked)?.current }))
+    .find(({ tracked, pod }) => pod !== undefined && pod.uid === tracked.uid && !hasTerminated(pod))?.pod;
 }

@@ -2,9 +2,9 @@
 
 import { exists, type Part } from "../lock/lock.ts";
 import type { Change } from "../lock/object.ts";
+import type { PodEvidence } from "./evidence.ts";
 import { type Located, withPods } from "./leader.ts";
 import type { LockHistory, PossibleLeader, Proof } from "./ledger.ts";
-import type { PodEvidence } from "./lookup.ts";
 import { afterReply, afterSending, type Intent, NO_WRITES, type OwnWrites } from "./own-writes.ts";
 import { followPod } from "./proof.ts";
 import { afterReading, type Reading } from "./reading.ts";

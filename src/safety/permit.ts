@@ -18,7 +18,7 @@ import { MARKER_ANNOTATION, type Role } from "../lock/marker.ts";
 import type { Change, LockObject, Rehearsal } from "../lock/object.ts";
 import type { GateLedger, GatePod } from "./gate-ledger.ts";
 import { settledAtMs } from "./gate-ledger.ts";
-import { couldCompete, isProved, listPods, mayLead } from "./gate-pods.ts";
+import { couldCompete, couldHaveLed, isProved, listPods } from "./gate-pods.ts";
 import { isFenced, type LockHistory, ownWritesTo, type PossibleLeader, unproved } from "./ledger.ts";
 
 export type FenceBarrier =
@@ -75,7 +75,7 @@ function mayOpenGate(barrier: GateBarrier, nowMs: number): Pick<GatePermit, "gat
   if (barrier.to === "withdraw") return gate.stage === "setting" ? lifted : [{ why: "relied-on" }];
 
   const { revision } = barrier;
-  const stillLeads = (pod: GatePod) => mayLead(pod, gate) && !isProved(pod, ledger);
+  const stillLeads = (pod: GatePod) => couldHaveLed(pod, gate) && !isProved(pod, ledger);
   const others = pods.filter((pod) => pod.revision !== revision);
   if (barrier.to === "lift") {
     // Lifting gives nothing more to a revision that is admitted already.
@@ -90,7 +90,7 @@ function mayOpenGate(barrier: GateBarrier, nowMs: number): Pick<GatePermit, "gat
   if (view.listedAtMs < settledAtMs(ledger)) return [{ why: "unlisted" }];
   if (others.some(stillLeads)) return [{ why: "unproved", pods: others.filter(stillLeads) }];
   const admitted = listPods(pods, ledger, (pod) => ({
-    mayLead: pod.revision === revision && (pod.isPresent || mayLead(pod, gate)),
+    mayLead: pod.revision === revision && (pod.isPresent || couldHaveLed(pod, gate)),
   }));
   return { gate: { ...gate, stage: "open", revision: barrier.revision, shared: undefined, pods: admitted } };
 }

@@ -12,7 +12,7 @@ import {
 } from "../lock/pod.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import type { CertainPod } from "./certainty.ts";
-import type { PodEvidence } from "./lookup.ts";
+import type { PodEvidence } from "./evidence.ts";
 
 export type ProofKind = "silence" | "termination" | "absence" | "assumed";
 

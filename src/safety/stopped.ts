@@ -8,10 +8,12 @@
 import { DEFAULT_DURATION_S } from "../lock/fence.ts";
 import { podOf } from "../lock/holder.ts";
 import { isPerProcess } from "../lock/identity.ts";
-import { hasEnded, runningContainers } from "../lock/pod.ts";
+import { hasFinalPhase, runningContainers } from "../lock/pod.ts";
 import { parseTime, SECOND_MS } from "../lock/time.ts";
+import type { Evidence, PodLookup } from "./evidence.ts";
 import type { GateLedger, GatePod } from "./gate-ledger.ts";
 import { gateSilenceMs, historiesAt, isKilled, lastWriter, mayHoldForLife, settledAtMs } from "./gate-ledger.ts";
+import { guessHolder, livePodOf } from "./leader.ts";
 import type { Proof } from "./ledger.ts";
 import {
   currentLeader,
@@ -22,8 +24,6 @@ import {
   silenceNeededMs,
   unproved,
 } from "./ledger.ts";
-import type { Evidence, PodLookup } from "./lookup.ts";
-import { guessHolder, livePodOf } from "./lookup.ts";
 import type { ProofKind } from "./proof.ts";
 import { fullSilenceMs, lingerMs, proveByPods } from "./proof.ts";
 
@@ -112,7 +112,7 @@ function mayBeBackUnseen({ lock }: LockHistory, { identity, pods }: PossibleLead
   if (!lock.timed || lock.kind === "lease" || isPerProcess(identity)) return false;
   return pods.some((tracked) => {
     const pod = lookup.history(tracked)?.current;
-    return pod !== undefined && !hasEnded(pod) && !pod.terminating && runningContainers(pod).length === 0;
+    return pod !== undefined && !hasFinalPhase(pod) && !pod.terminating && runningContainers(pod).length === 0;
   });
 }
 

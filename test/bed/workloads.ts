@@ -55,6 +55,16 @@ export class Workloads {
     return this.setNodeReady(await this.api.create({ kind: "Node", metadata: { name } }), ready);
   }
 
+  /** Renews a Node's Lease every second, as its kubelet would, until `signal` aborts. */
+  async keepInTouch({ metadata: { name } }: Json, signal: AbortSignal): Promise<void> {
+    const beat = () => ({
+      spec: { holderIdentity: name, leaseDurationSeconds: 40, renewTime: now().replace("Z", "000Z") },
+    });
+    const lease = await this.api.create({ kind: "Lease", metadata: { namespace: "kube-node-lease", name }, ...beat() });
+    const timer = setInterval(() => this.api.patch(lease, beat()).catch(() => {}), 1000);
+    signal.addEventListener("abort", () => clearInterval(timer));
+  }
+
   /** Not ready means unreachable: the status that the node controller writes when heartbeats stop. */
   setNodeReady(node: Json, ready: boolean): Promise<Json> {
     const condition = ready

@@ -1,10 +1,12 @@
 /** What a gate refuses, whom it reaches, and how one that was left shows. Upgrades themselves are in `test/nodes/`. */
 
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { loadAll } from "js-yaml";
 import { afterAll, test as base, beforeAll, describe, expect } from "vitest";
 import { OLD_VERSION } from "../bed/binaries.ts";
 import { startControlPlane } from "../bed/control-plane.ts";
-import { identityOf } from "../bed/locks.ts";
+import { identityOf, microTime } from "../bed/locks.ts";
 import { startRolloutPlane } from "../bed/rollouts/plane.ts";
 import { RolloutSandbox } from "../bed/rollouts/sandbox.ts";
 import { Sandbox } from "../bed/sandbox.ts";
@@ -107,8 +109,11 @@ describe.concurrent("no gate can be set", () => {
     expectWaysOn(await refusal(bed, "ds/op"), "a lock for each node");
   });
 
-  test("on Pods that neither a token nor their holder tells apart", async ({ bed }) => {
-    const [pod] = await deployIdle(bed, { kind: "StatefulSet", account: undefined });
+  test.for([
+    ["no token", { account: undefined }],
+    ["P3: a token only for another service", { audience: "sts.example.com" }],
+  ] as const)("on Pods that their holder does not tell apart, with %s", async ([, token], { bed }) => {
+    const [pod] = await deployIdle(bed, { kind: "StatefulSet", ...token });
     await bed.locks.lease("old", { holder: identityOf(pod), durationSeconds: 3600 });
     expectWaysOn(await refusal(bed, "sts/op"), "no token that names them");
   });
@@ -132,6 +137,21 @@ describe.concurrent("no gate can be set", () => {
 });
 
 describe.concurrent("an upgrade", () => {
+  test("P2: admits nobody while a Pod that the policy does not know goes on renewing", async ({ bed }) => {
+    const [pod] = await deployIdle(bed);
+    // With credentials that name no Pod, the policy goes by the holder, and knows only `POD` and `POD_…`.
+    const lease = await bed.locks.lease("old", { holder: `${pod.metadata.name}-${randomUUID()}`, durationSeconds: 4 });
+    const renew = () => bed.api.patch(lease, { spec: { renewTime: microTime(new Date()) } });
+    const run = bed.spawn(["migrate", "deploy/op", "--", ...bed.applying({ ...NEW, readyAfterSeconds: 600 })]);
+    const renewUntil = (what, isDone) => run.until(what, () => sleep(500).then(renew).then(isDone), 120_000);
+    await renewUntil("the old Pods to be deposed", () => run.stderr.includes("deposing"));
+    const endMs = performance.now() + 45_000;
+    await renewUntil("its silence and grace period", () => performance.now() > endMs || bed.judge.leaders.length > 0);
+    expect(bed.judge.terms).toEqual([]);
+    run.signal("SIGINT");
+    expect(exits(1, await run.finished())).toContain(`leaks: pod ${pod.metadata.name} has written lease/old`);
+  });
+
   test.for([
     ["any workload", "", 1],
     ["that workload", "deploy/op", 0],

@@ -3,7 +3,7 @@
 import { describe, expect } from "vitest";
 import { connect } from "../../src/kube/connection/connect.ts";
 import { clusterOver } from "../../src/kube/http-cluster.ts";
-import { isAlive } from "../../src/lock/pod.ts";
+import { isMeantToRun } from "../../src/lock/pod.ts";
 import { until } from "../bed/wait.ts";
 import { test as base } from "./fixture.ts";
 
@@ -160,8 +160,19 @@ describe.concurrent("a Table's row agrees with the whole object", () => {
     const whole = await cluster.get("pod", placeOf(running));
     const outline = { ...whole, containers: [], programs: ["main"], isOutline: true };
     expect(pods.filter(({ phase }) => phase === "Running")).toEqual([outline]);
-    expect(pods.filter(isAlive)).toEqual([outline]);
+    expect(pods.filter(isMeantToRun)).toEqual([outline]);
     expect(nodes).toContainEqual({ name: node.metadata.name, ready: true });
     expect(nodes).toContainEqual({ name: lost.metadata.name, ready: false });
   });
+});
+
+test.concurrent("P4: a deletion sets the time by which a Pod must stop, whatever its spec says", async ({
+  bed,
+  cluster,
+}) => {
+  const pod = await bed.workloads.pod();
+  await bed.api.delete(pod, 600);
+  const { graceS, deletionMs, createdMs } = await cluster.get("pod", placeOf(pod));
+  expect(graceS).toBe(600);
+  expect(deletionMs - createdMs).toBeGreaterThanOrEqual(600_000);
 });

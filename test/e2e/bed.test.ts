@@ -111,10 +111,10 @@ describe.concurrent("the test bed", () => {
     await user.printed(/\]\n/);
     const [pid, folder] = JSON.parse(user.stdout);
     // An orphan that nobody has reaped yet shows as Z.
-    const isAlive = async () =>
+    const isMeantToRun = async () =>
       /^\s*[^Z\s]/.test((await new Process(["ps", "-o", "stat=", "-p", `${pid}`]).ended).stdout);
-    expect([await isAlive(), existsSync(folder)]).toEqual([true, true]);
+    expect([await isMeantToRun(), existsSync(folder)]).toEqual([true, true]);
     await user.kill();
-    await until("the process and the folder to go", async () => !(await isAlive()) && !existsSync(folder));
+    await until("the process and the folder to go", async () => !(await isMeantToRun()) && !existsSync(folder));
   });
 });

@@ -2,8 +2,11 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect } from "vitest";
+import { minorOf } from "../bed/binaries.ts";
+import { startControlPlane } from "../bed/control-plane.ts";
 import { USUAL } from "../bed/elector.ts";
 import { unique } from "../bed/names.ts";
+import { Sandbox } from "../bed/sandbox.ts";
 import { exits, expectHandover, refused, row } from "./checks.ts";
 import { healthy } from "./diagnosis.ts";
 import { test, through } from "./fixture.ts";
@@ -96,4 +99,20 @@ test.concurrent("an owner that a proxy hides from lists and forbids to get is un
   const { state } = await row(bed, "op-lock", options);
   await refused(bed, "release op-lock --wait=false", options);
   expect(state).toBe("Unknown");
+});
+
+test.concurrent("P7: a Pod is not certain to be the holder if another has its name as hostnameOverride", async ({
+  bed: { cluster },
+  skip,
+  onTestFinished,
+}) => {
+  skip(minorOf(cluster.version) < 34, "there is no such field");
+  const plane = await startControlPlane({ ...cluster, apiServerFlags: ["--feature-gates=HostnameOverride=true"] });
+  const bed = await Sandbox.create(plane.cluster);
+  onTestFinished(() => bed.close().then(plane.stop));
+  const namesake = await bed.workloads.pod({ name: "db-0" });
+  await bed.workloads.pod({ spec: { hostnameOverride: "db-0" } });
+  await bed.leader("leader", "op", { pod: namesake });
+  expect((await row(bed, "op")).holder.certain).toBe(false);
+  expect(await refused(bed, "release op --evict --timeout 10s")).toContain("we will not evict on a guess");
 });

@@ -4,6 +4,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect } from "vitest";
 import { minorOf } from "../bed/binaries.ts";
 import { spawnControllers } from "../bed/controllers.ts";
+import { CLIENT_GO } from "../bed/elector.ts";
+import { Judge } from "../bed/judge.ts";
+import { Process } from "../bed/process.ts";
 import { until } from "../bed/wait.ts";
 import { exits, expectHandover, fenced, proofOf } from "./checks.ts";
 import { test } from "./fixture.ts";
@@ -106,4 +109,24 @@ test.concurrent("a migration waits 10 s for a for-life owner whose Pod goes with
   exits(0, await migration.finished());
   await expectHandover(bed, "old", "new");
   expect(bed.judge.terms[1].fromMs - lastSeenMs).toBeGreaterThan(10_000);
+});
+
+test.concurrent("P6: a deposed leader whose container runs on gets its grace period after the silence", async ({
+  bed,
+}) => {
+  const pod = await bed.workloads.pod({ spec: { terminationGracePeriodSeconds: 20 } });
+  const leader = await bed.leader("old", "op", { pod });
+  // The elector is one part of a program, which works on without it.
+  const program = bed.adopt(new Process(["sh", "-c", "echo working; exec sleep 600"]));
+  const judge = new Judge();
+  judge.follow("old", program, { starts: /working/ });
+  judge.follow("standby", await bed.elector("standby", "op"), CLIENT_GO);
+  const release = bed.spawn("release op --force");
+  await leader.ended;
+  await sleep(10_000);
+  await program.kill();
+  await bed.workloads.restartContainer(pod, "main");
+  exits(0, await release.finished());
+  await judge.term(2);
+  expect(judge.verdict()).toMatchObject({ leaders: ["old", "standby"], twoLeadersSeconds: 0 });
 });

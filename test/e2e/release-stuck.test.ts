@@ -43,9 +43,14 @@ describe.concurrent("releasing", () => {
 });
 
 describe.concurrent("releasing a timed lock that nobody renews", () => {
-  test("frees the Lease of a Deployment's deleted Pod early, and its replacement leads", async ({ bed }) => {
-    const owner = await bed.workloads.replicaSet();
-    const holder = identityOf(await bed.workloads.deletedPod({ owner }, 15));
+  test("frees the Lease of a Deployment's deleted Pod early, and its replacement leads", async ({
+    bed,
+    onTestFinished,
+  }) => {
+    const [owner, node, over] = [await bed.workloads.replicaSet(), await bed.workloads.node(), new AbortController()];
+    onTestFinished(() => over.abort());
+    await bed.workloads.keepInTouch(node, over.signal);
+    const holder = identityOf(await bed.workloads.deletedPod({ owner, node }, 15));
     await bed.locks.lease("op", { holder, durationSeconds: 137, renewedSecondsAgo: 20 });
     const replacement = await bed.workloads.pod({ owner });
     await bed.elector("replacement", "op", { pod: replacement });
@@ -54,8 +59,18 @@ describe.concurrent("releasing a timed lock that nobody renews", () => {
       reason: expect.stringMatching(/\b(in|for|another) \d+[ms]/),
     });
 
-    expect(exits(0, await bed.run("release op --timeout 60s"))).toContain(replacement.metadata.name);
+    expect(exits(0, await bed.spawn("release op --timeout 90s").finished(100_000))).toContain(
+      replacement.metadata.name,
+    );
     await expectHandover(bed, "replacement");
+  });
+
+  test("P5: takes the kubelet's Event for no proof while its Node is not heard from", async ({ bed }) => {
+    const holder = identityOf(await bed.workloads.deletedPod({ owner: await bed.workloads.replicaSet() }, 15));
+    await bed.locks.lease("op", { holder, durationSeconds: 3600, renewedSecondsAgo: 20 });
+    const run = await bed.run("release op --timeout 60s --wait=false");
+    expect(exits(3, run)).toContain("cannot prove");
+    expect((await bed.locks.record("Lease", "op")).holderIdentity).toBe(holder);
   });
 
   test("takes a name that only fits a Deployment for no proof", async ({ bed }) => {

@@ -2,6 +2,7 @@
 
 import { renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect } from "vitest";
 import { folderOf } from "../bed/nodes/layout.ts";
 import { podSpecOf } from "../bed/nodes/manifests.ts";
@@ -9,7 +10,7 @@ import { isReady } from "../bed/nodes/plane.ts";
 import { processesWith } from "../bed/nodes/terms.ts";
 import { until } from "../bed/wait.ts";
 import { exits, fenced, proofOf, row } from "../e2e/checks.ts";
-import { OLD, test } from "./fixture.ts";
+import { NEW, OLD, test } from "./fixture.ts";
 
 /** Neither silence nor a standby can end such a lease in time, so only the Pod's end frees it. */
 const LONG = { ...OLD, timings: { leaseSeconds: 1800, renewSeconds: 10, retrySeconds: 2 } };
@@ -40,7 +41,7 @@ describe.concurrent("a holder is proved stopped", () => {
     const pod = await bed.leaderPod();
     await bed.api.delete(pod, 30);
     await until("the Pod to go", async () => !(await bed.api.get(pod)));
-    expect(proofOf(await bed.run("release old -o json"))).toBe("absence");
+    expect(proofOf(await bed.spawn("release old -o json").finished(120_000))).toBe("absence");
     await expectSuccessor(bed);
   });
 
@@ -75,6 +76,16 @@ describe.concurrent("a holder is proved stopped", () => {
     await expectSuccessor(bed);
   });
 
+  test("P5: not by the kubelet's Event, just after a forced deletion", async ({ bed }) => {
+    await bed.deploy({ ...SLOW, stopDelaySeconds: 55, pod: { terminationGracePeriodSeconds: 60 } });
+    await bed.api.delete(await bed.leaderPod(), 0);
+    // Until then the server remembers its token, and a renewal would show that it runs.
+    await sleep(11_000);
+    expect(bed.judge.leaders).toHaveLength(1);
+    exits(0, await bed.spawn("release old").finished(150_000));
+    await expectSuccessor(bed);
+  });
+
   test("if it is a static Pod, whose mirror can go while it runs on", async ({ bed, onTestFinished }) => {
     const metadata = { namespace: bed.namespace, name: "op" };
     const spec = podSpecOf({ ...OLD, asAdministrator: true });
@@ -96,14 +107,10 @@ describe.concurrent("a holder is proved stopped", () => {
   });
 });
 
-test("a Pod on a node whose kubelet has stopped runs on, whatever the cluster says of it", async ({
-  bed,
-  onTestFinished,
-}) => {
-  const timings = { leaseSeconds: 25, renewSeconds: 20, retrySeconds: 2 };
-  await bed.deploy({ ...OLD, timings, replicas: 1, asAdministrator: true, pod: { nodeName: "node-b" } });
-  const pod = await bed.leaderPod();
-  const node = { kind: "Node", metadata: { name: "node-b" } };
+const node = { kind: "Node", metadata: { name: "node-b" } };
+const SLOW = { ...OLD, replicas: 1, timings: { leaseSeconds: 60, renewSeconds: 40, retrySeconds: 5 } };
+
+function stopKubelet(bed, onTestFinished) {
   const signalKubelet = (signal) => {
     for (const pid of processesWith("cmdline", "--hostname-override=node-b")) process.kill(pid, signal);
   };
@@ -113,6 +120,37 @@ test("a Pod on a node whose kubelet has stopped runs on, whatever the cluster sa
     await bed.api.patch(node, { spec: { taints: null } });
     await until("the node to be back", async () => isReady(await bed.api.get(node)));
   }, 120_000);
+}
+
+test("P1: behind a gate, a Pod that is deleted by force runs on while its Node is still Ready", async ({
+  bed,
+  onTestFinished,
+}) => {
+  const on = (nodeName) => ({ pod: { nodeName, terminationGracePeriodSeconds: 5 } });
+  await bed.deploy({ ...SLOW, ...on("node-b") });
+  const pod = await bed.leaderPod();
+  const next = { ...SLOW, ...NEW, ...on("node-a"), readyAfterSeconds: 20 };
+  const run = bed.spawn(["migrate", "deploy/op", "--", ...bed.applying(next)]);
+  await run.printed(/the upgrade command succeeded/);
+  // Just after a heartbeat, so that the Node stays Ready for as long as it can.
+  const heartbeat = async () =>
+    (await bed.api.get({ kind: "Lease", metadata: { ...node.metadata, namespace: "kube-node-lease" } })).spec.renewTime;
+  const before = await heartbeat();
+  await until("a heartbeat", async () => (await heartbeat()) !== before);
+  stopKubelet(bed, onTestFinished);
+  await bed.api.delete(pod, 0);
+  exits(0, await run.finished(240_000));
+  await expectSuccessor(bed);
+});
+
+test("a Pod on a node whose kubelet has stopped runs on, whatever the cluster says of it", async ({
+  bed,
+  onTestFinished,
+}) => {
+  const timings = { leaseSeconds: 25, renewSeconds: 20, retrySeconds: 2 };
+  await bed.deploy({ ...OLD, timings, replicas: 1, asAdministrator: true, pod: { nodeName: "node-b" } });
+  const pod = await bed.leaderPod();
+  stopKubelet(bed, onTestFinished);
   await until("the node to be lost", async () => !isReady(await bed.api.get(node)));
   await bed.apply({ ...OLD, timings, replicas: 1, asAdministrator: true, pod: { nodeName: "node-a" } });
 

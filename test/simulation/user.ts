@@ -201,8 +201,8 @@ export class User {
     };
     log?.(id, `$ ${verb} ${words}`);
     const ended = command(env, id).then(
-      ({ status, findings }) => {
-        const told = findings.map(({ message }) => message).join("; ");
+      ({ status, remarks }) => {
+        const told = remarks.map(({ message }) => message).join("; ");
         log?.(id, `${status}: ${told}`);
         return status;
       },

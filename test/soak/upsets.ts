@@ -40,24 +40,24 @@ async function webhook(stage: Stage, start: Start, command: string): Promise<str
   await endure(stage, `${command} --reserve-only`);
   await start("new", scenario.target);
 
-  const isEarly = random.chance(0.5);
+  const mayBeNormal = random.chance(0.5);
   // One that clamps or strips a standing fence opens it, as deleting it would.
   const kinds = Object.keys(WEBHOOKS).filter(
-    (it) => it === "denies an empty holder" || (isEarly && it === "strips annotations"),
+    (it) => it === "denies an empty holder" || (mayBeNormal && it === "strips annotations"),
   );
   const kind = random.pick(...kinds) as keyof typeof WEBHOOKS;
-  const installed = sleep(isEarly ? 0 : random.between(2000, 8000)).then(() => installWebhook(bed, kind));
+  const installed = sleep(mayBeNormal ? 0 : random.between(2000, 8000)).then(() => installWebhook(bed, kind));
   installed.then(
     () => log(`! a webhook ${kind}`),
     () => {},
   );
-  if (isEarly) await installed;
-  const running = runThroughFaults(stage, `${command} --now`, isEarly ? undefined : scenario.mishap);
+  if (mayBeNormal) await installed;
+  const running = runThroughFaults(stage, `${command} --now`, mayBeNormal ? undefined : scenario.mishap);
   await Promise.allSettled([running]);
   (await installed)();
   const ending = await running;
   const isUntouched = async () => !(await bed.locks.marker(KINDS[scenario.source.style][0], scenario.source.name));
-  if (isEarly) ok(ending.code !== 0 && (await isUntouched()), "the old leader was deposed");
+  if (mayBeNormal) ok(ending.code !== 0 && (await isUntouched()), "the old leader was deposed");
   if (ending.code !== 0) equal((await goOn(stage, `${command} --now`, ending, /to go on/)).code, 0);
   return "new";
 }

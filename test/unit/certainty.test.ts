@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { podNameOf } from "../../src/lock/marker.ts";
 import { keyOf } from "../../src/lock/object.ts";
 import {
-  podNameOf,
   podsInMarker,
   podsInOldMarker,
   podsOfName,

@@ -52,3 +52,22 @@ test.for([
 ])("%s turns an election on: %s", ([word, expected]) => {
   expect(electionSwitch({ words: [word] })).toBe(expected);
 });
+
+test.each([
+  ["acquired lost campaign", true],
+  ["acquired lost campaign error", true],
+  ["campaign", false],
+  ["acquired error", false],
+  ["acquired lost error", false],
+  ["acquired lost campaign acquired", false],
+  ["acquired lost campaign lost", false],
+])("whether an elector competes again after the lines: %s", (lines, expected) => {
+  const words = {
+    campaign: "attempting to acquire leader lease",
+    acquired: "successfully acquired lease",
+    lost: "failed to renew lease",
+    error: "error retrieving resource lock",
+  };
+  const log = lines.replace(/\w+ ?/g, (word) => `${words[word.trim()]} shop/op\n`);
+  expect(readElectionLog(log).mentions[0].competesAgain ?? false).toBe(expected);
+});

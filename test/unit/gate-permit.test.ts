@@ -65,7 +65,7 @@ test("admitting gives the right to lead to the revision's Pods that exist or had
 });
 
 test("a gate that exists only in our memory has nothing to settle", () => {
-  expect(isGranted(mayAdmit("new", [], moment({ view: { isImagined: true }, nowMs: 0 })))).toBe(true);
+  expect(isGranted(mayAdmit("new", [], moment({ view: { hasNoGate: true }, nowMs: 0 })))).toBe(true);
 });
 
 const TOKEN_REFUSED = { ...RUNNING, tracked: { ...ENTRY, goneSinceMs: -9000 } };

@@ -1,5 +1,13 @@
 import { describe, expect, test } from "vitest";
-import { alive, couldCompete, findLeak, followPods, isProved, listPods, mayLead } from "../../src/safety/gate-pods.ts";
+import {
+  alive,
+  couldCompete,
+  couldHaveLed,
+  findLeak,
+  followPods,
+  isProved,
+  listPods,
+} from "../../src/safety/gate-pods.ts";
 
 const MAIN = { name: "main", state: "running", restarts: 0 };
 const PLACE = { namespace: "shop", name: "op-0", uid: "u-0", node: "a" };
@@ -31,7 +39,7 @@ function sight({ pod, gone, entry = ENTRY, nowMs = SETTLED_MS, isNodeReady = tru
       probe: { step: "g/2", inForceAtMs: 0 },
       pods: rest.isDisowned ? [] : [gone, pod].filter(Boolean),
       readAtMs: nowMs,
-      isImagined: rest.isImagined,
+      hasNoGate: rest.hasNoGate,
       survey: { atMs: rest.surveyedAtMs ?? nowMs },
     },
     facts: {
@@ -307,7 +315,7 @@ describe("P2: a gate leaks", () => {
     ["or the gate is being set", { written: certain, gate: { stage: "setting" } }, undefined],
     ["or is lifted", { written: certain, gate: { stage: "lifted" } }, undefined],
     ["or has not settled", { written: certain, gate: { step: 3 } }, undefined],
-    ["or is only in our memory", { written: certain, isImagined: true }, undefined],
+    ["or is only in our memory", { written: certain, hasNoGate: true }, undefined],
     ["or does not know that election", { written: { ...certain, offLimits: "Patroni's" } }, undefined],
     ["or was read before we saw the write", { written: { ...certain, ledUntilMs: 3001 } }, undefined],
     ["but if it was read just then", { written: { ...certain, ledUntilMs: 3000 } }, "op-0"],
@@ -378,7 +386,7 @@ test.for([
   ["the gate is not yet in force", { pods: [], stage: "setting" }, true],
   ["a lock is shared", { pods: [], shared: {} }, true],
 ] as const)("whether a Pod may lead, if %s", ([, gate, may]) => {
-  expect(mayLead(follow({ pod: RUNNING }), sight({ gate }).gate)).toBe(may);
+  expect(couldHaveLed(follow({ pod: RUNNING }), sight({ gate }).gate)).toBe(may);
 });
 
 describe("the gate's list", () => {

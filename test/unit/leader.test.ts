@@ -1,7 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { notePrevious, noteSuccessor } from "../../src/runtime/steps/successor.ts";
-import { forMarker, fromMarker, withPods } from "../../src/safety/leader.ts";
-import { guessHolder, livePodOf } from "../../src/safety/lookup.ts";
+import { forMarker, fromMarker, guessHolder, livePodOf, withPods } from "../../src/safety/leader.ts";
 import { clusterOf, factsOf, historyOf, leader, lockOf, WORKLOAD } from "./history-samples.ts";
 import { container, fenced, forLifeObject, leaseObject, marker, NOW_MS, pod, timeAt, UUID } from "./lock-samples.ts";
 

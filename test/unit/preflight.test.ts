@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { beginMigration } from "../../src/migrate/steps/migration.ts";
-import { outline } from "../../src/migrate/steps/outline.ts";
+import { describePlan } from "../../src/migrate/steps/plan.ts";
 import { preflight } from "../../src/migrate/steps/preflight.ts";
 import { clusterOf, factsOf, idNamed, leader, oldPod, rolloutOf, WORKLOAD } from "./history-samples.ts";
 import { leaseObject, NOW_MS, object, withRecordText } from "./lock-samples.ts";
@@ -159,7 +159,7 @@ describe("refusals", () => {
 describe("the plan", () => {
   function planOf(source, target, fields = {}) {
     const { moves, options, facts } = given(source, target, fields);
-    return outline(beginMigration(moves, options, [], facts), facts);
+    return describePlan(beginMigration(moves, options, [], facts), facts);
   }
   const flags = (name, value = true) => ({ flags: { [name]: value } });
   const taken = next.stored(leaseObject());

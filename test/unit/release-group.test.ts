@@ -2,7 +2,7 @@
 
 import { describe, expect, test } from "vitest";
 import { stepGroup } from "../../src/release/steps/group.ts";
-import { needsConsent, outline } from "../../src/release/steps/outline.ts";
+import { describePlan, needsConsent } from "../../src/release/steps/plan.ts";
 import { beginRelease } from "../../src/release/steps/release.ts";
 import { clusterOf, factsOf, historyOf, leader, lockNamed } from "./history-samples.ts";
 import { fenced, leaseObject, marker, pod } from "./lock-samples.ts";
@@ -151,7 +151,7 @@ describe("a lock that we guess to be in an evicted Pod", () => {
 describe("the plan", () => {
   const planOf = (locks) => {
     const { members, facts } = step(locks, { holdsBackUntilMs: 0 });
-    return outline(members, facts);
+    return describePlan(members, facts);
   };
 
   test("names each Pod with its own locks", () => {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { isDisruptive, outline } from "../../src/release/steps/outline.ts";
+import { describePlan, isDisruptive } from "../../src/release/steps/plan.ts";
 import { beginRelease, stepRelease } from "../../src/release/steps/release.ts";
 import { noTimeForSilence, offLimits, ownerMayRun, unreadableRecord } from "../../src/runtime/steps/refusals.ts";
 import { clusterOf, factsOf, historyOf, leader, lockOf } from "./history-samples.ts";
@@ -154,7 +154,7 @@ describe("its plan", () => {
     [free, {}, [], "open confirm"],
   ])("%#", (history, flags, effects, expected) => {
     const member = { release: beginRelease(history.lock, { ...OPTIONS, ...flags }), effects };
-    expect(stepsOf(outline([member], factsOf([history])))).toBe(expected);
+    expect(stepsOf(describePlan([member], factsOf([history])))).toBe(expected);
   });
 
   test.each([

@@ -1,12 +1,13 @@
+import type { Subject } from "../../lock/object.ts";
 import type { Pod } from "../../lock/pod.ts";
 import type { LockEvent, LockReport } from "../../lock/report.ts";
 import type { Advice } from "../../output/words/outcome.ts";
-import type { Problem, Subject } from "./problem.ts";
+import type { Problem } from "./problem.ts";
 import { remedyFor } from "./remedy.ts";
 import type { Term } from "./terms.ts";
 
 /** All that we know of one lock. */
-export interface Dossier {
+export interface LockDetails {
   report: LockReport;
   /** The other lock of its migration. */
   partner: LockReport | undefined;
@@ -22,7 +23,7 @@ export interface Dossier {
 
 export interface Description {
   subject: Subject;
-  locks: Dossier[];
+  locks: LockDetails[];
   /** Locks that may be the workload's too, but whose holders we could not trace. */
   unplaced: LockReport[];
   problems: Problem[];
@@ -31,7 +32,10 @@ export interface Description {
 }
 
 /** Where something is wrong, its remedy is the next command, and the everyday advice would only distract. */
-export function everydayAdvice({ report, isLeftover, isOthers }: Dossier, { problems, locks }: Description): Advice[] {
+export function everydayAdvice(
+  { report, isLeftover, isOthers }: LockDetails,
+  { problems, locks }: Description,
+): Advice[] {
   if (isLeftover && report.state === "Expired") {
     return [{ purpose: "but this is a leftover: another lock has taken its place, so restart nothing" }];
   }

@@ -3,15 +3,15 @@
 import { workloadKey } from "../../lock/pod.ts";
 import type { LockReport } from "../../lock/report.ts";
 import { migrationProblem } from "./migrations.ts";
+import { type Observations, usersOf } from "./observations.ts";
 import type { Problem } from "./problem.ts";
-import { type Scene, usersOf } from "./scene.ts";
 import { lockProblem } from "./single.ts";
 import { flapping } from "./terms.ts";
 import { renamedLocks, splitPairs } from "./two-leaders.ts";
 import { unledProblem } from "./unled.ts";
 import { missingRights } from "./workload.ts";
 
-export function diagnose(scene: Scene): Problem[] {
+export function diagnose(scene: Observations): Problem[] {
   const withWorkload = (report: LockReport, problem: Problem | undefined) =>
     problem ? [{ workload: usersOf(report, scene)[0]?.workload, ...problem }] : [];
   const causes = [
@@ -20,7 +20,9 @@ export function diagnose(scene: Scene): Problem[] {
   ];
   // Where we know the cause, that nobody leads is only its symptom.
   const explained = new Set(
-    causes.flatMap(({ subject, involves = [], isEarly }) => (isEarly ? [] : [subject, ...involves].map(workloadKey))),
+    causes.flatMap(({ subject, involves = [], mayBeNormal }) =>
+      mayBeNormal ? [] : [subject, ...involves].map(workloadKey),
+    ),
   );
   const symptoms = scene.reports.flatMap((report) => [
     ...(explained.has(workloadKey(report.lock)) ? [] : withWorkload(report, unledProblem(report, scene))),

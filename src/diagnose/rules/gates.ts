@@ -24,7 +24,7 @@ export function gateProblem(found: StoredGate | UnreadableGate, serverNowMs: num
   }[gate.stage];
   const idleMs = serverNowMs - (parseTime(gate.attended) ?? 0);
   if (idleMs < ATTENDED_MS) {
-    return { ...problem("left-gate", workload, `an upgrade is under way, and its gate ${effect}`), isEarly: true };
+    return { ...problem("left-gate", workload, `an upgrade is under way, and its gate ${effect}`), mayBeNormal: true };
   }
   return problem(
     "left-gate",

@@ -1,22 +1,19 @@
 /** Which of the things that we could not see could have changed the verdict of a check. */
 
-import { isUser } from "../../holders/rules/attribution.ts";
+import { ELSEWHERE, isUser } from "../../holders/rules/attribution.ts";
 import { podOf } from "../../lock/holder.ts";
 import { hostOf, isGeneratedName } from "../../lock/identity.ts";
-import { isAlive, type Workload } from "../../lock/pod.ts";
+import { isMeantToRun, type Workload } from "../../lock/pod.ts";
 import { isLed, type LockReport } from "../../lock/report.ts";
 import { DAY_MS } from "../../lock/time.ts";
 import { renewalAgeMs, SUSPICIOUS_SILENCE_MS } from "../../lock/verdict.ts";
 import { isLeftover } from "./leftover.ts";
+import { heldBy, type Observations, podsOf, usersOf } from "./observations.ts";
 import type { Problem } from "./problem.ts";
-import { heldBy, podsOf, type Scene, usersOf } from "./scene.ts";
 import { isUnled } from "./unled.ts";
 
-/** What `locksAround` has not seen, if our rights end at one namespace. */
-export const ELSEWHERE = "the locks in other namespaces";
-
 export interface Look {
-  scene: Scene;
+  scene: Observations;
   /** With those that may be normal. */
   problems: Problem[];
   unplaced: LockReport[];
@@ -46,30 +43,30 @@ export function hiddenThatMatters(hidden: string[], look: Look, subject: Workloa
 
 /** A workload that should lead holds no lock that we can see. */
 function mayLackLock({ scene, problems, unplaced }: Look, subject: Workload | undefined): boolean {
-  const runs = (workload: Workload) => podsOf(workload, scene).some(isAlive);
+  const runs = (workload: Workload) => podsOf(workload, scene).some(isMeantToRun);
   if (subject) return runs(subject) && ![...scene.reports, ...unplaced].some(isLed);
   return problems.some(({ code, subject: workload }) => code === "no-lock" && runs(workload));
 }
 
 /** Only its log and its arguments tell whether any other workload wants a lock. */
-function leadsUnderAllItsLocks(workload: Workload, scene: Scene): boolean {
+function leadsUnderAllItsLocks(workload: Workload, scene: Observations): boolean {
   const isItsAndIdle = (report: LockReport) => isMissed(report, scene) && isUser(workload, usersOf(report, scene));
   return heldBy(workload, scene).length > 0 && !scene.reports.some(isItsAndIdle);
 }
 
-function isMissed(report: LockReport, scene: Scene): boolean {
+function isMissed(report: LockReport, scene: Observations): boolean {
   return isUnled(report) && usersOf(report, scene).length > 0 && !isLeftover(report, scene);
 }
 
 /** Its Pod may be where we cannot look. One that has been silent for a day counts as abandoned, as anywhere. */
-function isHolderInDoubt({ lock, holder }: LockReport, { serverNowMs }: Scene): boolean {
+function isHolderInDoubt({ lock, holder }: LockReport, { serverNowMs }: Observations): boolean {
   if (holder?.pod.kind !== "unseen" || holder.pod.why !== "forbidden") return false;
   const ageMs = renewalAgeMs(lock, serverNowMs) ?? 0;
   return ageMs <= DAY_MS && (ageMs >= SUSPICIOUS_SILENCE_MS || isGeneratedName(hostOf(holder.identity) ?? ""));
 }
 
 /** The Pods of a Node that is not Ready are marked so too. */
-function isNodeInDoubt(report: LockReport, scene: Scene): boolean {
+function isNodeInDoubt(report: LockReport, scene: Observations): boolean {
   const isSilent = (renewalAgeMs(report.lock, scene.serverNowMs) ?? SUSPICIOUS_SILENCE_MS) >= SUSPICIOUS_SILENCE_MS;
   return isSilent && podOf(report.holder)?.ready === false;
 }

@@ -9,11 +9,11 @@ import type { LockReport } from "../../lock/report.ts";
 import { DAY_MS, SECOND_MS } from "../../lock/time.ts";
 import { renewalAgeMs } from "../../lock/verdict.ts";
 import { electorsOf, isAskedFor, isFailing } from "./electors.ts";
+import { heldBy, type Observations, usersOf } from "./observations.ts";
 import { stillRuns } from "./remedy.ts";
-import { heldBy, type Scene, usersOf } from "./scene.ts";
 
 /** Its users have moved on: to the Lease of a former pair, or in a later process to another lock. */
-export function isLeftover(report: LockReport, scene: Scene): boolean {
+export function isLeftover(report: LockReport, scene: Observations): boolean {
   const { lock } = report;
   const [users, pod] = [usersOf(report, scene), podOf(report.holder)];
   const others = users.flatMap(({ workload }) => heldBy(workload, scene));

@@ -1,5 +1,7 @@
 /** Migrations that stopped short, or that the workload has since walked out of. */
 
+import { holderWorkload } from "../../holders/rules/attribution.ts";
+import { isThirdLock, wrongTargetRemark } from "../../holders/rules/wrong-target.ts";
 import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
 import { describeHolder, podOf } from "../../lock/holder.ts";
 import { exists, migrationMarker } from "../../lock/lock.ts";
@@ -9,15 +11,14 @@ import { isUp, runningForMs, type Workload } from "../../lock/pod.ts";
 import { isLed, type LockReport } from "../../lock/report.ts";
 import { sideOf } from "../../lock/rollout.ts";
 import { renewalAgeMs } from "../../lock/verdict.ts";
-import { isThirdLock, wrongTargetFinding } from "../../migrate/steps/wrong-target.ts";
 import { migrateCommand, type Route, routeOf, swap, undoCommand } from "../../output/words/commands.ts";
 import { fullSilenceMs } from "../../safety/proof.ts";
+import { heldBy, type Observations, partnerOf, podsOf, reportOf } from "./observations.ts";
 import { type Problem, problem } from "./problem.ts";
 import { remedyFor } from "./remedy.ts";
-import { heldBy, holderWorkload, partnerOf, podsOf, reportOf, type Scene } from "./scene.ts";
 import { recordOf } from "./single.ts";
 
-export function migrationProblem(report: LockReport, scene: Scene): Problem | undefined {
+export function migrationProblem(report: LockReport, scene: Observations): Problem | undefined {
   const { lock, holder, state, reason } = report;
   const marker = migrationMarker(lock);
   const route = marker && routeOf(lock, marker);
@@ -47,7 +48,7 @@ export function migrationProblem(report: LockReport, scene: Scene): Problem | un
 }
 
 /** One finding for the two locks of a migration, so the source's is "told" by the target's. */
-function wrongTarget(report: LockReport, route: Route, partner: LockReport | undefined, scene: Scene) {
+function wrongTarget(report: LockReport, route: Route, partner: LockReport | undefined, scene: Observations) {
   const { lock, state } = report;
   const target = state === "Reserved" ? report : partner;
   const rollout = lock.marker?.rollout;
@@ -56,14 +57,14 @@ function wrongTarget(report: LockReport, route: Route, partner: LockReport | und
   const third = held.find((other) => isThirdLock(other.lock, podOf(other.holder), target.lock, rollout));
   if (!third) return undefined;
   if (target !== report && target.state === "Reserved" && reportOf(target.lock, scene.reports)) return "told";
-  const { message, advice } = wrongTargetFinding(route, third.lock, target.state === "Reserved");
+  const { message, advice } = wrongTargetRemark(route, third.lock, target.state === "Reserved");
   const involves = [route.source, route.target, third.lock];
   // Once the source is sealed there is one leader, and only the way back is wrong.
   return {
     ...problem("wrong-target", lock, message, ...advice),
     involves,
     isGuess: true,
-    isEarly: target.state !== "Reserved",
+    mayBeNormal: target.state !== "Reserved",
   };
 }
 
@@ -74,7 +75,7 @@ export function workloadBehindSeal(seal: LockReport, target: LockReport | undefi
   return seal.lock.marker?.rollout?.workload ?? holderWorkload(target);
 }
 
-function waitingOnSeal(seal: LockReport, target: LockReport, scene: Scene): Problem | undefined {
+function waitingOnSeal(seal: LockReport, target: LockReport, scene: Observations): Problem | undefined {
   const { reports, serverNowMs } = scene;
   const workload = workloadBehindSeal(seal, target);
   const rollout = seal.lock.marker?.rollout;
@@ -100,7 +101,7 @@ function waitingOnSeal(seal: LockReport, target: LockReport, scene: Scene): Prob
   return {
     ...problem("waiting-on-seal", seal.lock, message, { purpose: "to lead under this lock again", command }),
     isGuess: !old,
-    isEarly: !old && !idle,
+    mayBeNormal: !old && !idle,
     lingers: recordOf(target),
     involves: [target.lock],
   };

@@ -1,10 +1,11 @@
 /** A namespace at one glance: each workload that takes part in an election. */
 
 import { groupBy } from "../../lock/groups.ts";
+import type { Subject } from "../../lock/object.ts";
 import { workloadKey } from "../../lock/pod.ts";
 import type { LockReport } from "../../lock/report.ts";
-import type { Problem, Subject } from "./problem.ts";
-import { type Scene, usersOf } from "./scene.ts";
+import { type Observations, usersOf } from "./observations.ts";
+import type { Problem } from "./problem.ts";
 
 export interface Participant {
   /** A workload, or a lock that we can tie to none. */
@@ -21,7 +22,7 @@ export interface Overview {
   unseen: string[];
 }
 
-export function participantsOf(scene: Scene, problems: Problem[]): Participant[] {
+export function participantsOf(scene: Observations, problems: Problem[]): Participant[] {
   const subjects = new Map<string, Subject>();
   const noting = ({ kind, namespace, name }: Subject) => {
     const key = workloadKey({ kind, namespace, name });
@@ -36,7 +37,7 @@ export function participantsOf(scene: Scene, problems: Problem[]): Participant[]
     noting(workload ?? owners.get(workloadKey(subject)) ?? subject),
   );
   const urgency = ({ problems: its }: Participant) =>
-    Number(its.length > 0) + Number(its.some(({ isEarly }) => !isEarly));
+    Number(its.length > 0) + Number(its.some(({ mayBeNormal }) => !mayBeNormal));
   return [...subjects]
     .map(([key, subject]) => ({ subject, locks: locks.get(key) ?? [], problems: found.get(key) ?? [] }))
     .sort((a, b) => urgency(b) - urgency(a) || a.subject.name.localeCompare(b.subject.name, "en"));

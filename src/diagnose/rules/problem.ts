@@ -1,5 +1,5 @@
-import type { Named } from "../../lock/object.ts";
-import type { Advice, Finding } from "../../output/words/outcome.ts";
+import type { Subject } from "../../lock/object.ts";
+import type { Advice, Remark } from "../../output/words/outcome.ts";
 
 /** Scripts depend on these. */
 export const CODES = [
@@ -27,12 +27,7 @@ export const CODES = [
 ] as const;
 export type ProblemCode = (typeof CODES)[number];
 
-/** A lock or a workload. */
-export interface Subject extends Named {
-  kind: string;
-}
-
-export interface Problem extends Finding {
+export interface Problem extends Remark {
   code: ProblemCode;
   subject: Subject;
   /** The other locks that it is about. */
@@ -42,7 +37,7 @@ export interface Problem extends Finding {
   /** The evidence allows another explanation. */
   isGuess?: boolean;
   /** A healthy cluster can look like this. `describe` mentions it, and `check` does not fail for it. */
-  isEarly?: boolean;
+  mayBeNormal?: boolean;
   /** A healthy election passes through this in a moment, so it counts only if a second look gives the same value. */
   lingers?: string;
 }

@@ -13,13 +13,13 @@ export function lockProblem(report: LockReport): Problem | undefined {
   if (migrationMarker(lock)) return undefined;
   const found = (code: ProblemCode) => problem(code, lock, `${state}: ${reason}`, ...remedyFor(report));
   const lingers = recordOf(report);
-  const isEarly = lock.timed && !isOverdue && (durationOf(lock) ?? 0) <= ORDINARY_LEASE_S;
+  const mayBeNormal = lock.timed && !isOverdue && (durationOf(lock) ?? 0) <= ORDINARY_LEASE_S;
 
-  if (state === "Stuck") return { ...found("stuck"), isEarly, lingers };
+  if (state === "Stuck") return { ...found("stuck"), mayBeNormal, lingers };
   if (state === "Fenced" && !lock.timed) return { ...found("stuck"), lingers };
   if (state !== "Unknown") return undefined;
   if (lock.parts.some((part) => part.markerProblem ?? part.record.unreadable)) return found("unreadable");
-  if (holder?.nodeReady === false) return { ...found("holder-unreachable"), isEarly };
+  if (holder?.nodeReady === false) return { ...found("holder-unreachable"), mayBeNormal };
   return !holder && !lock.timed ? { ...found("no-owner"), isGuess: true } : undefined;
 }
 

@@ -7,8 +7,8 @@ import { type Exit, type Pod, workloadKey } from "../../lock/pod.ts";
 import type { LockEvent, LockReport } from "../../lock/report.ts";
 import { formatSpan, MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
 import { podCommand } from "../../output/words/commands.ts";
+import { type Observations, podsOf, usersOf } from "./observations.ts";
 import { type Problem, problem } from "./problem.ts";
-import { podsOf, type Scene, usersOf } from "./scene.ts";
 
 const FLAPPING_TERMS = 4;
 const FLAPPING_MS = 5 * MINUTE_MS;
@@ -23,7 +23,7 @@ export interface Term {
   exit: (Exit & { container: string }) | undefined;
 }
 
-export function eventsOf({ lock }: LockReport, { events }: Scene): LockEvent[] {
+export function eventsOf({ lock }: LockReport, { events }: Observations): LockEvent[] {
   return (events.get(workloadKey(lock)) ?? [])
     .filter(({ kind }) => objectRefsOf(lock).some((ref) => ref.kind === kind))
     .sort((a, b) => (a.timeMs ?? 0) - (b.timeMs ?? 0));
@@ -35,7 +35,7 @@ export function mayBeFlapping({ lock, holder }: LockReport, serverNowMs: number)
   return holder !== undefined && serverNowMs - acquireMs < FLAPPING_MS && transitions >= FLAPPING_TERMS - 1;
 }
 
-export function termsOf(report: LockReport, scene: Scene): Term[] {
+export function termsOf(report: LockReport, scene: Observations): Term[] {
   // Both halves of a pair get each Event, and the server folds repeated ones into one with a count.
   const starts = eventsOf(report, scene)
     .filter(({ kind }) => kind === report.lock.kind)
@@ -61,7 +61,7 @@ export function termsOf(report: LockReport, scene: Scene): Term[] {
 }
 
 /** A rollout also changes the leader several times, so only containers that exit make it more than a note. */
-export function flapping(report: LockReport, scene: Scene): Problem | undefined {
+export function flapping(report: LockReport, scene: Observations): Problem | undefined {
   const recent = termsOf(report, scene).filter(({ fromMs }) => scene.serverNowMs - fromMs < FLAPPING_MS);
   const [first] = recent;
   if (!first || recent.length < FLAPPING_TERMS) return undefined;
@@ -73,7 +73,7 @@ export function flapping(report: LockReport, scene: Scene): Problem | undefined 
       ? { purpose: "to see why", command: podCommand("logs", pod, "-c", exit.container, "--previous") }
       : { purpose: "to follow the changes", command: ["leader", "ls", "-n", report.lock.namespace, "--watch"] };
   const message = `the leader changed ${recent.length} times in ${span}${why}`;
-  return { ...problem("flapping", report.lock, message, advice), isEarly: !exit };
+  return { ...problem("flapping", report.lock, message, advice), mayBeNormal: !exit };
 }
 
 export function exitWords({ reason, code }: Exit): string {

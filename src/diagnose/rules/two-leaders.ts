@@ -10,8 +10,8 @@ import type { LockReport } from "../../lock/report.ts";
 import { pairedStyle } from "../../lock/style.ts";
 import { migrateCommand } from "../../output/words/commands.ts";
 import type { Advice } from "../../output/words/outcome.ts";
+import type { Observations } from "./observations.ts";
 import { type Problem, problem } from "./problem.ts";
-import type { Scene } from "./scene.ts";
 
 interface Leader {
   report: LockReport;
@@ -29,7 +29,7 @@ export function leadersAcrossRevisions(reports: LockReport[]): Leader[][] {
 }
 
 /** Shards and sidecars also spread over two revisions in a rollout, but under locks that are older than the new one. */
-export function renamedLocks({ reports, revisions }: Scene): Problem[] {
+export function renamedLocks({ reports, revisions }: Observations): Problem[] {
   return leadersAcrossRevisions(reports).flatMap((leaders) => {
     const revisionOf = ({ pod }: Leader): Revision => revisions.get(pod.uid) ?? { createdMs: Number.NaN, number: 0 };
     if (leaders.some((leader) => Number.isNaN(revisionOf(leader).createdMs))) return [];
@@ -53,7 +53,7 @@ export function renamedLocks({ reports, revisions }: Scene): Problem[] {
 }
 
 /** The halves of a pair differ for a moment at each failover. */
-export function splitPairs({ reports }: Scene): Problem[] {
+export function splitPairs({ reports }: Observations): Problem[] {
   const live = reports.filter(({ state, lock }) => state === "Held" && !lock.marker);
   return [...groupBy(live, ({ lock }) => keyOf(lock)).values()].flatMap((namesakes) => {
     const annotated = namesakes.find(({ lock }) => pairedStyle(lock.style) && lock.parts.length === 1);

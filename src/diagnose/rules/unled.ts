@@ -1,9 +1,10 @@
 /** A lock that nobody leads: whether something should, and why it does not. */
 
+import type { LockUser } from "../../holders/rules/attribution.ts";
 import { podOf } from "../../lock/holder.ts";
 import { durationOf } from "../../lock/lock.ts";
 import { nameOf } from "../../lock/object.ts";
-import { isAlive, isUp, type Pod, workloadKey } from "../../lock/pod.ts";
+import { isMeantToRun, isUp, type Pod, workloadKey } from "../../lock/pod.ts";
 import type { LockReport } from "../../lock/report.ts";
 import { formatSpan, SECOND_MS } from "../../lock/time.ts";
 import { renewalAgeMs } from "../../lock/verdict.ts";
@@ -12,9 +13,9 @@ import { counted, present } from "../../output/words/grammar.ts";
 import type { Advice } from "../../output/words/outcome.ts";
 import { type Elector, electorsOf, isAskedFor, isFailing, isKilled } from "./electors.ts";
 import { isLeftover, isOfInitContainer } from "./leftover.ts";
+import { type Observations, podsOf, usersOf } from "./observations.ts";
 import { type Problem, type ProblemCode, problem } from "./problem.ts";
 import { remedyFor, stillRuns } from "./remedy.ts";
-import { podsOf, type Scene, type User, usersOf } from "./scene.ts";
 import { ORDINARY_LEASE_S, recordOf } from "./single.ts";
 import { exitWords } from "./terms.ts";
 import { electionSwitch } from "./wanted.ts";
@@ -27,8 +28,8 @@ const SHORTEST_WAIT_MS = 5 * SECOND_MS;
 /** One lock, and one workload that may want it. */
 interface Case {
   report: LockReport;
-  user: User;
-  scene: Scene;
+  user: LockUser;
+  scene: Observations;
   pods: Pod[];
   electors: Elector[];
   failing: Elector | undefined;
@@ -43,14 +44,14 @@ interface Cause {
   /** Left out where the lock's verdict says it all. */
   why?: string;
   advice: Advice[];
-  isEarly?: boolean;
+  mayBeNormal?: boolean;
 }
 
 export function isUnled({ state }: LockReport): boolean {
   return state === "Expired" || state === "Abandoned" || state === "Free";
 }
 
-export function unledProblem(report: LockReport, scene: Scene): Problem | undefined {
+export function unledProblem(report: LockReport, scene: Observations): Problem | undefined {
   if (!isUnled(report) || isLeftover(report, scene) || isOfInitContainer(report)) return undefined;
   const { lock, holder, state, reason } = report;
   if (state === "Expired" && holder?.nodeReady === false) {
@@ -58,10 +59,10 @@ export function unledProblem(report: LockReport, scene: Scene): Problem | undefi
     return { ...problem("holder-unreachable", lock, `${state}: ${reason}`, advice), lingers: recordOf(report) };
   }
   const found = usersOf(report, scene).flatMap((user) => problemOf(caseOf(report, user, scene)) ?? []);
-  return found.find(({ isEarly }) => !isEarly) ?? found[0];
+  return found.find(({ mayBeNormal }) => !mayBeNormal) ?? found[0];
 }
 
-function caseOf(report: LockReport, user: User, scene: Scene): Case {
+function caseOf(report: LockReport, user: LockUser, scene: Observations): Case {
   const { lock, holder } = report;
   const electors = electorsOf(user, lock, scene);
   const canRelease = lock.timed && holder !== undefined && !lock.parts[0].format.offLimits;
@@ -69,7 +70,7 @@ function caseOf(report: LockReport, user: User, scene: Scene): Case {
     report,
     user,
     scene,
-    pods: podsOf(user.workload, scene).filter(isAlive),
+    pods: podsOf(user.workload, scene).filter(isMeantToRun),
     electors,
     failing: electors.find(({ container }) => isFailing(container, scene.serverNowMs)),
     ageMs: renewalAgeMs(lock, scene.serverNowMs) ?? Number.POSITIVE_INFINITY,
@@ -83,12 +84,12 @@ function problemOf(it: Case): Problem | undefined {
   const { lock, state, reason } = report;
   const should = shouldLead(it);
   if (should === "no") return undefined;
-  const { code, why, advice, isEarly } = failure(it) ?? waitForExpiry(it) ?? idleness(it) ?? absence(it);
+  const { code, why, advice, mayBeNormal } = failure(it) ?? waitForExpiry(it) ?? idleness(it) ?? absence(it);
   return {
     ...problem(code, lock, why ? `nobody leads ${nameOf(user.workload)}: ${why}` : `${state}: ${reason}`, ...advice),
     workload: user.workload,
     isGuess: user.by !== "holder" && !isAskedFor(user, report, it.scene),
-    isEarly: isEarly || should === "perhaps",
+    mayBeNormal: mayBeNormal || should === "perhaps",
     lingers: recordOf(report),
   };
 }
@@ -137,7 +138,7 @@ function waitForExpiry({ report, user, scene, electors, ageMs, durationMs, relea
   const why =
     `pod ${longest.pod.name} started ${formatSpan(longest.waitedMs)} ago, and a new standby waits out the stale lease of ` +
     `${formatSpan(durationMs)} in full, however old that is. A restart would begin the wait again`;
-  return { code: "waiting-for-expiry", why, advice: release, isEarly: durationMs <= ORDINARY_LEASE_S * SECOND_MS };
+  return { code: "waiting-for-expiry", why, advice: release, mayBeNormal: durationMs <= ORDINARY_LEASE_S * SECOND_MS };
 }
 
 function idleness({ report, pods, ageMs, durationMs }: Case): Cause | undefined {
@@ -145,16 +146,16 @@ function idleness({ report, pods, ageMs, durationMs }: Case): Cause | undefined 
   if (!running) return undefined;
   // A standby sees the expiry only at its next attempt.
   const hasStandby = pods.some(({ uid }) => uid !== podOf(report.holder)?.uid);
-  const isEarly = report.state === "Free" ? ageMs < SETTLE_MS : hasStandby && ageMs < 2 * durationMs;
-  if (stillRuns(report)) return { code: "expired-holder-runs", advice: remedyFor(report), isEarly };
+  const mayBeNormal = report.state === "Free" ? ageMs < SETTLE_MS : hasStandby && ageMs < 2 * durationMs;
+  if (stillRuns(report)) return { code: "expired-holder-runs", advice: remedyFor(report), mayBeNormal };
   const logs = { purpose: "to see why", command: podCommand("logs", running, "--all-containers", "--tail=100") };
   const why = `this lock is ${report.state}, and pod ${running.name} runs without taking it`;
-  return { code: "no-leader", why, advice: [logs], isEarly };
+  return { code: "no-leader", why, advice: [logs], mayBeNormal };
 }
 
 function absence({ user, scene, pods, ageMs }: Case): Cause {
   const [subject = user.workload] = pods.map(({ name, namespace }) => ({ kind: "pod", name, namespace }));
   const waitedMs = pods.length > 0 ? Math.max(...pods.map(({ createdMs }) => scene.serverNowMs - createdMs)) : ageMs;
   const advice = { purpose: "to see why", command: ["describe", nameOf(subject), "-n", subject.namespace] };
-  return { code: "no-leader", why: "none of its Pods is running", advice: [advice], isEarly: waitedMs < SETTLE_MS };
+  return { code: "no-leader", why: "none of its Pods is running", advice: [advice], mayBeNormal: waitedMs < SETTLE_MS };
 }

@@ -1,5 +1,6 @@
 /** Why a workload, or its new revision, does not lead. */
 
+import { holderApp } from "../../holders/rules/attribution.ts";
 import { describeHolder, podOf } from "../../lock/holder.ts";
 import { exists, type Lock } from "../../lock/lock.ts";
 import { nameOf, pluralOf, sameRef } from "../../lock/object.ts";
@@ -10,8 +11,8 @@ import { STALL_MS } from "../../lock/rollout.ts";
 import { formatSpan } from "../../lock/time.ts";
 import { describeCommand, podCommand, releaseCommand } from "../../output/words/commands.ts";
 import type { Advice } from "../../output/words/outcome.ts";
+import { heldBy, type Observations, podsOf } from "./observations.ts";
 import { type Problem, problem } from "./problem.ts";
-import { heldBy, holderApp, podsOf, type Scene } from "./scene.ts";
 import { type Candidate, electionSwitch, type Inquiry } from "./wanted.ts";
 
 const EVIDENCE: Record<Candidate["from"], string> = {
@@ -23,7 +24,7 @@ const EVIDENCE: Record<Candidate["from"], string> = {
 };
 
 /** The rollout keeps the old leader until a new Pod is Ready, and no new Pod is Ready without the lock. */
-export function rolloutCycle(report: LockReport, scene: Scene): Problem | undefined {
+export function rolloutCycle(report: LockReport, scene: Observations): Problem | undefined {
   const { lock, state } = report;
   const leader = podOf(report.holder);
   const workload = leader?.workload;
@@ -41,7 +42,7 @@ export function rolloutCycle(report: LockReport, scene: Scene): Problem | undefi
     ...problem("rollout-waits-for-itself", workload, message, advice),
     involves: [lock],
     isGuess: true,
-    isEarly: waitedMs < STALL_MS,
+    mayBeNormal: waitedMs < STALL_MS,
   };
 }
 
@@ -52,9 +53,9 @@ export function wantsElection({ candidates, details }: Inquiry): boolean {
 }
 
 /** The locks that it waits for while another workload holds them. That may be meant, if it leads under others. */
-export function sharedLocks(inquiry: Inquiry, scene: Scene): Problem[] {
+export function sharedLocks(inquiry: Inquiry, scene: Observations): Problem[] {
   const { workload, candidates } = inquiry;
-  const isEarly = !wantsElection(inquiry) || heldBy(workload, scene).length > 0;
+  const mayBeNormal = !wantsElection(inquiry) || heldBy(workload, scene).length > 0;
   return candidates.flatMap(({ report, from }) => {
     const { lock, holder } = report;
     const other = holderApp(report);
@@ -66,19 +67,19 @@ export function sharedLocks(inquiry: Inquiry, scene: Scene): Problem[] {
     };
     const found = problem("shared-lock", workload, message, advice, lookAt(report));
     // A leader that steps down leaves its workload with no lock for a moment.
-    return [{ ...found, involves: [lock], isGuess: from !== "log", isEarly, lingers: "" }];
+    return [{ ...found, involves: [lock], isGuess: from !== "log", mayBeNormal, lingers: "" }];
   });
 }
 
 /** For a workload that holds no lock, with nothing else to explain it. One of `unplaced` may be its own. */
-export function noLock(inquiry: Inquiry, scene: Scene, unplaced: LockReport[]): Problem | undefined {
+export function noLock(inquiry: Inquiry, scene: Observations, unplaced: LockReport[]): Problem | undefined {
   const { workload, candidates } = inquiry;
   const running = podsOf(workload, scene).filter(isUp);
   const [pod] = running;
   const guess = (message: string, ...advice: Advice[]) => ({
     ...problem("no-lock", workload, message, ...advice),
     isGuess: true,
-    isEarly: true,
+    mayBeNormal: true,
   });
   if (!wantsElection(inquiry)) return undefined;
   if (!pod) return guess("none of its Pods is running");
@@ -97,8 +98,8 @@ export function noLock(inquiry: Inquiry, scene: Scene, unplaced: LockReport[]): 
   // With no name to go by, it may lead somewhere under an identity that we cannot trace.
   if (named.length === 0) return guess(message, ...advice, logs);
   const isDone = named.every(({ mention }) => mention?.status === "leads" || mention?.status === "lost");
-  const isEarly = isDone || running.every((each) => runningForMs(each, scene.serverNowMs) < STALL_MS);
-  return { ...problem("no-lock", workload, message, ...advice, logs), isEarly, lingers: "" };
+  const mayBeNormal = isDone || running.every((each) => runningForMs(each, scene.serverNowMs) < STALL_MS);
+  return { ...problem("no-lock", workload, message, ...advice, logs), mayBeNormal, lingers: "" };
 }
 
 export function missingRights(inquiry: Inquiry): Problem[] {
@@ -119,7 +120,7 @@ export function missingRights(inquiry: Inquiry): Problem[] {
       ...problem("missing-rights", workload, message, ...grant(workload, serviceAccount, missing, locks)),
       involves: locks,
       isGuess: !candidates.some(({ from }) => from === "log"),
-      isEarly: !isWanted,
+      mayBeNormal: !isWanted,
     },
   ];
 }

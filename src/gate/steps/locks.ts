@@ -5,20 +5,21 @@ import type { GatedLock } from "../../lock/gate.ts";
 import { type Holder, isCertain, podOf } from "../../lock/holder.ts";
 import { durationOf, idOf, type LockId } from "../../lock/lock.ts";
 import { sameRef } from "../../lock/object.ts";
-import { isAlive, type Pod, workloadKey } from "../../lock/pod.ts";
+import { isMeantToRun, type Pod, workloadKey } from "../../lock/pod.ts";
 import type { LockReport } from "../../lock/report.ts";
 import { SECOND_MS } from "../../lock/time.ts";
+import type { LeaderChange } from "../../output/words/outcome.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
 import { currentLeader } from "../../safety/ledger.ts";
 import { isPermit, mayOpen } from "../../safety/permit.ts";
 import type { GateAct } from "./acts.ts";
-import type { GateFacts, Survey } from "./view.ts";
+import type { GateFacts, LockSurvey } from "./view.ts";
 
 /** A usual standby looks at its lock within this time. */
 const RETRY_MS = 5 * SECOND_MS;
 
 /** Adds what a survey has found, and each longer duration. With `isFirst` these are the old version's locks. */
-export function noteLocks(known: GatedLock[], survey: Survey, facts: Facts, isFirst = false): GatedLock[] {
+export function noteLocks(known: GatedLock[], survey: LockSurvey, facts: Facts, isFirst = false): GatedLock[] {
   const added = [...survey.traced, ...survey.unplaced]
     .filter(({ lock }) => !known.some((it) => sameRef(it, lock)))
     .map((report) => ({
@@ -37,7 +38,7 @@ export function noteLocks(known: GatedLock[], survey: Survey, facts: Facts, isFi
  * Only a lock that the admitted `pods` use keeps others apart from them. With several, a new version may have merged
  * them. And one that adds a Lease to an annotation would get only one half.
  */
-export function lockToShare({ traced: [only, ...others], unplaced }: Survey, pods: Pod[]): LockId | undefined {
+export function lockToShare({ traced: [only, ...others], unplaced }: LockSurvey, pods: Pod[]): LockId | undefined {
   if (!only || others.length > 0 || unplaced.length > 0 || !isHeldByOneOf(pods, only)) return undefined;
   return ["lease", "for-life"].includes(only.lock.style) ? idOf(only.lock) : undefined;
 }
@@ -45,7 +46,7 @@ export function lockToShare({ traced: [only, ...others], unplaced }: Survey, pod
 /** A lock that an earlier revision left may still name a Pod of this one, if names recur. */
 function isHeldByOneOf(pods: Pod[], { lock, state, holder }: LockReport): boolean {
   const pod = pods.find(({ uid }) => uid === podOf(holder)?.uid);
-  if (!pod || !holder || state !== "Held" || !isAlive(pod) || !isCertain(holder)) return false;
+  if (!pod || !holder || state !== "Held" || !isMeantToRun(pod) || !isCertain(holder)) return false;
   const [{ writtenAtMs = Number.NEGATIVE_INFINITY }] = lock.parts;
   return !lock.timed || pod.hasGeneratedName || pod.createdMs < writtenAtMs;
 }
@@ -105,26 +106,25 @@ export function noteTerms(before: AllTerms, { locks, view, facts }: GateFacts): 
   return new Map(locks.map((lock) => [workloadKey(lock), termsOf(lock)]));
 }
 
-function reportOn(lock: LockId, { traced, unplaced }: Survey): LockReport | undefined {
+function reportOn(lock: LockId, { traced, unplaced }: LockSurvey): LockReport | undefined {
   return [...traced, ...unplaced].find((report) => sameRef(report.lock, lock));
 }
 
-export interface LockFate {
+/** The gap is summed over its changes of leader. That of a new lock counts from those that were left behind. */
+export interface LockOutcome extends LeaderChange {
   lock: LockId;
   change: "kept" | "new" | "left-behind";
   /** We could trace no holder of it to a Pod of the workload. */
   isUntraced: boolean;
-  previous: Holder | undefined;
-  successor: Holder | undefined;
-  /** Summed over its changes of leader. For a new lock, since the last sign of a leader under one that was left. */
-  leaderlessMs: number | undefined;
-  /** The old leader's Pod had gone when this run began, so the real gap is longer. */
-  wasLeaderless: boolean;
 }
 
 /** `sinceMs` is when the last other revision was out. Where none was ever in, it is undefined. */
-export function fatesOf(all: AllTerms, sinceMs: number | undefined, { locks, view, facts }: GateFacts): LockFate[] {
-  const fates = locks.flatMap((gated) => {
+export function outcomesOf(
+  all: AllTerms,
+  sinceMs: number | undefined,
+  { locks, view, facts }: GateFacts,
+): LockOutcome[] {
+  const outcomes = locks.flatMap((gated) => {
     const terms = all.get(workloadKey(gated));
     if (!terms) return [];
     const { lock } = facts.history(gated);
@@ -140,36 +140,36 @@ export function fatesOf(all: AllTerms, sinceMs: number | undefined, { locks, vie
     if (gated.holder === undefined && !isLed) return [];
     const successor = found?.holder?.identity === holder ? found.holder : facts.pods.holder(lock, holder);
     const change = gated.holder === undefined ? "new" : isLed ? "kept" : "left-behind";
-    const fate = {
+    const outcome = {
       lock: idOf(gated),
       change,
       isUntraced,
       previous: terms.first,
       successor: isLed ? successor : undefined,
     } as const;
-    return { fate, terms };
+    return { outcome, terms };
   });
-  const left = fates.filter(({ fate }) => fate.change === "left-behind").map(({ terms }) => terms);
-  const leaderlessMsOf = ({ change }: Pick<LockFate, "change">, { leaderlessMs, takenAtMs = 0 }: Terms) => {
+  const left = outcomes.filter(({ outcome }) => outcome.change === "left-behind").map(({ terms }) => terms);
+  const leaderlessMsOf = ({ change }: Pick<LockOutcome, "change">, { leaderlessMs, takenAtMs = 0 }: Terms) => {
     if (change !== "new") return change === "kept" ? leaderlessMs : undefined;
     if (left.length === 0 || sinceMs === undefined) return undefined;
     const before = left.map((it) => it.leaderlessMs + Math.max(takenAtMs, sinceMs) - Math.min(it.ledUntilMs, sinceMs));
     return leaderlessMs + Math.max(...before);
   };
   const hadGone = ({ first }: Terms) => first?.pod.kind === "absent" || first?.pod.kind === "fits";
-  return fates.map(({ fate, terms }) => ({
-    ...fate,
-    leaderlessMs: leaderlessMsOf(fate, terms),
-    wasLeaderless: (fate.change === "new" ? left : [terms]).some(hadGone),
+  return outcomes.map(({ outcome, terms }) => ({
+    ...outcome,
+    leaderlessMs: leaderlessMsOf(outcome, terms),
+    wasLeaderless: (outcome.change === "new" ? left : [terms]).some(hadGone),
   }));
 }
 
 /** Whether the new Pods have had their chance at every lock, and lead under as many as the old ones did. */
-export function haveTakenOver(fates: LockFate[], sinceMs: number, { facts }: GateFacts): boolean {
-  const count = (change: LockFate["change"]) => fates.filter((fate) => fate.change === change).length;
-  const mayYetBeTaken = ({ lock, change }: LockFate) => {
+export function haveTakenOver(outcomes: LockOutcome[], sinceMs: number, { facts }: GateFacts): boolean {
+  const count = (change: LockOutcome["change"]) => outcomes.filter((outcome) => outcome.change === change).length;
+  const mayYetBeTaken = ({ lock, change }: LockOutcome) => {
     const { lock: now, silentMs, durationS = DEFAULT_DURATION_S } = facts.history(lock);
     return change === "left-behind" && now.parts[0].holder !== "" && silentMs < durationS * SECOND_MS + RETRY_MS;
   };
-  return facts.nowMs >= sinceMs + RETRY_MS && count("new") >= count("left-behind") && !fates.some(mayYetBeTaken);
+  return facts.nowMs >= sinceMs + RETRY_MS && count("new") >= count("left-behind") && !outcomes.some(mayYetBeTaken);
 }

@@ -18,7 +18,7 @@ export interface GateOptions extends RunOptions {
   sameLocks: boolean;
 }
 
-export function upgradeAgain(asked: GateOptions): Again<GateOptions> {
+export function gateAgain(asked: GateOptions): Again<GateOptions> {
   return (changes) => {
     const options = { ...asked, ...changes };
     const { workloads, selector, toWorkload, reserveOnly, abort, evict, sameLocks, ignoreNotFound } = options;

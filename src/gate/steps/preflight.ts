@@ -40,7 +40,7 @@ export function noPolicy(workload: Workload, objection: string | undefined): Gat
   });
 }
 
-export interface Ground {
+export interface Preflight {
   view: GateView;
   /** Every Pod in the namespace. */
   neighbours: Pod[];
@@ -50,7 +50,7 @@ export interface Ground {
   options: GateOptions;
 }
 
-type Check = (ground: Ground, workload: Workload) => GateRefusal | undefined;
+type Check = (subject: Preflight, workload: Workload) => GateRefusal | undefined;
 
 const inMigration: Check = ({ marked }, workload) => {
   const lock = marked.find((it) => migrationMarker(it)?.role !== "sealed");
@@ -128,12 +128,12 @@ function running({ workloads }: GateView, pods: Pod[]): Pod[] {
   return pods.filter((pod) => !hasTerminated(pod) && workloads.some((workload) => isPodOf(workload, pod)));
 }
 
-export function preflight(ground: Ground): GateRefusal[] {
-  const { stored, isImagined, workloads } = ground.view;
+export function preflight(subject: Preflight): GateRefusal[] {
+  const { stored, hasNoGate, workloads } = subject.view;
   const isStanding = stored !== undefined && stored.gate.stage !== "lifted";
-  const ofNewGate = isStanding || isImagined ? [] : [twoRevisions, perNode, offLimits, namesake, noToken, tooManyPods];
+  const ofNewGate = isStanding || hasNoGate ? [] : [twoRevisions, perNode, offLimits, namesake, noToken, tooManyPods];
   const checks = [...(isStanding ? [] : [inMigration, returnsToSeal]), ...ofNewGate];
-  return checks.flatMap((check) => check(ground, workloads[0]) ?? []);
+  return checks.flatMap((check) => check(subject, workloads[0]) ?? []);
 }
 
 export function rightsToGate({ namespace }: Workload, name: string): Right[] {

@@ -1,39 +1,28 @@
 /** What a gate should say next, short of letting another revision in. */
 
-import type { GatedLock } from "../../lock/gate.ts";
 import type { GatePod } from "../../safety/gate-ledger.ts";
 import { settledAtMs } from "../../safety/gate-ledger.ts";
-import { entryOf, hasEndedForGood, listPods, mayLead } from "../../safety/gate-pods.ts";
+import { couldHaveLed, entryOf, hasEndedForGood, listPods } from "../../safety/gate-pods.ts";
 import { type GateUpdate, NO_REVISION } from "./acts.ts";
+import type { GateState } from "./state.ts";
 import type { GateFacts } from "./view.ts";
 import { hasAlivePods, isLost } from "./wanted.ts";
 
-interface Wishes {
-  pods: readonly GatePod[];
-  locks: GatedLock[];
-  /** The Pods of every other revision are to be shut out. */
-  handOverTo?: string;
-}
-
 /** The stage that the gate should be in for `wanted` to lead, and each Pod's rights in it. */
-export function updateFor(
-  { pods, locks, handOverTo }: Wishes,
-  wanted: string | undefined,
-  moment: GateFacts,
-): GateUpdate {
-  const { gate, view } = moment;
-  const isStillSetting = gate.stage === "setting" && view.listedAtMs < settledAtMs(moment);
+export function updateFor({ pods, locks, phase }: GateState, wanted: string | undefined, now: GateFacts): GateUpdate {
+  const { gate, view } = now;
+  const isStillSetting = gate.stage === "setting" && view.listedAtMs < settledAtMs(now);
   const isJustSet = gate.stage === "setting" && !isStillSetting;
-  const isOvertaken = isJustSet && hasMovedOn(pods, moment);
+  const isOvertaken = isJustSet && hasMovedOn(pods, now);
   const isOpen = isJustSet ? !isOvertaken : wanted === gate.revision;
   const stage = isStillSetting ? "setting" : isOpen ? "open" : "closing";
   const rightsOf = (pod: GatePod) => ({
-    mayLead: mayLead(pod, gate) || (stage === "open" && pod.isPresent && pod.revision === gate.revision),
+    mayLead: couldHaveLed(pod, gate) || (stage === "open" && pod.isPresent && pod.revision === gate.revision),
     shut:
-      (stage === "closing" && (isLost(pod, moment) || (handOverTo !== undefined && pod.revision !== handOverTo))) ||
-      (entryOf(pod, gate)?.shut && isLost(pod, moment)),
+      (stage === "closing" && (isLost(pod, now) || (phase.at === "hand-over" && pod.revision !== phase.to))) ||
+      (entryOf(pod, gate)?.shut && isLost(pod, now)),
   });
-  const update = { stage, pods: listPods(pods, moment, rightsOf), locks, workloads: gate.workloads } as const;
+  const update = { stage, pods: listPods(pods, now, rightsOf), locks, workloads: gate.workloads } as const;
   return isOvertaken ? { ...update, revision: NO_REVISION } : update;
 }
 

@@ -8,7 +8,7 @@ import type { GateLedger, GateReadings } from "../../safety/gate-ledger.ts";
 import type { GateOptions } from "./options.ts";
 
 /** The locks around a workload. Whose they are is a guess, which may hold an upgrade up but never lets a Pod in. */
-export interface Survey {
+export interface LockSurvey {
   atMs: number;
   /** It covered every namespace. */
   isWhole: boolean;
@@ -26,7 +26,7 @@ export interface GateView extends GateReadings {
   /** The UIDs of the Pods that were meant to run in our last list. */
   aliveInList: string[];
   details: (WorkloadDetails | undefined)[];
-  survey: Survey;
+  survey: LockSurvey;
   /** By `workloadKey`, the locks that the server would not let us open. */
   unopenable: ReadonlySet<string>;
 }

@@ -1,6 +1,6 @@
 /** Guesses about a rollout: which revision should lead, and when it is over. They decide when to ask for a permit. */
 
-import { isAlive, isRunning, type Pod, runningForMs } from "../../lock/pod.ts";
+import { isMeantToRun, isRunning, type Pod, runningForMs } from "../../lock/pod.ts";
 import { STALL_MS } from "../../lock/rollout.ts";
 import type { GatePod } from "../../safety/gate-ledger.ts";
 import { gateSilenceMs, mayHoldForLife } from "../../safety/gate-ledger.ts";
@@ -22,17 +22,17 @@ export function isChanged({ gate, view }: GateFacts): boolean {
 }
 
 /** One revision is left, and no controller is about to make a Pod of another. */
-export function isAtRest(pods: readonly GatePod[], moment: GateFacts): boolean {
-  const rollouts = moment.view.details.map((details) => details?.rollout ?? "done");
+export function isAtRest(pods: readonly GatePod[], now: GateFacts): boolean {
+  const rollouts = now.view.details.map((details) => details?.rollout ?? "done");
   if (new Set(alive(pods).map(({ revision }) => revision)).size > 1 || rollouts.includes("unseen")) return false;
   // One that was paused, or short of Pods, before we came must not hold us up.
-  const isStill = !isChanged(moment) && pods.every((pod) => !pod.isPresent || !pod.last?.terminating);
+  const isStill = !isChanged(now) && pods.every((pod) => !pod.isPresent || !pod.last?.terminating);
   return isStill || rollouts.every((rollout) => rollout === "done");
 }
 
 /** The revision of a Pod that has long been waiting, unready, outside the gate. It may need a lock to be Ready. */
-export function stalledRevision(pods: readonly GatePod[], moment: GateFacts, mayEvict: boolean): string | undefined {
-  const { gate, facts } = moment;
+export function stalledRevision(pods: readonly GatePod[], now: GateFacts, mayEvict: boolean): string | undefined {
+  const { gate, facts } = now;
   // operator-lib exits when it is denied, but so does a broken version. There `--evict` is the user's word.
   const keepsExiting = (pod: Pod) =>
     mayEvict && pod.containers.some(({ restarts }) => restarts > 1) && facts.serverNowMs - pod.createdMs >= STALL_MS;
@@ -44,22 +44,22 @@ export function stalledRevision(pods: readonly GatePod[], moment: GateFacts, may
     ({ revision, last, runningSinceMs }) =>
       revision === newest && !last.ready && (hasWaited(last, runningSinceMs) || keepsExiting(last)),
   );
-  const isOldLeaving = pods.some((pod) => pod.isPresent && pod.last?.terminating && !isLost(pod, moment));
+  const isOldLeaving = pods.some((pod) => pod.isPresent && pod.last?.terminating && !isLost(pod, now));
   return isStalled && newest !== gate.revision && !isOldLeaving ? newest : undefined;
 }
 
 /** No kubelet is going to tell us that it has stopped. */
 export function isLost({ isPresent, last, tracked }: GatePod, { facts }: GateFacts): boolean {
   if (!isPresent || !last) return true;
-  return !isAlive(last) && (last.isFailedByGC || facts.pods.isNodeReady(tracked.node) === false);
+  return !isMeantToRun(last) && (last.isFailedByGC || facts.pods.isNodeReady(tracked.node) === false);
 }
 
 /** `isUnderWay`: they have been shut out already, so what time is left had better go to the proof. */
-export function whyNotDepose(old: readonly GatePod[], moment: GateFacts, isUnderWay: boolean): Restraint | undefined {
-  const { view, facts, options, locks } = moment;
+export function whyNotDepose(old: readonly GatePod[], now: GateFacts, isUnderWay: boolean): Restraint | undefined {
+  const { view, facts, options, locks } = now;
   if (view.survey.unplaced.length > 0 || (locks.length === 0 && !view.survey.isWhole)) return "untraced";
-  if (!options.evict && old.some((pod) => pod.isPresent && mayHoldForLife(pod, moment))) return "needs-evict";
+  if (!options.evict && old.some((pod) => pod.isPresent && mayHoldForLife(pod, now))) return "needs-evict";
   if (old.some(({ tracked }) => facts.evictions.get(tracked.uid)?.blocked)) return "eviction-blocked";
-  if (!Number.isFinite(gateSilenceMs(moment))) return "no-duration";
-  return !isUnderWay && facts.nowMs + gateSilenceMs(moment) > facts.deadlineMs ? "out-of-time" : undefined;
+  if (!Number.isFinite(gateSilenceMs(now))) return "no-duration";
+  return !isUnderWay && facts.nowMs + gateSilenceMs(now) > facts.deadlineMs ? "out-of-time" : undefined;
 }

@@ -1,19 +1,20 @@
 /** Whose lock it is, where its holder does not say. */
 
-import { holderApp, type User } from "../../diagnose/rules/scene.ts";
-import { podOf } from "../../lock/holder.ts";
+import { podOf, workloadOf } from "../../lock/holder.ts";
 import { sameRef } from "../../lock/object.ts";
 import type { Workload } from "../../lock/pod.ts";
 import { isLed, type LockReport } from "../../lock/report.ts";
+import { isWorkloadOf } from "../../lock/rollout.ts";
 import type { App, PodIndex } from "./pod-index.ts";
+import { ownerOf } from "./pod-index.ts";
 import { isWrittenBy, likelyUsers } from "./users.ts";
 
-export function guessUsers(report: LockReport, index: PodIndex): User[] {
+export function guessUsers(report: LockReport, index: PodIndex): LockUser[] {
   const { lock, holder } = report;
   const known = holderApp(report);
   if (known) return [{ workload: known, by: "holder" }];
   if (isLed(report) || lock.marker) return [];
-  const user = ({ kind, namespace, name }: App, by: User["by"]) => ({ workload: { kind, namespace, name }, by });
+  const user = ({ kind, namespace, name }: App, by: LockUser["by"]) => ({ workload: { kind, namespace, name }, by });
   const named = likelyUsers(lock, index).map((app) => user(app, isWrittenBy(lock, app.names) ? "manager" : "name"));
   if (named.length > 0) return named;
 
@@ -45,6 +46,33 @@ export function unplacedNear(workload: Workload, reports: LockReport[], index: P
   });
 }
 
-export function isUser(workload: Workload, users: User[]): boolean {
+export function isUser(workload: Workload, users: LockUser[]): boolean {
   return users.some((user) => sameRef(user.workload, workload));
 }
+
+/** A workload that a lock belongs to, and how we know. From `manager` on, these are guesses. */
+export interface LockUser {
+  workload: Workload;
+  by: "holder" | "inquiry" | "manager" | "name" | "namespace";
+}
+
+export function holderWorkload({ holder }: LockReport): Workload | undefined {
+  return holder && workloadOf(holder);
+}
+
+/** The same, where a Pod with no controller stands for itself. */
+export function holderApp(report: LockReport): Workload | undefined {
+  const pod = podOf(report.holder);
+  return pod ? ownerOf(pod) : holderWorkload(report);
+}
+
+/** Whether the workload holds the lock, held it last, or is being migrated from or to it. */
+export function isLockOf(workload: Workload, report: LockReport): boolean {
+  const [holding, rollout] = [holderWorkload(report), report.lock.marker?.rollout];
+  return (
+    (holding !== undefined && sameRef(holding, workload)) || (rollout !== undefined && isWorkloadOf(rollout, workload))
+  );
+}
+
+/** What `locksAround` has not seen, if our rights end at one namespace. */
+export const ELSEWHERE = "the locks in other namespaces";

@@ -6,7 +6,7 @@
 import type { Holder } from "../../lock/holder.ts";
 import { hostnamesOf, hostOf, isGeneratedName, isPerProcess } from "../../lock/identity.ts";
 import { type Lock, mainPart } from "../../lock/lock.ts";
-import { type Container, isAlive, type Pod } from "../../lock/pod.ts";
+import { type Container, isMeantToRun, type Pod } from "../../lock/pod.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import { type App, PodIndex } from "./pod-index.ts";
 import { bestFits, isWrittenBy, namedApps, phrasesOf } from "./users.ts";
@@ -89,7 +89,7 @@ export function startedAs(pod: Pod, startedMs: number): { containers: Container[
 export function mayHaveStartedUnseen(pod: Pod, startedMs: number): boolean {
   const isAwaited = ({ state, programs }: Container) => state === "waiting" && isProvisioner(programs);
   const wasPlaced = pod.node !== undefined && pod.createdMs <= startedMs;
-  return wasPlaced && isAlive(pod) && (pod.containers.length === 0 || pod.containers.some(isAwaited));
+  return wasPlaced && isMeantToRun(pod) && (pod.containers.length === 0 || pod.containers.some(isAwaited));
 }
 
 function byStartTime(lock: Lock, identity: string, index: PodIndex): Suspects | undefined {
@@ -126,7 +126,7 @@ function byPodName({ namespace }: Lock, { identity, pod: found }: Holder, index:
 
 function byAddress(lock: Lock, identity: string, index: PodIndex): Suspects | undefined {
   const address = addressIn(identity);
-  const pods = address ? index.at(address).filter(isAlive) : [];
+  const pods = address ? index.at(address).filter(isMeantToRun) : [];
   const [first] = pods;
   if (!first) return undefined;
   const node = first.hostname === undefined ? first.node : undefined;

@@ -3,7 +3,7 @@
 import { groupBy, uniqueBy } from "../../lock/groups.ts";
 import { hostnamesOf } from "../../lock/identity.ts";
 import { keyOf } from "../../lock/object.ts";
-import { isAlive, type Pod, type Workload, workloadKey } from "../../lock/pod.ts";
+import { isMeantToRun, type Pod, type Workload, workloadKey } from "../../lock/pod.ts";
 
 /** The Pods of one workload, or the copies of one static Pod. */
 export interface App extends Workload {
@@ -55,7 +55,9 @@ export class PodIndex {
 
   /** Those with a Pod that runs, or is meant to. */
   get apps(): App[] {
-    this.allApps ??= [...groupBy(this.pods.filter(isAlive), (pod) => workloadKey(ownerOf(pod))).values()].map(appOf);
+    this.allApps ??= [...groupBy(this.pods.filter(isMeantToRun), (pod) => workloadKey(ownerOf(pod))).values()].map(
+      appOf,
+    );
     return this.allApps;
   }
 

@@ -1,8 +1,8 @@
 /** The one Pod that leads, or why there is no such answer. */
 
-import type { Subject } from "../../diagnose/rules/problem.ts";
 import { uniqueBy } from "../../lock/groups.ts";
 import { describeHolder, podOf } from "../../lock/holder.ts";
+import type { Subject } from "../../lock/object.ts";
 import { nameOf } from "../../lock/object.ts";
 import type { Pod } from "../../lock/pod.ts";
 import { isLed, type LockReport } from "../../lock/report.ts";

@@ -4,7 +4,7 @@
  */
 
 import { holderOf, migrationMarker } from "../../lock/lock.ts";
-import { isAlive } from "../../lock/pod.ts";
+import { isMeantToRun } from "../../lock/pod.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import { type Effect, isWrite, type Step, UPGRADE_WAIT, type Wait, waitFor } from "../../runtime/steps/effects.ts";
 import type { Halt, Halted } from "../../runtime/steps/ends.ts";
@@ -141,7 +141,7 @@ function hasFailedEarly({ handovers, hasTurned }: Migration, facts: MigrationFac
 function isRollingOut({ handovers, asked }: Migration, { upgrade, pods }: MigrationFacts): boolean {
   const changed = (hasUpgradeEnded(upgrade) && upgrade.changed) || [];
   const rollouts = [...handovers.flatMap(({ rollout }) => rollout ?? []), ...changed];
-  const hasNewPods = rollouts.some((rollout) => podsOn("new", rollout, pods).some(isAlive));
+  const hasNewPods = rollouts.some((rollout) => podsOn("new", rollout, pods).some(isMeantToRun));
   return hasNewPods && !asked.reserveOnly && !asked.abort;
 }
 

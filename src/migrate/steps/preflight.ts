@@ -25,8 +25,8 @@ import {
   unreadableRecord,
 } from "../../runtime/steps/refusals.ts";
 import { fenceTrials, openTrials, type Trial } from "../../runtime/steps/rehearsal.ts";
+import { guessHolder } from "../../safety/leader.ts";
 import { currentLeader, type LockHistory, unproved } from "../../safety/ledger.ts";
-import { guessHolder } from "../../safety/lookup.ts";
 import { isSealed } from "../../safety/permit.ts";
 import { watchedSilenceMs } from "../../safety/proof.ts";
 import { isWorthWatching } from "../../safety/stopped.ts";

@@ -6,8 +6,8 @@ import { isLeaving, isRunning, type Pod } from "../../lock/pod.ts";
 import { sideOf } from "../../lock/rollout.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
+import { guessHolder } from "../../safety/leader.ts";
 import { currentLeader, type LockHistory } from "../../safety/ledger.ts";
-import { guessHolder } from "../../safety/lookup.ts";
 import { podsOn } from "./rollout-sides.ts";
 
 /** A controller takes less than this to act on a change, or to replace a Pod. */

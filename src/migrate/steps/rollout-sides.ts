@@ -7,13 +7,12 @@ import { podOf, workloadOf } from "../../lock/holder.ts";
 import { migrationMarker } from "../../lock/lock.ts";
 import type { Rollout } from "../../lock/marker.ts";
 import { sameRef } from "../../lock/object.ts";
-import { hasEnded, isPodOf, type Pod, type Workload } from "../../lock/pod.ts";
+import { hasFinalPhase, isPodOf, type Pod, type Workload } from "../../lock/pod.ts";
 import { namespacesOf, reverse, sideOf } from "../../lock/rollout.ts";
 import type { Locks } from "../../runtime/steps/facts.ts";
-import { MAX_PODS_IN_MARKER } from "../../safety/leader.ts";
+import type { PodLookup } from "../../safety/evidence.ts";
+import { guessHolder, MAX_PODS_IN_MARKER, ownPods } from "../../safety/leader.ts";
 import { currentLeader, type LockHistory } from "../../safety/ledger.ts";
-import type { PodLookup } from "../../safety/lookup.ts";
-import { guessHolder, ownPods } from "../../safety/lookup.ts";
 import type { UpgradeFlags } from "./options.ts";
 
 /** The rollout that an earlier run stored on either lock, as seen in this move's direction. */
@@ -57,7 +56,7 @@ export function chooseRollout(locks: Locks, workload: Workload, flags: UpgradeFl
     return { ...stored.rollout, toWorkload: toWorkload ?? stored.rollout.toWorkload };
   }
   const successor = leaderPod(target, lookup);
-  const pods = lookup.podsIn([workload.namespace]).filter((pod) => isOfWorkload(pod) && !hasEnded(pod));
+  const pods = lookup.podsIn([workload.namespace]).filter((pod) => isOfWorkload(pod) && !hasFinalPhase(pod));
   const old = pods.filter(({ revision }) => (leader ? revision === leader.revision : revision !== successor?.revision));
   // Rolling back an upgrade that replaced the workload brings the replaced one back.
   const replaced = stored && !sameRef(stored.rollout.workload, workload) ? stored.rollout.workload : undefined;
@@ -73,7 +72,7 @@ export function chooseRollout(locks: Locks, workload: Workload, flags: UpgradeFl
 
 /** The rollout of a workload whose leader we do not know. All of `pods` are from before it. */
 export function rolloutFrom(workload: Workload, pods: Pod[]): Rollout {
-  const old = pods.filter((pod) => isPodOf(workload, pod) && !hasEnded(pod));
+  const old = pods.filter((pod) => isPodOf(workload, pod) && !hasFinalPhase(pod));
   const oldRevisions = [...new Set(old.map(({ revision }) => revision))];
   return { workload, oldRevisions, oldPods: old.slice(0, MAX_PODS_IN_MARKER).map(({ name }) => name), reversed: false };
 }
@@ -97,14 +96,14 @@ export function withSuccessorAsNew(rollout: Rollout, successor: Pod | undefined)
 }
 
 export function podsOn(side: "old" | "new", rollout: Rollout, lookup: PodLookup): Pod[] {
-  return lookup.podsIn(namespacesOf(rollout)).filter((pod) => !hasEnded(pod) && sideOf(pod, rollout) === side);
+  return lookup.podsIn(namespacesOf(rollout)).filter((pod) => !hasFinalPhase(pod) && sideOf(pod, rollout) === side);
 }
 
 /** Whether a Pod that could lead under the source is still there. */
 export function hasOldPods(source: LockHistory, rollout: Rollout | undefined, lookup: PodLookup): boolean {
   if (rollout) return podsOn("old", rollout, lookup).some(({ terminating }) => !terminating);
   const deposed = source.opening?.deposed.flatMap(({ identity }) => podOf(lookup.holder(source.lock, identity)) ?? []);
-  return deposed?.some((pod) => !hasEnded(pod)) === true;
+  return deposed?.some((pod) => !hasFinalPhase(pod)) === true;
 }
 
 /** An old Pod remains, or a new one is Ready and leaves the target alone, as it would if the upgrade kept its lock. */

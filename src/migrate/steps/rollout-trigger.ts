@@ -8,9 +8,9 @@ import { containerKey, isLeaving, isRunning } from "../../lock/pod.ts";
 import { STALL_MS } from "../../lock/rollout.ts";
 import { UPGRADE_WAIT, type Wait, waitFor } from "../../runtime/steps/effects.ts";
 import { type Facts, hasUpgradeEnded } from "../../runtime/steps/facts.ts";
+import type { PodLookup } from "../../safety/evidence.ts";
+import { guessHolder, livePodOf, ownPods } from "../../safety/leader.ts";
 import { currentLeader, type LockHistory, silenceNeededMs } from "../../safety/ledger.ts";
-import type { PodLookup } from "../../safety/lookup.ts";
-import { guessHolder, livePodOf, ownPods } from "../../safety/lookup.ts";
 import { watchedSilenceMs } from "../../safety/proof.ts";
 import { podsOn } from "./rollout-sides.ts";
 

@@ -1,10 +1,10 @@
 /** How sentences name leaders and locks. */
 
 import { describeHolder, type Holder, placeOf } from "../../lock/holder.ts";
+import { podNameOf } from "../../lock/marker.ts";
 import type { ObjectRef } from "../../lock/object.ts";
 import { nameOf, sameName } from "../../lock/object.ts";
 import { formatSpan } from "../../lock/time.ts";
-import { podNameOf } from "../../safety/certainty.ts";
 import type { PossibleLeader } from "../../safety/ledger.ts";
 import type { Succession } from "./outcome.ts";
 

@@ -8,12 +8,12 @@ export interface Advice {
   command?: string[];
 }
 
-export interface Finding {
+export interface Remark {
   message: string;
   advice: Advice[];
 }
 
-export function finding(message: string, ...advice: Advice[]): Finding {
+export function remark(message: string, ...advice: Advice[]): Remark {
   return { message, advice };
 }
 
@@ -47,24 +47,28 @@ export type Status =
 
 export interface Ending {
   status: Status;
-  findings: Finding[];
+  remarks: Remark[];
 }
 
 export function ending(status: Status, message: string, ...advice: Advice[]): Ending {
-  return { status, findings: [finding(message, ...advice)] };
+  return { status, remarks: [remark(message, ...advice)] };
 }
 
-/** Who led under `source`, and who leads under `target`. In a release the two are one lock. */
-export interface Succession {
-  source: LockId;
-  target: LockId;
+/** Who led, who leads, and the gap between them. */
+export interface LeaderChange {
   previous: Holder | undefined;
-  proof: ProofKind | undefined;
   successor: Holder | undefined;
   /** From the last sign of the old leader, or the start of this run, until we saw the successor. */
   leaderlessMs: number | undefined;
   /** Nobody led when this run began, so the real gap is longer. */
   wasLeaderless?: boolean;
+}
+
+/** From `source` to `target`. In a release the two are one lock. */
+export interface Succession extends LeaderChange {
+  source: LockId;
+  target: LockId;
+  proof: ProofKind | undefined;
 }
 
 export interface Outcome extends Ending {

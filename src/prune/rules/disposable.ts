@@ -7,7 +7,7 @@ import type { LockReport } from "../../lock/report.ts";
 import { DAY_MS } from "../../lock/time.ts";
 import { renewalAgeMs } from "../../lock/verdict.ts";
 import { counted } from "../../output/words/grammar.ts";
-import { type Ending, type Finding, finding } from "../../output/words/outcome.ts";
+import { type Ending, type Remark, remark } from "../../output/words/outcome.ts";
 
 /** Besides the record, Istio keeps its holder's revision here. */
 const RECORD_ANNOTATIONS = [ELECTION_ANNOTATION, "leader.istio.io/holder-key"];
@@ -41,9 +41,9 @@ export function abandonedAmong(reports: LockReport[], serverNowMs: number, older
 }
 
 /** A free lock may be in use, by a program that leads only now and then. So deleting those takes a flag. */
-export function freeLocksNote(count: number, scope: PruneScope): Finding {
+export function freeLocksNote(count: number, scope: PruneScope): Remark {
   const command = pruneCommand({ ...scope, includesFree: true }).filter((word) => word !== "--yes");
-  return finding(`left out: ${counted(count, "lock")} with no holder, and unused for as long`, {
+  return remark(`left out: ${counted(count, "lock")} with no holder, and unused for as long`, {
     purpose: "to include them",
     command,
   });
@@ -94,17 +94,17 @@ export function pruneEnding(doomed: Leftover[], scope: PruneScope, isDryRun: boo
   const count = counted(doomed.length, "lock");
   const having = (wanted: Fate) => doomed.filter(({ fate }) => fate === wanted).length;
   const spared = doomed.flatMap(({ report: { lock }, why }) =>
-    why ? finding(`${nameOf(lock)} in ${lock.namespace} was not deleted: ${why}`) : [],
+    why ? remark(`${nameOf(lock)} in ${lock.namespace} was not deleted: ${why}`) : [],
   );
   const total = `deleted ${having("deleted")} of ${count}`;
   const command = pruneCommand(scope);
-  if (having("failed") > 0) return { status: "failed", findings: [...spared, finding(total)] };
+  if (having("failed") > 0) return { status: "failed", remarks: [...spared, remark(total)] };
   if (isDryRun) {
-    const preview = finding(`${count} would be deleted; nothing was changed`, { purpose: "to delete", command });
-    return { status: "dry-run", findings: [...spared, preview] };
+    const preview = remark(`${count} would be deleted; nothing was changed`, { purpose: "to delete", command });
+    return { status: "dry-run", remarks: [...spared, preview] };
   }
-  if (having("would-delete") === 0) return { status: "pruned", findings: [...spared, finding(total)] };
-  return { status: "unfinished", findings: [finding(`stopped early: ${total}`, { purpose: "to go on", command })] };
+  if (having("would-delete") === 0) return { status: "pruned", remarks: [...spared, remark(total)] };
+  return { status: "unfinished", remarks: [remark(`stopped early: ${total}`, { purpose: "to go on", command })] };
 }
 
 function pruneCommand({ namespace, labelSelector, olderThanMs, includesFree }: PruneScope): string[] {

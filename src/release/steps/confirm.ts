@@ -8,7 +8,7 @@ import type { Facts } from "../../runtime/steps/facts.ts";
 import { noteSuccessor } from "../../runtime/steps/successor.ts";
 import type { LockHistory } from "../../safety/ledger.ts";
 import { stopPreferring, wishWords } from "./placement.ts";
-import type { Release, ReleaseStep } from "./release.ts";
+import type { Release, ReleaseStep } from "./state.ts";
 
 export function confirm(
   before: Release,

@@ -1,14 +1,15 @@
 /** Frees several locks side by side. Each takes its own steps; they share the first write, and the eviction of a Pod. */
 
 import { holderOf } from "../../lock/lock.ts";
-import { hasEnded, type Pod } from "../../lock/pod.ts";
+import { hasFinalPhase, type Pod } from "../../lock/pod.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import { type Effect, isChange, type Step, type Wait } from "../../runtime/steps/effects.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
 import { podToEvict } from "../../safety/eviction.ts";
 import { currentLeader } from "../../safety/ledger.ts";
 import { isPreferring } from "./placement.ts";
-import { type Release, type ReleaseEnd, stepRelease } from "./release.ts";
+import { stepRelease } from "./release.ts";
+import type { Release, ReleaseEnd } from "./state.ts";
 
 /** A renewal can still be on its way when its Pod is reported to have ended. */
 const LAST_RENEWAL_MS = 3 * SECOND_MS;
@@ -121,7 +122,7 @@ function outlives({ first }: Release, podEndedMs: number | undefined, facts: Fac
 
 function isOver(pod: Pod, { pods }: Facts): boolean {
   const current = pods.history(pod)?.current;
-  return current?.uid !== pod.uid || hasEnded(current);
+  return current?.uid !== pod.uid || hasFinalPhase(current);
 }
 
 /** An evicted holder may release its locks at once, so every preference is in place first. */

@@ -24,23 +24,23 @@ const SHORTEST_MS = 5 * SECOND_MS;
 const LONGEST_MS = 3 * MINUTE_MS;
 
 /** `--to`, `--node`, or else `--force`, which only prefers another Pod and is content with any. */
-export type Wish = { for: "pod"; pod: Pod } | { for: "another-node"; node: string } | { for: "another-pod" };
+export type SuccessorChoice = { for: "pod"; pod: Pod } | { for: "another-node"; node: string } | { for: "another-pod" };
 
 /** A wish that the admission policy can enforce on one lock. */
-export interface Choice {
-  wish: Wish;
+export interface EnforcedChoice {
+  wish: SuccessorChoice;
   preference: Preference;
 }
 
 /** `peers` are the Pods of the holder's workload. */
-export function choiceFor(wish: Wish, lock: Lock, likelyPod: Pod | undefined, peers: Pod[]): Choice {
+export function choiceFor(wish: SuccessorChoice, lock: Lock, likelyPod: Pod | undefined, peers: Pod[]): EnforcedChoice {
   if (wish.for === "pod") return { wish, preference: onlyPod(wish.pod) };
   const identity = holderOf(lock) || (lock.marker?.displaced[0]?.identity ?? "");
   const holder = notHolder(identity, likelyPod);
   return { wish, preference: wish.for === "another-node" ? notOnNode(wish.node, holder, peers) : holder };
 }
 
-export function isAskedFor(choice: Choice | undefined): choice is Choice {
+export function isAskedFor(choice: EnforcedChoice | undefined): choice is EnforcedChoice {
   return choice !== undefined && choice.wish.for !== "another-pod";
 }
 
@@ -49,12 +49,12 @@ export function preferenceLastsMs({ durationS = DEFAULT_DURATION_S }: LockHistor
   return Math.min(Math.max(durationS * SECOND_MS, SHORTEST_MS), LONGEST_MS);
 }
 
-export function timed({ preference }: Choice, history: LockHistory, serverNowMs: number): TimedPreference {
+export function timed({ preference }: EnforcedChoice, history: LockHistory, serverNowMs: number): TimedPreference {
   return lasting(preference, serverNowMs, preferenceLastsMs(history));
 }
 
 /** For an unfenced lock, which its holder may release at any moment. Nothing if the preference stands and is fresh. */
-export function keepPreferring(choice: Choice | undefined, history: LockHistory, serverNowMs: number): Write[] {
+export function keepPreferring(choice: EnforcedChoice | undefined, history: LockHistory, serverNowMs: number): Write[] {
   const { lock } = history;
   const { object } = lock.parts[0];
   if (!isAskedFor(choice) || !object) return [];
@@ -66,7 +66,7 @@ export function keepPreferring(choice: Choice | undefined, history: LockHistory,
   return isFresh ? [] : [{ kind: "mark", why: "prefer", lock, object, marks: withPreference({}, preference) }];
 }
 
-export function stopPreferring(choice: Choice | undefined, { lock }: LockHistory): Write[] {
+export function stopPreferring(choice: EnforcedChoice | undefined, { lock }: LockHistory): Write[] {
   const { object } = lock.parts[0];
   if (!choice || !object || !readPreference(object)) return [];
   return [{ kind: "mark", why: "unprefer", lock, object, marks: withPreference({}, undefined) }];
@@ -77,7 +77,7 @@ export function isPreferring(effect: Effect): boolean {
 }
 
 /** Whom we wait for, and the rule that lets only them in. */
-export function wishWords(wish: Wish): { awaited: string; rule: string } {
+export function wishWords(wish: SuccessorChoice): { awaited: string; rule: string } {
   if (wish.for === "pod") {
     return { awaited: `pod ${wish.pod.name} to take over`, rule: `let only pod ${wish.pod.name} take over` };
   }
@@ -91,7 +91,11 @@ export function wishWords(wish: Wish): { awaited: string; rule: string } {
 export type Placement = "placed" | "missed" | "unknown";
 
 /** `wasEnforced` says that the successor took the lock while our preference stood, which tells where a trace cannot. */
-export function placementOf(wish: Wish, { previous, successor }: Succession, wasEnforced: boolean): Placement {
+export function placementOf(
+  wish: SuccessorChoice,
+  { previous, successor }: Succession,
+  wasEnforced: boolean,
+): Placement {
   if (wish.for === "another-pod") return "placed";
   if (!successor) return "unknown";
   const isRight = isWished(wish, successor);
@@ -100,7 +104,7 @@ export function placementOf(wish: Wish, { previous, successor }: Succession, was
   return wasEnforced ? "placed" : "unknown";
 }
 
-function isWished(wish: Exclude<Wish, { for: "another-pod" }>, holder: Holder): boolean | undefined {
+function isWished(wish: Exclude<SuccessorChoice, { for: "another-pod" }>, holder: Holder): boolean | undefined {
   if (wish.for === "another-node") return holder.node === undefined ? undefined : holder.node !== wish.node;
   const pod = podOf(holder);
   if (pod) return sameName(pod, wish.pod);

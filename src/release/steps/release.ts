@@ -3,9 +3,8 @@
 import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
 import { exists, holderOf, type Lock, migrationMarker } from "../../lock/lock.ts";
 import { nameOf } from "../../lock/object.ts";
-import type { Pod } from "../../lock/pod.ts";
 import { SECOND_MS } from "../../lock/time.ts";
-import type { Effect, Step } from "../../runtime/steps/effects.ts";
+import type { Effect } from "../../runtime/steps/effects.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
 import { markerFor, proofWait, renewalWait, upkeep } from "../../runtime/steps/fences.ts";
 import {
@@ -17,58 +16,22 @@ import {
   ownerMayRun,
   unreadableRecord,
 } from "../../runtime/steps/refusals.ts";
-import { notePrevious, type SuccessorTracker } from "../../runtime/steps/successor.ts";
+import { notePrevious } from "../../runtime/steps/successor.ts";
 import { podToEvict } from "../../safety/eviction.ts";
+import { ownPods } from "../../safety/leader.ts";
 import { currentLeader, type LockHistory, provedByMs, silenceNeededMs, unproved } from "../../safety/ledger.ts";
-import { ownPods } from "../../safety/lookup.ts";
 import { isPermit, mayOpen, type Permit } from "../../safety/permit.ts";
 import { lingerMs } from "../../safety/proof.ts";
 import { isWorthWatching } from "../../safety/stopped.ts";
 import { confirm } from "./confirm.ts";
 import type { ReleaseOptions } from "./options.ts";
-import { type Choice, isAskedFor, isPreferring, keepPreferring, stopPreferring, timed } from "./placement.ts";
+import { isAskedFor, isPreferring, keepPreferring, stopPreferring, timed } from "./placement.ts";
 import type { ReleaseRefusal } from "./refusals.ts";
 import { deposeMs, evictionBlocked, inMigration, noChoice, renewing, staticPod } from "./refusals.ts";
+import type { Release, ReleaseEnd, ReleasePhase, ReleaseStep } from "./state.ts";
 
 /** What a release takes besides the silence and the wait for a successor. */
 const MARGIN_MS = 5 * SECOND_MS;
-
-export type ReleasePhase =
-  /** Nothing is written. We look for a renewal, or for a proof. */
-  | { at: "watch" }
-  /** The holder's own Pod is evicted, and steps down by itself. A fence would only lengthen the time with no leader. */
-  | { at: "step-down" }
-  | { at: "prove" }
-  | { at: "open" }
-  /** Until `preferredUntilMs`, our preference kept some standbys out. */
-  | { at: "confirm"; sinceMs: number; isOurDoing: boolean; preferredUntilMs?: number };
-
-export interface Release {
-  readonly phase: ReleasePhase;
-  readonly options: ReleaseOptions;
-  /** The lock as the user saw it. We never depose a holder that came after. */
-  readonly first: Lock;
-  /** The UID of the Pod that we evicted from a timed lock, or found terminating. */
-  readonly evicted?: string;
-  /** Our guess at the holder's Pod, from before the run. No proof rests on it, and it is never evicted for that. */
-  readonly likelyPod?: Pod;
-  readonly choice?: Choice;
-  /** We stored the preference ahead of the opening. */
-  readonly hasPreferred?: boolean;
-  /** The successor took the lock while our preference stood. */
-  readonly wasEnforced?: boolean;
-  readonly tracker: SuccessorTracker;
-}
-
-export type ReleaseEnd =
-  | { how: "free" | "replaced" }
-  /** The Pod that `--to` names leads already. */
-  | { how: "in-place" }
-  | { how: "refused"; refusal: ReleaseRefusal }
-  /** `waitedMs` is for how long no successor came. */
-  | { how: "done"; isOurDoing: boolean; waitedMs?: number };
-
-export type ReleaseStep = Step<Release, ReleaseEnd>;
 
 export function beginRelease(first: Lock, options: ReleaseOptions): Release {
   return { phase: { at: "watch" }, options, first, tracker: {} };

@@ -1,6 +1,6 @@
 /** The ways in which any run can end without finishing, and their words. */
 
-import type { Ending, Finding } from "../../output/words/outcome.ts";
+import type { Ending, Remark } from "../../output/words/outcome.ts";
 import { ending } from "../../output/words/outcome.ts";
 import type { Wait } from "./effects.ts";
 
@@ -22,8 +22,8 @@ export function earlyEnding(end: EarlyEnd, unchanged?: string): Ending {
   return ending("dry-run", `dry run: ${unchanged ?? "nothing was changed"}`);
 }
 
-/** The finding says how things stand, and how to go on. */
-export function haltEnding(halt: Halt, { message, advice }: Finding): Ending {
+/** The remark says how things stand, and how to go on. */
+export function haltEnding(halt: Halt, { message, advice }: Remark): Ending {
   return ending(halt.cause === "error" ? "failed" : "unfinished", `${haltWords(halt)}: ${message}`, ...advice);
 }
 

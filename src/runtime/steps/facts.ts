@@ -2,8 +2,8 @@
 
 import type { Rollout } from "../../lock/marker.ts";
 import type { ObjectRef } from "../../lock/object.ts";
+import type { Evidence } from "../../safety/evidence.ts";
 import type { LockHistory } from "../../safety/ledger.ts";
-import type { Evidence } from "../../safety/lookup.ts";
 
 export type Upgrade = { state: "none" | "pending" | "running" } | EndedUpgrade;
 type EndedUpgrade = Changes & ({ state: "succeeded" } | { state: "failed"; how: string; atMs: number });

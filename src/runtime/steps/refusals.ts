@@ -6,12 +6,12 @@ import { keyOf, nameOf } from "../../lock/object.ts";
 import { formatSpan, MINUTE_MS } from "../../lock/time.ts";
 import { finalizerAdvice } from "../../output/words/commands.ts";
 import { leadersWords, leaderWords } from "../../output/words/names.ts";
-import type { Advice, Finding } from "../../output/words/outcome.ts";
-import { finding } from "../../output/words/outcome.ts";
+import type { Advice, Remark } from "../../output/words/outcome.ts";
+import { remark } from "../../output/words/outcome.ts";
 import { podToEvict } from "../../safety/eviction.ts";
+import { guessHolder, livePodOf, ownPods } from "../../safety/leader.ts";
 import type { LockHistory, PossibleLeader } from "../../safety/ledger.ts";
 import { isFenced, provedByMs, unproved } from "../../safety/ledger.ts";
-import { guessHolder, livePodOf, ownPods } from "../../safety/lookup.ts";
 import { isAbsenceDue } from "../../safety/proof.ts";
 import type { Again } from "./again.ts";
 import type { Facts } from "./facts.ts";
@@ -43,12 +43,12 @@ export function refusal<Options = SharedOptions>(
   return { why, message, waysOn };
 }
 
-export function refusalFinding<Options>({ message, waysOn }: Refusal<Options>, again: Again<Options>): Finding {
+export function refusalRemark<Options>({ message, waysOn }: Refusal<Options>, again: Again<Options>): Remark {
   const advice = waysOn.map(({ purpose, command, changes }) => ({
     purpose,
     command: changes ? again(changes) : command,
   }));
-  return finding(message, ...advice);
+  return remark(message, ...advice);
 }
 
 export const ASSUME = { purpose: "only if you are certain that it has stopped", changes: { assumeStopped: true } };

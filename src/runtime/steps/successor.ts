@@ -4,8 +4,8 @@ import type { Holder } from "../../lock/holder.ts";
 import { holderOf, idOf } from "../../lock/lock.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import type { Succession } from "../../output/words/outcome.ts";
+import { guessHolder } from "../../safety/leader.ts";
 import { currentLeader, type LockHistory, type PossibleLeader } from "../../safety/ledger.ts";
-import { guessHolder } from "../../safety/lookup.ts";
 import type { Facts, Locks } from "./facts.ts";
 
 export interface SuccessorTracker {

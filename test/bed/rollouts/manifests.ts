@@ -17,14 +17,16 @@ export interface App {
   stopDelaySeconds?: number;
   /** Its processes call the server as this service account, with a token that names their Pod. */
   account?: string;
+  /** That token is for this audience, and not for the API server. */
+  audience?: string;
 }
 
 const fromField = (name: string, fieldPath: string) => ({ name, valueFrom: { fieldRef: { fieldPath } } });
 
 /** What the ServiceAccount admission plugin would add, which is off on this plane. */
-const asAccount = (serviceAccountName: string) => ({
+const asAccount = ({ account: serviceAccountName, audience }: App) => ({
   serviceAccountName,
-  volumes: [{ name: "token", projected: { sources: [{ serviceAccountToken: { path: "token" } }] } }],
+  volumes: [{ name: "token", projected: { sources: [{ serviceAccountToken: { path: "token", audience } }] } }],
 });
 
 /** A workload with Kubernetes' default update strategy. */
@@ -54,7 +56,7 @@ export function manifestOf(app: App): Json {
     spec: {
       replicas: kind === "DaemonSet" ? undefined : replicas,
       selector: { matchLabels: labels },
-      template: { metadata: { labels, annotations }, spec: { containers, ...(app.account && asAccount(app.account)) } },
+      template: { metadata: { labels, annotations }, spec: { containers, ...(app.account && asAccount(app)) } },
     },
   };
 }

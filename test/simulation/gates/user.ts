@@ -1,7 +1,7 @@
 /** Runs `migrate WORKLOAD`. */
 
-import { upgradeOutcome } from "../../../src/gate/ending.ts";
-import { upgrade } from "../../../src/gate/run.ts";
+import { gateOutcome } from "../../../src/gate/ending.ts";
+import { runGates } from "../../../src/gate/run.ts";
 import type { Process } from "../process.ts";
 import { hasForLifeLock, type Version } from "../scenario.ts";
 import { type Result, User } from "../user.ts";
@@ -35,11 +35,11 @@ export class GateUser extends User {
       if (scenario.next.readyOnlyAsLeader) asked.timeoutMs += 45_000;
       if (given.reserveOnly) this.reservedBy = runId;
       const command = to && { start: () => this.command(runId, to), stop() {} };
-      const result = await upgrade(env, asked, command);
+      const result = await runGates(env, asked, command);
       const { end } = result;
       if (end.how === "halted" && "thrown" in end.halt) throw end.halt.thrown;
-      for (const { passage } of result.workloads) this.world.count(`gate result: ${passage.end?.how ?? end.how}`);
-      return upgradeOutcome(result, asked);
+      for (const { end: own } of result.workloads) this.world.count(`gate result: ${own?.how ?? end.how}`);
+      return gateOutcome(result, asked);
     });
   }
 

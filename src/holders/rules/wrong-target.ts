@@ -6,7 +6,7 @@ import { nameOf, type ObjectRef } from "../../lock/object.ts";
 import type { Pod } from "../../lock/pod.ts";
 import { sideOf } from "../../lock/rollout.ts";
 import { migrateCommand, type Route } from "../../output/words/commands.ts";
-import { type Finding, finding } from "../../output/words/outcome.ts";
+import { type Remark, remark } from "../../output/words/outcome.ts";
 
 /** A lock that the old version had too, such as another sidecar's, is older than the target. */
 export function isThirdLock(lock: Lock, holder: Pod | undefined, target: Lock, rollout: Rollout): boolean {
@@ -15,12 +15,12 @@ export function isThirdLock(lock: Lock, holder: Pod | undefined, target: Lock, r
   return isNewPod && isNewLock && !lock.marker;
 }
 
-export function wrongTargetFinding(route: Route, third: ObjectRef, isReserved: boolean): Finding {
+export function wrongTargetRemark(route: Route, third: ObjectRef, isReserved: boolean): Remark {
   const [source, target] = [route.source, route.target].map(nameOf);
   const risk = isReserved
     ? `so there are two leaders for as long as the old version holds ${source}`
     : "so --undo would not stop its leader";
-  return finding(
+  return remark(
     `the new version leads under ${nameOf(third)}, and nobody under ${target}: the migration probably named the wrong target, ${risk}`,
     {
       purpose: "to take that migration back",

@@ -5,13 +5,13 @@ import { listed } from "../../output/words/grammar.ts";
 import { leadersWords, lockWords, provingWords } from "../../output/words/names.ts";
 import type { Effect } from "../../runtime/steps/effects.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
+import { ownPods } from "../../safety/leader.ts";
 import { type LockHistory, silenceNeededMs, unproved } from "../../safety/ledger.ts";
-import { ownPods } from "../../safety/lookup.ts";
 import type { Member } from "./group.ts";
 import { isAskedFor, preferenceLastsMs, wishWords } from "./placement.ts";
 
 /** The steps of all `members` as one list, in which a kind of write stands once with all its locks. */
-export function outline(members: Member[], facts: Facts): string[] {
+export function describePlan(members: Member[], facts: Facts): string[] {
   const showsNamespace = new Set(members.map(({ release }) => release.first.namespace)).size > 1;
   const all = members.map((member) => workFor(member, facts));
   const locksOf = (some: Work[]) => listed(some.map(({ history }) => lockWords(history.lock, showsNamespace)));

@@ -7,49 +7,47 @@ import { type Effect, type Step, UPGRADE_WAIT } from "../../runtime/steps/effect
 import type { Facts } from "../../runtime/steps/facts.ts";
 import type { GateAct } from "./acts.ts";
 import { NO_REVISION } from "./acts.ts";
+import { type GateGoal, type GateStep, stepGate } from "./gate.ts";
 import type { GateOptions } from "./options.ts";
-import { type Course, NEW_PASSAGE, type Passage, type PassageEnd, type PassageStep, stepPassage } from "./passage.ts";
+import type { GateState } from "./state.ts";
+import { endOf, handOverTo, UNCLAIMED } from "./state.ts";
 import type { GateView } from "./view.ts";
 import { gateWait, leakWords, revisionWords } from "./words.ts";
 
-export interface GatedUpgrade {
+export interface GateRun {
   readonly options: GateOptions;
-  readonly passages: readonly Passage[];
+  readonly gates: readonly GateState[];
 }
 
-/** With `finished`, each passage says how it ended. */
-export type UpgradeEnd = { how: "finished" | "reserved" | "replaced" };
+/** With `finished`, each state says how it ended. */
+export type GateRunEnd = { how: "finished" | "reserved" | "replaced" };
 
 /** `index` is that of the gate, among those of the run. */
 export type IndexedAct = { index: number; act: GateAct };
 
-export function beginUpgrade(options: GateOptions, views: GateView[]): GatedUpgrade {
-  return { options, passages: views.map(() => NEW_PASSAGE) };
+export function beginGateRun(options: GateOptions, views: GateView[]): GateRun {
+  return { options, gates: views.map(() => UNCLAIMED) };
 }
 
-export function stepUpgrade(
-  before: GatedUpgrade,
-  views: GateView[],
-  facts: Facts,
-): Step<GatedUpgrade, UpgradeEnd, IndexedAct> {
+export function stepGates(before: GateRun, views: GateView[], facts: Facts): Step<GateRun, GateRunEnd, IndexedAct> {
   const { options } = before;
-  const course = courseOf(before, facts);
+  const goal = goalOf(before, facts);
   const steps = views.map((view, index) =>
-    stepPassage(before.passages[index] ?? NEW_PASSAGE, view, facts, { ...course, gateId: `${options.runId}-${index}` }),
+    stepGate(before.gates[index] ?? UNCLAIMED, view, facts, { ...goal, gateId: `${options.runId}-${index}` }),
   );
-  const passages = steps.map(({ state }) => state);
-  const state = { options, passages };
-  const notices = views.flatMap(({ workloads: [workload], isImagined }, index) =>
-    isImagined ? [] : reportsOf(before.passages[index] ?? NEW_PASSAGE, passages[index] ?? NEW_PASSAGE, workload),
+  const gates = steps.map(({ state }) => state);
+  const state = { options, gates };
+  const notices = views.flatMap(({ workloads: [workload], hasNoGate }, index) =>
+    hasNoGate ? [] : reportsOf(before.gates[index] ?? UNCLAIMED, gates[index] ?? UNCLAIMED, workload),
   );
-  if (hasEnded(passages, "replaced")) return { state, effects: notices, end: { how: "replaced" } };
+  if (gates.some((it) => endOf(it)?.how === "replaced")) return { state, effects: notices, end: { how: "replaced" } };
 
   const { upgrade } = facts;
-  const isReady = passages.every(({ setAtMs, end }) => setAtMs !== undefined || end !== undefined);
-  const willRun = upgrade.state === "pending" && !isCalledOff(passages);
+  const isReady = gates.every((it) => it.setAtMs !== undefined || endOf(it));
+  const willRun = upgrade.state === "pending" && !isCalledOff(gates);
   if (upgrade.state !== "running" && !willRun) {
-    if (passages.every(({ end }) => end)) return { state, effects: notices, end: { how: "finished" } };
-    if (options.reserveOnly && isReady && !isCalledOff(passages))
+    if (gates.every(endOf)) return { state, effects: notices, end: { how: "finished" } };
+    if (options.reserveOnly && isReady && !isCalledOff(gates))
       return { state, effects: notices, end: { how: "reserved" } };
   }
   const effects = steps.flatMap(({ acts, evictions = [] }, index): Effect<IndexedAct>[] => [
@@ -60,31 +58,27 @@ export function stepUpgrade(
   return { state, effects: [...notices, ...effects, ...waiting(steps, views, facts, effects.length > 0)] };
 }
 
-function courseOf({ options, passages }: GatedUpgrade, { upgrade: { state } }: Facts): Omit<Course, "gateId"> {
+function goalOf({ options, gates }: GateRun, { upgrade: { state } }: Facts): Omit<GateGoal, "gateId"> {
   // Without every gate the command does not run, and the others go again.
-  if (state !== "running" && isCalledOff(passages)) return { options, aim: "wind-up", isOver: true };
+  if (state !== "running" && isCalledOff(gates)) return { options, aim: "wind-up", isOver: true };
   const aim = options.abort || state === "failed" ? "wind-up" : "follow";
   if (options.reserveOnly || state === "pending" || state === "running") return { options, aim, isOver: false };
   // Someone else's upgrade need not change every workload.
-  const hasBeenMade = passages.some(({ end }) => end?.how === "lifted" && end.isChanged);
+  const hasBeenMade = gates.map(endOf).some((end) => end?.how === "lifted" && end.isChanged);
   return { options, aim, isOver: state === "none" && !options.abort && !hasBeenMade ? "if-changed" : true };
 }
 
-function isCalledOff(passages: readonly Passage[]): boolean {
-  return passages.some(({ unenforced }) => unenforced);
+function isCalledOff(gates: readonly GateState[]): boolean {
+  return gates.some(({ unenforced }) => unenforced);
 }
 
-function hasEnded(passages: readonly Passage[], how: PassageEnd["how"]): boolean {
-  return passages.some(({ end }) => end?.how === how);
-}
-
-function reportsOf(was: Passage, is: Passage, workload: Workload): Effect[] {
+function reportsOf(was: GateState, is: GateState, workload: Workload): Effect[] {
   const [before, after] = [was.gate, is.gate];
   if (!after) return [];
-  const [name, which] = [nameOf(workload), revisionWords(is.handOverTo ?? after.revision)];
+  const [name, which] = [nameOf(workload), revisionWords(handOverTo(is) ?? after.revision)];
   const isSame = before?.revision === after.revision;
   const [isSet, isOwn] = [was.setAtMs === undefined && is.setAtMs !== undefined, after.id.startsWith(`${after.run}-`)];
-  const [handsOver, hasFailed] = [!was.handOverTo && !!is.handOverTo, is.failed.length > was.failed.length];
+  const [handsOver, hasFailed] = [!handOverTo(was) && !!handOverTo(is), is.failed.length > was.failed.length];
   const went = (from: Gate["stage"], to: Gate["stage"]) => before?.stage === from && after.stage === to;
   const all = {
     set: isSet && isOwn && `set a gate on ${name}: only ${which} may take locks`,
@@ -104,7 +98,7 @@ function reportsOf(was: Passage, is: Passage, workload: Workload): Effect[] {
 }
 
 /** After an act the next step follows at once. */
-function waiting(steps: PassageStep[], views: GateView[], facts: Facts, isBusy: boolean): Effect[] {
+function waiting(steps: GateStep[], views: GateView[], facts: Facts, isBusy: boolean): Effect[] {
   const waits = views.flatMap(({ workloads: [workload] }, index) => {
     const wait = steps[index]?.wait;
     return wait ? gateWait(wait, workload) : [];

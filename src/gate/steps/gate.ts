@@ -4,29 +4,21 @@
  *   setting ──► open ◄──► closing ──(permit: another revision)──► open ──(permit)──► lifted ──► removed
  */
 
-import { GATE_VERSION, type Gate, type GatedLock, revisionOf, stepOf } from "../../lock/gate.ts";
-import { hasTerminated, isAlive } from "../../lock/pod.ts";
+import { GATE_VERSION, type Gate, revisionOf, stepOf } from "../../lock/gate.ts";
+import { hasTerminated, isMeantToRun } from "../../lock/pod.ts";
 import { STALL_MS } from "../../lock/rollout.ts";
 import { formatTime, parseTime, SECOND_MS } from "../../lock/time.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
 import { type EvictablePod, podToEvict } from "../../safety/eviction.ts";
-import type { GatePod } from "../../safety/gate-ledger.ts";
 import { settledAtMs } from "../../safety/gate-ledger.ts";
-import { alive, findLeak, followPods, mayLead } from "../../safety/gate-pods.ts";
+import { alive, couldHaveLed, findLeak, followPods } from "../../safety/gate-pods.ts";
 import type { GateBlocker } from "../../safety/permit.ts";
 import { isPermit, mayOpen } from "../../safety/permit.ts";
 import { type GateAct, isNews, NO_REVISION } from "./acts.ts";
-import {
-  type AllTerms,
-  fatesOf,
-  freeing,
-  haveTakenOver,
-  type LockFate,
-  lockToShare,
-  noteLocks,
-  noteTerms,
-} from "./locks.ts";
+import { freeing, haveTakenOver, lockToShare, noteLocks, noteTerms, outcomesOf } from "./locks.ts";
 import type { GateOptions } from "./options.ts";
+import type { GateEnd, GateState } from "./state.ts";
+import { become, endOf, handOverTo } from "./state.ts";
 import { updateFor } from "./update.ts";
 import type { GateFacts, GateView } from "./view.ts";
 import { hasAlivePods, isAtRest, isChanged, isLost, newestRevision, stalledRevision, whyNotDepose } from "./wanted.ts";
@@ -41,40 +33,8 @@ const LOOK_MS = SECOND_MS;
 /** How long a hook waits for a change that may have been no change. */
 const CHANGE_WAIT_MS = 10 * SECOND_MS;
 
-export interface Passage {
-  /** As we last read it, while it was ours. */
-  readonly gate?: Gate;
-  readonly pods: readonly GatePod[];
-  readonly locks: GatedLock[];
-  readonly terms: AllTerms;
-  /** When we first saw the gate in force. */
-  readonly setAtMs?: number;
-  /** When the last other revision was out, by our admitting one or lifting the gate. */
-  readonly turnedAtMs?: number;
-  readonly liftedAtMs?: number;
-  /** We depose live Pods for this revision: its rollout has stalled, or no successor came and we go back to it. */
-  readonly handOverTo?: string;
-  /** The revision that we deposed live Pods of, until a successor has come. */
-  readonly deposed?: string;
-  /** The revisions that did not lead when we deposed others for them. */
-  readonly failed: readonly string[];
-  /** Since when the gate could be lifted, if a fresh list agrees. */
-  readonly restingSinceMs?: number;
-  /** Which Pods are meant to run, and since when. */
-  readonly lineUp?: { uids: string; sinceMs: number };
-  /** No policy takes the gate up. `objection` is what else the server had against our probe. */
-  readonly unenforced?: { objection: string | undefined };
-  /** A Pod has written this lock although the gate denies it. */
-  readonly leak?: ReturnType<typeof findLeak>;
-  readonly end?: PassageEnd;
-}
-
-export type PassageEnd =
-  | { how: "no-gate" | "not-in-force" | "replaced" | "stalled" | "went-back" }
-  | { how: "lifted"; isChanged: boolean; fates: LockFate[]; isLeaderless: boolean };
-
 /** What the run as a whole asks of each gate. */
-export interface Course {
+export interface GateGoal {
   options: GateOptions;
   /** For a gate that we set. No two may share one: it names the gate's own policy, and tells its probes apart. */
   gateId: string;
@@ -84,8 +44,8 @@ export interface Course {
   isOver: boolean | "if-changed";
 }
 
-export interface PassageStep {
-  state: Passage;
+export interface GateStep {
+  state: GateState;
   acts: GateAct[];
   evictions?: EvictablePod[];
   wait?: GateWait;
@@ -93,35 +53,34 @@ export interface PassageStep {
   untilMs?: number;
 }
 
-export const NEW_PASSAGE: Passage = { pods: [], locks: [], terms: new Map(), failed: [] };
-
-export function stepPassage(before: Passage, view: GateView, facts: Facts, course: Course): PassageStep {
-  if (before.end) return { state: before, acts: [] };
-  const { options } = course;
+export function stepGate(before: GateState, view: GateView, facts: Facts, goal: GateGoal): GateStep {
+  if (before.phase.at === "ended") return { state: before, acts: [] };
+  const { options } = goal;
   const stored = view.stored?.gate;
   const isOurs = stored?.run === options.runId;
   // Only a gate that we lifted may go, or become another run's, without ending ours.
   const gate = isOurs ? stored : before.gate?.stage === "lifted" ? before.gate : undefined;
   if (!gate && before.gate) return ended(before, { how: "replaced" });
-  if (!gate) return claim(before, view, facts, course);
+  if (!gate) return claim(before, view, facts, goal);
 
   const locks = noteLocks(before.gate ? before.locks : gate.locks, view.survey, facts);
-  const moment = { gate, view, facts, options, locks };
-  const pods = followPods(before.pods, moment);
+  const now = { gate, view, facts, options, locks };
+  const pods = followPods(before.pods, now);
   const state = {
-    ...noteTurn(before, moment),
+    ...noteTurn(before, now),
     gate,
     locks,
     pods,
-    leak: before.leak ?? findLeak(pods, moment),
-    terms: noteTerms(before.terms, moment),
+    leak: before.leak ?? findLeak(pods, now),
+    terms: noteTerms(before.terms, now),
   };
-  const step = gate.stage === "lifted" ? confirm(state, moment, isOurs) : attend(state, moment, course);
-  return step.state.end ? step : { ...step, acts: [...step.acts, ...freeing(moment)] };
+  const { phase } = state;
+  const step = phase.at === "confirm" ? confirm(state, phase.sinceMs, now, isOurs) : attend(state, now, goal);
+  return endOf(step.state) ? step : { ...step, acts: [...step.acts, ...freeing(now)] };
 }
 
 /** Sets a gate, or takes over the one that stands. */
-function claim(state: Passage, view: GateView, facts: Facts, { options, aim, gateId }: Course): PassageStep {
+function claim(state: GateState, view: GateView, facts: Facts, { options, aim, gateId }: GateGoal): GateStep {
   const stored = view.stored?.gate;
   if (stored?.stage === "lifted") return { state, acts: [{ do: "remove" }] };
   const [first, ...rest] = view.workloads;
@@ -141,7 +100,7 @@ function claim(state: Passage, view: GateView, facts: Facts, { options, aim, gat
   if (aim === "wind-up") return ended(state, { how: "no-gate" });
 
   const pods = view.pods.filter((pod) => !hasTerminated(pod)).toSorted((a, b) => a.createdMs - b.createdMs);
-  const oldest = pods.find(isAlive) ?? pods[0];
+  const oldest = pods.find(isMeantToRun) ?? pods[0];
   const gate = {
     version: GATE_VERSION,
     id: gateId,
@@ -167,41 +126,47 @@ function claim(state: Passage, view: GateView, facts: Facts, { options, aim, gat
 }
 
 /** Notices that our own write has admitted a revision, or lifted the gate. */
-function noteTurn(before: Passage, { gate, facts }: GateFacts): Passage {
-  const { gate: last, handOverTo, failed } = before;
-  if (!last || last.revision === gate.revision || gate.revision === NO_REVISION) {
-    const isJustLifted = gate.stage === "lifted" && last?.stage !== "lifted";
-    return isJustLifted ? { ...before, turnedAtMs: before.turnedAtMs ?? facts.nowMs, liftedAtMs: facts.nowMs } : before;
+function noteTurn(before: GateState, { gate, facts }: GateFacts): GateState {
+  const { gate: last, phase, failed } = before;
+  const { nowMs } = facts;
+  if (gate.stage === "lifted") {
+    const lifted = { ...before, turnedAtMs: before.turnedAtMs ?? nowMs };
+    return phase.at === "confirm" ? before : become(lifted, { at: "confirm", sinceMs: nowMs });
   }
-  const isForStall = handOverTo === gate.revision && !failed.includes(last.revision);
-  return { ...before, turnedAtMs: facts.nowMs, handOverTo: undefined, deposed: isForStall ? last.revision : undefined };
+  if (!last) return become(before, { at: "follow" });
+  if (last.revision === gate.revision || gate.revision === NO_REVISION) return before;
+  const isForStall = handOverTo(before) === gate.revision && !failed.includes(last.revision);
+  return become(
+    { ...before, turnedAtMs: nowMs },
+    isForStall ? { at: "trial", deposed: last.revision } : { at: "follow" },
+  );
 }
 
-function attend(before: Passage, moment: GateFacts, course: Course): PassageStep {
-  const { gate, view, facts } = moment;
+function attend(before: GateState, now: GateFacts, goal: GateGoal): GateStep {
+  const { gate, view, facts } = now;
   const { nowMs } = facts;
-  const at = { ledger: moment, pods: before.pods };
-  const withdrawal = course.aim === "wind-up" && course.isOver ? mayOpen({ ...at, to: "withdraw" }, nowMs) : [];
+  const at = { ledger: now, pods: before.pods };
+  const withdrawal = goal.aim === "wind-up" && goal.isOver ? mayOpen({ ...at, to: "withdraw" }, nowMs) : [];
   if (isPermit(withdrawal)) return { state: before, acts: [{ do: "let-in", permit: withdrawal }] };
 
-  const settledMs = settledAtMs(moment);
+  const settledMs = settledAtMs(now);
   const hasAdmitted = gate.revision !== NO_REVISION || alive(before.pods).length === 0;
   const isSet = gate.stage !== "setting" && nowMs >= settledMs && hasAdmitted;
   const uids = alive(before.pods)
     .map(({ tracked }) => tracked.uid)
     .join();
-  const { state: turned, restraint } = chooseHandover(before, moment, course);
-  let state: Passage = {
+  const { state: turned, restraint } = chooseHandover(before, now, goal);
+  let state: GateState = {
     ...turned,
     setAtMs: before.setAtMs ?? (isSet ? nowMs : undefined),
-    lineUp: before.lineUp?.uids === uids ? before.lineUp : { uids, sinceMs: nowMs },
+    runningPods: before.runningPods?.uids === uids ? before.runningPods : { uids, sinceMs: nowMs },
   };
   const { pods } = state;
-  const isOver = course.isOver === "if-changed" ? isOverUnattended(state, moment, course) : course.isOver;
-  const isResting = isOver && (gate.stage !== "setting" || isSet) && isAtRest(pods, moment);
+  const isOver = goal.isOver === "if-changed" ? isOverUnattended(state, now, goal) : goal.isOver;
+  const isResting = isOver && (gate.stage !== "setting" || isSet) && isAtRest(pods, now);
   state = { ...state, restingSinceMs: isResting ? (state.restingSinceMs ?? nowMs) : undefined };
 
-  const wanted = state.handOverTo ?? (hasAlivePods(gate.revision, pods) ? gate.revision : newestRevision(pods));
+  const wanted = handOverTo(state) ?? (hasAlivePods(gate.revision, pods) ? gate.revision : newestRevision(pods));
   const sinceMs = state.restingSinceMs;
   const lift =
     sinceMs === undefined ? [] : mayOpen({ ...at, to: "lift", revision: newestRevision(pods), sinceMs }, nowMs);
@@ -211,7 +176,7 @@ function attend(before: Passage, moment: GateFacts, course: Course): PassageStep
   if (isPermit(admit)) return { state, acts: [{ do: "let-in", permit: admit }] };
 
   const blockers = [...admit, ...lift];
-  const update = updateFor(state, wanted, moment);
+  const update = updateFor(state, wanted, now);
   const isDue = facts.serverNowMs - (parseTime(gate.attended) ?? 0) >= ATTEND_MS;
   const probe = view.probe?.step === stepOf(gate) ? view.probe : undefined;
   const isProbing = probe?.inForceAtMs === undefined;
@@ -219,16 +184,16 @@ function attend(before: Passage, moment: GateFacts, course: Course): PassageStep
     const unenforced = { ...state, unenforced: { objection: probe.objection } };
     return gate.stage === "setting" ? { state: unenforced, acts: [] } : ended(unenforced, { how: "not-in-force" });
   }
-  if (isOver && hasStalled(state, moment, course))
+  if (isOver && hasStalled(state, now, goal))
     return ended(state, { how: state.failed.length > 0 ? "went-back" : "stalled" });
 
   const mustList =
     blockers.some(({ why }) => why === "unlisted") ||
     (gate.stage !== "open" && nowMs >= settledMs && view.listedAtMs < settledMs) ||
-    (course.isOver !== false && nowMs - view.listedAtMs >= LOOK_MS);
+    (goal.isOver !== false && nowMs - view.listedAtMs >= LOOK_MS);
   const mustSurvey =
     pods.some(({ shutSinceMs, proof }) => !proof && shutSinceMs !== undefined && view.survey.atMs < shutSinceMs) ||
-    (isLookingForSuccessors(state, moment) && nowMs - view.survey.atMs >= LOOK_MS);
+    (isLookingForSuccessors(state, now) && nowMs - view.survey.atMs >= LOOK_MS);
   const acts: GateAct[] = [
     ...(isNews(gate, update) || isDue ? [{ do: "update", update } as const] : []),
     ...(isProbing && nowMs - (probe?.atMs ?? Number.NEGATIVE_INFINITY) >= PROBE_MS ? [{ do: "probe" } as const] : []),
@@ -236,58 +201,58 @@ function attend(before: Passage, moment: GateFacts, course: Course): PassageStep
     ...(mustSurvey ? [{ do: "survey" } as const] : []),
   ];
   const untilMs = isProbing ? nowMs + PROBE_MS : settledMs > nowMs ? settledMs : undefined;
-  const wait = reasonToWait(state, blockers, restraint, moment, isOver);
-  return { state, acts, evictions: nowMs >= settledMs ? forLifeOwners(state, moment) : [], wait, untilMs };
+  const wait = reasonToWait(state, blockers, restraint, now, isOver);
+  return { state, acts, evictions: nowMs >= settledMs ? forLifeOwners(state, now) : [], wait, untilMs };
 }
 
-function isOverUnattended({ setAtMs }: Passage, moment: GateFacts, { options }: Course): boolean {
-  const hasWaited = setAtMs !== undefined && moment.facts.nowMs >= setAtMs + CHANGE_WAIT_MS;
-  return isChanged(moment) || (options.ignoreNotFound && hasWaited);
+function isOverUnattended({ setAtMs }: GateState, now: GateFacts, { options }: GateGoal): boolean {
+  const hasWaited = setAtMs !== undefined && now.facts.nowMs >= setAtMs + CHANGE_WAIT_MS;
+  return isChanged(now) || (options.ignoreNotFound && hasWaited);
 }
 
 /** Whether to depose live Pods: for a rollout that has stalled, or to go back when that brought no successor. */
 function chooseHandover(
-  before: Passage,
-  moment: GateFacts,
-  { aim, options }: Course,
-): { state: Passage; restraint?: Restraint } {
-  const { gate, view, facts } = moment;
-  const { pods, turnedAtMs = facts.nowMs } = before;
-  let state = before;
-  if (view.isImagined || gate.stage === "setting") return { state };
-  if (state.deposed !== undefined && (hasSuccessor(state, moment) || !hasAlivePods(state.deposed, pods))) {
-    state = { ...state, deposed: undefined };
-  }
+  before: GateState,
+  now: GateFacts,
+  { aim, options }: GateGoal,
+): { state: GateState; restraint?: Restraint } {
+  const { gate, view, facts } = now;
+  const { pods, phase, failed, turnedAtMs = facts.nowMs } = before;
+  if (view.hasNoGate || gate.stage === "setting") return { state: before };
+  const isOnTrial = phase.at === "trial" && hasAlivePods(phase.deposed, pods) && !hasSuccessor(before, now);
+  const state = isOnTrial ? before : become(before, { at: "follow" });
+
   const mustGoBack = options.successorWaitMs > 0 && facts.nowMs >= turnedAtMs + options.successorWaitMs;
-  const back = mustGoBack ? state.deposed : undefined;
+  const back = isOnTrial && mustGoBack ? phase.deposed : undefined;
   const stalled =
-    aim === "follow" && hasAlivePods(gate.revision, pods) ? stalledRevision(pods, moment, options.evict) : undefined;
-  const isUnderWay = state.handOverTo !== undefined && hasAlivePods(state.handOverTo, pods);
-  const to = isUnderWay ? state.handOverTo : (back ?? stalled);
-  if (to === undefined) return { state: { ...state, handOverTo: undefined } };
+    aim === "follow" && hasAlivePods(gate.revision, pods) ? stalledRevision(pods, now, options.evict) : undefined;
+  const isUnderWay = phase.at === "hand-over" && hasAlivePods(phase.to, pods);
+  const to = isUnderWay ? phase.to : (back ?? stalled);
+  if (to === undefined) return { state };
 
-  const old = pods.filter((pod) => pod.revision !== to && mayLead(pod, gate));
-  const restraint = state.failed.includes(to) ? "tried" : whyNotDepose(old, moment, isUnderWay || to === back);
-  if (restraint) return { state: { ...state, handOverTo: undefined }, restraint };
-  const failed = to === back ? [...state.failed, gate.revision] : state.failed;
-  return { state: { ...state, handOverTo: to, deposed: undefined, failed } };
+  const old = pods.filter((pod) => pod.revision !== to && couldHaveLed(pod, gate));
+  const restraint = failed.includes(to) ? "tried" : whyNotDepose(old, now, isUnderWay || to === back);
+  if (restraint) return { state, restraint };
+  return {
+    state: become({ ...state, failed: to === back ? [...failed, gate.revision] : failed }, { at: "hand-over", to }),
+  };
 }
 
-function hasSuccessor({ pods, terms, turnedAtMs }: Passage, moment: GateFacts): boolean {
-  const isReady = alive(pods).some(({ revision, last }) => revision === moment.gate.revision && last.ready);
-  return isReady || fatesOf(terms, turnedAtMs, moment).some(({ successor }) => successor);
+function hasSuccessor({ pods, terms, turnedAtMs }: GateState, now: GateFacts): boolean {
+  const isReady = alive(pods).some(({ revision, last }) => revision === now.gate.revision && last.ready);
+  return isReady || outcomesOf(terms, turnedAtMs, now).some(({ successor }) => successor);
 }
 
-function isLookingForSuccessors({ terms, turnedAtMs }: Passage, moment: GateFacts): boolean {
-  const { facts, options } = moment;
+function isLookingForSuccessors({ terms, turnedAtMs }: GateState, now: GateFacts): boolean {
+  const { facts, options } = now;
   if (turnedAtMs === undefined || facts.nowMs >= Math.min(turnedAtMs + options.successorWaitMs, facts.deadlineMs))
     return false;
-  return !haveTakenOver(fatesOf(terms, turnedAtMs, moment), turnedAtMs, moment);
+  return !haveTakenOver(outcomesOf(terms, turnedAtMs, now), turnedAtMs, now);
 }
 
 /** A for-life leader never looks at its lock again, so only its eviction deposes it. */
-function forLifeOwners({ handOverTo, pods }: Passage, { locks, facts, options }: GateFacts): EvictablePod[] {
-  if (handOverTo === undefined || !options.evict) return [];
+function forLifeOwners({ phase, pods }: GateState, { locks, facts, options }: GateFacts): EvictablePod[] {
+  if (phase.at !== "hand-over" || !options.evict) return [];
   const shut = pods.filter(({ shutSinceMs }) => shutSinceMs !== undefined).map(({ tracked }) => tracked.uid);
   return locks
     .map((lock) => facts.history(lock))
@@ -298,49 +263,49 @@ function forLifeOwners({ handOverTo, pods }: Passage, { locks, facts, options }:
 
 /** Nothing is going to end this rollout but another upgrade, and it is not ours to wait for. */
 function hasStalled(
-  { pods, lineUp, failed, deposed, handOverTo, restingSinceMs }: Passage,
-  moment: GateFacts,
-  { aim }: Course,
+  { pods, runningPods, failed, phase, restingSinceMs }: GateState,
+  now: GateFacts,
+  { aim }: GateGoal,
 ) {
-  const { gate, facts } = moment;
-  const isBusy = [deposed, handOverTo, restingSinceMs].some((it) => it !== undefined) || gate.stage !== "open";
-  const isMoving = pods.some((pod) => pod.last?.terminating && !isLost(pod, moment));
-  const isStill = lineUp !== undefined && facts.nowMs - lineUp.sinceMs >= STALL_MS;
+  const { gate, facts } = now;
+  const isBusy = phase.at !== "follow" || restingSinceMs !== undefined || gate.stage !== "open";
+  const isMoving = pods.some((pod) => pod.last?.terminating && !isLost(pod, now));
+  const isStill = runningPods !== undefined && facts.nowMs - runningPods.sinceMs >= STALL_MS;
   return (aim === "wind-up" || failed.length > 0) && isStill && !isBusy && !isMoving;
 }
 
 function reasonToWait(
-  { setAtMs, deposed }: Passage,
+  { setAtMs, phase }: GateState,
   [blocker]: GateBlocker[],
   restraint: Restraint | undefined,
-  moment: GateFacts,
+  now: GateFacts,
   isOver: boolean,
 ): GateWait {
   if (blocker?.why === "unproved") return { on: "pods", names: blocker.pods.map(({ tracked }) => tracked.name) };
   if (blocker?.why === "unsettled" || setAtMs === undefined) return { on: "settling" };
-  if (deposed !== undefined) return { on: "successor" };
+  if (phase.at === "trial") return { on: "successor" };
   if (restraint) return { on: "stall", restraint };
-  return { on: isOver || isChanged(moment) ? "rollout" : "change" };
+  return { on: isOver || isChanged(now) ? "rollout" : "change" };
 }
 
 /** Removes the lifted gate, and waits to see what the Pods that are left lead under. */
-function confirm(state: Passage, moment: GateFacts, isStored: boolean): PassageStep {
-  const { view, facts } = moment;
+function confirm(state: GateState, liftedAtMs: number, now: GateFacts, isStored: boolean): GateStep {
+  const { view, facts } = now;
   if (isStored) return { state, acts: [{ do: "remove" }] };
-  const { terms, pods, turnedAtMs, liftedAtMs = 0 } = state;
-  const hasChanged = isChanged(moment);
-  const couldLead = hasChanged && alive(pods).length > 0 && moment.options.successorWaitMs > 0;
-  if (couldLead && (view.survey.atMs < liftedAtMs || isLookingForSuccessors(state, moment))) {
+  const { terms, pods, turnedAtMs } = state;
+  const hasChanged = isChanged(now);
+  const couldLead = hasChanged && alive(pods).length > 0 && now.options.successorWaitMs > 0;
+  if (couldLead && (view.survey.atMs < liftedAtMs || isLookingForSuccessors(state, now))) {
     const isDue = view.survey.atMs < liftedAtMs || facts.nowMs - view.survey.atMs >= LOOK_MS;
     return { state, acts: isDue ? [{ do: "survey" }] : [], wait: { on: "successor" } };
   }
-  const isUnknown = hasChanged && moment.options.successorWaitMs === 0;
-  const fates = isUnknown ? [] : fatesOf(terms, hasChanged ? turnedAtMs : undefined, moment);
-  const wasLed = fates.some(({ isUntraced }) => !isUntraced);
-  const isLeaderless = couldLead && wasLed && view.survey.isWhole && !fates.some(({ successor }) => successor);
-  return ended(state, { how: "lifted", isChanged: hasChanged, fates, isLeaderless });
+  const isUnknown = hasChanged && now.options.successorWaitMs === 0;
+  const outcomes = isUnknown ? [] : outcomesOf(terms, hasChanged ? turnedAtMs : undefined, now);
+  const wasLed = outcomes.some(({ isUntraced }) => !isUntraced);
+  const isLeaderless = couldLead && wasLed && view.survey.isWhole && !outcomes.some(({ successor }) => successor);
+  return ended(state, { how: "lifted", isChanged: hasChanged, outcomes, isLeaderless });
 }
 
-function ended(state: Passage, end: PassageEnd): PassageStep {
-  return { state: { ...state, end }, acts: [] };
+function ended(state: GateState, end: GateEnd): GateStep {
+  return { state: become(state, { at: "ended", end }), acts: [] };
 }

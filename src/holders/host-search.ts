@@ -3,6 +3,7 @@
 import {
   type Cluster,
   FORBIDDEN,
+  ifAllowed,
   type Listed,
   type Prefetch,
   type Query,
@@ -11,7 +12,7 @@ import {
   WORKLOAD_KINDS,
 } from "../kube/cluster.ts";
 import { groupBy } from "../lock/groups.ts";
-import { holderAt, hostToFind, type Surroundings } from "../lock/holder.ts";
+import { type HostLookup, holderAt, hostToFind } from "../lock/holder.ts";
 import {
   fitsWorkload,
   hostnamesOf,
@@ -31,7 +32,7 @@ export const FEW = 8;
 /** The same, where the list would be a second one, and of whole Pods. */
 const MOST_REREAD = 64;
 
-export interface Survey extends Surroundings {
+export interface HostSurvey extends HostLookup {
   /** The resources that we were not allowed to read. */
   unseen: Set<string>;
   /** Whether `nodesNamed` now knows every Node. */
@@ -57,7 +58,7 @@ export interface SurveyOptions {
   isThorough?: boolean;
 }
 
-export async function survey(cluster: Cluster, holders: Holding[], options: SurveyOptions = {}): Promise<Survey> {
+export async function survey(cluster: Cluster, holders: Holding[], options: SurveyOptions = {}): Promise<HostSurvey> {
   const hosts = new Map<string, Host>();
   for (const { lock, identity } of holders) {
     const name = hostToFind(lock, identity);
@@ -68,7 +69,7 @@ export async function survey(cluster: Cluster, holders: Holding[], options: Surv
     host.holds.push({ lock, identity });
     hosts.set(keyOf(place), host);
   }
-  const search = new Search(cluster);
+  const search = new HostSearch(cluster);
   await search.run([...hosts.values()], options);
   return search;
 }
@@ -79,7 +80,7 @@ function isHeldBy(pod: Pod, { holds }: Host, serverNowMs: number): boolean {
   return holds.every((holding) => stateOf(holding) === "Held");
 }
 
-class Search implements Survey {
+class HostSearch implements HostSurvey {
   readonly unseen = new Set<string>();
   private nodes = new Map<string, Node[]>();
   private workloads = new Map<string, Workload[]>();
@@ -244,7 +245,6 @@ class Search implements Survey {
   }
 
   private async list<Kind extends keyof Listed>(kind: Kind, query: Query, keep?: Sieve<Listed[Kind]>) {
-    const listing = await unlessForbidden(this.cluster.list(kind, query, keep));
-    return listing === FORBIDDEN ? undefined : listing.items;
+    return (await ifAllowed(this.cluster.list(kind, query, keep)))?.items;
   }
 }

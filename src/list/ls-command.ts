@@ -5,14 +5,13 @@ import { flag } from "../command/flags.ts";
 import { examples } from "../command/help.ts";
 import { adviserFor, openSession } from "../command/session.ts";
 import { warnUnseen } from "../command/unseen.ts";
-import { oneOf, parseSubjects } from "../command/values.ts";
-import { LOCK_OR_WORKLOAD } from "../diagnose/describe-command.ts";
-import { standingGates } from "../diagnose/gates.ts";
-import type { Problem } from "../diagnose/rules/problem.ts";
-import { isLockOf } from "../diagnose/rules/scene.ts";
+import { LOCK_OR_WORKLOAD, oneOf, parseSubjects } from "../command/values.ts";
+import type { Problem } from "../diagnose/exports.ts";
+import { standingGates } from "../diagnose/exports.ts";
 import { isMissing, requireNode } from "../holders/find.ts";
 import { type LockQuery, listLocks } from "../holders/list.ts";
-import { reportOnSubjects, type Selection, type Subjects } from "../holders/subjects.ts";
+import { isLockOf } from "../holders/rules/attribution.ts";
+import { reportOnSubjects, type SubjectReports, type Subjects } from "../holders/subjects.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { nameOf, sameRef } from "../lock/object.ts";
 import { isLed, type LockReport } from "../lock/report.ts";
@@ -21,7 +20,7 @@ import { type Layout, lockJson } from "../output/locks.ts";
 import { note, print, printLines, stdoutBroken } from "../output/streams.ts";
 import { unplacedWords } from "../output/summary.ts";
 import { asJson, asYaml } from "../output/text.ts";
-import { Failure, type Finding } from "../output/words/outcome.ts";
+import { Failure, type Remark } from "../output/words/outcome.ts";
 import { changeJson, changePrinter } from "./change-lines.ts";
 import { applyTemplate, evaluator, parsePath, parseTemplate, sortedBy, type Template } from "./jsonpath.ts";
 import { lockTable } from "./lock-table.ts";
@@ -87,7 +86,7 @@ export function lsCommand(): Command {
         noteGates(await standing, command);
         return watch(cluster, query, subjects, flags);
       }
-      const listing: Promise<Selection> = subjects
+      const listing: Promise<SubjectReports> = subjects
         ? reportOnSubjects(cluster, subjects)
         : listLocks(cluster, query).then((found) => ({ ...found, unplaced: [] }));
       const [all, gates] = await Promise.all([listing, standing]);
@@ -113,12 +112,12 @@ async function explainEmpty(cluster: Cluster, { namespace }: LockQuery, { node }
 
 function noteGates(gates: Problem[] | undefined, command: Command): void {
   for (const gate of gates ?? []) {
-    const prefix = `${gate.isEarly ? "note" : "warning"}: ${nameOf(gate.subject)} in ${gate.subject.namespace}: `;
+    const prefix = `${gate.mayBeNormal ? "note" : "warning"}: ${nameOf(gate.subject)} in ${gate.subject.namespace}: `;
     note(...adviserFor(command).lines(gate, prefix));
   }
 }
 
-function noteUnplaced({ reports, unplaced }: Selection, { node }: Flags): void {
+function noteUnplaced({ reports, unplaced }: SubjectReports, { node }: Flags): void {
   const nowhere = node ? reports.filter((report) => isLed(report) && !report.holder?.node) : [];
   if (nowhere.length > 0) note(`note: ${unplacedWords(nowhere, `it runs on ${node}`)}`);
   if (unplaced.length > 0) note(`note: ${unplacedWords(unplaced, "it is a Pod of a workload that you named")}`);
@@ -135,7 +134,7 @@ async function watch(cluster: Cluster, query: LockQuery, subjects: Subjects | un
   const { output } = flags;
   const evaluate = typeof output === "object" ? await evaluator() : undefined;
   const render = changePrinter(String(output), layoutOf(flags), flags.headers);
-  const progress = { step: note, waiting() {}, warn: ({ message }: Finding) => note(`warning: ${message}`) };
+  const progress = { step: note, waiting() {}, warn: ({ message }: Remark) => note(`warning: ${message}`) };
   const env = { cluster, clock, progress, interrupt: stdoutBroken };
   return watchLocks(env, isElsewhere ? { ...query, namespace: undefined } : query, (changes, unseen) => {
     const wanted = changes.filter(({ report, before }) => isShown(report) || isShown(before));
@@ -154,7 +153,7 @@ function isWanted({ state, holder }: LockReport, flags: Flags): boolean {
   return (flags.state?.includes(state) ?? true) && (!flags.node || holder?.node === flags.node);
 }
 
-async function show({ reports: unsorted, serverNowMs, unseen }: Selection, flags: Flags): Promise<void> {
+async function show({ reports: unsorted, serverNowMs, unseen }: SubjectReports, flags: Flags): Promise<void> {
   const { output, headers, sortBy } = flags;
   const reports = sortBy ? sortedBy(unsorted, sortBy, lockJson, await evaluator()) : unsorted;
   const list = () => ({ kind: "LockList", items: reports.map(lockJson), unseen });

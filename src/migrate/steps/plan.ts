@@ -15,7 +15,7 @@ import type { MigrationFacts } from "./move.ts";
 import { isClosed, keepFromDeletion, sealHolds } from "./move.ts";
 
 /** What a migration will do, for a dry run and for the question before it. */
-export function outline(migration: Migration, facts: MigrationFacts): string[] {
+export function describePlan(migration: Migration, facts: MigrationFacts): string[] {
   const { handovers } = migration;
   const options = optionsOf(migration);
   const opened = handovers.filter(({ opensTarget }) => opensTarget);
@@ -24,11 +24,11 @@ export function outline(migration: Migration, facts: MigrationFacts): string[] {
     ...opened.map((it) => `reserve ${namesOf(it).target}`),
     ...opened.filter(isAtRisk).map((it) => `mark ${namesOf(it).source}, so that the upgrade does not delete it`),
     ...(facts.upgrade.state === "pending" ? ["run the upgrade command"] : []),
-    ...(options.reserveOnly ? [] : handovers.flatMap((handover) => outlineHandover(handover, options, facts))),
+    ...(options.reserveOnly ? [] : handovers.flatMap((handover) => describeHandover(handover, options, facts))),
   ];
 }
 
-function outlineHandover(handover: Handover, options: HandoverOptions, facts: MigrationFacts): string[] {
+function describeHandover(handover: Handover, options: HandoverOptions, facts: MigrationFacts): string[] {
   const { rollout, opensTarget } = handover;
   const { source } = locksOf(handover, facts);
   const { evict, unseal, goesBack, successorWaitMs } = options;

@@ -5,9 +5,9 @@ import type { GateOptions } from "./options.ts";
 import type { GateView } from "./view.ts";
 
 /** The plan that a dry run prints, and that a terminal is asked about. */
-export function outline(views: GateView[], options: GateOptions, hasCommand: boolean): string[] {
+export function describePlan(views: GateView[], options: GateOptions, hasCommand: boolean): string[] {
   const followed = views.filter(({ stored }) => stored || !options.abort);
-  const real = followed.filter(({ isImagined }) => !isImagined);
+  const real = followed.filter(({ hasNoGate }) => !hasNoGate);
   const setting = real.map(({ workloads: [workload], stored }) =>
     stored
       ? `take over the gate on ${nameOf(workload)}`
@@ -17,8 +17,8 @@ export function outline(views: GateView[], options: GateOptions, hasCommand: boo
   if (options.reserveOnly) return start;
 
   const deposing = options.abort ? "" : `; depose the old Pods if a new one is unready for ${formatSpan(STALL_MS)}`;
-  const following = followed.map(({ workloads: [workload], isImagined }) => {
-    const admitting = isImagined ? "" : `, and admit the next revision once the last one has stopped${deposing}`;
+  const following = followed.map(({ workloads: [workload], hasNoGate }) => {
+    const admitting = hasNoGate ? "" : `, and admit the next revision once the last one has stopped${deposing}`;
     return `follow the rollout of ${nameOf(workload)}: open each lock whose holder has stopped${admitting}`;
   });
   return [...start, ...following, ...real.map(({ workloads: [workload] }) => `remove the gate on ${nameOf(workload)}`)];

@@ -1,11 +1,11 @@
 /** Gathers what a diagnosis needs beyond the locks themselves, and only that. */
 
 import { fetchLock } from "../holders/find.ts";
+import { FEW } from "../holders/host-search.ts";
 import { inLanes } from "../holders/lanes.ts";
 import { type Inventory, reportOn } from "../holders/list.ts";
-import { guessUsers, isUser } from "../holders/rules/attribution.ts";
+import { guessUsers, holderApp, isUser } from "../holders/rules/attribution.ts";
 import { ownerOf } from "../holders/rules/pod-index.ts";
-import { FEW } from "../holders/surroundings.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { groupBy, uniqueBy } from "../lock/groups.ts";
 import { podOf } from "../lock/holder.ts";
@@ -14,10 +14,10 @@ import { type Pod, type Revision, type Workload, workloadKey } from "../lock/pod
 import { isLed, type LockReport } from "../lock/report.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
-import { inquire, type Sight } from "./inquiry.ts";
+import { type ClusterView, inquire } from "./inquiry.ts";
 import { isFailing } from "./rules/electors.ts";
 import { workloadBehindSeal } from "./rules/migrations.ts";
-import { heldBy, holderApp, partnerOf, reportOf, type Scene, usersOf } from "./rules/scene.ts";
+import { heldBy, type Observations, partnerOf, reportOf, usersOf } from "./rules/observations.ts";
 import { mayBeFlapping } from "./rules/terms.ts";
 import { leadersAcrossRevisions } from "./rules/two-leaders.ts";
 import { isUnled } from "./rules/unled.ts";
@@ -29,7 +29,7 @@ const MAX_INQUIRIES = 30;
 
 export interface Focus {
   /** The locks that the answer is about, among those of the inventory. By default all. */
-  isRelevant?(report: LockReport, scene: Pick<Scene, "users">): boolean;
+  isRelevant?(report: LockReport, scene: Pick<Observations, "users">): boolean;
   /** Those whose Pods and logs matter even if nothing seems wrong with their locks. */
   workloads?: Workload[];
   /** The one that the user asked about. We look further for the lock that it wants. */
@@ -39,7 +39,12 @@ export interface Focus {
 }
 
 /** `optional` serves the lookups that only add to an answer. */
-export async function gatherScene(sight: Sight, optional: Sight, inventory: Inventory, focus: Focus): Promise<Scene> {
+export async function gatherObservations(
+  sight: ClusterView,
+  optional: ClusterView,
+  inventory: Inventory,
+  focus: Focus,
+): Promise<Observations> {
   const { cluster, unseen } = sight;
   const { serverNowMs, finder } = inventory;
   unseen.note(inventory);
@@ -57,7 +62,7 @@ export async function gatherScene(sight: Sight, optional: Sight, inventory: Inve
     findRevisions(cluster, inventory.reports, unseen),
   ]);
   const blank = { pods: new Map(), inquiries: new Map(), events: new Map() };
-  const scene: Scene = { reports, serverNowMs, partners, revisions, users, held, ...blank };
+  const scene: Observations = { reports, serverNowMs, partners, revisions, users, held, ...blank };
 
   const troubled = [...reports.filter(isUnled), ...reports.filter((report) => isLate(report, serverNowMs))];
   const suspects = troubled.flatMap((report) => suspectsFor(report, scene, inventory));
@@ -104,7 +109,7 @@ function isLate({ state, lock }: LockReport, serverNowMs: number): boolean {
 }
 
 /** Who may be wanting the lock. If nothing points to anyone, the logs of its lockless neighbours may. */
-function suspectsFor(report: LockReport, scene: Scene, { finder }: Inventory): Workload[] {
+function suspectsFor(report: LockReport, scene: Observations, { finder }: Inventory): Workload[] {
   const { state, lock } = report;
   const users = usersOf(report, scene).map(({ workload }) => workload);
   if (state === "Held") return users;
@@ -117,7 +122,7 @@ function suspectsFor(report: LockReport, scene: Scene, { finder }: Inventory): W
 }
 
 /** Its log or its arguments tie a lock to a workload, where no Pod is known to hold that. */
-function withWhatTheySay(scene: Scene, known: LockReport[]): Scene {
+function withWhatTheySay(scene: Observations, known: LockReport[]): Observations {
   const reports = new Set(scene.reports);
   const unowned = known.filter((report) => !isLed(report) && usersOf(report, scene).length === 0);
   for (const { workload, details, candidates, waitsForLife } of scene.inquiries.values()) {
@@ -137,7 +142,7 @@ function withWhatTheySay(scene: Scene, known: LockReport[]): Scene {
   return { ...scene, reports: [...reports] };
 }
 
-async function findPods({ cluster, unseen }: Sight, workloads: Workload[]): Promise<Scene["pods"]> {
+async function findPods({ cluster, unseen }: ClusterView, workloads: Workload[]): Promise<Observations["pods"]> {
   const keys = new Set(workloads.map(workloadKey));
   const keyOf = (pod: Pod) => workloadKey(ownerOf(pod));
   const list = async (namespace?: string) =>
