@@ -32,6 +32,9 @@ jobs:
       - name: Allow the user namespaces that the test bed needs
         run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+        env:
+          # Real nodes need root.
+          KUBECTL_LEADER_CI_SKIP: nodes
       - run: npm run package -- --repository "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" --manifest dist/leader.yaml
       - name: Run the end-to-end tests on the executable
         run: npx vitest run --project e2e

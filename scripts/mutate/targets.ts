@@ -9,26 +9,13 @@ export interface Group {
 
 export const GROUPS: Group[] = [
   {
-    name: "permit and proofs",
-    paths: [
-      "src/plan/permit.ts",
-      "src/lock/proof.ts",
-      "src/lock/certainty.ts",
-      "src/plan/history/claims.ts",
-      "src/plan/eviction.ts",
-      ...["permit", "pods", "view"].map((file) => `src/plan/gate/${file}.ts`),
-    ],
+    name: "safety",
+    paths: ["src/safety"],
     leastKilledPercent: 100,
   },
   {
-    name: "rest of the core",
-    paths: [
-      ...["history", "release", "migrate", "rollout"].map((folder) => `src/plan/${folder}`),
-      ...["effects", "facts", "fences", "refusals", "rehearsal", "results", "successor"].map(
-        (file) => `src/plan/${file}.ts`,
-      ),
-      "src/lock/fence.ts",
-    ],
+    name: "steps",
+    paths: ["src/runtime/steps", "src/release/steps", "src/migrate/steps", "src/lock/fence.ts"],
     leastKilledPercent: 90,
   },
 ];
@@ -43,28 +30,28 @@ export interface Equivalent {
 /** Mutants that no input can tell from the original. Each entry excuses one survivor, and must find one. */
 export const EQUIVALENTS: Equivalent[] = [
   {
-    file: "src/lock/proof.ts",
+    file: "src/safety/proof.ts",
     change: "hasRestarted: 0 -> 1",
     reason: "It stands for a missing time of start. The first millisecond of 1970 is before any renewal too.",
   },
   {
-    file: "src/lock/certainty.ts",
+    file: "src/safety/certainty.ts",
     change: "podsOfWorkload: Number.NEGATIVE_INFINITY -> undefined",
     reason: "No time is less than either.",
   },
   {
-    file: "src/lock/certainty.ts",
+    file: "src/safety/certainty.ts",
     change: "endedBefore: Number.POSITIVE_INFINITY -> undefined",
     reason: "The latest end is then NaN in place of infinite, and neither is less than any time.",
   },
   {
-    file: "src/plan/gate/pods.ts",
+    file: "src/safety/gate-pods.ts",
     change:
       "followPods: earlier && isStaying && last === earlier.last...ry?.shut && earlier.shutSinceMs === undefined -> false",
     reason: "It only saves working out the same again, for a Pod that runs on unchanged.",
   },
   {
-    file: "src/plan/gate/pods.ts",
+    file: "src/safety/gate-pods.ts",
     change: "hasFallenSilent: shutSinceMs === undefined -> false",
     reason: "No time is at or after an undefined one, so both proofs below fail.",
   },

@@ -3,7 +3,7 @@
 import { execFileSync } from "node:child_process";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startControlPlane } from "../bed/control-plane.ts";
-import { hasApt, promtool } from "../bed/debian.ts";
+import { promtool } from "../bed/debian.ts";
 import { exits, ls } from "../e2e/checks.ts";
 import { healthy } from "../e2e/diagnosis.ts";
 import { fillWithProjects } from "./project-cluster.ts";
@@ -96,7 +96,7 @@ test.for([80, 100, 160])("ls -A and describe fit a terminal of %d columns", asyn
   }
 });
 
-test.runIf(hasApt())("promtool accepts the metrics", { timeout: 600_000 }, async () => {
+test("promtool accepts the metrics", { timeout: 600_000 }, async () => {
   const input = exits(0, await bed.run("check -A -o prometheus"));
   expect(input).toContain(
     'kubectl_leader_lock_state{namespace="kube-system",kind="lease",name="kube-scheduler",state="Held"} 1',

@@ -8,8 +8,6 @@ import { once } from "node:events";
 import { readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { networkInterfaces } from "node:os";
 import { resolve } from "node:path";
-import { compile } from "../../../scripts/package/compile.ts";
-import { thisPlatform } from "../../../scripts/package/platforms.ts";
 import { buildGoElectors } from "../../electors/build.ts";
 import { binaries, helmBinary } from "../binaries.ts";
 import { busyboxIn, hasApt, runtimeFolder } from "../debian.ts";
@@ -45,7 +43,7 @@ async function within(command: string[]): Promise<number> {
   await helmBinary();
   await buildGoElectors();
   const ip = `${busyboxIn(runtimeFolder())} ip`;
-  const executable = resolve(compile(thisPlatform(), "dist/bin"));
+  const executable = resolve("dist/bin/kubectl-leader");
   const before = ofMachine();
 
   // The first process of a namespace must reap its orphans, which a shell does while it waits.
@@ -72,4 +70,4 @@ async function within(command: string[]): Promise<number> {
 
 const why = obstacle();
 if (why) console.error(`Real nodes cannot run here: ${why}.`);
-else process.exit(await within(process.argv.slice(2)));
+process.exit(why ? 1 : await within(process.argv.slice(2)));
