@@ -11,12 +11,15 @@ export class Edits {
   /** By UID. A barred record shows no count, and the one that it replaced must come back. */
   private readonly transitions = new Map<string, number>();
 
+  /** The UIDs of the objects that the plugin has created. */
+  readonly made = new Set<string>();
+
   check(before: LockObject, after: LockObject | undefined): void {
     const name = nameOf(before);
     if (!after) {
-      const isForLife =
-        before.kind === "configmap" && !before.holdsData && !(ELECTION_ANNOTATION in before.annotations);
-      if (!isForLife) throw new Violation(`${name} was deleted`);
+      const isBare = before.kind === "configmap" && !before.holdsData;
+      const isForLife = !(ELECTION_ANNOTATION in before.annotations);
+      if (!isBare || !(isForLife || this.made.has(before.uid))) throw new Violation(`${name} was deleted`);
       return;
     }
     if (foreignPart(before) !== foreignPart(after)) throw new Violation(`foreign fields of ${name} were changed`);

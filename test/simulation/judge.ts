@@ -133,7 +133,8 @@ export class Judge {
     const object = (after ?? before) as LockObject;
     const name = nameOf(object);
     if (before) this.edits.check(before, after);
-    else if (this.lastWrites.get(name)?.by === "deletion" && recordOf(object)) {
+    else this.edits.made.add(this.world.server.get(object)?.uid ?? "");
+    if (!before && this.lastWrites.get(name)?.by === "deletion" && recordOf(object)) {
       this.world.count("missing timed source fenced");
     }
     this.fallen.delete(name);
