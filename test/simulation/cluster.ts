@@ -26,8 +26,10 @@ import {
   type WatchedKind,
 } from "../../src/run/cluster.ts";
 import { forbidden, isHidden, mayRead } from "./access.ts";
+import { doubtFence } from "./doubt-faults.ts";
 import { deceiveUnderFence } from "./harass.ts";
 import type { Sending } from "./judge.ts";
+import { HEARTBEATS } from "./machine.ts";
 import type { Process } from "./process.ts";
 import { MARKER } from "./records.ts";
 import type { Happening, PodEvent } from "./server.ts";
@@ -35,6 +37,10 @@ import { NAMESPACES } from "./setting.ts";
 import type { World } from "./world.ts";
 
 type Item = { namespace?: string; name: string };
+
+function isLockKind(kind: string): boolean {
+  return kind === "lease" || kind === "configmap" || kind === "endpoints";
+}
 
 export class SimulatedCluster implements Cluster {
   protected readonly world: World;
@@ -50,16 +56,19 @@ export class SimulatedCluster implements Cluster {
   async get<Kind extends keyof Got>(kind: Kind, place: Named) {
     const { server, scenario } = this.world;
     const { namespace, name } = place;
-    const isLock = kind === "lease" || kind === "configmap" || kind === "endpoints";
+    const isLock = isLockKind(kind);
     const found = await this.process.request(() => {
       if (!mayRead(scenario, namespace) || isHidden(scenario, kind, name)) throw forbidden(kind);
+      if (kind === "lease" && namespace === HEARTBEATS) {
+        return this.world.machines.find((machine) => machine.name === name && machine.hasNode)?.heartbeat;
+      }
       if (isLock) return server.get({ kind: kind as ObjectKind, namespace, name });
       if (kind === "namespace") return NAMESPACES.includes(name) ? { terminating: false } : undefined;
       return kind === "pod" ? server.pods.get(keyOf(place)) : this.select(kind, place)[0];
     });
     if (isLock && found) this.knowing.set(nameOf({ kind, name }), Number((found as LockObject).resourceVersion));
     if (isLock && found) this.world.judge.everRead.add((found as LockObject).uid);
-    if (kind === "pod" && found) this.see(found as Pod);
+    if (found) this.note(kind, found);
     return found as Got[Kind] | undefined;
   }
 
@@ -71,7 +80,7 @@ export class SimulatedCluster implements Cluster {
       return { items, resourceVersion: String(server.version), serverTimeMs: server.dateMs };
     });
     if (keep) listing.items = listing.items.filter(keep);
-    if (kind === "pod") for (const pod of listing.items) this.see(pod as Pod);
+    for (const item of listing.items) this.note(kind, item);
     return listing;
   }
 
@@ -99,7 +108,7 @@ export class SimulatedCluster implements Cluster {
         process.deliver(dueMs - time.nowMs, () => {
           const next = backlog.shift();
           if (!next || watch.signal.aborted) return;
-          if (kind === "pod") this.see(next.item as Pod, next.deleted);
+          this.note(kind, next.item, next.deleted);
           watch.onEvent({ deleted: next.deleted, item: next.item as Listed[Kind] });
         });
       };
@@ -145,6 +154,7 @@ export class SimulatedCluster implements Cluster {
       }
       if (!this.apply(change, sending)) throw new ClusterError("conflict", "the object has been modified");
       if (step === "releasing" || step === "fenced") deceiveUnderFence(world, process);
+      if (step === "fenced" || step === "reserved") doubtFence(world, process);
       if (strikes("kill after")) process.kill();
       else if (strikes("lost reply")) return process.timeOut();
       else if (world.strikes(risk / 4, process.id, "interrupt")) process.deliver(20, () => process.interrupt.abort());
@@ -171,7 +181,7 @@ export class SimulatedCluster implements Cluster {
   }
 
   isGuarded(): Promise<boolean> {
-    return this.process.request(() => this.world.scenario.hasPolicy);
+    return this.process.request(() => this.world.scenario.hasPolicy && !this.world.flaws.isGone);
   }
 
   /** A run that may install the policy is one in a scenario that has it. */
@@ -226,9 +236,13 @@ export class SimulatedCluster implements Cluster {
     return this.process.dateMs;
   }
 
-  private see({ uid }: Pod, isDeleted = false): void {
-    const { podsSeen } = this.process;
-    podsSeen.set(uid, podsSeen.get(uid) ?? (isDeleted ? this.world.time.nowMs : undefined));
+  /** The run has been shown `item`. */
+  private note(kind: string, item: object, isDeleted = false): void {
+    const { podsSeen, versionsShown } = this.process;
+    const { nowMs } = this.world.time;
+    const { uid, resourceVersion } = item as LockObject;
+    if (kind === "pod") podsSeen.set(uid, podsSeen.get(uid) ?? (isDeleted ? nowMs : undefined));
+    else if (isLockKind(kind) && !versionsShown.has(resourceVersion)) versionsShown.set(resourceVersion, nowMs);
   }
 
   private select(kind: string, query: Query): Item[] {
@@ -245,7 +259,7 @@ export class SimulatedCluster implements Cluster {
     if (kind === "pod") return [...server.pods.values()];
     if (kind === "node") return machines.filter(({ hasNode }) => hasNode).map(({ node }) => node);
     if (kind === "namespace") return NAMESPACES.map((name) => ({ name }));
-    if (kind === "lease" || kind === "configmap" || kind === "endpoints") return server.all(kind);
+    if (isLockKind(kind)) return server.all(kind);
     const workloads = [workload.ref, ...namesakes.map((namesake) => namesake.workload)];
     const byPlace = new Map(workloads.filter((one) => one.kind === kind).map((one) => [keyOf(one), one]));
     return [...byPlace.values()].map(({ namespace, name }) => {
@@ -274,6 +288,7 @@ export class SimulatedCluster implements Cluster {
     const after = applyChange(before, change);
     time.log?.(this.process.id, `writes: ${this.stepOf(change)}`);
     const isPreference = this.stepOf(change) === "prefer";
+    if (after?.annotations[MARKER] && !before?.annotations[MARKER]) this.world.flaws.noteFence();
     if (after) server.put(after, isPreference ? undefined : FIELD_MANAGER);
     else if (before) server.remove(before, FIELD_MANAGER);
     if (isPreference) judge.preferred(before as LockObject, after);

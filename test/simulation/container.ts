@@ -14,6 +14,9 @@ export class Container {
   readonly role: Role | undefined;
   isRunning = false;
   hasLed = false;
+  /** It runs, and does nothing yet. */
+  private isWarmingUp = false;
+  private outlivesElector = false;
   private readonly baseName: string;
   private elector: Elector | undefined;
   private starts = 0;
@@ -36,23 +39,29 @@ export class Container {
     return this.kind === "ephemeral" ? `${this.baseName}-${this.predecessors.length}` : this.baseName;
   }
 
+  get isServing(): boolean {
+    return this.isRunning && !this.isWarmingUp;
+  }
+
   get statuses(): ContainerStatus[] {
     if (this.kind === "ephemeral") return [...this.predecessors, containerStatus(this.name, 0, this.state)];
     return [containerStatus(this.name, Math.max(0, this.starts - 1), this.state, this.lastState)];
   }
 
   start(): void {
-    const { replica, role } = this;
+    const { world, replica, role } = this;
     if (!replica.mayStartContainers) return;
     if (this.kind === "ephemeral" && this.starts > 0) this.predecessors.push(...this.statuses.slice(-1));
     this.isRunning = true;
     this.noteStart();
-    if (role?.competes) this.compete();
+    const isNew = replica.version === world.scenario.next;
+    if (role && isNew && this.starts === 1 && world.doubts("Pods start slowly", 1, replica.name)) this.warmUp();
+    else if (role?.competes) this.compete();
   }
 
   compete(): void {
     const { world, replica, role } = this;
-    if (!role || !this.isRunning || this.elector) return;
+    if (!role || !this.isServing || this.elector) return;
     const host: Host = { replica, role, onLeading: () => this.onLeading(), onExit: () => this.onExit() };
     this.elector = new (role.lock.style === "for-life" ? ForLifeElector : TimedElector)(world, host);
     this.elector.start();
@@ -60,11 +69,16 @@ export class Container {
 
   /** SIGTERM. */
   shutDown(): void {
+    const { world, replica } = this;
+    const isGraceful = replica.deletedAtMs !== undefined && !replica.isRemoved;
+    this.outlivesElector =
+      !!this.elector && isGraceful && world.doubts("Pods outlive their elector", 0.8, replica.name);
     if (this.elector) this.elector.shutDown();
     else this.kill();
   }
 
   kill(): void {
+    this.outlivesElector = false;
     if (this.elector) this.elector.exit();
     else if (this.isRunning) this.onExit();
   }
@@ -96,16 +110,47 @@ export class Container {
     this.replica.report();
   }
 
+  /** A restart is quick. The Pods of a seed all take as long, with the plugin and without it. */
+  private warmUp(): void {
+    const { world, replica, role } = this;
+    const { random } = world;
+    this.isWarmingUp = true;
+    random.aside("warm-up", () =>
+      world.troubleFor(random.between(2000, random.pick(10_000, 45_000, 45_000, 120_000)), () => {
+        if (!this.isWarmingUp) return;
+        this.isWarmingUp = false;
+        replica.report();
+        if (role?.competes) this.compete();
+      }),
+    );
+  }
+
   private onLeading(): void {
-    const wasReady = this.replica.isReady;
+    const { world, replica, elector } = this;
+    const wasReady = replica.isReady;
     this.hasLed = true;
-    if (!wasReady) this.replica.report();
+    if (!wasReady) replica.report();
+    const crashes = replica.version === world.scenario.next || world.scenario.goal === "release";
+    if (!crashes || !world.doubts("Pods crash after they lead", 0.8, replica.name)) return;
+    world.troubleFor(world.random.between(50, 5000), () => elector === this.elector && this.kill());
+  }
+
+  /** The rest of the program takes its time, up to the end of the grace period. */
+  private linger(): void {
+    const { world, replica } = this;
+    const leftMs = (replica.deletedAtMs ?? 0) + 1000 * replica.gracePeriodS - world.time.nowMs;
+    world.troubleFor(Math.max(0, leftMs), () => this.kill());
   }
 
   private onExit(): void {
     const { time, random } = this.world;
     this.elector = undefined;
+    if (this.outlivesElector) {
+      this.linger();
+      return;
+    }
     this.isRunning = false;
+    this.isWarmingUp = false;
     this.hasLed = false;
     // A container that the kubelet has lost keeps that status, since nobody saw it exit.
     this.state = this.state.running ? exited(this.state, this.replica.machine.clockMs) : notFound();

@@ -1,6 +1,8 @@
 /** What the seeds must reach between them. A list that they miss part of says less than it seems to. */
 
+import { DOUBTS, doubtsAdmission } from "./doubts.ts";
 import { DECEPTIONS } from "./setting.ts";
+import { LENGTHS } from "./timings.ts";
 import type { Tally } from "./world.ts";
 
 const PHASES = {
@@ -39,7 +41,20 @@ const OTHER_FAULTS = [
   ...["PodGC", "forced deletion", "forced deletion on a lost node"],
 ];
 
+/** Of both kinds of seed. A doubt counts only if it has had an effect. */
+export const WANTED_OF_DOUBTS = [
+  ...DOUBTS.map((doubt) => `seeds by doubt: ${doubt}`),
+  ...LENGTHS.map((length) => `seeds by lease: ${length}`),
+  ...["a silent Node stays Ready", ...DOUBTS.filter(doubtsAdmission)].map((doubt) => `doubt met: ${doubt}`),
+  ...["Pods start slowly", "Pods crash after they lead", "Pods outlive their elector"].map((it) => `fault: ${it}`),
+  ...["a live kubelet", "a dead kubelet"].flatMap((kubelet) =>
+    ["an Event", "no Event"].map((event) => `fault: a deleted Pod runs on, with ${kubelet} and ${event}`),
+  ),
+  "fault: jump of a clock",
+];
+
 export const WANTED = [
+  ...WANTED_OF_DOUBTS,
   ...Object.entries(PHASES).flatMap(([verb, phases]) => phases.map((phase) => `${verb} phase: ${phase}`)),
   ...Object.entries(ENDINGS).flatMap(([verb, endings]) => endings.map((ending) => `${verb} ended: ${ending}`)),
   ...Object.entries(RESULTS).flatMap(([verb, results]) => results.map((result) => `${verb} result: ${result}`)),

@@ -52,7 +52,7 @@ export abstract class Elector {
 
   /** `act` runs as the request reaches the server. */
   protected request(act: () => void, fail: () => void): void {
-    this.later(this.world.random.between(1, 40), () => (this.host.replica.machine.isCut ? fail() : act()));
+    this.later(this.world.random.between(1, 40), () => (this.host.replica.reachesServer ? act() : fail()));
   }
 }
 
@@ -70,11 +70,13 @@ export class ForLifeElector extends Elector {
         const found = server.get(role.lock);
         if (found && (!isFirstLook || found.ownerReferences[0]?.name !== name)) return again(false);
         if (!found) {
-          if (this.world.admission?.denies(replica, role.lock, name, undefined)) return this.exit();
+          const answer = this.world.admission?.answer(replica, role.lock, name, undefined);
+          if (answer === "denied") return this.exit();
           server.put(
             { ...blankObject(role.lock), ownerReferences: [{ apiVersion: "v1", kind: "Pod", name, uid }] },
             name,
           );
+          if (answer === "leaked") this.world.leaks.note(this);
           judge.overwrites(this, undefined, name);
         }
         judge.leads(this);
@@ -175,12 +177,15 @@ export class TimedElector extends Elector {
   }
 
   private update(ref: ObjectRef, read: LockObject | undefined, record: LeaderRecord): boolean {
-    const { server, judge } = this.world;
+    const { server, judge, admission, flaws, leaks } = this.world;
     const stored = server.get(ref);
-    if (stored?.resourceVersion !== read?.resourceVersion || server.isGuarded(ref)) return false;
-    if (this.world.admission?.denies(this.host.replica, ref, record.holderIdentity, stored)) return false;
+    if (stored?.resourceVersion !== read?.resourceVersion) return false;
+    const answer =
+      admission?.answer(this.host.replica, ref, record.holderIdentity, stored) ?? flaws.atFence(this.host.replica, ref);
+    if (answer === "denied") return false;
     if (stored && this.world.scenario.hasPolicy && turnsAway(stored, record, this.host.replica.uid)) return false;
     server.put(withRecord(stored ?? blankObject(ref), record), this.host.replica.name);
+    if (answer === "leaked") leaks.note(this);
     if (ref.kind === this.host.role.lock.kind) judge.overwrites(this, stored, record.holderIdentity);
     return true;
   }

@@ -1,14 +1,13 @@
 /** When a run may take a Pod for absent although its process runs on. */
 
 import type { Author, Opening } from "./judge.ts";
+import type { Limit } from "./limits.ts";
 import type { Marker } from "./records.ts";
 import type { Replica } from "./replica.ts";
 import type { Role } from "./scenario.ts";
 
-/** How old a Killing Event must be, and how long past its grace period a displaced Pod must have been gone. */
+/** How long past its grace period a Pod must have been gone. */
 const MARGIN_MS = 10_000;
-/** The times of Events are whole seconds. */
-const ROUNDING_MS = 1000;
 /** A write that was sent this long after a Pod vanished was decided after it. */
 const DECISION_MS = 1000;
 
@@ -28,13 +27,22 @@ export class ForcedDeletions {
     if (vanishedAtMs !== undefined && vanishedAtMs + DECISION_MS < sentMs) this.remembered.add(replica);
   }
 
-  excuses(replica: Replica, { lock }: Role, { author, marker, atMs }: Opening): boolean {
-    const { removedAtMs, killingAtMs, uid, name, gracePeriodS } = replica;
-    if (removedAtMs === undefined || author.podsSeen.has(uid) || this.remembered.has(replica)) return false;
-    if (this.listed.has(replica)) return atMs >= removedAtMs + 1000 * gracePeriodS + MARGIN_MS;
-    const wasAnnounced = killingAtMs !== undefined && atMs >= killingAtMs + MARGIN_MS - ROUNDING_MS;
-    const isInMarker =
-      marker?.rollout?.oldPods.includes(name) || marker?.partner?.holder?.pods?.some((pod) => pod.name === name);
-    return lock.style === "for-life" || wasAnnounced || isInMarker || author.namesWorkload;
+  excuseFor(replica: Replica, role: Role, { author, atMs }: Opening): Limit | undefined {
+    if (!replica.isRemoved) return undefined;
+    if (passesForKilled(replica, role, atMs)) return "staleReady";
+    if (author.podsSeen.has(replica.uid) || this.remembered.has(replica)) return undefined;
+    if (this.listed.has(replica)) return atMs >= killedByMs(replica) ? "deletedBetweenRuns" : undefined;
+    return role.lock.style === "for-life" ? "unwatchedDeletion" : undefined;
   }
+}
+
+/** A for-life owner has no silence to give, so the only proof of its end is a kubelet that seems to be there. */
+export function passesForKilled(replica: Replica, { lock }: Role, atMs: number): boolean {
+  const { machine } = replica;
+  const dueMs = killedByMs(replica);
+  return lock.style === "for-life" && machine.isLost && atMs >= dueMs && machine.readyUntilMs >= dueMs;
+}
+
+function killedByMs({ removedAtMs = Number.POSITIVE_INFINITY, gracePeriodS }: Replica): number {
+  return removedAtMs + 1000 * gracePeriodS + MARGIN_MS;
 }

@@ -1,19 +1,23 @@
 /** The faults that befall the program's Pods, and their namesakes, for as long as the world is hostile. */
 
+import { doubt } from "./doubt-faults.ts";
 import type { Process } from "./process.ts";
 import type { Replica } from "./replica.ts";
 import type { World } from "./world.ts";
 
-export function harass(world: World): void {
+/** Each round has its own choices, so a play without the plugin meets the same faults at the same times. */
+export function harass(world: World, round = 0): void {
   if (!world.isHostile) return;
   const { random, workload, judge, time, scenario } = world;
-  const leading = judge.leaders.length > 0 && random.pick(...judge.leaders).elector.host.replica;
-  const victim = (random.chance(0.7) && leading) || random.pick(...workload.replicas);
-  if (victim && !victim.machine.isLost) {
-    trouble(world, victim);
-    deceive(world, victim, 1);
-  }
-  time.after(random.between(100, scenario.leaseMs), () => harass(world));
+  random.aside(`round ${round}`, () => {
+    time.after(random.between(100, scenario.leaseMs), () => harass(world, round + 1));
+    const [leader, any] = [random.pick(...judge.leaders), random.pick(...workload.replicas)];
+    const victim = (random.chance(0.7) && leader?.elector.host.replica) || any;
+    if (!victim || victim.machine.isLost) return;
+    random.aside(`trouble ${round}`, () => trouble(world, victim));
+    random.aside(`deception ${round}`, () => deceive(world, victim, 1));
+    if (!victim.machine.isLost) doubt(world, victim, 1);
+  });
 }
 
 /** A deception does most harm while a run waits for proof, or between that run and the next. */
@@ -32,7 +36,7 @@ export function deceiveUnderFence(world: World, run: Process): void {
 function trouble(world: World, victim: Replica): void {
   const { name, machine, containers } = victim;
   const container = world.random.pick(...containers);
-  if (world.strikes(0.1, name, "partition of a node")) machine.cutUntilMs = world.faultEndMs();
+  if (world.strikes(0.1, name, "partition of a node")) machine.cutUntil(world.faultEndMs());
   if (world.strikes(0.03, name, "crash")) container.kill();
   if (container.isRunning && world.strikes(0.02, name, "failed liveness probe")) {
     if (!machine.isCut) victim.announceKilling(`Container ${container.name} failed liveness probe, will be restarted`);
@@ -61,7 +65,8 @@ function deceive(world: World, victim: Replica, weight: number): void {
     case "PodGC":
       if (victim.isRemoved || !strikes(0.25, "PodGC")) break;
       victim.loseMachine();
-      world.troubleFor(soonMs, () => victim.collect());
+      // PodGC leaves the Pods of a Ready Node alone.
+      world.troubleFor(Math.max(soonMs, victim.machine.readyUntilMs - world.time.nowMs), () => victim.collect());
       break;
     case "unknown container state":
       if (strikes(0.3, "unknown container state")) random.pick(...containers).dropFromSight();

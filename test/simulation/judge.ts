@@ -14,7 +14,6 @@ import type { World } from "./world.ts";
 export interface Author {
   /** The UID of each Pod that it has been shown, and when a watch told it of that Pod's deletion. */
   podsSeen: Map<string, number | undefined>;
-  namesWorkload: boolean;
   /** Whether it has been alive, running and connected for the last `ms`. */
   wasWellFor(ms: number): boolean;
 }
@@ -31,7 +30,7 @@ export interface Opening extends Sending {
   marker: Marker | undefined;
 }
 
-interface Leader {
+export interface Leader {
   elector: Elector;
   lock: string;
   /** The version at which it came in through a fence that, as documented, does not hold. */
@@ -51,6 +50,8 @@ interface LastWrite {
 
 export class Judge {
   leaders: Leader[] = [];
+  /** How often a process has begun or ceased to lead. */
+  changes = 0;
   /** The UID of each lock object that some run has been shown. */
   readonly everRead = new Set<string>();
   protected readonly world: World;
@@ -74,13 +75,8 @@ export class Judge {
     const brokeInAt = this.enteredFallenAt.get(elector);
     const leader = { elector, lock, brokeInAt, isLingering: false, excuse: undefined };
     this.world.time.log?.(replica.name, `LEADS under ${lock}`);
-    for (const other of this.leadersOf(role.index)) {
-      const limit = other.excuse ?? (this.cameThroughFallenFence(leader, other) ? "fallenFence" : undefined);
-      const rival = other.elector.host.replica.name;
-      if (!limit) throw new Violation(`two leaders: ${replica.name} under ${lock}, and ${rival} under ${other.lock}`);
-      this.allow(limit);
-    }
-    this.leaders.push(leader);
+    for (const other of this.leadersOf(role.index)) this.checkOverlap(leader, other);
+    this.change([...this.leaders, leader]);
     elector.host.onLeading();
   }
 
@@ -93,9 +89,10 @@ export class Judge {
   }
 
   stops(elector: Elector): void {
+    this.world.leaks.forget(elector);
     if (!this.leaders.some((leader) => leader.elector === elector)) return;
     this.world.time.log?.(elector.host.replica.name, `STOPS leading under ${nameOf(elector.host.role.lock)}`);
-    this.leaders = this.leaders.filter((leader) => leader.elector !== elector);
+    this.change(this.leaders.filter((leader) => leader.elector !== elector));
   }
 
   /** An elector has written `holder` over `before`, or created the lock. */
@@ -164,7 +161,25 @@ export class Judge {
     this.allow("onlyCandidate");
   }
 
-  protected allow(limit: Limit): void {
+  protected checkOverlap(newcomer: Leader, other: Leader): void {
+    const excuse = this.excuseFor(newcomer, other);
+    const limit = excuse ?? (this.world.leaks.explain(newcomer.elector, other.elector) ? "leak" : undefined);
+    const words = ({ elector, lock }: Leader) => `${elector.host.replica.name} under ${lock}`;
+    if (!limit) throw new Violation(`two leaders: ${words(newcomer)}, and ${words(other)}`);
+    this.allow(limit);
+  }
+
+  protected excuseFor(newcomer: Leader, other: Leader): Limit | undefined {
+    return other.excuse ?? (this.cameThroughFallenFence(newcomer, other) ? "fallenFence" : undefined);
+  }
+
+  private change(leaders: Leader[]): void {
+    this.world.gaps.count();
+    this.leaders = leaders;
+    this.changes++;
+  }
+
+  private allow(limit: Limit): void {
     this.world.time.log?.("judge", `allows it: ${LIMITS[limit]}`);
     this.world.count(`limit: ${LIMITS[limit]}`);
   }
@@ -209,7 +224,7 @@ export class Judge {
     const opened = [...scenario.old.roles, ...scenario.next.roles].find((role) => nameOf(role.lock) === lock);
     for (const leader of opened ? this.leadersOf(opened.index) : []) {
       const { replica, role } = leader.elector.host;
-      if (this.forcedDeletions.excuses(replica, role, opening)) leader.excuse ??= "unwatchedDeletion";
+      leader.excuse ??= this.forcedDeletions.excuseFor(replica, role, opening);
     }
   }
 

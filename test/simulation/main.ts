@@ -5,6 +5,7 @@
 
 import { parseArgs } from "node:util";
 import { neverReached, tallyText, WANTED } from "./coverage.ts";
+import { type Comparison, comparisonText } from "./gates/comparison.ts";
 import { WANTED_OF_GATES } from "./gates/coverage.ts";
 import { replay, simulate } from "./simulate.ts";
 import type { Tally } from "./world.ts";
@@ -21,10 +22,11 @@ if (values.seed === undefined) {
   const tally: Tally = new Map();
   const wanted = values.gates ? WANTED_OF_GATES : WANTED;
   const failed: number[] = [];
+  const comparisons: Comparison[] = [];
   // Barred records make JSON.parse throw all the time, and the stack traces are dear.
   Error.stackTraceLimit = 0;
   for (let seed = first; seed < first + count; seed++) {
-    const failure = await simulate(seed, tally, values.gates);
+    const failure = await simulate(seed, tally, values.gates, { comparisons });
     if (failure) failed.push(seed);
     if (failure) console.log(`seed ${seed}: ${failure}`);
     if (seed % 10_000 === 0) console.log(`at seed ${seed}, ${failed.length} failed`);
@@ -32,6 +34,7 @@ if (values.seed === undefined) {
   Error.stackTraceLimit = 10;
   console.log(tallyText(tally, wanted));
   if (failed.length > 0) console.log((await replay(failed[0], values.gates)).text);
+  if (values.gates) console.log(comparisonText(comparisons));
   const msEach = (process.cpuUsage().user / 1000 / count).toFixed(1);
   console.log(`${failed.length} of ${count} seeds failed, at ${msEach} ms of processor time each`);
   const missed = values.cover ? neverReached(tally, wanted) : [];

@@ -51,7 +51,7 @@ export class Namesake {
     server.noteKilling(
       { namespace: this.workload.namespace, name: this.name },
       "Stopping container main",
-      this.clockMs,
+      this.machine,
     );
     this.exit();
     this.report("Succeeded");

@@ -12,6 +12,9 @@ export class Process implements Author, Clock {
   readonly interrupt = new AbortController();
   readonly killed: Promise<"killed">;
   readonly podsSeen = new Map<string, number | undefined>();
+  /** When it was first shown each version of a lock. */
+  readonly versionsShown = new Map<string, number>();
+  readonly startedAtMs: number;
   namesWorkload = false;
   hasTurnedForward = false;
   isOver = false;
@@ -26,6 +29,7 @@ export class Process implements Author, Clock {
   constructor(world: World) {
     this.world = world;
     this.id = `run${world.serial++}`;
+    this.startedAtMs = world.time.nowMs;
     this.dateMs = world.server.dateMs;
     this.killed = new Promise((resolve) => {
       this.onKill = () => resolve("killed");

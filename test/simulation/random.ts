@@ -1,9 +1,20 @@
 /** Mulberry32. Every choice in a simulation comes from here, so a seed replays exactly. */
 export class Random {
+  private readonly seed: number;
   private state: number;
 
   constructor(seed: number) {
+    this.seed = seed;
     this.state = Math.imul(seed, 0x9e3779b1);
+  }
+
+  /** Within `act`, the choices depend on the seed and `name` alone, so two plays of a seed make the same ones. */
+  aside(name: string, act: () => void): void {
+    const { state } = this;
+    this.state = Math.imul(this.seed, 0x9e3779b1);
+    for (const letter of name) this.state = Math.floor(this.next() * 2 ** 32) ^ letter.charCodeAt(0);
+    act();
+    this.state = state;
   }
 
   next(): number {

@@ -14,6 +14,17 @@ const PATIENCE_MS = 120_000;
 /** `before` is how the attempt before it ended. */
 type Command = (before?: Result) => Promise<Result>;
 
+export async function expectLeaders({ judge, time, scenario }: World, { roles }: Version): Promise<void> {
+  for (const role of roles) {
+    const leadsAlone = () => {
+      const leaders = judge.leadersOf(role.index);
+      return leaders.length === 1 && leaders[0].elector.host.role === role;
+    };
+    if (!(await time.until(leadsAlone, PATIENCE_MS + 4 * scenario.leaseMs)))
+      throw new Violation(`dead end: no sole leader under ${nameOf(role.lock)}`);
+  }
+}
+
 export class Recovery {
   private readonly world: World;
   private readonly user: User;
@@ -39,7 +50,7 @@ export class Recovery {
         },
       );
     }
-    await this.expectLeaders(old);
+    await expectLeaders(this.world, old);
   }
 
   async migrate(from: Version, to: Version): Promise<void> {
@@ -62,7 +73,7 @@ export class Recovery {
       },
       finishAsAdvised,
     );
-    await this.expectLeaders(to);
+    await expectLeaders(this.world, to);
     if (!user.followsRollout) await this.sealAfterRollout(from, to);
     for (const role of from.roles) this.expectClosed(role);
     if (from.roles.length > 1) world.count("several locks migrated");
@@ -81,7 +92,7 @@ export class Recovery {
       (before) => undo({ sparesTimed: before === "refused" }),
       () => this.makeStopped(next).then(() => undo({ assumeStopped: true })),
     );
-    await this.expectLeaders(old);
+    await expectLeaders(this.world, old);
   }
 
   async unseal(from: Version, to: Version): Promise<void> {
@@ -92,19 +103,7 @@ export class Recovery {
     );
     const sealed = from.roles.find(({ lock }) => markerOf(server.get(lock)));
     if (sealed) throw new Violation(`${nameOf(sealed.lock)} is still sealed`);
-    await this.expectLeaders(to);
-  }
-
-  async expectLeaders({ roles }: Version): Promise<void> {
-    const { judge, time, scenario } = this.world;
-    for (const role of roles) {
-      const leadsAlone = () => {
-        const leaders = judge.leadersOf(role.index);
-        return leaders.length === 1 && leaders[0].elector.host.role === role;
-      };
-      if (!(await time.until(leadsAlone, PATIENCE_MS + 4 * scenario.leaseMs)))
-        throw new Violation(`dead end: no sole leader under ${nameOf(role.lock)}`);
-    }
+    await expectLeaders(this.world, to);
   }
 
   /** No proof can come of a for-life owner that is hidden or on a lost machine. Only then does the user `vouch`. */

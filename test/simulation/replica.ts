@@ -4,11 +4,13 @@ import { Container } from "./container.ts";
 import { canSpare, type Machine } from "./machine.ts";
 import type { Version } from "./scenario.ts";
 import { NAMESPACE } from "./setting.ts";
-import { GRACE_PERIOD_S, markedDeleted, newPod, type PodStatus, readiness, type WirePod } from "./wire.ts";
+import { markedDeleted, newPod, type PodStatus, readiness, type WirePod } from "./wire.ts";
 import type { World } from "./world.ts";
 
 /** What the kubelet allows a process whose Pod has no grace period left. */
 const LAST_GRACE_MS = 2000;
+/** The server takes the token of a Pod that has gone for at most this long. */
+export const TOKEN_CACHE_MS = 10_000;
 
 export class Replica {
   readonly name: string;
@@ -25,6 +27,7 @@ export class Replica {
   removedAtMs: number | undefined;
   /** When the kubelet said that it was stopping the Pod. */
   killingAtMs: number | undefined;
+  private refusedFromMs = Number.POSITIVE_INFINITY;
   private stored: WirePod;
   private isFinished = false;
   private readonly world: World;
@@ -36,7 +39,7 @@ export class Replica {
     this.uid = `pod-${world.serial++}`;
     this.version = version;
     this.machine = machine;
-    this.gracePeriodS = scenario.deception === "no grace period" ? 0 : GRACE_PERIOD_S;
+    this.gracePeriodS = scenario.deception === "no grace period" ? 0 : scenario.gracePeriodS;
     this.containers = this.createContainers();
     machine.isTaken = true;
     this.stored = newPod({
@@ -69,7 +72,11 @@ export class Replica {
   get isReady(): boolean {
     const { containers, version } = this;
     const hasLed = containers.some((container) => container.hasLed);
-    return containers.every(({ isRunning }) => isRunning) && (hasLed || !version.readyOnlyAsLeader);
+    return containers.every(({ isServing }) => isServing) && (hasLed || !version.readyOnlyAsLeader);
+  }
+
+  get reachesServer(): boolean {
+    return !this.machine.isCut && this.world.time.nowMs < this.refusedFromMs;
   }
 
   get mayStartContainers(): boolean {
@@ -88,7 +95,7 @@ export class Replica {
     this.deletedAtMs = time.nowMs;
     this.store(markedDeleted(this.stored, server.dateMs, this.gracePeriodS));
     time.after(10, () => workload.reconcile());
-    this.stopWithin(random.chance(0.1) ? 8000 : 1000);
+    this.stopWithin(random.chance(0.1) ? 800 * Math.min(this.gracePeriodS, 10) : 1000);
   }
 
   deleteByForce(): void {
@@ -100,19 +107,35 @@ export class Replica {
     if (!this.machine.isLost) this.stop(LAST_GRACE_MS);
   }
 
+  /**
+   * A forced deletion of a program that ignores SIGTERM, and works until its elector gives up. A live kubelet kills it
+   * after its grace period. The Event can be lost, and a kubelet can die just after it has sent one.
+   */
+  deleteAndRunOn(hasEvent: boolean, isKubeletDead: boolean): void {
+    const { world, machine, containers } = this;
+    const { time, random, scenario } = world;
+    const renewsForMs = random.pick(0, 0, random.between(0, TOKEN_CACHE_MS));
+    const lifeMs = renewsForMs + scenario.retryMs + scenario.renewMs + 100;
+    if (hasEvent) {
+      for (const { name, isRunning } of containers) if (isRunning) this.announceKilling(`Stopping container ${name}`);
+    }
+    if (isKubeletDead) machine.lose();
+    this.refusedFromMs = time.nowMs + renewsForMs;
+    this.isLeaving = true;
+    this.remove();
+    this.killAfter(machine.isLost ? lifeMs : Math.min(lifeMs, 1000 * this.gracePeriodS + LAST_GRACE_MS));
+  }
+
   /** The kubelet falls silent for good. The processes run on for a while, and may still reach the server. */
   loseMachine(): void {
     const { machine, world } = this;
     const { random, scenario, time } = world;
     if (machine.isLost) return;
-    machine.isLost = true;
-    world.hasLostMachine = true;
-    if (random.chance(0.5)) machine.cutUntilMs = Number.POSITIVE_INFINITY;
+    machine.lose();
+    if (random.chance(0.5)) machine.cutUntil(Number.POSITIVE_INFINITY);
     const lifeMs = random.between(1000, random.pick(2 * scenario.leaseMs, 4 * scenario.leaseMs, 30_000));
     time.log?.(this.name, `loses ${machine.name}, and runs for ${lifeMs} ms more`);
-    world.troubleFor(lifeMs, () => {
-      for (const container of this.containers) container.kill();
-    });
+    this.killAfter(lifeMs);
   }
 
   /** PodGC gives up on the Pod: it marks it Failed, with its containers as they were last reported, and deletes it. */
@@ -130,8 +153,7 @@ export class Replica {
 
   announceKilling(message: string): void {
     const { scenario, server } = this.world;
-    if (!scenario.isOutside)
-      server.noteKilling({ namespace: NAMESPACE, name: this.name }, message, this.machine.clockMs);
+    if (!scenario.isOutside) server.noteKilling({ namespace: NAMESPACE, name: this.name }, message, this.machine);
   }
 
   /** Something has changed in a container. */
@@ -144,6 +166,12 @@ export class Replica {
       this.isFinished = this.killingAtMs !== undefined && !this.isRunning;
       if (this.isFinished) time.after(random.between(5, 300), () => this.remove());
       else workload.reconcile();
+    });
+  }
+
+  private killAfter(ms: number): void {
+    this.world.troubleFor(ms, () => {
+      for (const container of this.containers) container.kill();
     });
   }
 

@@ -3,9 +3,10 @@
 import type { LockId } from "../../src/lock/lock.ts";
 import type { ObjectKind } from "../../src/lock/object.ts";
 import type { Style } from "../../src/lock/style.ts";
+import { deceptionsBeside, doubtsAdmission, drawDoubt, drawTerms } from "./doubts.ts";
 import type { Random } from "./random.ts";
-import { drawSetting, NAMESPACE, type Setting } from "./setting.ts";
-import { drawLeaseMs, drawTimings, outlastsLease, SLOW } from "./timings.ts";
+import { DECEPTIONS, drawSetting, NAMESPACE, type Setting } from "./setting.ts";
+import { outlastsLease, SLOW } from "./timings.ts";
 
 /** One job that only a leader may do, with the lock that a version holds for it and the ways of its library. */
 export interface Role {
@@ -33,7 +34,8 @@ export type Scenario = ReturnType<typeof drawScenario>;
 const TIMED_STYLES = ["lease", "lease", "configmap", "endpoints", "configmap+lease", "endpoints+lease"] as const;
 
 export function drawScenario(random: Random) {
-  const setting = drawSetting(random);
+  const doubt = drawDoubt(random);
+  const setting = drawSetting(random, deceptionsBeside(doubt, DECEPTIONS));
   const goal = random.pick("release", "release", "release", "migrate", "migrate", "abort", "abort", "roll back");
   const hasSideContainer = setting.deception === "sidecar" || setting.deception === "ephemeral container";
   const hasSeveral = !hasSideContainer && random.chance(goal === "release" ? 0.25 : 0.12);
@@ -48,15 +50,21 @@ export function drawScenario(random: Random) {
   // A rollout that stalls leaves old Pods for a migration to go back to.
   next.readyOnlyAsLeader ||= next.roles.every(({ competes }) => !competes) && random.chance(0.6);
 
+  // Only an elector that goes by its own duration tries a fence, and so only that one needs the policy.
+  if (doubtsAdmission(doubt) && random.chance(0.8)) {
+    for (const role of moves.flat()) if (role.onCancel !== "wipe") role.expiry = "own";
+  }
+
   // A healthy holder looks gone only if it is silent for long between renewals.
   const isSlow = setting.isOutside && goal === "release" && random.chance(0.4);
   return {
     ...setting,
-    ...(isSlow ? SLOW : drawTimings(random, drawLeaseMs(random, goal === "release" ? 0.2 : 0.02))),
+    ...drawTerms(random, doubt, goal === "release" ? 0.2 : 0.02),
+    ...(isSlow && SLOW),
     goal,
     way: random.pick("wrapped", "two steps", "now"),
     replicas,
-    hasPolicy: random.chance(0.5),
+    hasPolicy: doubtsAdmission(doubt) || random.chance(0.5),
     hasRival: random.chance(0.35),
     /** The upgrade deletes the old lock, as Helm does with an object that has left the chart. */
     deletesSource: random.chance(0.12),
@@ -69,7 +77,7 @@ export function drawScenario(random: Random) {
   };
 }
 
-/** What sets a seed apart, for grouping failures. */
+/** What sets a seed apart, beside its doubt. */
 export function kindOf(scenario: Scenario): string {
   return `${scenario.deception}, P + R ${outlastsLease(scenario) ? ">" : "<"} L`;
 }

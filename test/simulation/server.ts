@@ -6,6 +6,7 @@ import { ELECTION_ANNOTATION } from "../../src/lock/formats/annotation.ts";
 import { keyOf, type LockObject, type Named, nameOf, type ObjectRef } from "../../src/lock/object.ts";
 import type { Pod } from "../../src/lock/pod.ts";
 import type { WatchEvent } from "../../src/run/cluster.ts";
+import type { Machine } from "./machine.ts";
 import { markerOf } from "./records.ts";
 import { EPOCH_MS, type Timeline } from "./timeline.ts";
 import type { WirePod } from "./wire.ts";
@@ -24,12 +25,17 @@ export interface PodEvent {
   /** By the server's. */
   createdMs: number;
   reporter: string;
+  node?: string;
 }
 
 const RECORD_FIELDS = {
   "f:spec": { "f:renewTime": {} },
   "f:metadata": { "f:annotations": { [`f:${ELECTION_ANNOTATION}`]: {} } },
 };
+
+export function writtenBy(manager: string, time: string): LockObject["managedFields"] {
+  return [{ manager, time, fieldsV1: RECORD_FIELDS }];
+}
 
 export class Server {
   version = 0;
@@ -73,7 +79,7 @@ export class Server {
   put(object: LockObject, manager?: string): LockObject {
     const time = timeText(this.dateMs);
     const stored = { ...object, resourceVersion: String(++this.version) };
-    if (manager) stored.managedFields = [{ manager, time, fieldsV1: RECORD_FIELDS }];
+    if (manager) stored.managedFields = writtenBy(manager, time);
     if (!object.uid) Object.assign(stored, { uid: `uid-${this.version}`, creationTimestamp: time });
     this.objects[object.kind][object.namespace] ??= {};
     this.objects[object.kind][object.namespace][object.name] = stored;
@@ -96,9 +102,9 @@ export class Server {
     this.time.log?.(pod.name, `  pod in ${pod.namespace}${deleted ? " gone" : ""}: ${describePod(wire)}`);
   }
 
-  noteKilling(pod: Named, message: string, clockMs: number): void {
+  noteKilling(pod: Named, message: string, { name: node, clockMs }: Machine): void {
     const times = { timeMs: Math.floor(clockMs / 1000) * 1000, createdMs: this.dateMs };
-    const event: PodEvent = { kind: "pod", reason: "Killing", message, ...times, reporter: "kubelet" };
+    const event: PodEvent = { kind: "pod", reason: "Killing", message, ...times, reporter: "kubelet", node };
     this.events.set(keyOf(pod), [...this.eventsAbout(pod), event]);
     this.time.log?.(pod.name, `  event: ${message}`);
   }

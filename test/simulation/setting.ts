@@ -40,7 +40,7 @@ export interface Setting {
   misleadsByName?: boolean;
 }
 
-export function drawSetting(random: Random, among: readonly Deception[] = DECEPTIONS): Setting {
+export function drawSetting(random: Random, among: readonly Deception[]): Setting {
   const deception = random.chance(0.25) ? "no deception" : random.pick(...among);
   const workload = random.pick("deployment", "deployment", "statefulset");
   const plain = { deception, workload, lockNamespace: NAMESPACE } as const;

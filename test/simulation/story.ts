@@ -1,8 +1,10 @@
 /** What the user does in one seed: work under faults, then finish the job once they have stopped. */
 
+import { doubtLeader } from "./doubt-faults.ts";
+import { doubtsAdmission } from "./doubts.ts";
 import { harass } from "./harass.ts";
 import { blankObject, leaseHalfOf, markerOf, withRecord } from "./records.ts";
-import { Recovery } from "./recovery.ts";
+import { expectLeaders, Recovery } from "./recovery.ts";
 import { hasForLifeLock, type Version } from "./scenario.ts";
 import { isSuccess, type Result, User } from "./user.ts";
 import type { World } from "./world.ts";
@@ -12,6 +14,7 @@ const HOSTILE_ATTEMPTS = 3;
 export async function underFaults(world: World, work: () => Promise<void>): Promise<void> {
   world.isHostile = true;
   harass(world);
+  doubtLeader(world, "start", world.scenario.goal === "release" ? 8 : 2);
   await work();
   world.isHostile = false;
   // One fault can lead to another, as when a Pod is deleted by force on a machine that is cut off.
@@ -37,7 +40,7 @@ export class Story {
     const { goal, old, next, retryMs } = world.scenario;
     if (world.scenario.hasStaleTarget) this.leaveStaleTarget();
     world.workload.rollTo(old);
-    await recovery.expectLeaders(old);
+    await expectLeaders(world, old);
     this.addForeignFields();
     await world.time.sleep(world.random.between(0, Math.max(2000, retryMs)));
     if (goal === "release") {
@@ -102,7 +105,7 @@ export class Story {
     // To delete a fence is to open the lock by hand, which nothing can make safe.
     if (markerOf(server.get(lock)) || markerOf(server.get(to.roles[0].lock))?.role !== "reserved") return;
     for (const { version, machine } of workload.replicas) {
-      if (version === from) machine.cutUntilMs = Math.max(machine.cutUntilMs, world.faultEndMs());
+      if (version === from) machine.cutUntil(world.faultEndMs());
     }
     for (const ref of [lock, leaseHalfOf(lock)]) {
       const object = ref && server.get(ref);
@@ -133,7 +136,8 @@ export class Story {
     for (let attempt = 1; ; attempt++) {
       const result = await command();
       if (isSuccess(result) || result === "went-back" || attempt === HOSTILE_ATTEMPTS) return result;
-      await time.sleep(random.between(0, random.pick(500, 500, 2 * scenario.leaseMs)));
+      const longestMs = random.pick(500, 500, 2 * scenario.leaseMs);
+      await time.sleep(random.between(0, doubtsAdmission(scenario.doubt) ? 4 * scenario.leaseMs : longestMs));
     }
   }
 

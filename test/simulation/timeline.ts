@@ -13,6 +13,7 @@ export class Timeline {
   /** The latest first. Few are pending at a time, so an array beats a heap. */
   private readonly events: { atMs: number; happen: () => void }[] = [];
   private hasWoken = true;
+  private failure: Violation | undefined;
 
   constructor(transcript?: string[]) {
     this.log =
@@ -30,6 +31,11 @@ export class Timeline {
   /** Says that the current event has resolved a promise. */
   wake(): void {
     this.hasWoken = true;
+  }
+
+  /** Ends the play from within a promise that the story may not be waiting for. */
+  fail(violation: Violation): void {
+    this.failure ??= violation;
   }
 
   sleep(ms: number): Promise<void> {
@@ -56,6 +62,7 @@ export class Timeline {
       const settle = () => process.nextTick(advance);
       const advance = () => {
         try {
+          if (this.failure) throw this.failure;
           this.hasWoken = false;
           while (!isOver && !this.hasWoken) {
             const event = this.events.pop();
@@ -69,7 +76,7 @@ export class Timeline {
         }
       };
       void story()
-        .then(resolve, reject)
+        .then(() => (this.failure ? reject(this.failure) : resolve()), reject)
         .finally(() => {
           isOver = true;
         });

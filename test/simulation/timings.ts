@@ -11,6 +11,22 @@ export interface Timings {
 /** OpenShift's. A healthy holder is silent for 26 s at a time. */
 export const SLOW: Timings = { leaseMs: 137_000, renewMs: 107_000, retryMs: 26_000 };
 
+const LONG: Timings[] = [
+  { leaseMs: 60_000, renewMs: 40_000, retryMs: 5000 },
+  SLOW,
+  { leaseMs: 270_000, renewMs: 240_000, retryMs: 60_000 },
+];
+const SHORT = "up to 20 s";
+export const LENGTHS = [SHORT, ...LONG.map(lengthOf)];
+
+export function lengthOf({ leaseMs, renewMs, retryMs }: Timings): string {
+  return leaseMs <= 20_000 ? SHORT : `${leaseMs / 1000}/${renewMs / 1000}/${retryMs / 1000} s`;
+}
+
+export function drawLongTimings(random: Random): Timings {
+  return LONG[random.pick(0, 0, 0, 1, 2)];
+}
+
 /** A seed takes time in proportion to its lease, so most are short. */
 export function drawLeaseMs(random: Random, longChance: number): number {
   return 1000 * (random.chance(longChance) ? random.between(7, 20) : random.pick(3, 3, 3, 4, 4, 5));

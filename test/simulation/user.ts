@@ -224,6 +224,7 @@ export class User {
     const result = await Promise.race([ended, process.killed]);
     process.isOver = true;
     world.count(`${verb} ended: ${result}`);
+    if (isSuccess(result)) world.leaks.succeeded(process);
     return result;
   }
 }

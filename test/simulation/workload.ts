@@ -1,5 +1,6 @@
 /** The controller of the program's Deployment or StatefulSet. */
 
+import { doubtRollout } from "./doubt-faults.ts";
 import { Replica } from "./replica.ts";
 import type { Role, Version } from "./scenario.ts";
 import { NAMESPACE } from "./setting.ts";
@@ -7,12 +8,16 @@ import type { World } from "./world.ts";
 
 const SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz";
 
+/** What an upgrade did to the workload, and when. */
+export type Order = { atMs: number } & ({ revision: string } | { pauseUntilMs: number });
+
 export class Workload {
   readonly ref;
   /** Every Pod that is on the server, or in which something still runs. */
   replicas: Replica[] = [];
   wanted: Version;
   generation = 1;
+  readonly orders: Order[] = [];
   /** As its controller last wrote it. */
   status = { observedGeneration: 0, replicas: 0, updatedReplicas: 0 };
   private pausedUntilMs = 0;
@@ -26,7 +31,8 @@ export class Workload {
 
   rollTo(version: Version): void {
     this.world.time.log?.("workload", `rolls to ${version.revision}`);
-    this.generation += Number(version !== this.wanted);
+    this.orders.push({ atMs: this.world.time.nowMs, revision: version.revision });
+    if (version !== this.wanted) doubtRollout(this.world, ++this.generation);
     this.wanted = version;
     this.reconcile();
   }
@@ -47,7 +53,7 @@ export class Workload {
     for (const { containers } of this.replicas) containers.find((container) => container.role === role)?.compete();
   }
 
-  /** One Pod at a time. A Deployment adds the new one first; a StatefulSet gives it the old one's name. */
+  /** One Pod at a time. A Deployment adds the new one first, and waits until it is Ready; a StatefulSet gives it the old one's name. */
   reconcile(): void {
     if (this.world.time.nowMs < this.pausedUntilMs) return;
     const { replicas: count, workload } = this.world.scenario;
@@ -66,7 +72,7 @@ export class Workload {
       const serial = this.world.serial++;
       const suffix = [400, 20, 1].map((unit) => SUFFIX_LETTERS[Math.floor(serial / unit) % 20]).join("");
       if (this.add(`op-${this.wanted.revision}-xx${suffix}`)) this.reconcile();
-    } else {
+    } else if (stale.length + fresh.filter(({ isReady }) => isReady).length > count) {
       (stale.find(({ isReady }) => !isReady) ?? (ready > count ? stale[0] : undefined))?.terminate();
     }
   }

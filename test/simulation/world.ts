@@ -1,7 +1,11 @@
+import type { Doubt } from "./doubts.ts";
+import { AdmissionFlaws } from "./flaws.ts";
+import { Gaps } from "./gaps.ts";
 import { Admission } from "./gates/admission.ts";
-import { GateJudge } from "./gates/judge.ts";
+import { GateJudge, PlainJudge } from "./gates/judge.ts";
 import { drawGateScenario } from "./gates/scenario.ts";
 import { Judge } from "./judge.ts";
+import { Leaks } from "./leaks.ts";
 import { drawMachines, type Machine } from "./machine.ts";
 import { createNamesakes, type Namesake } from "./namesake.ts";
 import { Random } from "./random.ts";
@@ -13,6 +17,9 @@ import { Workload } from "./workload.ts";
 /** How often each fault and each ending came up, which shows what the seeds have covered. */
 export type Tally = Map<string, number>;
 
+/** The commands that name locks, `migrate WORKLOAD`, or a seed of the latter without the plugin. */
+export type Play = "names" | "gates" | "plain";
+
 /** Everything of one seed but the plugin and its user. */
 export class World {
   readonly random: Random;
@@ -20,6 +27,9 @@ export class World {
   readonly time: Timeline;
   readonly server: Server;
   readonly judge: Judge;
+  readonly gaps: Gaps;
+  readonly leaks = new Leaks(this);
+  readonly flaws = new AdmissionFlaws(this);
   readonly workload: Workload;
   readonly machines: Machine[];
   readonly namesakes: Namesake[];
@@ -32,13 +42,15 @@ export class World {
   serial = 1;
   private readonly tally: Tally;
 
-  constructor(seed: number, tally: Tally, hasGates: boolean, transcript?: string[]) {
+  constructor(seed: number, tally: Tally, play: Play, transcript?: string[]) {
+    const hasGates = play !== "names";
     this.tally = tally;
     this.random = new Random(seed);
     this.scenario = hasGates ? drawGateScenario(this.random) : drawScenario(this.random);
     this.time = new Timeline(transcript);
     this.server = new Server(this.time, this.scenario.hasPolicy);
-    this.judge = hasGates ? new GateJudge(this) : new Judge(this);
+    this.judge = new { names: Judge, gates: GateJudge, plain: PlainJudge }[play](this);
+    this.gaps = new Gaps(this);
     this.admission = hasGates ? new Admission(this) : undefined;
     this.workload = new Workload(this);
     this.machines = drawMachines(this);
@@ -57,18 +69,27 @@ export class World {
     return true;
   }
 
+  /** Whether the seed has this doubt, and it strikes `who` now. */
+  doubts(doubt: Doubt, probability: number, who: string): boolean {
+    return this.scenario.doubt === doubt && this.strikes(probability / this.scenario.hostility, who, doubt);
+  }
+
   /** The end of a fault that begins now: within a lease, or beyond any silence. */
   faultEndMs(): number {
     const { leaseMs } = this.scenario;
     const endMs = this.time.nowMs + this.random.between(200, this.random.pick(leaseMs, leaseMs, 3 * leaseMs));
-    this.troubledUntilMs = Math.max(this.troubledUntilMs, endMs);
+    this.troubleUntil(endMs);
     this.time.log?.("", `until ${endMs / 1000}`);
     return endMs;
   }
 
   /** A fault that goes on until `end` runs, after `ms`. */
   troubleFor(ms: number, end: () => void): void {
-    this.troubledUntilMs = Math.max(this.troubledUntilMs, this.time.nowMs + ms + 1);
+    this.troubleUntil(this.time.nowMs + ms + 1);
     this.time.after(ms, end);
+  }
+
+  troubleUntil(endMs: number): void {
+    this.troubledUntilMs = Math.max(this.troubledUntilMs, endMs);
   }
 }

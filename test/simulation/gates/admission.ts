@@ -3,24 +3,45 @@
 import type { StoredGate } from "../../../src/lock/gate.ts";
 import { gateAnnotations } from "../../../src/lock/gate-policy.ts";
 import type { LockObject, ObjectRef } from "../../../src/lock/object.ts";
+import type { Answer } from "../flaws.ts";
 import { recordOf } from "../records.ts";
-import type { Replica } from "../replica.ts";
+import { type Replica, TOKEN_CACHE_MS } from "../replica.ts";
 import type { World } from "../world.ts";
 
 /** What the product assumes: the last server follows the first within this time. */
 const SPREAD_MS = 1000;
-const TOKEN_CACHE_MS = 10_000;
 const TOKEN_LEEWAY_MS = 60_000;
 const PLURALS = { lease: "leases", configmap: "configmaps", endpoints: "endpoints" };
 
+type Annotations = Record<string, string>;
+
 interface ApiServer {
-  annotations: Record<string, string>;
+  annotations: Annotations;
   dueMs: number;
+  /** What it would enforce if it were no slower than assumed. */
+  assumed: Annotations;
+  assumedDueMs: number;
+}
+
+interface Write {
+  replica: Replica;
+  ref: ObjectRef;
+  holder: string;
+  before: LockObject | undefined;
+}
+
+function wordsIn(annotations: Annotations): (key: string) => string[] {
+  return (key) => annotations[`kubectl-leader/gate-${key}`]?.split(" ") ?? [];
 }
 
 export class Admission {
   stored: StoredGate | undefined;
-  private readonly servers: ApiServer[] = [0, 1, 2].map(() => ({ annotations: {}, dueMs: 0 }));
+  private readonly servers: ApiServer[] = [0, 1, 2].map(() => ({
+    annotations: {},
+    dueMs: 0,
+    assumed: {},
+    assumedDueMs: 0,
+  }));
   private readonly world: World;
 
   constructor(world: World) {
@@ -28,26 +49,39 @@ export class Admission {
   }
 
   store(stored: StoredGate | undefined): void {
-    const { random, time } = this.world;
+    const { random, time, flaws } = this.world;
     this.stored = stored;
     const annotations = stored ? gateAnnotations(stored.gate) : {};
     const firstMs = time.nowMs + random.pick(5, random.between(5, 1000));
     for (const server of this.servers) {
       const lagMs = random.pick(0, random.between(0, SPREAD_MS), SPREAD_MS - 1);
-      server.dueMs = Math.max(server.dueMs, firstMs + lagMs);
+      server.assumedDueMs = Math.max(server.assumedDueMs, firstMs + lagMs);
+      time.after(server.assumedDueMs - time.nowMs, () => Object.assign(server, { assumed: annotations }));
+      const delayMs = server === this.servers[0] ? 0 : flaws.drawDelayMs();
+      server.dueMs = Math.max(server.dueMs, server.assumedDueMs + delayMs);
+      if (delayMs > 0) this.world.troubleUntil(server.dueMs);
       time.after(server.dueMs - time.nowMs, () => Object.assign(server, { annotations }));
     }
   }
 
   isInForce(step: string): boolean {
-    return this.reached()("step").includes(step);
+    const { random, flaws } = this.world;
+    return !flaws.isGone && wordsIn(random.pick(...this.servers).annotations)("step").includes(step);
   }
 
-  /** Whether the server that it reaches turns down a Pod's write of `holder` over `before`. */
-  denies(replica: Replica, ref: ObjectRef, holder: string, before: LockObject | undefined): boolean {
+  /** What the server that it reaches makes of a Pod's write of `holder` over `before`. */
+  answer(replica: Replica, ref: ObjectRef, holder: string, before: LockObject | undefined): Answer {
+    const { scenario, random, flaws } = this.world;
+    if (scenario.hasToken && this.isTokenDead(replica)) return "denied";
+    const { annotations, assumed } = random.pick(...this.servers);
+    const write = { replica, ref, holder, before };
+    if (this.denies(annotations, write)) return flaws.overlooks(replica) ? "leaked" : "denied";
+    return assumed !== annotations && this.denies(assumed, write) ? "leaked" : "allowed";
+  }
+
+  private denies(annotations: Annotations, { replica, ref, holder, before }: Write): boolean {
     const { hasToken, workload } = this.world.scenario;
-    if (hasToken && this.isTokenDead(replica)) return true;
-    const words = this.reached();
+    const words = wordsIn(annotations);
     if (holder === "" || !words("prefixes").includes(`${workload}/op-`)) return false;
     const isListed = (key: string) => words(key).includes(hasToken ? replica.uid : holder.split("_")[0]);
     if (isListed("may-take")) return false;
@@ -55,11 +89,6 @@ export class Admission {
     if (isRenewal && isListed("may-renew")) return false;
     const isShared = words("shared-lock").includes(`${PLURALS[ref.kind]}/${ref.namespace}/${ref.name}`);
     return !isShared || !(words("may-share").includes("*") || (isRenewal && isListed("may-share")));
-  }
-
-  private reached(): (key: string) => string[] {
-    const { annotations } = this.world.random.pick(...this.servers);
-    return (key) => annotations[`kubectl-leader/gate-${key}`]?.split(" ") ?? [];
   }
 
   private isTokenDead({ removedAtMs = Infinity, deletedAtMs = Infinity, gracePeriodS }: Replica): boolean {

@@ -1,6 +1,6 @@
 /** What the seeds of `--gates` must reach between them. */
 
-import { WRITE_FAULTS } from "../coverage.ts";
+import { WANTED_OF_DOUBTS, WRITE_FAULTS } from "../coverage.ts";
 import { GATE_DECEPTIONS } from "./scenario.ts";
 
 const NEWS = ["set", "resumed", "closed", "reopened", "deposing", "going-back", "admitted", "removed"];
@@ -9,6 +9,7 @@ const ENDINGS = ["reserved", "migrated", "aborted", "unchanged", "unfinished", "
 const STEPS = ["setting", "open", "closing", "admitted", "attended", "lifted"];
 
 export const WANTED_OF_GATES = [
+  ...WANTED_OF_DOUBTS,
   ...NEWS.map((news) => `gate news: ${news}`),
   ...RESULTS.map((result) => `gate result: ${result}`),
   ...ENDINGS.map((ending) => `upgrade ended: ${ending}`),

@@ -1,27 +1,14 @@
 /** Under one lock, the election's own limits apply as ever. Under two, they excuse nothing. */
 
 import type { Gate } from "../../../src/lock/gate.ts";
-import { nameOf } from "../../../src/lock/object.ts";
 import type { Elector } from "../elector.ts";
-import { type Author, Judge } from "../judge.ts";
+import { passesForKilled } from "../forced-deletions.ts";
+import { type Author, Judge, type Leader } from "../judge.ts";
+import type { Limit } from "../limits.ts";
 import type { Replica } from "../replica.ts";
-import { Violation } from "../timeline.ts";
 
 export class GateJudge extends Judge {
   private readonly unwatched = new Set<Replica>();
-
-  override leads(elector: Elector): void {
-    const { replica, role } = elector.host;
-    for (const other of this.leadersOf(role.index).filter(({ lock }) => lock !== nameOf(role.lock))) {
-      const rival = other.elector.host.replica;
-      if (this.unwatched.has(rival) || this.unwatched.has(replica)) other.excuse = "unwatchedDeletion";
-      else
-        throw new Violation(
-          `two leaders: ${replica.name} under ${nameOf(role.lock)}, and ${rival.name} under ${other.lock}`,
-        );
-    }
-    super.leads(elector);
-  }
 
   /** A run has stored a gate over `before`. It cannot know that a Pod went by force if no run has told it so. */
   stored(author: Author, before: Gate | undefined): void {
@@ -30,4 +17,19 @@ export class GateJudge extends Judge {
       if (replica.isRemoved && !author.podsSeen.has(replica.uid) && !isRemembered) this.unwatched.add(replica);
     }
   }
+
+  protected override excuseFor(newcomer: Leader, other: Leader): Limit | undefined {
+    if (other.lock === newcomer.lock) return super.excuseFor(newcomer, other);
+    return this.excuseOfDeleted(other.elector) ?? this.excuseOfDeleted(newcomer.elector);
+  }
+
+  private excuseOfDeleted({ host: { replica, role } }: Elector): Limit | undefined {
+    if (role.lock.style === "for-life" && this.unwatched.has(replica)) return "unwatchedDeletion";
+    return passesForKilled(replica, role, this.world.time.nowMs) ? "staleReady" : undefined;
+  }
+}
+
+/** Without the plugin, two leaders are to be expected. */
+export class PlainJudge extends Judge {
+  protected override checkOverlap(): void {}
 }

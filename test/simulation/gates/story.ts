@@ -1,40 +1,65 @@
 /** One upgrade behind a gate: under faults, and then to its end once they have stopped. */
 
-import { Recovery } from "../recovery.ts";
+import { expectLeaders } from "../recovery.ts";
 import { hasForLifeLock, type Version } from "../scenario.ts";
 import { underFaults } from "../story.ts";
 import { Violation } from "../timeline.ts";
 import { isSuccess, type Result } from "../user.ts";
+import type { Order } from "../workload.ts";
 import type { World } from "../world.ts";
+import { AFTERMATH_MS, leaveAlone } from "./aftermath.ts";
 import { GateUser } from "./user.ts";
 
 const ATTEMPTS = 2;
 
+/** How the upgrade went under faults, and in the time after it. */
+export interface Played {
+  orders: Order[];
+  /** When the last run ended or was killed. */
+  endedAtMs: number;
+  isGateLeft: boolean;
+  /** The time with no leader. */
+  gapMs: number;
+}
+
+/** The old version comes to lead. Up to here a seed is the same with the plugin and without it. */
+export async function startOld(world: World): Promise<void> {
+  const { time, random, workload, gaps } = world;
+  const { old, retryMs } = world.scenario;
+  workload.rollTo(old);
+  await expectLeaders(world, old);
+  await time.sleep(random.between(0, Math.max(2000, retryMs)));
+  gaps.reset();
+}
+
 export class GateStory {
+  played: Played | undefined;
   private readonly world: World;
   private readonly user: GateUser;
-  private readonly recovery: Recovery;
 
   constructor(world: World) {
     this.world = world;
     this.user = new GateUser(world);
-    this.recovery = new Recovery(world, this.user);
   }
 
   async tell(): Promise<void> {
-    const { world, user, recovery } = this;
+    const { world, user } = this;
     const { time, random, workload, admission } = world;
-    const { goal, old, next, retryMs, leaseMs, hasRival } = world.scenario;
-    workload.rollTo(old);
-    await recovery.expectLeaders(old);
-    await time.sleep(random.between(0, Math.max(2000, retryMs)));
+    const { goal, old, next, leaseMs, hasRival } = world.scenario;
+    await startOld(world);
+    let endedAtMs = 0;
     await underFaults(world, async () => {
       const rival = async () => {
         await time.sleep(random.between(0, random.pick(100, leaseMs, 3 * leaseMs)));
         await user.upgrade(random.pick({ to: next }, { to: old }, { abort: true }, { reserveOnly: true }));
       };
       await Promise.all([this.upgrade(), hasRival && rival()]);
+      endedAtMs = time.nowMs;
     });
+    await leaveAlone(world, endedAtMs + AFTERMATH_MS);
+    const orders = workload.orders.slice(1);
+    this.played = { orders, endedAtMs, isGateLeft: admission?.stored !== undefined, gapMs: world.gaps.worstMs() };
+    time.log?.("", "THE USER IS BACK");
 
     const wanted = goal === "migrate" ? next : goal === "roll back" ? old : workload.wanted;
     const isBroken = wanted.roles.some(({ competes }) => !competes);
@@ -44,7 +69,7 @@ export class GateStory {
     // What is done already needs no second run.
     if (admission?.stored || workload.wanted !== to) await this.complete(aborts ? { abort: true } : { to });
     if (admission?.stored) throw new Violation("dead end: the gate is still there");
-    await recovery.expectLeaders(to);
+    await expectLeaders(world, to);
   }
 
   private async upgrade(): Promise<void> {

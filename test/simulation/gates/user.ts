@@ -60,7 +60,11 @@ export class GateUser extends User {
     const from = workload.wanted;
     await time.sleep(random.between(10, 1000));
     const fails = world.strikes(0.05, "upgrade", "failed upgrade command");
-    if (world.strikes(0.1, "workload", "slow controller")) workload.pauseUntil(world.faultEndMs());
+    if (world.strikes(0.1, "workload", "slow controller")) {
+      const pauseUntilMs = world.faultEndMs();
+      workload.orders.push({ atMs: time.nowMs, pauseUntilMs });
+      workload.pauseUntil(pauseUntilMs);
+    }
     if (!fails || random.chance(0.5)) this.rollTo(runId, to);
     if (fails) return "exited with 1";
     if (!world.strikes(0.2, "upgrade", "rollback inside the upgrade command")) return undefined;
