@@ -4,6 +4,9 @@ import type { ObjectRef } from "../../src/lock/object.ts";
 import type { Replica } from "./replica.ts";
 import type { World } from "./world.ts";
 
+/** No elector tries a fence until it has stood unrefreshed for a lease, so a shorter delay would go unnoticed. */
+const FENCE_SLOWNESS = 4;
+
 /** What admission makes of a write. One that has leaked should have been denied. */
 export type Answer = "allowed" | "denied" | "leaked";
 
@@ -39,7 +42,7 @@ export class AdmissionFlaws {
 
   /** The plugin has put up a fence. */
   noteFence(): void {
-    this.guardsFromMs = this.world.time.nowMs + this.drawDelayMs();
+    this.guardsFromMs = this.world.time.nowMs + FENCE_SLOWNESS * this.drawDelayMs();
   }
 
   atFence(replica: Replica, ref: ObjectRef): Answer {

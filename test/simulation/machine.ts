@@ -23,7 +23,7 @@ export class Machine {
   isTaken = false;
   private skewMs: number;
   /** When its kubelet last fell silent. */
-  private silentSinceMs = Number.NEGATIVE_INFINITY;
+  private silentSinceMs = 0;
   /** One of the times at which its kubelet renews its Lease. */
   private readonly firstBeatMs: number;
   private readonly world: World;

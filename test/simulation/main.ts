@@ -1,6 +1,7 @@
 /**
  * `npm run simulate -- COUNT [FIRST]` plays many seeds, and with `--cover` fails if they miss a phase or an ending.
- * `npm run simulate -- --seed N` tells the story of one. With `--gates` the seeds are those of `migrate WORKLOAD`.
+ * `npm run simulate -- --seed N` tells the story of one. With `--gates` the seeds are those of `migrate WORKLOAD`,
+ * and each is played without the plugin too.
  */
 
 import { parseArgs } from "node:util";

@@ -137,7 +137,8 @@ export class Story {
       const result = await command();
       if (isSuccess(result) || result === "went-back" || attempt === HOSTILE_ATTEMPTS) return result;
       const longestMs = random.pick(500, 500, 2 * scenario.leaseMs);
-      await time.sleep(random.between(0, doubtsAdmission(scenario.doubt) ? 4 * scenario.leaseMs : longestMs));
+      const unattendedMs = doubtsAdmission(scenario.doubt) ? 2 * scenario.leaseMs : 0;
+      await time.sleep(unattendedMs + random.between(0, longestMs));
     }
   }
 
