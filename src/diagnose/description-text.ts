@@ -90,7 +90,7 @@ function dossierLines(
           `${formatSpan(serverNowMs - (timeMs ?? serverNowMs))} ago: ${reason}: ${message}`,
       ),
     Verdict: `${state}: ${reason}`,
-    Remark: problem && `${problem.code}${doubtsAbout(problem)}`,
+    Finding: problem && `${problem.code}${doubtsAbout(problem)}`,
   };
   return Object.entries(fields).flatMap(([label, value]) =>
     [value || []].flat().map((line, index) => (index === 0 ? `${label}:` : "").padEnd(LABEL_WIDTH) + line),

@@ -3,7 +3,7 @@
 import { DEFAULT_DURATION_S } from "../lock/fence.ts";
 import type { Gate, GatedLock } from "../lock/gate.ts";
 import { stepOf } from "../lock/gate.ts";
-import { placeOf } from "../lock/holder.ts";
+import { placeOf, podOf } from "../lock/holder.ts";
 import { isGeneratedName } from "../lock/identity.ts";
 import { holderOf } from "../lock/lock.ts";
 import type { ObjectRef } from "../lock/object.ts";
@@ -11,6 +11,7 @@ import type { Pod } from "../lock/pod.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import type { CertainPod } from "./certainty.ts";
 import type { Evidence } from "./evidence.ts";
+import { guessHolder } from "./leader.ts";
 import type { LockHistory, Proof, ProofRules } from "./ledger.ts";
 import { currentLeader } from "./ledger.ts";
 import { fullSilenceMs, proveByPods } from "./proof.ts";
@@ -33,7 +34,7 @@ export interface GatePod {
   readonly isStaying: boolean;
   /** Since when no API server has let it renew. */
   readonly shutSinceMs?: number;
-  /** Since when it has had no right to write any lock. */
+  /** Since when it has had no right to write any lock but the shared one. Minus infinity if it never had. */
   readonly deniedSinceMs?: number;
   readonly proof?: Proof;
 }
@@ -80,11 +81,11 @@ export function gateSilenceMs(ledger: GateLedger): number {
   return fullSilenceMs(durationsS.length > 0 ? Math.max(...durationsS) : DEFAULT_DURATION_S);
 }
 
-/** Whether the holder of a timed lock is in this Pod. One that we cannot place may be, if the lock is the workload's. */
+/** Whether the holder of a lock is in this Pod. One that we cannot place may be, if the lock is the workload's. */
 export function lastWriter({ facts }: GateLedger, lock: GatedLock, { tracked }: GatePod): "it" | "maybe" | "another" {
   const history = facts.history(lock);
   const leader = currentLeader(history);
-  if (!leader || !history.lock.timed) return "another";
+  if (!leader) return "another";
   if (leader.pods.some(({ uid }) => uid === tracked.uid)) return leader.pods.length === 1 ? "it" : "maybe";
   if (leader.pods.length > 0) return "another";
   const name = placeOf(facts.pods.holder(history.lock, leader.identity))?.name;
@@ -100,4 +101,15 @@ export function mayHoldForLife({ tracked, isPresent }: GatePod, ledger: GateLedg
 /** It vanished while it ran, and its kubelet has had the time to kill it. */
 export function isKilled({ tracked }: GatePod, seen: Evidence): boolean {
   return tracked.vanished === true && proveByPods([tracked], { timed: false, sinceMs: undefined }, seen) !== undefined;
+}
+
+/** The timed locks whose holder is in no Pod that we see, and has not written since the gate shut such Pods out. */
+export function locksInDoubt({ locks, facts }: GateLedger, shutOutMs: number): GatedLock[] {
+  return locks.filter((lock) => {
+    const history = facts.history(lock);
+    const { changedAfterMs = Number.NEGATIVE_INFINITY } = history;
+    const leader = currentLeader(history);
+    if (!history.lock.timed || !leader || leader.proof) return false;
+    return changedAfterMs < shutOutMs && !podOf(guessHolder(history, leader.identity, facts.pods));
+  });
 }

@@ -1,6 +1,8 @@
 /** The Pods at a gate: which of them may lead, and which could compete. */
 
 import { type Gate, type GatedLock, type GatedPod, revisionOf } from "../lock/gate.ts";
+import { purposeOfLock } from "../lock/lock.ts";
+import { sameRef } from "../lock/object.ts";
 import { containerKey, isMeantToRun, isRunning, type Pod, runningContainers } from "../lock/pod.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import { podAtGate } from "./certainty.ts";
@@ -11,7 +13,7 @@ import { followPod } from "./proof.ts";
 import { hasStopped } from "./stopped.ts";
 
 /** The server refuses a Pod's token this long after the Pod has gone, and this long after its `deletionTimestamp`. */
-const TOKEN_CACHE_MS = 10 * SECOND_MS;
+export const TOKEN_CACHE_MS = 10 * SECOND_MS;
 const TOKEN_LEEWAY_MS = 60 * SECOND_MS;
 
 /** Every Pod that we have seen or that the gate lists, brought up to date. */
@@ -43,6 +45,8 @@ export function followPods(before: readonly GatePod[], ledger: GateLedger): Gate
       vanished: earlier?.tracked.vanished || entry?.vanished,
     });
     const isDenied = !mayWrite(entry, gate) && !view.hasNoGate;
+    const isNew = !earlier && before.length > 0 && last?.hasGeneratedName;
+    const deniedFromMs = isNew ? Number.NEGATIVE_INFINITY : settledMs <= nowMs ? nowMs : undefined;
     const hasSameContainers = earlier?.tracked.containers.join() === noted.containers.join();
     const pod: GatePod = {
       tracked: { ...followPod(noted, facts), uid },
@@ -56,17 +60,17 @@ export function followPods(before: readonly GatePod[], ledger: GateLedger): Gate
         last && isRunning(last) ? ((hasSameContainers ? earlier.runningSinceMs : undefined) ?? nowMs) : undefined,
       isStaying,
       shutSinceMs: entry?.shut ? (earlier?.shutSinceMs ?? (settledMs <= nowMs ? settledMs : undefined)) : undefined,
-      deniedSinceMs: isDenied ? (earlier?.deniedSinceMs ?? (settledMs <= nowMs ? nowMs : undefined)) : undefined,
+      deniedSinceMs: isDenied ? (earlier?.deniedSinceMs ?? deniedFromMs) : undefined,
       proof: earlier?.proof,
     };
-    return { ...pod, proof: hasStopped({ ledger: ledger, pod }, facts) };
+    return { ...pod, proof: hasStopped({ ledger, pod }, facts) };
   });
 }
 
-/** Whether the policy lets it write any lock at all. */
-function mayWrite(entry: GatedPod | undefined, { stage, shared }: Gate): boolean {
-  if (stage === "setting" || stage === "lifted" || (stage === "open" && shared)) return true;
-  return entry?.mayLead === true && !entry.shut;
+/** Whether the policy lets it write any lock but the shared one. */
+function mayWrite(entry: GatedPod | undefined, { stage, revision }: Gate): boolean {
+  if (stage === "setting" || stage === "lifted") return true;
+  return entry?.mayLead === true && !entry.shut && entry.revision === revision;
 }
 
 /** A lock that was written by a Pod which the gate denies, if there is one. The policy then does not know that Pod. */
@@ -74,10 +78,12 @@ export function findLeak(pods: readonly GatePod[], ledger: GateLedger): { lock: 
   for (const lock of ledger.locks) {
     const { changedAfterMs = Number.NEGATIVE_INFINITY, ledUntilMs, lock: now } = ledger.facts.history(lock);
     // The gate may have let it in since we last read that.
-    if (ledUntilMs > ledger.view.readAtMs || now.parts[0].format.offLimits) continue;
+    if (ledUntilMs > ledger.view.readAtMs || now.parts[0].format.offLimits || purposeOfLock(now)) continue;
     const named = pods.filter((pod) => lastWriter(ledger, lock, pod) === "it");
     const writers = named.length > 0 ? named : pods.filter((pod) => lastWriter(ledger, lock, pod) === "maybe");
-    const isDenied = ({ deniedSinceMs = Number.POSITIVE_INFINITY }: GatePod) => deniedSinceMs <= changedAfterMs;
+    const isShared = ledger.gate.shared !== undefined && sameRef(lock, ledger.gate.shared);
+    const isDenied = (pod: GatePod) =>
+      ((isShared ? pod.shutSinceMs : pod.deniedSinceMs) ?? Number.POSITIVE_INFINITY) <= changedAfterMs;
     if (writers.length > 0 && writers.every(isDenied)) return { lock, pod: named[0]?.tracked.name };
   }
   return undefined;
@@ -95,7 +101,7 @@ export function hasEndedForGood({ proof }: GatePod): boolean {
 /** Whether it could take a lock if the gate were lifted. */
 export function couldCompete(pod: GatePod, seen: Evidence): boolean {
   const { tracked, last, proof, isTokenless } = pod;
-  if (hasEndedForGood(pod) || proof?.kind === "absence" || proof?.kind === "assumed") return false;
+  if (hasEndedForGood(pod) || proof?.kind === "assumed") return false;
   // The server refuses the token of a Pod that has gone, but no other credential.
   if (isTokenless && tracked.vanished) return !isKilled(pod, seen);
   if (tracked.goneSinceMs !== undefined) return seen.nowMs < tracked.goneSinceMs + TOKEN_CACHE_MS;

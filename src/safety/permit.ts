@@ -17,8 +17,8 @@ import { type LockId, migrationMarker, type Part } from "../lock/lock.ts";
 import { MARKER_ANNOTATION, type Role } from "../lock/marker.ts";
 import type { Change, LockObject, Rehearsal } from "../lock/object.ts";
 import type { GateLedger, GatePod } from "./gate-ledger.ts";
-import { settledAtMs } from "./gate-ledger.ts";
-import { couldCompete, couldHaveLed, isProved, listPods } from "./gate-pods.ts";
+import { lastWriter, locksInDoubt, settledAtMs } from "./gate-ledger.ts";
+import { couldCompete, couldHaveLed, isProved, listPods, TOKEN_CACHE_MS } from "./gate-pods.ts";
 import { isFenced, type LockHistory, ownWritesTo, type PossibleLeader, unproved } from "./ledger.ts";
 
 export type FenceBarrier =
@@ -27,14 +27,19 @@ export type FenceBarrier =
   | { to: "hand-over"; lock: LockHistory; source: LockHistory }
   | { to: "unseal"; lock: LockHistory };
 
-export type GateBarrier = { ledger: GateLedger; pods: readonly GatePod[] } & (
+/** `setAtMs` is when we first saw the gate in force. */
+export type GateBarrier = { ledger: GateLedger; pods: readonly GatePod[]; setAtMs?: number } & (
   | { to: "admit"; revision: string }
-  /** The workload has wanted only `revision` since `sinceMs`. */
-  | { to: "lift"; revision: string | undefined; sinceMs: number }
+  /** The workload has wanted only `revision` since `sinceMs`. `isChanged` if that is not what it began with. */
+  | { to: "lift"; revision: string | undefined; sinceMs: number; isChanged: boolean }
   | { to: "withdraw" }
 );
 
-export type GateBlocker = { why: "unsettled" | "unlisted" | "relied-on" } | { why: "unproved"; pods: GatePod[] };
+export type GateBlocker =
+  | { why: "unsettled" | "unlisted" | "relied-on" }
+  | { why: "unproved"; pods: GatePod[] }
+  /** Its holder may run on in a Pod that was deleted by force before the gate could list it. */
+  | { why: "unaccounted"; lock: LockId };
 
 export type Blocker =
   /** Someone may still lead under `lock`. */
@@ -68,7 +73,7 @@ export function mayOpen(barrier: FenceBarrier | GateBarrier, nowMs: number): obj
 }
 
 function mayOpenGate(barrier: GateBarrier, nowMs: number): Pick<GatePermit, "gate"> | GateBlocker[] {
-  const { ledger, pods } = barrier;
+  const { ledger, pods, setAtMs = Number.POSITIVE_INFINITY } = barrier;
   const { gate, view, facts } = ledger;
   const lifted = { gate: { ...gate, stage: "lifted" as const, pods: [] } };
   // No upgrade has relied on a gate that was never seen in force.
@@ -77,11 +82,17 @@ function mayOpenGate(barrier: GateBarrier, nowMs: number): Pick<GatePermit, "gat
   const { revision } = barrier;
   const stillLeads = (pod: GatePod) => couldHaveLed(pod, gate) && !isProved(pod, ledger);
   const others = pods.filter((pod) => pod.revision !== revision);
+  const unaccounted = locksInDoubt(ledger, setAtMs)
+    .filter((lock) => !facts.history(lock).lacksDuration && !pods.some((pod) => lastWriter(ledger, lock, pod) === "it"))
+    .map((lock) => ({ why: "unaccounted", lock }) as const);
   if (barrier.to === "lift") {
     // Lifting gives nothing more to a revision that is admitted already.
     const isAdmitted = gate.stage === "open" && revision === gate.revision;
     const inTheWay = others.filter((pod) => couldCompete(pod, facts) || (!isAdmitted && stillLeads(pod)));
     if (inTheWay.length > 0) return [{ why: "unproved", pods: inTheWay }];
+    if (!isAdmitted && unaccounted.length > 0) return unaccounted;
+    // An old Pod that was deleted just before the gate could list it still has its token.
+    if (barrier.isChanged && !view.hasNoGate && nowMs < setAtMs + TOKEN_CACHE_MS) return [{ why: "unsettled" }];
     return view.listedAtMs < barrier.sinceMs ? [{ why: "unlisted" }] : lifted;
   }
 
@@ -89,6 +100,7 @@ function mayOpenGate(barrier: GateBarrier, nowMs: number): Pick<GatePermit, "gat
   if (gate.stage !== "closing" || nowMs < settledAtMs(ledger)) return [{ why: "unsettled" }];
   if (view.listedAtMs < settledAtMs(ledger)) return [{ why: "unlisted" }];
   if (others.some(stillLeads)) return [{ why: "unproved", pods: others.filter(stillLeads) }];
+  if (unaccounted.length > 0) return unaccounted;
   const admitted = listPods(pods, ledger, (pod) => ({
     mayLead: pod.revision === revision && (pod.isPresent || couldHaveLed(pod, gate)),
   }));

@@ -6,14 +6,21 @@
  */
 
 import { DEFAULT_DURATION_S } from "../lock/fence.ts";
-import { podOf } from "../lock/holder.ts";
 import { isPerProcess } from "../lock/identity.ts";
 import { hasFinalPhase, runningContainers } from "../lock/pod.ts";
 import { parseTime, SECOND_MS } from "../lock/time.ts";
 import type { Evidence, PodLookup } from "./evidence.ts";
 import type { GateLedger, GatePod } from "./gate-ledger.ts";
-import { gateSilenceMs, historiesAt, isKilled, lastWriter, mayHoldForLife, settledAtMs } from "./gate-ledger.ts";
-import { guessHolder, livePodOf } from "./leader.ts";
+import {
+  gateSilenceMs,
+  historiesAt,
+  isKilled,
+  lastWriter,
+  locksInDoubt,
+  mayHoldForLife,
+  settledAtMs,
+} from "./gate-ledger.ts";
+import { livePodOf } from "./leader.ts";
 import type { Proof } from "./ledger.ts";
 import {
   currentLeader,
@@ -57,22 +64,13 @@ function atGate(ledger: GateLedger, pod: GatePod, seen: Evidence): ProofKind | u
   const { tracked, last } = pod;
   if (last?.terminating && last.node === undefined) return "termination";
   // One that went while nobody watched may have been deleted by force, and a lock of its would show that.
-  const wentUnseen = !last && seen.pods.isNodeReady(tracked.node) !== false && !hasLeaderInDoubt(ledger, seen);
+  const closedAtMs = ledger.gate.stage === "closing" ? settledAtMs(ledger) : Number.POSITIVE_INFINITY;
+  const wentUnseen =
+    !last && seen.pods.isNodeReady(tracked.node) !== false && locksInDoubt(ledger, closedAtMs).length === 0;
   const byPod = proveByPods([tracked], { timed: tracked.vanished || !wentUnseen, sinceMs: undefined }, seen);
   if (byPod) return byPod;
   if (hasFallenSilent(ledger, pod, seen) && (!mayHoldForLife(pod, ledger) || isKilled(pod, seen))) return "silence";
   return ledger.options.assumeStopped && pod.wasLost ? "assumed" : undefined;
-}
-
-function hasLeaderInDoubt(ledger: GateLedger, { pods }: Evidence): boolean {
-  const settledMs = ledger.gate.stage === "closing" ? settledAtMs(ledger) : Number.POSITIVE_INFINITY;
-  return historiesAt(ledger).some((history) => {
-    const { lock, changedAfterMs = Number.NEGATIVE_INFINITY } = history;
-    const leader = currentLeader(history);
-    if (!lock.timed || !leader || leader.proof) return false;
-    // A Pod that has gone is shut, so whoever wrote after that settled is another.
-    return changedAfterMs < settledMs && !podOf(guessHolder(history, leader.identity, pods));
-  });
 }
 
 /** A Pod that renews no lock has given them all up after two leases, or sooner if its processes have exited. */
@@ -87,8 +85,12 @@ function hasFallenSilent(ledger: GateLedger, pod: GatePod, { nowMs }: Evidence):
   if (hasExited && histories.every((history) => unproved(history, nowMs).length === 0)) return true;
 
   // The gate says that it cannot write. Its locks say whether it has.
-  const written = ledger.locks.filter((lock) => lastWriter(ledger, lock, pod) !== "another");
-  const silentMs = Math.min(nowMs - shutSinceMs, ...written.map((lock) => ledger.facts.history(lock).silentMs));
+  const isAnotherLetIn = ledger.gate.pods.some(({ mayLead, shut }) => mayLead && !shut);
+  const written = ledger.locks
+    .filter((lock) => ["it", !isAnotherLetIn && "maybe"].includes(lastWriter(ledger, lock, pod)))
+    .map((lock) => ledger.facts.history(lock))
+    .filter(({ lock }) => lock.timed);
+  const silentMs = Math.min(nowMs - shutSinceMs, ...written.map((history) => history.silentMs));
   return silentMs >= gateSilenceMs(ledger) + Math.max(0, ...its.map((leader) => lingerMs(leader.pods)));
 }
 

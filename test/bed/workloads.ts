@@ -55,14 +55,17 @@ export class Workloads {
     return this.setNodeReady(await this.api.create({ kind: "Node", metadata: { name } }), ready);
   }
 
-  /** Renews a Node's Lease every second, as its kubelet would, until `signal` aborts. */
-  async keepInTouch({ metadata: { name } }: Json, signal: AbortSignal): Promise<void> {
+  /** A Node whose Lease is renewed every second, as its kubelet would, until the test is over. */
+  async nodeInTouch(onTestFinished): Promise<Json> {
+    const node = await this.node();
+    const { name } = node.metadata;
     const beat = () => ({
       spec: { holderIdentity: name, leaseDurationSeconds: 40, renewTime: now().replace("Z", "000Z") },
     });
     const lease = await this.api.create({ kind: "Lease", metadata: { namespace: "kube-node-lease", name }, ...beat() });
     const timer = setInterval(() => this.api.patch(lease, beat()).catch(() => {}), 1000);
-    signal.addEventListener("abort", () => clearInterval(timer));
+    onTestFinished(() => clearInterval(timer));
+    return node;
   }
 
   /** Not ready means unreachable: the status that the node controller writes when heartbeats stop. */

@@ -68,9 +68,10 @@ describe.concurrent("check finds, and its advice mends,", () => {
     await healthy(bed);
   });
 
-  test("the long Lease of a Pod that has gone", async ({ bed }) => {
+  test("the long Lease of a Pod that has gone", async ({ bed, onTestFinished }) => {
     const owner = await bed.workloads.replicaSet();
-    const holder = identityOf(await bed.workloads.deletedPod({ owner }, 15));
+    const node = await bed.workloads.nodeInTouch(onTestFinished);
+    const holder = identityOf(await bed.workloads.deletedPod({ owner, node }, 15));
     await bed.locks.lease("op", { holder, durationSeconds: 137, renewedSecondsAgo: 20 });
     await bed.elector("replacement", "op", { pod: await bed.workloads.pod({ owner }) });
     const { message, advice } = await diagnosed(bed, "op", "Stuck", "stuck");

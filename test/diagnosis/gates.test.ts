@@ -212,20 +212,15 @@ describe.concurrent("an upgrade", () => {
 
   test("that is interrupted keeps its gate, and says how to go on", async ({ bed }) => {
     await bed.deploy(OLD);
-    const run = bed.spawn([
-      "migrate",
-      "deploy/op",
-      "-o",
-      "json",
-      "--",
-      ...bed.applying({ ...NEW, startDelaySeconds: 8 }),
-    ]);
+    const upgrade = bed.applying({ ...NEW, startDelaySeconds: 8 });
+    const run = bed.spawn(["migrate", "deploy/op", "-o", "json", "--", ...upgrade]);
     await run.until("a new Pod", async () => (await podsIn(bed)).length === 2);
     run.signal("SIGINT");
     const ending = await run.finished();
     exits(4, ending);
     expect(await gatesIn(bed)).toHaveLength(1);
-    await follow(bed, JSON.parse(ending.stdout).advice[0]);
+    const [{ argv }] = JSON.parse(ending.stdout).advice;
+    await follow(bed, { argv: argv.flatMap((word) => (word === "REDACTED" ? upgrade.slice(1) : word)) });
     await expectVersions(bed.judge, "v1", "v2");
     await expectNoGate(bed);
   });

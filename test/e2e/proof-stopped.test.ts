@@ -88,8 +88,12 @@ describe.concurrent("a release waits for silence", () => {
   });
 });
 
-test.concurrent("a migration waits 10 s for a for-life owner whose Pod goes with no grace period", async ({ bed }) => {
-  const pod = await bed.workloads.pod({ spec: { terminationGracePeriodSeconds: 0 } });
+test.concurrent("a migration waits 10 s for a for-life owner whose Pod goes with no grace period", async ({
+  bed,
+  onTestFinished,
+}) => {
+  const node = await bed.workloads.nodeInTouch(onTestFinished);
+  const pod = await bed.workloads.pod({ node, spec: { terminationGracePeriodSeconds: 0 } });
   const owner = await bed.leaderForLife("old", "old", pod);
   exits(0, await bed.run("migrate configmap/old lease/new --reserve-only"));
   await bed.elector("new", "new");

@@ -47,9 +47,7 @@ describe.concurrent("releasing a timed lock that nobody renews", () => {
     bed,
     onTestFinished,
   }) => {
-    const [owner, node, over] = [await bed.workloads.replicaSet(), await bed.workloads.node(), new AbortController()];
-    onTestFinished(() => over.abort());
-    await bed.workloads.keepInTouch(node, over.signal);
+    const [owner, node] = [await bed.workloads.replicaSet(), await bed.workloads.nodeInTouch(onTestFinished)];
     const holder = identityOf(await bed.workloads.deletedPod({ owner, node }, 15));
     await bed.locks.lease("op", { holder, durationSeconds: 137, renewedSecondsAgo: 20 });
     const replacement = await bed.workloads.pod({ owner });

@@ -31,8 +31,9 @@ export class ForcedDeletions {
     if (!replica.isRemoved) return undefined;
     if (passesForKilled(replica, role, atMs)) return "staleReady";
     if (author.podsSeen.has(replica.uid) || this.remembered.has(replica)) return undefined;
-    if (this.listed.has(replica)) return atMs >= killedByMs(replica) ? "deletedBetweenRuns" : undefined;
-    return role.lock.style === "for-life" ? "unwatchedDeletion" : undefined;
+    if (role.lock.style !== "for-life") return undefined;
+    if (!this.listed.has(replica)) return "unwatchedDeletion";
+    return atMs >= killedByMs(replica) ? "deletedBetweenRuns" : undefined;
   }
 }
 

@@ -17,6 +17,8 @@ interface Leak {
   /** Of the lock, after the write. */
   version: string;
   atMs: number;
+  /** When a gate next let anyone in. From then on a record no longer tells whether its writer was shut out. */
+  openedAtMs?: number;
 }
 
 interface Overlap {
@@ -48,6 +50,10 @@ export class Leaks {
     world.troubleUntil(time.nowMs + 2 * scenario.leaseMs);
   }
 
+  noteOpening(): void {
+    for (const leak of this.leaks) leak.openedAtMs ??= this.world.time.nowMs;
+  }
+
   forget(elector: Elector): void {
     this.latest.delete(elector);
   }
@@ -76,11 +82,12 @@ export class Leaks {
     }
   }
 
-  /** A write tells of a leak only if its holder names a Pod. */
-  private couldTell(run: Process, { elector, version, atMs }: Leak): boolean {
-    const { scenario, time } = this.world;
+  /** A write tells of a leak only if its holder names a Pod. At a gate that name must not recur, as a StatefulSet's does. */
+  private couldTell(run: Process, { elector, version, atMs, openedAtMs }: Leak): boolean {
+    const { scenario, time, admission } = this.world;
+    if (admission && (scenario.workload !== "deployment" || atMs < run.gateSetAtMs)) return false;
     const namesPod = elector.host.role.identity !== "opaque" && !scenario.hostNetwork;
     const shownAtMs = run.versionsShown.get(version) ?? Number.POSITIVE_INFINITY;
-    return namesPod && atMs >= run.startedAtMs && shownAtMs + DECISION_MS <= time.nowMs;
+    return namesPod && atMs >= run.startedAtMs && shownAtMs + DECISION_MS <= (openedAtMs ?? time.nowMs);
   }
 }

@@ -8,7 +8,8 @@ export const LIMITS = {
   stalledRelease: "a stalled release-on-cancel outlasted a release",
   fallenFence: "an unattended migration fence fell, without the policy",
   unwatchedDeletion: "the forced deletion of a for-life owner that the run never saw passed for absence",
-  deletedBetweenRuns: "a displaced Pod, deleted by force between two runs, outlived its grace period and 10 s",
+  deletedBetweenRuns:
+    "a displaced for-life owner, deleted by force between two runs, outlived its grace period and 10 s",
   staleReady: "a deleted for-life owner ran on under a dead kubelet, whose Node was still Ready",
   leak: "admission let a write through that it should have denied",
   unseenOwner: "a for-life lock came and went, under a running owner, before any run read it",

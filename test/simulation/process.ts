@@ -15,7 +15,8 @@ export class Process implements Author, Clock {
   /** When it was first shown each version of a lock. */
   readonly versionsShown = new Map<string, number>();
   readonly startedAtMs: number;
-  namesWorkload = false;
+  /** When it said that its gate was in force. */
+  gateSetAtMs = Number.POSITIVE_INFINITY;
   hasTurnedForward = false;
   isOver = false;
   /** The server's clock at its last reply. */

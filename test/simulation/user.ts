@@ -66,7 +66,7 @@ export class User {
     const [{ namespace }] = locks;
     const scope = { words: locks.map(nameOf), namespace };
     const words = `${scope.words.join(" ")} ${flagsText(flags)}${to ? ` to ${to}` : ""}`;
-    return this.run("release", words, false, async (env, runId) => {
+    return this.run("release", words, async (env, runId) => {
       const asked = { ...this.settings(runId), ...flags, to, scope };
       const result = await release(env, { namespace, locks, workloads: [] }, asked);
       for (const { end, isExtra, isChanged, placing } of result.locks) {
@@ -100,7 +100,7 @@ export class User {
     const named = this.namesWorkload(from, to);
     const routes = moves.map(({ source, target }) => `${nameOf(source)} ${nameOf(target)}`).join(" ");
     const words = `${routes} ${flagsText({ ...flags, wraps, leavesEarly, workload: named })}`;
-    return this.run("migrate", words, named, async (env, runId) => {
+    return this.run("migrate", words, async (env, runId) => {
       // Without the policy, the judge allows for a fence that falls once its run has ended.
       const allowUnguarded = !this.world.scenario.hasPolicy;
       const asked = { ...this.settings(runId), ...flags, allowUnguarded, workload: named ? workload.ref : undefined };
@@ -176,6 +176,7 @@ export class User {
       trace: (event) => {
         if (event === "migrate turn: back") this.finishRollout();
         process.hasTurnedForward ||= event === "migrate turn: forward-again";
+        if (["gate news: set", "gate news: resumed"].includes(event)) process.gateSetAtMs = this.world.time.nowMs;
         if (!reached.has(event)) this.world.count(event);
         reached.add(event);
       },
@@ -185,14 +186,12 @@ export class User {
   protected async run(
     verb: string,
     words: string,
-    namesWorkload: boolean,
     command: (env: EnvWithProgress, runId: string) => Promise<Outcome>,
   ): Promise<Result> {
     const { world } = this;
     const { log } = world.time;
     const process = new Process(world);
     const { id } = process;
-    process.namesWorkload = namesWorkload;
     const env: EnvWithProgress = {
       cluster: this.clusterOf(process),
       clock: process,

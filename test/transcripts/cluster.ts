@@ -11,6 +11,7 @@ import {
   type ObjectRef,
 } from "../../src/lock/object.ts";
 import type { Node, Pod } from "../../src/lock/pod.ts";
+import { scriptedGates } from "./gates.ts";
 import { describeLock, differsOnlyInTimes, nameWrite } from "./lock-words.ts";
 import { editLock, findLock, refText } from "./locks.ts";
 import { placeText, withNicknames } from "./names.ts";
@@ -22,6 +23,7 @@ import type { Ban, World } from "./world.ts";
 const MAX_REQUESTS = 20_000;
 
 export class ScriptedCluster implements Cluster {
+  readonly gates: Cluster["gates"];
   private readonly run: Run;
   private readonly world: World;
   private readonly denials = new Set<string>();
@@ -30,6 +32,7 @@ export class ScriptedCluster implements Cluster {
   constructor(run: Run) {
     this.run = run;
     this.world = run.world;
+    this.gates = scriptedGates(run);
   }
 
   get(kind, place: Named) {

@@ -2,6 +2,7 @@
 
 import type { ObjectRef } from "../../src/lock/object.ts";
 import { PREFERENCE_KEY } from "../../src/lock/preference.ts";
+import { isShutOut } from "./gates.ts";
 import { findLock, GUARDED, managerOf, recordOf, type ScriptedLock, writeOwner, writeRecord } from "./locks.ts";
 import { identityOf, parsePlace, realName, withRealNames } from "./names.ts";
 import type { ScriptedPod } from "./pods.ts";
@@ -96,6 +97,7 @@ export class Elector {
     const { time, hasPolicy } = this.world;
     const wire = findLock(this.world, ref);
     if (!wire && this.world.namespaces.has(ref.namespace)) return false;
+    if (isShutOut(this.world, this, ref, !this.lock.forLife && this.isOurs(ref))) return false;
     if (this.lock.forLife) return !wire || wire.metadata.ownerReferences?.[0]?.name === this.pod.place.name;
     const record = recordOf(wire);
     // The worst case for the plugin: a deposed leader is cut off, and does not win an opened lock back.

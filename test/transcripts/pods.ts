@@ -19,11 +19,13 @@ export function putNode(world: World, name: string, isReady: boolean): void {
   world.store.put("node", { metadata: { name }, status: { conditions } });
 }
 
-export function putWorkload(world: World, kind: string, place: Named, isHelms = false): void {
+export function putWorkload(world: World, kind: string, place: Named, isHelms = false, isRolledOut = false): void {
   const spec = { selector: {}, template: { spec: { serviceAccountName: "op", containers: [] } } };
+  const generation = isRolledOut ? world.store.find(kind, place).wire.metadata.generation : world.store.history.length;
   world.store.put(kind, {
-    metadata: { ...place, generation: world.store.history.length, annotations: isHelms ? HELM_RELEASE : {} },
+    metadata: { ...place, generation, annotations: isHelms ? HELM_RELEASE : {} },
     spec,
+    status: { observedGeneration: generation, replicas: 1, updatedReplicas: Number(isRolledOut) },
   });
 }
 

@@ -11,6 +11,7 @@
  */
 
 import { runCommand } from "./command.ts";
+import { describeGate } from "./gates.ts";
 import { describeBelongings, describeLock } from "./lock-words.ts";
 import { refText } from "./locks.ts";
 import { Run } from "./run.ts";
@@ -95,11 +96,12 @@ class Player {
   }
 }
 
-function standing({ store, electors }: World): string[] {
+function standing({ store, electors, gates }: World): string[] {
   const locks = store.all().filter(({ kind }) => isLockKind(kind));
   const leaders = new Set(electors.filter(({ isLeading }) => isLeading).map(({ name }) => name));
   return [
     leaders.size > 0 ? `leading: ${[...leaders].join(" and ")}` : "nobody leads",
+    ...[...gates.values()].map(({ gate }) => `gate ${describeGate(gate)}`),
     ...locks.flatMap(({ kind, place, wire }) => [
       `${refText({ kind, ...place })}: ${describeLock(wire as WireLock)}`,
       ...describeBelongings(wire as WireLock).map((belonging) => `  with ${belonging}`),

@@ -97,6 +97,9 @@ const CLUSTER: Record<string, Meaning> = {
     putWorkload(world, kind, parsePlace(name), traits.has("owned by Helm")),
   "namespace NAME is (missing|terminating)": (world, [name, state]) => void world.namespaces.set(name, state as never),
   "(deployment|statefulset)/NAME is changed": (world, [kind, name]) => putWorkload(world, kind, parsePlace(name)),
+  "(deployment|statefulset)/NAME is rolled out": (world, [kind, name]) =>
+    putWorkload(world, kind, parsePlace(name), false, true),
+  "the gate overlooks NAME": (world, [name]) => void world.overlooked.add(name),
   "admission denies WRITE": (world, [write]) => void world.denied.push(write),
   "the Events expire": (world) => void world.events.splice(0),
   "the policy is in force": (world) => Object.assign(world, { hasPolicy: true }),

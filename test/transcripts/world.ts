@@ -1,5 +1,6 @@
 /** All that one case consists of. Nothing in it is random. */
 
+import type { StoredGate } from "../../src/lock/gate.ts";
 import { EPOCH_MS, Timeline } from "../simulation/timeline.ts";
 import type { Elector } from "./elector.ts";
 import { Log } from "./log.ts";
@@ -33,6 +34,9 @@ export class World {
   readonly electors: Elector[] = [];
   readonly runs: Run[] = [];
   readonly events: { namespace: string; name: string; node: string; message: string; timeMs: number }[] = [];
+  readonly gates = new Map<string, StoredGate>();
+  /** The electors that a gate's policy does not recognise. */
+  readonly overlooked = new Set<string>();
   readonly bans: Ban[] = [];
   readonly namespaces = new Map<string, "missing" | "terminating">();
   /** The writes, such as `open lease/new`, that admission denies. */

@@ -34,7 +34,15 @@ const HOLDERS = { "op-1": { kind: "found", pod: { name: "op-1", hasGeneratedName
 function sight({ pod, gone, entry = ENTRY, nowMs = SETTLED_MS, isNodeReady = true, locks = [], ...rest } = {}) {
   const history = { current: pod, departed: gone ? [gone] : [] };
   return {
-    gate: { id: "g", step: 2, namespace: "shop", stage: "closing", pods: entry ? [entry] : [], ...rest.gate },
+    gate: {
+      id: "g",
+      step: 2,
+      namespace: "shop",
+      stage: "closing",
+      revision: ENTRY.revision,
+      pods: entry ? [entry] : [],
+      ...rest.gate,
+    },
     view: {
       probe: { step: "g/2", inForceAtMs: 0 },
       pods: rest.isDisowned ? [] : [gone, pod].filter(Boolean),
@@ -311,7 +319,7 @@ describe("P2: a gate leaks", () => {
     ["not if one of them may write", { written: { holder: "uuid" }, gate: { pods: [SHUT, OTHER] } }, undefined],
     ["or the writer is no Pod of it", { written: { holder: "op-1" } }, undefined],
     ["or is not shut", { written: certain, entry: ENTRY }, undefined],
-    ["or every Pod may compete", { written: certain, gate: { stage: "open", shared: {} } }, undefined],
+    ["or every Pod may compete", { written: certain, gate: { stage: "open", shared: {} }, entry: null }, undefined],
     ["or the gate is being set", { written: certain, gate: { stage: "setting" } }, undefined],
     ["or is lifted", { written: certain, gate: { stage: "lifted" } }, undefined],
     ["or has not settled", { written: certain, gate: { step: 3 } }, undefined],
@@ -352,7 +360,7 @@ describe("who could compete without the gate", () => {
 
   test.for([
     ["termination", false],
-    ["absence", false],
+    ["absence", true],
     ["assumed", false],
     ["silence", true],
   ] as const)("a Pod with a proof by %s", ([kind, could]) => {
@@ -400,7 +408,7 @@ describe("the gate's list", () => {
   test("a Pod that may not lead is listed without rights, while it could compete", () => {
     const rights = { mayLead: false, shut: true };
     expect(list(follow({ pod: RUNNING }), rights)).toEqual([{ ...ENTRY, mayLead: undefined }]);
-    expect(list(follow({}), rights)).toEqual([]);
+    expect(list(follow({}), rights, { nowMs: SETTLED_MS + 10_000 })).toEqual([]);
   });
 
   test("a Pod that may lead is dropped only when it has ended, and --grace is over", () => {

@@ -145,7 +145,7 @@ function noteTurn(before: GateState, { gate, facts }: GateFacts): GateState {
 function attend(before: GateState, now: GateFacts, goal: GateGoal): GateStep {
   const { gate, view, facts } = now;
   const { nowMs } = facts;
-  const at = { ledger: now, pods: before.pods };
+  const at = { ledger: now, pods: before.pods, setAtMs: before.setAtMs };
   const withdrawal = goal.aim === "wind-up" && goal.isOver ? mayOpen({ ...at, to: "withdraw" }, nowMs) : [];
   if (isPermit(withdrawal)) return { state: before, acts: [{ do: "let-in", permit: withdrawal }] };
 
@@ -168,8 +168,8 @@ function attend(before: GateState, now: GateFacts, goal: GateGoal): GateStep {
 
   const wanted = handOverTo(state) ?? (hasAlivePods(gate.revision, pods) ? gate.revision : newestRevision(pods));
   const sinceMs = state.restingSinceMs;
-  const lift =
-    sinceMs === undefined ? [] : mayOpen({ ...at, to: "lift", revision: newestRevision(pods), sinceMs }, nowMs);
+  const resting = { revision: newestRevision(pods), isChanged: isChanged(now) };
+  const lift = sinceMs === undefined ? [] : mayOpen({ ...at, ...resting, to: "lift", sinceMs }, nowMs);
   const isAnother = wanted !== undefined && wanted !== gate.revision;
   const admit = isAnother ? mayOpen({ ...at, to: "admit", revision: wanted }, nowMs) : [];
   if (isPermit(lift)) return { state, acts: [{ do: "let-in", permit: lift }] };
@@ -191,7 +191,9 @@ function attend(before: GateState, now: GateFacts, goal: GateGoal): GateStep {
     blockers.some(({ why }) => why === "unlisted") ||
     (gate.stage !== "open" && nowMs >= settledMs && view.listedAtMs < settledMs) ||
     (goal.isOver !== false && nowMs - view.listedAtMs >= LOOK_MS);
+  // A lock that a Pod has taken before its turn shows a leak only until that Pod is let in.
   const mustSurvey =
+    (gate.stage === "closing" && view.survey.atMs < (state.runningPods?.sinceMs ?? nowMs)) ||
     pods.some(({ shutSinceMs, proof }) => !proof && shutSinceMs !== undefined && view.survey.atMs < shutSinceMs) ||
     (isLookingForSuccessors(state, now) && nowMs - view.survey.atMs >= LOOK_MS);
   const acts: GateAct[] = [
@@ -282,6 +284,7 @@ function reasonToWait(
   isOver: boolean,
 ): GateWait {
   if (blocker?.why === "unproved") return { on: "pods", names: blocker.pods.map(({ tracked }) => tracked.name) };
+  if (blocker?.why === "unaccounted") return { on: "holder", lock: blocker.lock };
   if (blocker?.why === "unsettled" || setAtMs === undefined) return { on: "settling" };
   if (phase.at === "trial") return { on: "successor" };
   if (restraint) return { on: "stall", restraint };

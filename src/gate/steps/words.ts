@@ -28,12 +28,14 @@ export function revisionWords(revision: string): string {
 export type GateWait =
   | { on: "settling" | "change" | "rollout" | "successor" }
   | { on: "pods"; names: string[] }
+  | { on: "holder"; lock: LockId }
   | { on: "stall"; restraint: Restraint };
 
 export function gateWait(wait: GateWait, workload: Workload): Wait {
   const name = nameOf(workload);
   if (wait.on === "stall")
     return waitFor(wait.on, `the rollout of ${name}, which has stalled (${RESTRAINTS[wait.restraint]})`);
+  if (wait.on === "holder") return waitFor(wait.on, `proof that the last holder of ${nameOf(wait.lock)} stopped`);
   const pods = wait.on === "pods" ? wait.names.slice(0, MAX_PODS_NAMED).map((pod) => `pod ${pod}`) : [];
   const reasons = {
     pods: `proof that ${pods.join(", ")} stopped`,

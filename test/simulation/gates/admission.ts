@@ -34,6 +34,16 @@ function wordsIn(annotations: Annotations): (key: string) => string[] {
   return (key) => annotations[`kubectl-leader/gate-${key}`]?.split(" ") ?? [];
 }
 
+/** `who` is a Pod of the `workload` named op: its UID, or its name if it has no token. */
+export function gateDenies(annotations: Annotations, { workload, who, ref, isRenewal }): boolean {
+  const words = wordsIn(annotations);
+  const isListed = (key: string) => words(key).includes(who);
+  if (!words("prefixes").includes(`${workload}/op-`)) return false;
+  if (isListed("may-take") || (isRenewal && isListed("may-renew"))) return false;
+  const isShared = words("shared-lock").includes(`${PLURALS[ref.kind]}/${ref.namespace}/${ref.name}`);
+  return !isShared || !(words("may-share").includes("*") || (isRenewal && isListed("may-share")));
+}
+
 export class Admission {
   stored: StoredGate | undefined;
   private readonly servers: ApiServer[] = [0, 1, 2].map(() => ({
@@ -49,7 +59,8 @@ export class Admission {
   }
 
   store(stored: StoredGate | undefined): void {
-    const { random, time, flaws } = this.world;
+    const { random, time, flaws, leaks } = this.world;
+    if (stored?.gate.stage === "lifted" || stored?.gate.revision !== this.stored?.gate.revision) leaks.noteOpening();
     this.stored = stored;
     const annotations = stored ? gateAnnotations(stored.gate) : {};
     const firstMs = time.nowMs + random.pick(5, random.between(5, 1000));
@@ -81,14 +92,9 @@ export class Admission {
 
   private denies(annotations: Annotations, { replica, ref, holder, before }: Write): boolean {
     const { hasToken, workload } = this.world.scenario;
-    const words = wordsIn(annotations);
-    if (holder === "" || !words("prefixes").includes(`${workload}/op-`)) return false;
-    const isListed = (key: string) => words(key).includes(hasToken ? replica.uid : holder.split("_")[0]);
-    if (isListed("may-take")) return false;
+    const who = hasToken ? replica.uid : holder.split("_")[0];
     const isRenewal = before !== undefined && recordOf(before)?.holderIdentity === holder;
-    if (isRenewal && isListed("may-renew")) return false;
-    const isShared = words("shared-lock").includes(`${PLURALS[ref.kind]}/${ref.namespace}/${ref.name}`);
-    return !isShared || !(words("may-share").includes("*") || (isRenewal && isListed("may-share")));
+    return holder !== "" && gateDenies(annotations, { workload, who, ref, isRenewal });
   }
 
   private isTokenDead({ removedAtMs = Infinity, deletedAtMs = Infinity, gracePeriodS }: Replica): boolean {

@@ -22,7 +22,7 @@ export class GateUser extends User {
   upgrade({ to, ...given }: Switches): Promise<Result> {
     const { workload, scenario } = this.world;
     const words = [...Object.keys(given), ...(to ? ["--", to.revision] : [])].join(" ");
-    return this.run("upgrade", words, true, async (env, runId) => {
+    return this.run("upgrade", words, async (env, runId) => {
       const asked = {
         ...this.settings(runId),
         ...{ reserveOnly: false, abort: false, assumeStopped: false, ignoreNotFound: false, sameLocks: false },
