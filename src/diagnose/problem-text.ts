@@ -1,7 +1,6 @@
 import type { Adviser } from "../command/adviser.ts";
 import { groupBy } from "../lock/groups.ts";
-import type { Subject } from "../lock/object.ts";
-import { nameOf } from "../lock/object.ts";
+import { nameOf, type Subject } from "../lock/object.ts";
 import { workloadKey } from "../lock/pod.ts";
 import type { Problem } from "./rules/problem.ts";
 

@@ -1,8 +1,7 @@
 /** `migrate WORKLOAD`: finds the workloads, clears the way, and drives their gates. */
 
 import { FORBIDDEN, unlessForbidden } from "../kube/cluster.ts";
-import type { Gate } from "../lock/gate.ts";
-import { gateCommand, gateNameOf, workloadsOf } from "../lock/gate.ts";
+import { type Gate, gateCommand, gateNameOf, workloadsOf } from "../lock/gate.ts";
 import { nameOf, sameRef } from "../lock/object.ts";
 import { isPodOf, type Workload } from "../lock/pod.ts";
 import { describeRights } from "../lock/rights.ts";
@@ -13,17 +12,14 @@ import type { EnvWithProgress, UpgradeCommand } from "../runtime/env.ts";
 import { missingRights } from "../runtime/rights.ts";
 import type { EarlyEnd, Halted } from "../runtime/steps/ends.ts";
 import type { Upgrade } from "../runtime/steps/facts.ts";
-import type { Refused } from "../runtime/steps/refusals.ts";
-import { refusal } from "../runtime/steps/refusals.ts";
+import { type Refused, refusal } from "../runtime/steps/refusals.ts";
 import { type Dependencies, GateKeeper } from "./keeper.ts";
 import { gateInMemory } from "./no-gate.ts";
-import type { IndexedAct } from "./steps/gates.ts";
-import { beginGateRun, type GateRun, type GateRunEnd, stepGates } from "./steps/gates.ts";
+import { beginGateRun, type GateRun, type GateRunEnd, type IndexedAct, stepGates } from "./steps/gates.ts";
 import type { GateOptions } from "./steps/options.ts";
 import { describePlan } from "./steps/plan.ts";
 import { type GateRefusal, noGate, preflight, rightsToGate } from "./steps/preflight.ts";
-import type { GateEnd, GateState } from "./steps/state.ts";
-import { endOf, UNCLAIMED } from "./steps/state.ts";
+import { endOf, type GateEnd, type GateState, UNCLAIMED } from "./steps/state.ts";
 import { Surveyor } from "./survey.ts";
 import { findWorkloads } from "./workloads.ts";
 

@@ -5,8 +5,7 @@ import { type Holder, type HostLookup, hostToFind, placeOf, workloadOf } from ".
 import { hostnamesOf, isGeneratedName, looksLikePodName } from "../lock/identity.ts";
 import type { Lock } from "../lock/lock.ts";
 import { keyOf, type Named } from "../lock/object.ts";
-import type { Node, Pod, Workload } from "../lock/pod.ts";
-import { DEFAULT_GRACE_S } from "../lock/pod.ts";
+import { DEFAULT_GRACE_S, type Node, type Pod, type Workload } from "../lock/pod.ts";
 import { type FormerPod, type Search, type Trace, traceHolder } from "../safety/certainty.ts";
 
 /** `remembered` is a Pod of the holder's name that we, or an earlier run, saw. */

@@ -3,8 +3,7 @@
 import { GUARDED_LABEL, GUARDED_MESSAGE } from "./fence.ts";
 import { gateBinding, gatePolicy, INSTALLED_POLICY, installedBindingOf } from "./gate-policy.ts";
 import { FIELD_MANAGER } from "./object.ts";
-import type { Policy } from "./policy.ts";
-import { annotationOf, bindingOf, electionOf, IS_LEASE, policyOf, textIn, tokenField } from "./policy.ts";
+import { annotationOf, bindingOf, electionOf, IS_LEASE, type Policy, policyOf, textIn, tokenField } from "./policy.ts";
 import { PREFERENCE_KEY, PREFERENCE_MESSAGE } from "./preference.ts";
 
 export const FENCE_POLICY = "kubectl-leader-fences";

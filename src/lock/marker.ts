@@ -6,8 +6,7 @@
 import * as v from "valibot";
 import { hostOf } from "./identity.ts";
 import { parseJsonObject } from "./json.ts";
-import type { Named } from "./object.ts";
-import { type LockObject, OBJECT_KINDS } from "./object.ts";
+import { type LockObject, type Named, OBJECT_KINDS } from "./object.ts";
 import { STYLE_NAMES } from "./style.ts";
 
 export const MARKER_ANNOTATION = "kubectl-leader/fence";

@@ -2,8 +2,7 @@
 
 import { describeHolder, type Holder, podOf, workloadOf } from "./holder.ts";
 import { durationOf, type Lock, mainPart, migrationMarker, purposeOfLock } from "./lock.ts";
-import type { Marker } from "./marker.ts";
-import { podNameOf } from "./marker.ts";
+import { type Marker, podNameOf } from "./marker.ts";
 import { nameOf } from "./object.ts";
 import { hasFinalPhase, hasTerminated, type Pod } from "./pod.ts";
 import { readPreference } from "./preference.ts";

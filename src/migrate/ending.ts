@@ -22,8 +22,7 @@ import { refusalRemark } from "../runtime/steps/refusals.ts";
 import type { LockHistory } from "../safety/ledger.ts";
 import type { HandoverReport, MigrationResult, Skipped } from "./result.ts";
 import { isCommitted } from "./steps/move.ts";
-import type { MigrateOptions } from "./steps/options.ts";
-import { migrateAgain, rollBack, WAY_BACK } from "./steps/options.ts";
+import { type MigrateOptions, migrateAgain, rollBack, WAY_BACK } from "./steps/options.ts";
 import { namesOf } from "./steps/plan.ts";
 
 export function migrationOutcome(result: MigrationResult, asked: MigrateOptions): Outcome {

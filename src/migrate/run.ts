@@ -1,24 +1,21 @@
 import type { LockId } from "../lock/lock.ts";
 import { FENCE_POLICY } from "../lock/lock-policy.ts";
 import { nameOf } from "../lock/object.ts";
-import type { Remark } from "../output/words/outcome.ts";
-import { remark } from "../output/words/outcome.ts";
+import { type Remark, remark } from "../output/words/outcome.ts";
 import { Driver, type Machine } from "../runtime/driver.ts";
 import type { EnvWithProgress, UpgradeCommand } from "../runtime/env.ts";
 import { rehearseAll } from "../runtime/rehearse.ts";
 import { isChange } from "../runtime/steps/effects.ts";
 import type { EarlyEnd } from "../runtime/steps/ends.ts";
 import { type Facts, locksOf } from "../runtime/steps/facts.ts";
-import type { Refused } from "../runtime/steps/refusals.ts";
-import { keptByFinalizer, refusal } from "../runtime/steps/refusals.ts";
+import { keptByFinalizer, type Refused, refusal } from "../runtime/steps/refusals.ts";
 import { openTrials } from "../runtime/steps/rehearsal.ts";
 import { watchChanges } from "./changes.ts";
 import { check, rehearseMigration } from "./checks.ts";
 import { findUndo, type References, resolveLocks } from "./locks.ts";
 import { prepareMoves } from "./moves.ts";
 import { findPolicy, installPolicy, type PolicyState } from "./policy.ts";
-import type { MigrationResult } from "./result.ts";
-import { handoverReports, moveReport } from "./result.ts";
+import { handoverReports, type MigrationResult, moveReport } from "./result.ts";
 import { optionsOf } from "./steps/attempt.ts";
 import {
   beginMigration,
@@ -28,10 +25,8 @@ import {
   type MigrationEnd,
   stepMigration,
 } from "./steps/migration.ts";
-import type { MigrationFacts } from "./steps/move.ts";
-import { isClosed, isCommitted, isUnderWay, type Move, swapMove } from "./steps/move.ts";
-import type { MigrateOptions } from "./steps/options.ts";
-import { rollBack, withTimeForStandby } from "./steps/options.ts";
+import { isClosed, isCommitted, isUnderWay, type MigrationFacts, type Move, swapMove } from "./steps/move.ts";
+import { type MigrateOptions, rollBack, withTimeForStandby } from "./steps/options.ts";
 import { describePlan } from "./steps/plan.ts";
 import { preflight } from "./steps/preflight.ts";
 import { unattendedWarning, unsealWarning } from "./steps/warnings.ts";

@@ -9,8 +9,7 @@ import { type Again, withTimeToFinish } from "../runtime/steps/again.ts";
 import { earlyEnding, haltEnding } from "../runtime/steps/ends.ts";
 import { lockEnding, standing } from "./lock-ending.ts";
 import type { LockRelease, ReleaseResult } from "./result.ts";
-import type { ReleaseOptions } from "./steps/options.ts";
-import { releaseAgain } from "./steps/options.ts";
+import { type ReleaseOptions, releaseAgain } from "./steps/options.ts";
 
 /** The way forward from these is the same for every lock, and none of it is `--assume-stopped`. */
 const SHARED_ADVICE: string[] = ["renewing", "static-pod", "ambiguous-pod", "eviction-blocked", "owner-runs"];

@@ -5,8 +5,7 @@ import { groupBy, uniqueBy } from "../lock/groups.ts";
 import { keyOf, nameOf } from "../lock/object.ts";
 import { describeRights, rightsToWrite, rightToEvict } from "../lock/rights.ts";
 import { listed } from "../output/words/grammar.ts";
-import type { Remark } from "../output/words/outcome.ts";
-import { remark } from "../output/words/outcome.ts";
+import { type Remark, remark } from "../output/words/outcome.ts";
 import type { Driver, Review } from "../runtime/driver.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";
 import { rehearseAll } from "../runtime/rehearse.ts";
@@ -20,8 +19,7 @@ import type { Member } from "./steps/group.ts";
 import type { ReleaseOptions } from "./steps/options.ts";
 import { isPreferring } from "./steps/placement.ts";
 import { describePlan, needsConsent } from "./steps/plan.ts";
-import type { ReleaseRefusal } from "./steps/refusals.ts";
-import { evictionBlocked } from "./steps/refusals.ts";
+import { evictionBlocked, type ReleaseRefusal } from "./steps/refusals.ts";
 import { fenceLastsS } from "./steps/release.ts";
 
 export class ReleaseReview {

@@ -1,12 +1,9 @@
 import { allEnded } from "../holders/lanes.ts";
-import type { Cluster } from "../kube/cluster.ts";
-import { isTrouble } from "../kube/cluster.ts";
+import { type Cluster, isTrouble } from "../kube/cluster.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { keyOf, nameOf } from "../lock/object.ts";
-import type { Refusal } from "./steps/refusals.ts";
-import { refusal } from "./steps/refusals.ts";
-import type { Trial } from "./steps/rehearsal.ts";
-import { alterationOf } from "./steps/rehearsal.ts";
+import { type Refusal, refusal } from "./steps/refusals.ts";
+import { alterationOf, type Trial } from "./steps/rehearsal.ts";
 
 /** What admission has against each lock, if anything. The server stores none of it. */
 export async function rehearseAll(cluster: Cluster, trials: Trial[]): Promise<Refusal[]> {

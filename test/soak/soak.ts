@@ -1,8 +1,7 @@
 /** Plays one seed with real electors, and checks the plugin's promises. */
 
 import { equal, ok } from "node:assert";
-import type { ControlPlane } from "../bed/control-plane.ts";
-import { startControlPlane } from "../bed/control-plane.ts";
+import { type ControlPlane, startControlPlane } from "../bed/control-plane.ts";
 import { KINDS } from "../bed/locks.ts";
 import { withPolicy } from "../bed/policy.ts";
 import { Sandbox } from "../bed/sandbox.ts";

@@ -7,15 +7,13 @@ import type { TrackedPod } from "../../src/lock/marker.ts";
 import type { Change } from "../../src/lock/object.ts";
 import type { Pod } from "../../src/lock/pod.ts";
 import type { Effect } from "../../src/runtime/steps/effects.ts";
-import type { CertainPod, Trace } from "../../src/safety/certainty.ts";
-import { podsOfName, type Renewal, type Sightings } from "../../src/safety/certainty.ts";
+import { type CertainPod, podsOfName, type Renewal, type Sightings, type Trace } from "../../src/safety/certainty.ts";
 import type { PodEvidence } from "../../src/safety/evidence.ts";
 import type { GatePod } from "../../src/safety/gate-ledger.ts";
 import type { LockHistory, PossibleLeader } from "../../src/safety/ledger.ts";
 import { observe } from "../../src/safety/observe.ts";
 import { type FenceBarrier, mayOpen, openChange, type Permit } from "../../src/safety/permit.ts";
-import type { Question } from "../../src/safety/proof.ts";
-import { proveByPods } from "../../src/safety/proof.ts";
+import { proveByPods, type Question } from "../../src/safety/proof.ts";
 
 export function withoutPermit(lock: Lock, part: Permit["part"], request: FenceBarrier, change: Change): Effect[] {
   // @ts-expect-error: a permit cannot be written out

@@ -1,6 +1,5 @@
 import type { LockUser } from "../../holders/rules/attribution.ts";
-import type { Subject } from "../../lock/object.ts";
-import { sameRef } from "../../lock/object.ts";
+import { type Subject, sameRef } from "../../lock/object.ts";
 import { type Pod, type Revision, type Workload, workloadKey } from "../../lock/pod.ts";
 import type { LockEvent, LockReport } from "../../lock/report.ts";
 import type { Inquiry } from "./wanted.ts";

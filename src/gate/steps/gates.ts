@@ -5,12 +5,10 @@ import { nameOf } from "../../lock/object.ts";
 import type { Workload } from "../../lock/pod.ts";
 import { type Effect, type Step, UPGRADE_WAIT } from "../../runtime/steps/effects.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
-import type { GateAct } from "./acts.ts";
-import { NO_REVISION } from "./acts.ts";
+import { type GateAct, NO_REVISION } from "./acts.ts";
 import { type GateGoal, type GateStep, stepGate } from "./gate.ts";
 import type { GateOptions } from "./options.ts";
-import type { GateState } from "./state.ts";
-import { endOf, handOverTo, UNCLAIMED } from "./state.ts";
+import { endOf, type GateState, handOverTo, UNCLAIMED } from "./state.ts";
 import type { GateView } from "./view.ts";
 import { gateWait, leakWords, revisionWords } from "./words.ts";
 

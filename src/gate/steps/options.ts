@@ -2,8 +2,7 @@
 
 import { nameOf } from "../../lock/object.ts";
 import type { Workload } from "../../lock/pod.ts";
-import type { Again } from "../../runtime/steps/again.ts";
-import { sharedFlags, switches } from "../../runtime/steps/again.ts";
+import { type Again, sharedFlags, switches } from "../../runtime/steps/again.ts";
 import type { RunOptions } from "../../runtime/steps/options.ts";
 
 export interface GateOptions extends RunOptions {

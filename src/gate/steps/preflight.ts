@@ -11,8 +11,7 @@ import type { Right } from "../../lock/rights.ts";
 import { migrationAdvice, undoCommand } from "../../output/words/commands.ts";
 import type { Advice } from "../../output/words/outcome.ts";
 import { commandWords } from "../../runtime/steps/again.ts";
-import type { Refusal } from "../../runtime/steps/refusals.ts";
-import { refusal } from "../../runtime/steps/refusals.ts";
+import { type Refusal, refusal } from "../../runtime/steps/refusals.ts";
 import type { GateOptions } from "./options.ts";
 import type { GateView } from "./view.ts";
 

@@ -1,7 +1,6 @@
 /** What a gate should say next, short of letting another revision in. */
 
-import type { GatePod } from "../../safety/gate-ledger.ts";
-import { settledAtMs } from "../../safety/gate-ledger.ts";
+import { type GatePod, settledAtMs } from "../../safety/gate-ledger.ts";
 import { couldHaveLed, entryOf, hasEndedForGood, listPods } from "../../safety/gate-pods.ts";
 import { type GateUpdate, NO_REVISION } from "./acts.ts";
 import type { GateState } from "./state.ts";

@@ -2,8 +2,7 @@
 
 import { isMeantToRun, isRunning, type Pod, runningForMs } from "../../lock/pod.ts";
 import { STALL_MS } from "../../lock/rollout.ts";
-import type { GatePod } from "../../safety/gate-ledger.ts";
-import { gateSilenceMs, mayHoldForLife } from "../../safety/gate-ledger.ts";
+import { type GatePod, gateSilenceMs, mayHoldForLife } from "../../safety/gate-ledger.ts";
 import { alive } from "../../safety/gate-pods.ts";
 import type { GateFacts } from "./view.ts";
 import type { Restraint } from "./words.ts";

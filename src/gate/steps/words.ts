@@ -4,8 +4,7 @@ import type { LockId } from "../../lock/lock.ts";
 import { nameOf } from "../../lock/object.ts";
 import type { Workload } from "../../lock/pod.ts";
 import { MAX_PODS_NAMED } from "../../output/words/names.ts";
-import type { Wait } from "../../runtime/steps/effects.ts";
-import { waitFor } from "../../runtime/steps/effects.ts";
+import { type Wait, waitFor } from "../../runtime/steps/effects.ts";
 
 /** Why we leave the old Pods leading, although a rollout waits for them to stop. */
 const RESTRAINTS = {

@@ -5,8 +5,7 @@ import { sameRef } from "../../lock/object.ts";
 import type { Workload } from "../../lock/pod.ts";
 import { isLed, type LockReport } from "../../lock/report.ts";
 import { isWorkloadOf } from "../../lock/rollout.ts";
-import type { App, PodIndex } from "./pod-index.ts";
-import { ownerOf } from "./pod-index.ts";
+import { type App, ownerOf, type PodIndex } from "./pod-index.ts";
 import { isWrittenBy, likelyUsers } from "./users.ts";
 
 export function guessUsers(report: LockReport, index: PodIndex): LockUser[] {

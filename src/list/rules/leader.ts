@@ -2,8 +2,7 @@
 
 import { uniqueBy } from "../../lock/groups.ts";
 import { describeHolder, podOf } from "../../lock/holder.ts";
-import type { Subject } from "../../lock/object.ts";
-import { nameOf } from "../../lock/object.ts";
+import { nameOf, type Subject } from "../../lock/object.ts";
 import type { Pod } from "../../lock/pod.ts";
 import { isLed, type LockReport } from "../../lock/report.ts";
 import { describeCommand } from "../../output/words/commands.ts";

@@ -14,8 +14,7 @@ import { proofWait, renewalWait, type Upkeep } from "../../runtime/steps/fences.
 import { notePrevious, noteSuccessor, type SuccessorTracker } from "../../runtime/steps/successor.ts";
 import { podToEvict } from "../../safety/eviction.ts";
 import { isFenced, type LockHistory, provedByMs, unproved } from "../../safety/ledger.ts";
-import type { Blocker, Permit } from "../../safety/permit.ts";
-import { isPermit, isSealed, mayOpen } from "../../safety/permit.ts";
+import { type Blocker, isPermit, isSealed, mayOpen, type Permit } from "../../safety/permit.ts";
 import { isWorthWatching } from "../../safety/stopped.ts";
 import type { MigrationFacts } from "./move.ts";
 import {

@@ -4,12 +4,10 @@ import { nameOf } from "../../lock/object.ts";
 import type { Workload } from "../../lock/pod.ts";
 import type { Style } from "../../lock/style.ts";
 import { MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
-import type { Route } from "../../output/words/commands.ts";
-import { migrateCommand, swap, undoCommand } from "../../output/words/commands.ts";
+import { migrateCommand, type Route, swap, undoCommand } from "../../output/words/commands.ts";
 import { present } from "../../output/words/grammar.ts";
 import type { Advice } from "../../output/words/outcome.ts";
-import type { Again } from "../../runtime/steps/again.ts";
-import { sharedFlags, switches } from "../../runtime/steps/again.ts";
+import { type Again, sharedFlags, switches } from "../../runtime/steps/again.ts";
 import type { RunOptions } from "../../runtime/steps/options.ts";
 
 const LONGEST_DEFAULT_SUCCESSOR_WAIT_MS = 5 * MINUTE_MS;

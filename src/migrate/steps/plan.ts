@@ -11,8 +11,7 @@ import { isSealed } from "../../safety/permit.ts";
 import { optionsOf } from "./attempt.ts";
 import type { Handover, HandoverOptions } from "./handover.ts";
 import type { Migration } from "./migration.ts";
-import type { MigrationFacts } from "./move.ts";
-import { isClosed, keepFromDeletion, sealHolds } from "./move.ts";
+import { isClosed, keepFromDeletion, type MigrationFacts, sealHolds } from "./move.ts";
 
 /** What a migration will do, for a dry run and for the question before it. */
 export function describePlan(migration: Migration, facts: MigrationFacts): string[] {

@@ -31,8 +31,7 @@ import { isSealed } from "../../safety/permit.ts";
 import { watchedSilenceMs } from "../../safety/proof.ts";
 import { isWorthWatching } from "../../safety/stopped.ts";
 import { beginHandover, type Handover, type HandoverOptions } from "./handover.ts";
-import type { MigrationFacts } from "./move.ts";
-import { isClosed, isOnlyReserved, isUnderWay, type Move } from "./move.ts";
+import { isClosed, isOnlyReserved, isUnderWay, type MigrationFacts, type Move } from "./move.ts";
 import type { MigrateOptions } from "./options.ts";
 import { podsOn } from "./rollout-sides.ts";
 

@@ -5,14 +5,11 @@ import { electorsThatBreakIn } from "../../lock/library.ts";
 import { nameOf } from "../../lock/object.ts";
 import { POLICY_ADVICE } from "../../output/words/commands.ts";
 import { either } from "../../output/words/grammar.ts";
-import type { Remark } from "../../output/words/outcome.ts";
-import { remark } from "../../output/words/outcome.ts";
+import { type Remark, remark } from "../../output/words/outcome.ts";
 import { type Locks, locksOf } from "../../runtime/steps/facts.ts";
 import type { LockHistory } from "../../safety/ledger.ts";
-import type { MigrationFacts } from "./move.ts";
-import { type Move, targetLibrary } from "./move.ts";
-import type { MigrateOptions } from "./options.ts";
-import { migrateAgain } from "./options.ts";
+import { type MigrationFacts, type Move, targetLibrary } from "./move.ts";
+import { type MigrateOptions, migrateAgain } from "./options.ts";
 
 /** Before the first write, about the fence that the run is to leave, where the locks show their library. */
 export function libraryWarning(

@@ -2,8 +2,7 @@
 
 import { describeHolder, type Holder, placeOf } from "../../lock/holder.ts";
 import { podNameOf } from "../../lock/marker.ts";
-import type { ObjectRef } from "../../lock/object.ts";
-import { nameOf, sameName } from "../../lock/object.ts";
+import { nameOf, type ObjectRef, sameName } from "../../lock/object.ts";
 import { formatSpan } from "../../lock/time.ts";
 import type { PossibleLeader } from "../../safety/ledger.ts";
 import type { Succession } from "./outcome.ts";

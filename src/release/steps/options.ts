@@ -1,7 +1,6 @@
 /** What the user asked of a release. */
 
-import type { Again } from "../../runtime/steps/again.ts";
-import { sharedFlags, switches } from "../../runtime/steps/again.ts";
+import { type Again, sharedFlags, switches } from "../../runtime/steps/again.ts";
 import type { RunOptions } from "../../runtime/steps/options.ts";
 
 export interface ReleaseOptions extends RunOptions {

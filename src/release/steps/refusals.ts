@@ -7,10 +7,8 @@ import type { Pod } from "../../lock/pod.ts";
 import { formatSpan, SECOND_MS } from "../../lock/time.ts";
 import { migrationAdvice } from "../../output/words/commands.ts";
 import { leaderWords } from "../../output/words/names.ts";
-import type { Refusal, WayOn } from "../../runtime/steps/refusals.ts";
-import { refusal } from "../../runtime/steps/refusals.ts";
-import type { LockHistory, PossibleLeader } from "../../safety/ledger.ts";
-import { silenceNeededMs } from "../../safety/ledger.ts";
+import { type Refusal, refusal, type WayOn } from "../../runtime/steps/refusals.ts";
+import { type LockHistory, type PossibleLeader, silenceNeededMs } from "../../safety/ledger.ts";
 import type { ReleaseOptions } from "./options.ts";
 
 export type ReleaseRefusal = Refusal<ReleaseOptions>;

@@ -2,8 +2,7 @@
 
 import { MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
 import type { Halt } from "./ends.ts";
-import type { ShownCommand } from "./options.ts";
-import { LONGEST_DEFAULT_TIMEOUT_MS, type RunOptions } from "./options.ts";
+import { LONGEST_DEFAULT_TIMEOUT_MS, type RunOptions, type ShownCommand } from "./options.ts";
 
 /** Stands for what advice must not repeat. We refuse it as a value, so that a pasted command cannot run with it. */
 export const REDACTED = "REDACTED";

@@ -1,17 +1,13 @@
 /** What a machine asks the driver to do. Real runs, dry runs and the simulation share these. */
 
-import type { Fence } from "../../lock/fence.ts";
-import { fenceChange } from "../../lock/fence.ts";
+import { type Fence, fenceChange } from "../../lock/fence.ts";
 import { ELECTION_ANNOTATION } from "../../lock/formats/annotation.ts";
 import type { LockId, Part } from "../../lock/lock.ts";
 import type { Role } from "../../lock/marker.ts";
-import type { Change, Edit, LockObject } from "../../lock/object.ts";
-import { nameOf, refOf } from "../../lock/object.ts";
-import type { TimedPreference } from "../../lock/preference.ts";
-import { hasPreference, withPreference } from "../../lock/preference.ts";
+import { type Change, type Edit, type LockObject, nameOf, refOf } from "../../lock/object.ts";
+import { hasPreference, type TimedPreference, withPreference } from "../../lock/preference.ts";
 import type { EvictablePod } from "../../safety/eviction.ts";
-import type { Permit } from "../../safety/permit.ts";
-import { openChange } from "../../safety/permit.ts";
+import { openChange, type Permit } from "../../safety/permit.ts";
 
 /** None carries a `Change` of its own, so a lock cannot be opened except through a permit. */
 export type Write =

@@ -1,7 +1,6 @@
 /** The ways in which any run can end without finishing, and their words. */
 
-import type { Ending, Remark } from "../../output/words/outcome.ts";
-import { ending } from "../../output/words/outcome.ts";
+import { type Ending, ending, type Remark } from "../../output/words/outcome.ts";
 import type { Wait } from "./effects.ts";
 
 /** Before the first write. `objection` is the server's, to an eviction that it was asked about. */

@@ -6,17 +6,14 @@ import { keyOf, nameOf } from "../../lock/object.ts";
 import { formatSpan, MINUTE_MS } from "../../lock/time.ts";
 import { finalizerAdvice } from "../../output/words/commands.ts";
 import { leadersWords, leaderWords } from "../../output/words/names.ts";
-import type { Advice, Remark } from "../../output/words/outcome.ts";
-import { remark } from "../../output/words/outcome.ts";
+import { type Advice, type Remark, remark } from "../../output/words/outcome.ts";
 import { podToEvict } from "../../safety/eviction.ts";
 import { guessHolder, livePodOf, ownPods } from "../../safety/leader.ts";
-import type { LockHistory, PossibleLeader } from "../../safety/ledger.ts";
-import { isFenced, provedByMs, unproved } from "../../safety/ledger.ts";
+import { isFenced, type LockHistory, type PossibleLeader, provedByMs, unproved } from "../../safety/ledger.ts";
 import { isAbsenceDue } from "../../safety/proof.ts";
 import type { Again } from "./again.ts";
 import type { Facts } from "./facts.ts";
-import type { RunOptions } from "./options.ts";
-import { MAX_DURATION_MS } from "./options.ts";
+import { MAX_DURATION_MS, type RunOptions } from "./options.ts";
 
 const MAX_CANDIDATES_NAMED = 10;
 

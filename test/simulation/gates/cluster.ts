@@ -1,7 +1,6 @@
 /** The simulated cluster with gates, and with a workload whose status tells of its rollout. */
 
-import type { Gates } from "../../../src/kube/cluster.ts";
-import { ClusterError } from "../../../src/kube/cluster.ts";
+import { ClusterError, type Gates } from "../../../src/kube/cluster.ts";
 import { decodeWorkloadDetails } from "../../../src/kube/decode.ts";
 import { type Gate, type GateObject, gateNameOf, stepOf } from "../../../src/lock/gate.ts";
 import { sameRef } from "../../../src/lock/object.ts";
