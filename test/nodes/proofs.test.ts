@@ -76,16 +76,6 @@ describe.concurrent("a holder is proved stopped", () => {
     await expectSuccessor(bed);
   });
 
-  test("P5: not by the kubelet's Event, just after a forced deletion", async ({ bed }) => {
-    await bed.deploy({ ...SLOW, stopDelaySeconds: 55, pod: { terminationGracePeriodSeconds: 60 } });
-    await bed.api.delete(await bed.leaderPod(), 0);
-    // Until then the server remembers its token, and a renewal would show that it runs.
-    await sleep(11_000);
-    expect(bed.judge.leaders).toHaveLength(1);
-    exits(0, await bed.spawn("release old").finished(150_000));
-    await expectSuccessor(bed);
-  });
-
   test("if it is a static Pod, whose mirror can go while it runs on", async ({ bed, onTestFinished }) => {
     const metadata = { namespace: bed.namespace, name: "op" };
     const spec = podSpecOf({ ...OLD, asAdministrator: true });
@@ -140,6 +130,24 @@ test("P1: behind a gate, a Pod that is deleted by force runs on while its Node i
   stopKubelet(bed, onTestFinished);
   await bed.api.delete(pod, 0);
   exits(0, await run.finished(240_000));
+  await expectSuccessor(bed);
+});
+
+test("P5: the kubelet's Event is no proof, if that kubelet may not have seen the deletion through", async ({
+  bed,
+  onTestFinished,
+}) => {
+  const on = (nodeName) => ({ ...SLOW, stopDelaySeconds: 55, pod: { nodeName, terminationGracePeriodSeconds: 60 } });
+  await bed.deploy(on("node-b"));
+  const pod = await bed.leaderPod();
+  await bed.apply(on("node-a"));
+  await until("the kubelet's Event", async () => /Killing/.test((await bed.kubectl(["get", "events"])).stdout));
+  stopKubelet(bed, onTestFinished);
+  await bed.api.delete(pod, 0);
+  // Until then the server remembers its token, and a renewal would show that it runs.
+  await sleep(11_000);
+  expect(bed.judge.leaders).toHaveLength(1);
+  exits(0, await bed.spawn("release old").finished(150_000));
   await expectSuccessor(bed);
 });
 
