@@ -116,18 +116,16 @@ test("P1: behind a gate, a Pod that is deleted by force runs on while its Node i
   bed,
   onTestFinished,
 }) => {
-  const on = (nodeName) => ({ pod: { nodeName, terminationGracePeriodSeconds: 5 } });
+  const on = (nodeName) => ({ pod: { nodeName, terminationGracePeriodSeconds: 1 } });
   await bed.deploy({ ...SLOW, ...on("node-b") });
   const pod = await bed.leaderPod();
-  const next = { ...SLOW, ...NEW, ...on("node-a"), readyAfterSeconds: 20 };
+  const next = { ...SLOW, ...NEW, ...on("node-a"), readyAfterSeconds: 3 };
   const run = bed.spawn(["migrate", "deploy/op", "--", ...bed.applying(next)]);
-  await run.printed(/the upgrade command succeeded/);
-  // Just after a heartbeat, so that the Node stays Ready for as long as it can.
-  const heartbeat = async () =>
-    (await bed.api.get({ kind: "Lease", metadata: { ...node.metadata, namespace: "kube-node-lease" } })).spec.renewTime;
-  const before = await heartbeat();
-  await until("a heartbeat", async () => (await heartbeat()) !== before);
+  // The Node stays Ready for 17 s or more from here, and the rollout must not replace the old Pod.
+  const hasNewPod = async () => (await bed.kubectl(["get", "pods"])).stdout.match(/Running/g)?.length === 2;
+  await run.until("the new Pod to run", hasNewPod);
   stopKubelet(bed, onTestFinished);
+  await run.until("the old Pod to leave", async () => (await bed.api.get(pod)).metadata.deletionTimestamp);
   await bed.api.delete(pod, 0);
   exits(0, await run.finished(240_000));
   await expectSuccessor(bed);
