@@ -116,7 +116,7 @@ export class GateKeeper {
 
   async survey(): Promise<void> {
     const { marked, ...survey } = await this.dependencies.surveyor.survey(this.view.workloads);
-    for (const { lock } of [...survey.traced, ...survey.unplaced]) this.track(lock);
+    for (const { lock } of [...survey.traced, ...survey.unplaced]) this.track(lock, this.view.survey.atMs);
     this.marked = marked;
     this.update({ survey });
   }
@@ -139,12 +139,13 @@ export class GateKeeper {
     throw new ClusterError("forbidden", `you are not allowed to get ${nameOf(workload)} in ${workload.namespace}`);
   }
 
-  private track(id: LockId): void {
+  /** `changedAfterMs` is when we last looked, and did not find it in use. */
+  private track(id: LockId, changedAfterMs?: number): void {
     const { driver, options } = this.dependencies;
     if (driver.observer.isTracking(id)) return;
     // The user's word is about Pods. A lock that we open only to save time needs a proof.
     const rules = proofRules("migrate", { ...options, assumeStopped: false });
-    driver.observer.track(blankHistory(readLock(id, []), rules));
+    driver.observer.track({ ...blankHistory(readLock(id, []), rules), changedAfterMs });
   }
 
   private async write(gate: Gate, over: StoredGate | undefined): Promise<void> {

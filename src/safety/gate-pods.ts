@@ -46,7 +46,8 @@ export function followPods(before: readonly GatePod[], ledger: GateLedger): Gate
     });
     const isDenied = !mayWrite(entry, gate) && !view.hasNoGate;
     const isNew = !earlier && before.length > 0 && last?.hasGeneratedName;
-    const deniedFromMs = isNew ? Number.NEGATIVE_INFINITY : settledMs <= nowMs ? nowMs : undefined;
+    // An open gate was in force before this run began.
+    const knownFromMs = before.length === 0 && gate.stage === "open" ? 0 : settledMs <= nowMs ? nowMs : undefined;
     const hasSameContainers = earlier?.tracked.containers.join() === noted.containers.join();
     const pod: GatePod = {
       tracked: { ...followPod(noted, facts), uid },
@@ -60,7 +61,9 @@ export function followPods(before: readonly GatePod[], ledger: GateLedger): Gate
         last && isRunning(last) ? ((hasSameContainers ? earlier.runningSinceMs : undefined) ?? nowMs) : undefined,
       isStaying,
       shutSinceMs: entry?.shut ? (earlier?.shutSinceMs ?? (settledMs <= nowMs ? settledMs : undefined)) : undefined,
-      deniedSinceMs: isDenied ? (earlier?.deniedSinceMs ?? deniedFromMs) : undefined,
+      deniedSinceMs: isDenied
+        ? (earlier?.deniedSinceMs ?? (isNew ? Number.NEGATIVE_INFINITY : knownFromMs))
+        : undefined,
       proof: earlier?.proof,
     };
     return { ...pod, proof: hasStopped({ ledger, pod }, facts) };

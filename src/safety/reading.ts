@@ -53,7 +53,7 @@ export function afterReading(before: LockHistory, reading: Reading): LockHistory
     ...noteOwnerRemoved(dropSucceeded(history)),
     fencedByUs: history.fencedByUs || lock.parts.some((it) => it.fenced && it.marker?.id === history.rules.runId),
     hasNoNamespace: before.hasNoNamespace && !exists(lock),
-    changedAfterMs: hasChanged ? before.readAtMs : before.changedAfterMs,
+    changedAfterMs: (hasChanged ? before.readAtMs : undefined) ?? before.changedAfterMs,
     readAtMs: startedMs,
     storedSilentMs: isUnderOurFence ? before.storedSilentMs : storedSilenceMs(lock, serverNowMs),
     ageMs: renewalAgeMs(lock, serverNowMs) ?? Number.POSITIVE_INFINITY,
