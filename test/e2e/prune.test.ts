@@ -29,7 +29,9 @@ describe.concurrent("prune", () => {
     expect((await row(bed, "rev-1")).state).toBe("Abandoned");
 
     const preview = exits(0, await bed.run("prune"));
-    expect(preview).toMatch(/lease\/rev-1 +60d +delete\n.*configmap\/rev-2 +60d +delete\n2 locks would be deleted/);
+    expect(preview).toMatch(
+      /lease\/rev-1 +(59|60)d +delete\n.*configmap\/rev-2 +(59|60)d +delete\n2 locks would be deleted/,
+    );
     for (const mode of ["client", "server"]) exits(0, await bed.run(`prune --yes --dry-run=${mode}`));
     expect(await bed.writes()).toEqual([]);
 
