@@ -17,8 +17,8 @@ interface Leak {
   /** Of the lock, after the write. */
   version: string;
   atMs: number;
-  /** When a gate next let anyone in. From then on a record no longer tells whether its writer was shut out. */
-  openedAtMs?: number;
+  /** When a gate next let anyone in, or its writer stopped leading. After that a read may no longer tell of it. */
+  endedAtMs?: number;
 }
 
 interface Overlap {
@@ -51,11 +51,16 @@ export class Leaks {
   }
 
   noteOpening(): void {
-    for (const leak of this.leaks) leak.openedAtMs ??= this.world.time.nowMs;
+    this.end(this.leaks);
+  }
+
+  private end(leaks: Leak[]): void {
+    for (const leak of leaks) leak.endedAtMs ??= this.world.time.nowMs;
   }
 
   forget(elector: Elector): void {
     this.latest.delete(elector);
+    if (this.world.admission) this.end(this.leaks.filter((leak) => leak.elector === elector));
   }
 
   /** Whether one of two leaders owes its term to a leak. If so, their overlap is remembered. */
@@ -83,11 +88,11 @@ export class Leaks {
   }
 
   /** A write tells of a leak only if its holder names a Pod. At a gate that name must not recur, as a StatefulSet's does. */
-  private couldTell(run: Process, { elector, version, atMs, openedAtMs }: Leak): boolean {
+  private couldTell(run: Process, { elector, version, atMs, endedAtMs }: Leak): boolean {
     const { scenario, time, admission } = this.world;
     if (admission && (scenario.workload !== "deployment" || atMs < run.gateSetAtMs)) return false;
     const namesPod = elector.host.role.identity !== "opaque" && !scenario.hostNetwork;
     const shownAtMs = run.versionsShown.get(version) ?? Number.POSITIVE_INFINITY;
-    return namesPod && atMs >= run.startedAtMs && shownAtMs + DECISION_MS <= (openedAtMs ?? time.nowMs);
+    return namesPod && atMs >= run.startedAtMs && shownAtMs + DECISION_MS <= (endedAtMs ?? time.nowMs);
   }
 }
