@@ -55,7 +55,12 @@ export class Leaks {
   }
 
   private end(leaks: Leak[]): void {
-    for (const leak of leaks) leak.endedAtMs ??= this.world.time.nowMs;
+    const { admission, time } = this.world;
+    for (const leak of leaks) {
+      // A run may still be reading the locks of an earlier gate.
+      const isFound = admission?.stored?.gate.locks.some(({ name }) => name === leak.elector.host.role.lock.name);
+      leak.endedAtMs ??= isFound ? time.nowMs : leak.atMs;
+    }
   }
 
   forget(elector: Elector): void {
