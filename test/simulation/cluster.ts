@@ -60,7 +60,7 @@ export class SimulatedCluster implements Cluster {
     });
     if (isLock && found) this.knowing.set(nameOf({ kind, name }), Number((found as LockObject).resourceVersion));
     if (isLock && found) this.world.judge.everRead.add((found as LockObject).uid);
-    if (found) this.note(kind, found);
+    if (found) this.note(kind, found, false, true);
     return found as Got[Kind] | undefined;
   }
 
@@ -229,12 +229,14 @@ export class SimulatedCluster implements Cluster {
   }
 
   /** The run has been shown `item`. */
-  private note(kind: string, item: object, isDeleted = false): void {
+  private note(kind: string, item: object, isDeleted = false, isByName = false): void {
     const { podsSeen, versionsShown } = this.process;
     const { nowMs } = this.world.time;
     const { uid, resourceVersion } = item as LockObject;
     if (kind === "pod") podsSeen.set(uid, podsSeen.get(uid) ?? (isDeleted ? nowMs : undefined));
-    else if (isLockKind(kind) && !versionsShown.has(resourceVersion)) versionsShown.set(resourceVersion, nowMs);
+    // A gate goes by the locks that it reads by name. A list only finds them.
+    else if (isLockKind(kind) && (isByName || !this.world.admission) && !versionsShown.has(resourceVersion))
+      versionsShown.set(resourceVersion, nowMs);
   }
 
   private select(kind: string, query: Query): Item[] {

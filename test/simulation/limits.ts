@@ -10,6 +10,7 @@ export const LIMITS = {
   unwatchedDeletion: "the forced deletion of a for-life owner that the run never saw passed for absence",
   deletedBetweenRuns:
     "a displaced for-life owner, deleted by force between two runs, outlived its grace period and 10 s",
+  hiddenDeletion: "a Pod that no gate listed ran on after its forced deletion, under a lock that could not be traced",
   staleReady: "a deleted for-life owner ran on under a dead kubelet, whose Node was still Ready",
   leak: "admission let a write through that it should have denied",
   unseenOwner: "a for-life lock came and went, under a running owner, before any run read it",

@@ -9,9 +9,12 @@ import type { Replica } from "../replica.ts";
 
 export class GateJudge extends Judge {
   private readonly unwatched = new Set<Replica>();
+  /** By name, the locks that a gate has listed. */
+  private readonly found = new Set<string>();
 
   /** A run has stored a gate over `before`. It cannot know that a Pod went by force if no run has told it so. */
   stored(author: Author, before: Gate | undefined): void {
+    for (const { name } of before?.locks ?? []) this.found.add(name);
     for (const replica of this.world.workload.replicas) {
       const isRemembered = before?.pods.some(({ uid, vanished }) => uid === replica.uid && vanished);
       if (replica.isRemoved && !author.podsSeen.has(replica.uid) && !isRemembered) this.unwatched.add(replica);
@@ -25,6 +28,8 @@ export class GateJudge extends Judge {
 
   private excuseOfDeleted({ host: { replica, role } }: Elector): Limit | undefined {
     if (role.lock.style === "for-life" && this.unwatched.has(replica)) return "unwatchedDeletion";
+    const isHidden = role.identity === "opaque" && !this.found.has(role.lock.name);
+    if (isHidden && this.unwatched.has(replica)) return "hiddenDeletion";
     return passesForKilled(replica, role, this.world.time.nowMs) ? "staleReady" : undefined;
   }
 }
