@@ -79,9 +79,8 @@ function mayWrite(entry: GatedPod | undefined, { stage, revision }: Gate): boole
 /** A lock that was written by a Pod which the gate denies, if there is one. The policy then does not know that Pod. */
 export function findLeak(pods: readonly GatePod[], ledger: GateLedger): { lock: GatedLock; pod?: string } | undefined {
   for (const lock of ledger.locks) {
-    const { changedAfterMs = Number.NEGATIVE_INFINITY, ledUntilMs, lock: now } = ledger.facts.history(lock);
-    // The gate may have let it in since we last read that.
-    if (ledUntilMs > ledger.view.readAtMs || now.parts[0].format.offLimits || purposeOfLock(now)) continue;
+    const { changedAfterMs = Number.NEGATIVE_INFINITY, lock: now } = ledger.facts.history(lock);
+    if (now.parts[0].format.offLimits || purposeOfLock(now)) continue;
     const named = pods.filter((pod) => lastWriter(ledger, lock, pod) === "it");
     const writers = named.length > 0 ? named : pods.filter((pod) => lastWriter(ledger, lock, pod) === "maybe");
     const isShared = ledger.gate.shared !== undefined && sameRef(lock, ledger.gate.shared);

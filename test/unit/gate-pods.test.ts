@@ -325,8 +325,6 @@ describe("P2: a gate leaks", () => {
     ["or has not settled", { written: certain, gate: { step: 3 } }, undefined],
     ["or is only in our memory", { written: certain, hasNoGate: true }, undefined],
     ["or does not know that election", { written: { ...certain, offLimits: "Patroni's" } }, undefined],
-    ["or was read before we saw the write", { written: { ...certain, ledUntilMs: 3001 } }, undefined],
-    ["but if it was read just then", { written: { ...certain, ledUntilMs: 3000 } }, "op-0"],
     ["not if the write may be older", { written: { ...certain, changedAfterMs: SETTLED_MS - 1 } }, undefined],
     ["or we saw none", { written: { ...certain, changedAfterMs: undefined } }, undefined],
   ] as const)("if %s", ([, around, who]) => {

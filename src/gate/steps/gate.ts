@@ -64,12 +64,16 @@ export function stepGate(before: GateState, view: GateView, facts: Facts, goal: 
   const locks = noteLocks(before.gate ? before.locks : gate.locks, view.survey, facts);
   const now = { gate, view, facts, options, locks };
   const pods = followPods(before.pods, now);
+  // The gate may have let that Pod in since we last read it, so a leak counts only after one more read.
+  const leak = findLeak(pods, now);
+  const leakSeenAtMs = leak && (before.leakSeenAtMs ?? facts.nowMs);
   const state = {
     ...noteTurn(before, now),
     gate,
     locks,
     pods,
-    leak: before.leak ?? findLeak(pods, now),
+    leakSeenAtMs,
+    leak: before.leak ?? (leakSeenAtMs !== undefined && leakSeenAtMs <= view.readAtMs ? leak : undefined),
     terms: noteTerms(before.terms, now),
   };
   const { phase } = state;

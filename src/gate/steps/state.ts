@@ -48,6 +48,7 @@ export interface GateState {
   readonly unenforced?: { objection: string | undefined };
   /** A Pod has written this lock although the gate denies it. */
   readonly leak?: ReturnType<typeof findLeak>;
+  readonly leakSeenAtMs?: number;
 }
 
 export type GateEnd =
