@@ -332,6 +332,22 @@ describe("P2: a gate leaks", () => {
   });
 });
 
+describe("since when a Pod is known to be denied", () => {
+  const pod = { ...RUNNING, hasGeneratedName: true };
+  const sinceMs = (before, around) => followPods(before, sight({ entry: null, ...around })).at(-1).deniedSinceMs;
+  const others = [{ tracked: { name: "op-1", uid: "u-1", containers: [] } }];
+
+  test.for([
+    ["for ever, if it came during the run", others, { pod }, Number.NEGATIVE_INFINITY],
+    ["not if its name can recur", others, { pod: RUNNING }, SETTLED_MS],
+    ["nor if only the gate lists it", others, { entry: SHUT }, SETTLED_MS],
+    ["since the run began, at a gate that was open then", [], { pod, gate: { stage: "open" } }, 0],
+    ["since it settled, at one that was closing", [], { pod }, SETTLED_MS],
+  ] as const)("%s", ([, before, around, ms]) => {
+    expect(sinceMs(before, around)).toBe(ms);
+  });
+});
+
 describe("--assume-stopped", () => {
   const options = { assumeStopped: true };
   const lost = { pod: TERMINATING, isNodeReady: false };
