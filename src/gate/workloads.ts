@@ -2,7 +2,7 @@
 
 import { requireNamespace } from "../holders/find.ts";
 import { requireWorkload } from "../holders/workloads.ts";
-import { type Cluster, FORBIDDEN, fetchWorkload, unlessForbidden, WORKLOAD_KINDS } from "../kube/cluster.ts";
+import { type Cluster, fetchWorkload, ifAllowed, WORKLOAD_KINDS } from "../kube/cluster.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { type Workload, workloadKey } from "../lock/pod.ts";
 import { Failure } from "../output/words/outcome.ts";
@@ -32,7 +32,6 @@ export async function findWorkloads(cluster: Cluster, options: GateOptions): Pro
 /** A gate outlives a workload that the upgrade has deleted. */
 async function isThere(cluster: Cluster, workload: Workload, { ignoreNotFound }: GateOptions): Promise<boolean> {
   if (await fetchWorkload(cluster, workload)) return true;
-  const gate = await unlessForbidden(cluster.quiet().gates.get(workload));
-  if (gate && gate !== FORBIDDEN) return true;
+  if (await ifAllowed(cluster.quiet().gates.get(workload))) return true;
   return !ignoreNotFound && (await requireWorkload(cluster, workload)) !== undefined;
 }

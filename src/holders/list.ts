@@ -1,12 +1,4 @@
-import {
-  type Cluster,
-  FORBIDDEN,
-  isTrouble,
-  type Listing,
-  type Prefetch,
-  type Query,
-  unlessForbidden,
-} from "../kube/cluster.ts";
+import { type Cluster, ifAllowed, isTrouble, type Listing, type Prefetch, type Query } from "../kube/cluster.ts";
 import { assembleLocks, listedStyle } from "../lock/assemble.ts";
 import { locateHolder } from "../lock/holder.ts";
 import { holderOf, type Lock } from "../lock/lock.ts";
@@ -87,8 +79,8 @@ async function leasesAmongHeartbeats(cluster: Cluster, query: LockQuery): Promis
 /** A listing has no ConfigMap's data, and some styles keep their holders there. */
 async function withData(cluster: Cluster, objects: LockObject[]): Promise<LockObject[]> {
   const lacking = objects.filter((it) => it.holdsData && STYLES[listedStyle(it) ?? "lease"].format.split);
-  const read = await inLanes(lacking, (object) => unlessForbidden(cluster.get(object.kind, object)));
-  const whole = read.filter((object) => object !== undefined && object !== FORBIDDEN);
+  const read = await inLanes(lacking, (object) => ifAllowed(cluster.get(object.kind, object)));
+  const whole = read.filter((object) => object !== undefined);
   return lacking.length === 0 ? objects : [...objects.filter((object) => !lacking.includes(object)), ...whole];
 }
 

@@ -1,6 +1,6 @@
 /** The Pods and logs that one command has looked at, each asked for once. */
 
-import { type Cluster, FORBIDDEN, isTrouble, type Prefetch, type Query, unlessForbidden } from "../kube/cluster.ts";
+import { type Cluster, ifAllowed, isTrouble, type Prefetch, type Query } from "../kube/cluster.ts";
 import { keyOf } from "../lock/object.ts";
 import type { Container, Pod } from "../lock/pod.ts";
 import { type ElectionLog, readElectionLog } from "./rules/election-log.ts";
@@ -40,8 +40,8 @@ export class PodFinder {
   async load(query: Query): Promise<boolean> {
     if (await this.lookups.get(queryKey({}))) return true;
     return once(this.lookups, queryKey(query), async () => {
-      const pods = await unlessForbidden(this.cluster.outlines(query));
-      if (pods === FORBIDDEN) {
+      const pods = await ifAllowed(this.cluster.outlines(query));
+      if (!pods) {
         this.unseen.add(query.namespace ? "pods" : "pods in other namespaces");
         return false;
       }

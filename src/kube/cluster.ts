@@ -172,6 +172,12 @@ export function unlessForbidden<T>(lookup: Promise<T>): Promise<T | typeof FORBI
   });
 }
 
+/** The same, where it makes no difference whether a thing is hidden or missing. */
+export async function ifAllowed<T>(lookup: Promise<T>): Promise<T | undefined> {
+  const result = await unlessForbidden(lookup);
+  return result === FORBIDDEN ? undefined : result;
+}
+
 /** For a request whose failure, of any kind, we can do without. */
 export function ifAble<T>(lookup: Promise<T>): Promise<T | undefined> {
   return lookup.catch((error) => {
@@ -187,10 +193,4 @@ export async function fetchWorkload(
 ): Promise<WorkloadDetails | typeof FORBIDDEN | undefined> {
   const kind = WORKLOAD_KINDS.find((known) => known === workload.kind);
   return kind ? unlessForbidden(cluster.get(kind, workload)) : FORBIDDEN;
-}
-
-/** The same, for a lookup that cannot come back empty. */
-export async function ifAllowed<T extends object>(lookup: Promise<T>): Promise<T | undefined> {
-  const result = await unlessForbidden(lookup);
-  return result === FORBIDDEN ? undefined : result;
 }

@@ -6,9 +6,8 @@ import { describeLack, describeRights, type Right, rightsToLead, rightsToWrite, 
 import { type Remark, remark } from "../output/words/outcome.ts";
 import { rehearseAll } from "../runtime/rehearse.ts";
 import { missingRights } from "../runtime/rights.ts";
-import { type Locks, locksOf } from "../runtime/steps/facts.ts";
+import { type Locks, locksOf, podsToEvict } from "../runtime/steps/facts.ts";
 import { type Refusal, refusal } from "../runtime/steps/refusals.ts";
-import { podToEvict } from "../safety/eviction.ts";
 import { optionsOf } from "./steps/attempt.ts";
 import type { HandoverOptions } from "./steps/handover.ts";
 import { historiesOf, type Migration } from "./steps/migration.ts";
@@ -62,15 +61,10 @@ export async function rehearseMigration(
 }
 
 /** The way back opens the source. */
-function rightsFor(
-  { source, target }: Locks,
-  { reserveOnly, evict }: HandoverOptions,
-  { pods }: MigrationFacts,
-): Right[] {
+function rightsFor({ source, target }: Locks, { reserveOnly, evict }: HandoverOptions, facts: MigrationFacts): Right[] {
   const toKeep = keepFromDeletion(source).length > 0 ? rightsToWrite(source.lock, false) : [];
   if (reserveOnly) return [...rightsToWrite(target.lock, false), ...toKeep];
-  const choices = evict ? source.leaders.map((leader) => podToEvict(source, leader, pods)) : [];
-  const evictions = choices.flatMap((choice) => (choice.kind === "pod" ? [rightToEvict(choice.pod)] : []));
+  const evictions = evict ? podsToEvict(source, facts).map(rightToEvict) : [];
   return [...rightsToWrite(target.lock, true), ...rightsToWrite(source.lock, true), ...evictions];
 }
 

@@ -9,7 +9,8 @@ import { hasTerminated, isMeantToRun } from "../../lock/pod.ts";
 import { STALL_MS } from "../../lock/rollout.ts";
 import { formatTime, parseTime, SECOND_MS } from "../../lock/time.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
-import { type EvictablePod, podToEvict } from "../../safety/eviction.ts";
+import { podsToEvict } from "../../runtime/steps/facts.ts";
+import type { EvictablePod } from "../../safety/eviction.ts";
 import { settledAtMs } from "../../safety/gate-ledger.ts";
 import { alive, couldHaveLed, findLeak, followPods } from "../../safety/gate-pods.ts";
 import { type GateBlocker, isPermit, mayOpen } from "../../safety/permit.ts";
@@ -260,8 +261,7 @@ function forLifeOwners({ phase, pods }: GateState, { locks, facts, options }: Ga
   const shut = pods.filter(({ shutSinceMs }) => shutSinceMs !== undefined).map(({ tracked }) => tracked.uid);
   return locks
     .map((lock) => facts.history(lock))
-    .flatMap((history) => (history.lock.timed ? [] : history.leaders.map((it) => podToEvict(history, it, facts.pods))))
-    .flatMap((choice) => (choice.kind === "pod" ? choice.pod : []))
+    .flatMap((history) => (history.lock.timed ? [] : podsToEvict(history, facts)))
     .filter(({ uid, terminating }) => shut.includes(uid) && !terminating && !facts.evictions.has(uid));
 }
 

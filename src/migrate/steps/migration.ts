@@ -8,7 +8,7 @@ import { isMeantToRun } from "../../lock/pod.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import { type Effect, isWrite, type Step, UPGRADE_WAIT, type Wait, waitFor } from "../../runtime/steps/effects.ts";
 import type { Halt, Halted } from "../../runtime/steps/ends.ts";
-import { hasUpgradeEnded, locksOf } from "../../runtime/steps/facts.ts";
+import { changedBy, locksOf } from "../../runtime/steps/facts.ts";
 import { type LockHistory, silenceNeededMs } from "../../safety/ledger.ts";
 import { type Attempt, finalEnd, isSwapped, optionsOf, TURNS } from "./attempt.ts";
 import { advance, beginHandover, effectsOf, type Handover, type HandoverOptions, type Phase } from "./handover.ts";
@@ -138,8 +138,7 @@ function hasFailedEarly({ handovers, hasTurned }: Migration, facts: MigrationFac
 
 /** A command can fail after it has changed the workload. Left alone, its new Pods would wait on the target, or break in. */
 function isRollingOut({ handovers, asked }: Migration, { upgrade, pods }: MigrationFacts): boolean {
-  const changed = (hasUpgradeEnded(upgrade) && upgrade.changed) || [];
-  const rollouts = [...handovers.flatMap(({ rollout }) => rollout ?? []), ...changed];
+  const rollouts = [...handovers.flatMap(({ rollout }) => rollout ?? []), ...changedBy(upgrade)];
   const hasNewPods = rollouts.some((rollout) => podsOn("new", rollout, pods).some(isMeantToRun));
   return hasNewPods && !asked.reserveOnly && !asked.abort;
 }

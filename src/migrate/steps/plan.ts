@@ -4,8 +4,7 @@ import { formatSpan } from "../../lock/time.ts";
 import type { Route } from "../../output/words/commands.ts";
 import { present } from "../../output/words/grammar.ts";
 import { lockWords, provingWords } from "../../output/words/names.ts";
-import { locksOf } from "../../runtime/steps/facts.ts";
-import { podToEvict } from "../../safety/eviction.ts";
+import { locksOf, podsToEvict } from "../../runtime/steps/facts.ts";
 import { silenceNeededMs, unproved } from "../../safety/ledger.ts";
 import { isSealed } from "../../safety/permit.ts";
 import { optionsOf } from "./attempt.ts";
@@ -32,9 +31,7 @@ function describeHandover(handover: Handover, options: HandoverOptions, facts: M
   const { source } = locksOf(handover, facts);
   const { evict, unseal, goesBack, successorWaitMs } = options;
   const leaders = unproved(source, facts.nowMs);
-  const pods = leaders
-    .map((it) => podToEvict(source, it, facts.pods))
-    .flatMap((it) => (it.kind === "pod" ? it.pod : []));
+  const pods = podsToEvict(source, facts);
   const seals = opensTarget || !isSealed(source);
   const follows = opensTarget && !isClosed(source) && !options.now;
   const confirms = successorWaitMs > 0 && opensTarget;

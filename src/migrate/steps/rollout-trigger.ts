@@ -7,7 +7,7 @@ import { nameOf } from "../../lock/object.ts";
 import { containerKey, isLeaving, isRunning } from "../../lock/pod.ts";
 import { STALL_MS } from "../../lock/rollout.ts";
 import { UPGRADE_WAIT, type Wait, waitFor } from "../../runtime/steps/effects.ts";
-import { type Facts, hasUpgradeEnded } from "../../runtime/steps/facts.ts";
+import { changedBy, type Facts } from "../../runtime/steps/facts.ts";
 import type { PodLookup } from "../../safety/evidence.ts";
 import { guessHolder, livePodOf, ownPods } from "../../safety/leader.ts";
 import { currentLeader, type LockHistory, silenceNeededMs } from "../../safety/ledger.ts";
@@ -59,7 +59,7 @@ export function rolloutWait(
 /** With no workload known, a command's end is the signal only if it changed none, or the source has lapsed. */
 export function upgradeWait(source: LockHistory, { upgrade, pods }: Facts): Wait | undefined {
   if (upgrade.state === "running") return UPGRADE_WAIT;
-  const changed = (hasUpgradeEnded(upgrade) && upgrade.changed) || [];
+  const changed = changedBy(upgrade);
   const stays = changed.some((rollout) => podsOn("old", rollout, pods).some((pod) => !isLeaving(pod)));
   const hasLapsed = source.lock.timed && source.silentMs >= watchedSilenceMs(source.durationS ?? DEFAULT_DURATION_S);
   return stays && !hasLapsed ? waitFor("moving", "the rollout to stop every old Pod") : undefined;

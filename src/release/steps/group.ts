@@ -5,7 +5,7 @@ import { hasFinalPhase, type Pod } from "../../lock/pod.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import { type Effect, isChange, type Step, type Wait } from "../../runtime/steps/effects.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
-import { podToEvict } from "../../safety/eviction.ts";
+import { podsToEvict } from "../../runtime/steps/facts.ts";
 import { currentLeader } from "../../safety/ledger.ts";
 import { isPreferring } from "./placement.ts";
 import { stepRelease } from "./release.ts";
@@ -102,9 +102,7 @@ function stepMember(member: Member, group: Group, facts: Facts): Member {
 
 /** Whether this lock's own holder is reason enough to evict the Pod. */
 function evicts({ release, isExtra, end }: Member, { uid }: Pod, facts: Facts): boolean {
-  const history = facts.history(release.first);
-  const choices = history.leaders.map((leader) => podToEvict(history, leader, facts.pods));
-  return !end && !isExtra && choices.some((choice) => choice.kind === "pod" && choice.pod.uid === uid);
+  return !end && !isExtra && podsToEvict(facts.history(release.first), facts).some((pod) => pod.uid === uid);
 }
 
 function isEvicted(pod: Pod, { evictions, pods }: Facts): boolean {

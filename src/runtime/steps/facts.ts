@@ -2,6 +2,8 @@
 
 import type { Rollout } from "../../lock/marker.ts";
 import type { ObjectRef } from "../../lock/object.ts";
+import type { EvictablePod } from "../../safety/eviction.ts";
+import { podToEvict } from "../../safety/eviction.ts";
 import type { Evidence } from "../../safety/evidence.ts";
 import type { LockHistory } from "../../safety/ledger.ts";
 
@@ -10,6 +12,10 @@ type EndedUpgrade = Changes & ({ state: "succeeded" } | { state: "failed"; how: 
 
 export function hasUpgradeEnded(upgrade: Upgrade): upgrade is EndedUpgrade {
   return upgrade.state === "succeeded" || upgrade.state === "failed";
+}
+
+export function changedBy(upgrade: Upgrade): Rollout[] {
+  return (hasUpgradeEnded(upgrade) && upgrade.changed) || [];
 }
 
 /** What the upgrade command did to the workloads beside a source whose own we do not know. */
@@ -39,4 +45,10 @@ export interface Locks {
 
 export function locksOf({ source, target }: { source: ObjectRef; target: ObjectRef }, facts: Facts): Locks {
   return { source: facts.history(source), target: facts.history(target) };
+}
+
+/** The Pods that `--evict` may evict for a lock's leaders. */
+export function podsToEvict(history: LockHistory, { pods }: Evidence): EvictablePod[] {
+  const choices = history.leaders.map((leader) => podToEvict(history, leader, pods));
+  return choices.flatMap((choice) => (choice.kind === "pod" ? choice.pod : []));
 }
