@@ -122,8 +122,8 @@ export interface Cluster extends Clues {
   evict(pod: Pod, dryRun?: boolean): Promise<string | undefined>;
   /** Whether the admission policy would stop an elector from writing a fence on this object. Undefined if we cannot tell. */
   isGuarded(ref: ObjectRef): Promise<boolean | undefined>;
-  /** Creates what is missing of that policy. False if nothing is missing, or if the server will not have it. */
-  installFencePolicy(dryRun?: boolean): Promise<boolean>;
+  /** Creates what is missing of that policy. */
+  installFencePolicy(dryRun?: boolean): Promise<"created" | "there" | "refused">;
   /** Whether it would enforce a preference there. Undefined if we cannot tell. */
   enforcesPreference(ref: ObjectRef): Promise<boolean | undefined>;
   /** Whether we, or the given service account, have `right`. Undefined if the server will not say. */

@@ -6,6 +6,7 @@ import { applyChange, type Change, FIELD_MANAGER, type LockObject, type Rehearsa
 import type { Pod } from "../lock/pod.ts";
 import { formatTime } from "../lock/time.ts";
 import { type Api, bodyOf, errorOf, isNotFound } from "./api.ts";
+import type { Cluster } from "./cluster.ts";
 import { ClusterError, type EventNote } from "./cluster.ts";
 import { decodeLock, type WireObject } from "./decode.ts";
 import { pathOf, typeOf } from "./resources.ts";
@@ -79,7 +80,7 @@ export async function evict(api: Api, { namespace, name, uid }: Pod, dryRun = fa
   throw reply.status === 409 ? new ClusterError("unavailable", error.message) : error;
 }
 
-export async function installFencePolicy(api: Api, dryRun = false): Promise<boolean> {
+export async function installFencePolicy(api: Api, dryRun = false): ReturnType<Cluster["installFencePolicy"]> {
   const [policy, binding] = fencePolicy();
   const query = { fieldManager: FIELD_MANAGER, dryRun: dryRun ? "All" : undefined };
   let wasMissing = false;
@@ -90,9 +91,9 @@ export async function installFencePolicy(api: Api, dryRun = false): Promise<bool
     const reply = await api.send({ method: "POST", path: pathOf(kind), query, body });
     if (reply.status < 300) wasMissing = true;
     else if (errorOf(reply).trouble === "unavailable") throw errorOf(reply);
-    else if (reply.status !== 409) return false;
+    else if (reply.status !== 409) return "refused";
   }
-  return wasMissing;
+  return wasMissing ? "created" : "there";
 }
 
 export async function recordEvent(api: Api, on: LockObject, { reason, message, isWarning }: EventNote): Promise<void> {

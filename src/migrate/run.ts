@@ -51,7 +51,7 @@ export async function migrate(
     if (moves.length === 0 && all.length > 0) skipped.push({ why: "nothing-to-abort" });
 
     const locks = historiesOf({ handovers: moves }, driver.facts);
-    const policy = await findPolicy(env.cluster, locks);
+    const policy = await findPolicy(env, locks);
     driver.own.policyInForce = policy === "unknown" ? undefined : policy !== "missing";
     const asked = withTimeForStandby(options, Math.max(0, ...locks.map(({ durationS = 0 }) => durationS)));
 

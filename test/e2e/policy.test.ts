@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, inject } from "vitest";
+import { writeKubeconfig } from "../bed/access.ts";
 import { minorOf, OLD_VERSION } from "../bed/binaries.ts";
 import { startControlPlane } from "../bed/control-plane.ts";
 import { FAST } from "../bed/elector.ts";
 import { isDeniedByPolicy, setPolicy, withPolicy } from "../bed/policy.ts";
+import { startProxy } from "../bed/proxy.ts";
 import { Sandbox } from "../bed/sandbox.ts";
 import { exits, expectHandover, refused } from "./checks.ts";
 import { test } from "./fixture.ts";
@@ -89,6 +91,20 @@ describe.skipIf(minorOf(version) < 30)("D10: on a cluster without the policy", {
       expect(said).toContain("installed the admission policy");
     },
   );
+
+  test("a run that finds it just installed by another goes on", async ({ onTestFinished }) => {
+    const bed = await Sandbox.create(plane.cluster);
+    await setPolicy(plane.cluster, "delete", "fences");
+    await bed.leader("old", "old");
+    const proxy = await startProxy(plane.cluster, async ({ method, url, relay }) => {
+      const isInstalling = method === "POST" && url.pathname.endsWith("/validatingadmissionpolicies");
+      if (isInstalling) await setPolicy(plane.cluster, "apply", "fences");
+      await relay();
+    });
+    onTestFinished(() => bed.close().then(proxy.close));
+    const kubeconfig = writeKubeconfig(proxy.cluster, { namespace: bed.namespace });
+    expect(exits(0, await bed.run("migrate old new --reserve-only", { kubeconfig }))).not.toContain("installed");
+  });
 });
 
 describe.concurrent("D10: where the policy cannot be installed", () => {

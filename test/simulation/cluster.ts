@@ -177,8 +177,8 @@ export class SimulatedCluster implements Cluster {
   }
 
   /** A run that may install the policy is one in a scenario that has it. */
-  installFencePolicy(): Promise<boolean> {
-    return this.process.request(() => false);
+  installFencePolicy() {
+    return this.process.request(() => "refused" as const);
   }
 
   enforcesPreference(): Promise<boolean> {

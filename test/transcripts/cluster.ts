@@ -127,13 +127,13 @@ export class ScriptedCluster implements Cluster {
     return this.request("create", "review", "", () => (isAnswered ? world.hasPolicy : undefined));
   }
 
-  installFencePolicy(dryRun = false): Promise<boolean> {
+  installFencePolicy(dryRun = false) {
     const { run, world } = this;
     return this.request("create", "review", "", () => {
       const installs = world.mayInstallPolicy && !world.hasPolicy;
       if (installs && !dryRun) run.tell("install the policy");
       if (installs && !dryRun) world.hasPolicy = true;
-      return installs;
+      return installs ? "created" : "refused";
     });
   }
 
