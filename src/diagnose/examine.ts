@@ -9,7 +9,7 @@ import { type Lock, objectRefsOf } from "../lock/lock.ts";
 import { sameRef } from "../lock/object.ts";
 import { type Workload, workloadKey } from "../lock/pod.ts";
 import type { LockReport } from "../lock/report.ts";
-import { standingGates } from "./gates.ts";
+import { gateProblems } from "./gates.ts";
 import { type Focus, gatherObservations } from "./observations.ts";
 import { diagnose } from "./rules/diagnose.ts";
 import { isFailing } from "./rules/electors.ts";
@@ -37,7 +37,7 @@ async function look(cluster: Cluster, inventory: Inventory, focus: Focus, depth:
 }
 
 export async function examineCluster(cluster: Cluster, depth: Depth): Promise<Examination> {
-  const [inventory, gates] = await Promise.all([listLocks(cluster, {}), standingGates(cluster)]);
+  const [inventory, gates] = await Promise.all([listLocks(cluster, {}), gateProblems(cluster)]);
   return withGates(await look(cluster, inventory, {}, depth), gates);
 }
 
@@ -48,7 +48,7 @@ function withGates(found: Examination, gates: Problem[] | undefined): Examinatio
 }
 
 export async function examineNamespace(cluster: Cluster, namespace: string, depth: Depth): Promise<Examination> {
-  const [inventory, gates] = await Promise.all([locksAround(cluster, namespace), standingGates(cluster, namespace)]);
+  const [inventory, gates] = await Promise.all([locksAround(cluster, namespace), gateProblems(cluster, namespace)]);
   const apps = inventory.finder.index.appsIn(namespace);
   if (apps.length === 0 && inventory.reports.length === 0) await requireNamespace(cluster, namespace);
   const isRelevant: Focus["isRelevant"] = (report, scene) =>
@@ -75,7 +75,7 @@ export async function examineWorkload(cluster: Cluster, workload: Workload, dept
   const [details, inventory, gates] = await Promise.all([
     requireWorkload(cluster, workload),
     locksAround(cluster, workload.namespace, [workload]),
-    standingGates(cluster, workload.namespace, [workload]),
+    gateProblems(cluster, workload.namespace, [workload]),
   ]);
   const isRelevant: Focus["isRelevant"] = (report, scene) =>
     isLockOf(workload, report) || isUser(workload, usersOf(report, scene));
@@ -120,7 +120,7 @@ export async function examineLocks(cluster: Cluster, locks: [Lock, ...Lock[]], d
   const isAboutIt = ({ subject, involves = [] }: Problem) => [subject, ...involves].some((ref) => reportOf(ref, own));
   const problems = [...diagnose({ ...scene, reports: inventory.reports }), ...cycles(scene)].filter(isAboutIt);
   const users = own.flatMap((report) => usersOf(report, scene).map(({ workload }) => workload));
-  const gates = users[0] ? await standingGates(cluster, users[0].namespace, users) : [];
+  const gates = users[0] ? await gateProblems(cluster, users[0].namespace, users) : [];
   return withGates({ scene: { ...scene, reports: own }, problems, unplaced: [], unseen, alsoUnseen }, gates);
 }
 

@@ -1,15 +1,18 @@
 /** The form of `migrate` that takes workloads, and no lock names. */
 
-import type { Command } from "commander";
-import { isWorkloadName, parseWorkload } from "../command/values.ts";
+import type { Command, Option } from "commander";
+import { flag } from "../command/flags.ts";
+import { isWorkloadName, parseDurationMs, parseWorkload } from "../command/values.ts";
 import { handoverSettings } from "../command/writing.ts";
 import { sameRef } from "../lock/object.ts";
+import { formatSpan, SECOND_MS } from "../lock/time.ts";
 import { Failure } from "../output/words/outcome.ts";
 import type { EnvWithProgress, UpgradeCommand } from "../runtime/env.ts";
 import type { ShownCommand } from "../runtime/steps/options.ts";
 import { gateOutcome } from "./ending.ts";
 import { runGates } from "./run.ts";
 import type { GateOptions } from "./steps/options.ts";
+import { DEFAULT_LAPSE_MS } from "./steps/options.ts";
 import { MAX_WORKLOADS } from "./workloads.ts";
 
 /** Each says something of a lock. */
@@ -17,7 +20,20 @@ const ONLY_FOR_LOCKS = ["now", "unseal", "toNamespace", "toStyle", "workload", "
 
 type Flags = Partial<
   Pick<GateOptions, "selector" | "toWorkload" | "reserveOnly" | "abort" | "ignoreNotFound" | "sameLocks">
->;
+> & { lapse?: number };
+
+/** A run needs a few seconds to move the deadline, and does so five times within it. */
+const SHORTEST_LAPSE_MS = 20 * SECOND_MS;
+
+export function lapseOption(): Option {
+  const parse = (text: string) => {
+    const ms = text.trim().toLowerCase() === "never" ? Number.POSITIVE_INFINITY : parseDurationMs(text);
+    if (ms < SHORTEST_LAPSE_MS) throw new Failure(`it must be at least ${formatSpan(SHORTEST_LAPSE_MS)}, or never`);
+    return ms;
+  };
+  const description = 'how long a gate that holds nobody back outlives a killed run, or "never" (default: 5m)';
+  return flag("--lapse <duration>", description, parse).conflicts(["undo", "reserveOnly", "abort", "sameLocks"]);
+}
 
 export function namesWorkloads(command: Command): boolean {
   return command.opts<Flags>().selector !== undefined || command.args.some(isWorkloadName);
@@ -48,10 +64,17 @@ export function parseWorkloads(command: Command) {
 export function gateRequest(command: Command, wrapped: ShownCommand | undefined) {
   const workloads = parseWorkloads(command);
   const { selector, toWorkload, ...flags } = command.opts<Flags>();
-  const { reserveOnly = false, abort = false, ignoreNotFound = false, sameLocks = false } = flags;
+  const {
+    reserveOnly = false,
+    abort = false,
+    ignoreNotFound = false,
+    sameLocks = false,
+    lapse = DEFAULT_LAPSE_MS,
+  } = flags;
   return (namespace: string): GateOptions => ({
     ...handoverSettings(command),
     ...{ selector, toWorkload, reserveOnly, abort, ignoreNotFound, sameLocks },
+    lapseMs: lapse,
     namespace,
     workloads: workloads.map((workload) => ({ ...workload, namespace })),
     command: wrapped,

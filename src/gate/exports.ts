@@ -1,3 +1,3 @@
 /** What other features may use. */
 
-export { gateRequest, namesWorkloads, parseWorkloads, runGateCommand } from "./command.ts";
+export { gateRequest, lapseOption, namesWorkloads, parseWorkloads, runGateCommand } from "./command.ts";

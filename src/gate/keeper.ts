@@ -1,19 +1,25 @@
 /** Keeps the view of one gate up to date, and performs what the upgrade asks for it. */
 
+import { PodFinder } from "../holders/pod-finder.ts";
 import { ClusterError, FORBIDDEN, fetchWorkload, isTrouble } from "../kube/cluster.ts";
-import { type Gate, type StoredGate, stepOf } from "../lock/gate.ts";
+import { type Gate, type StoredGate, stands, stepOf } from "../lock/gate.ts";
 import { type Lock, type LockId, readLock } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
+import type { Pod } from "../lock/pod.ts";
 import { hasTerminated, isMeantToRun, isPodOf, type Workload, workloadKey } from "../lock/pod.ts";
 import { formatTime } from "../lock/time.ts";
 import { Failure, remark } from "../output/words/outcome.ts";
 import type { Driver } from "../runtime/driver.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";
 import { proofRules } from "../runtime/steps/options.ts";
+import { SETTLE_MS } from "../safety/gate-ledger.ts";
 import { blankHistory } from "../safety/ledger.ts";
 import type { Permit } from "../safety/permit.ts";
+import { logsOf, UNREAD } from "./logs.ts";
 import type { GateStore } from "./no-gate.ts";
-import { type GateAct, updated } from "./steps/acts.ts";
+import { removeOrphans } from "./orphans.ts";
+import type { GateAct } from "./steps/acts.ts";
+import { following } from "./steps/acts.ts";
 import type { GateOptions } from "./steps/options.ts";
 import type { GateView } from "./steps/view.ts";
 import type { Surveyor } from "./survey.ts";
@@ -35,7 +41,10 @@ export class GateKeeper {
   wasThere = false;
   private readonly dependencies: Dependencies;
   private readonly store: GateStore;
-  private policyOf: string | undefined;
+  /** The step that we last brought the gate's own policy up to. */
+  private enforced: string | undefined;
+  private removing: string | undefined;
+  private isDeniedLogs = false;
 
   constructor(
     dependencies: Dependencies,
@@ -44,7 +53,7 @@ export class GateKeeper {
   ) {
     this.dependencies = dependencies;
     this.store = store;
-    const survey = { atMs: NEVER, isWhole: false, traced: [], unplaced: [] };
+    const survey = { atMs: NEVER, isWhole: false, traced: [], unplaced: [], leases: [] };
     this.view = {
       ...basis,
       stored: undefined,
@@ -54,6 +63,9 @@ export class GateKeeper {
       listedAtMs: NEVER,
       aliveInList: [],
       survey,
+      inForce: [],
+      logs: new Map(),
+      logsAskedAtMs: new Map(),
       unopenable: new Set(),
     };
   }
@@ -64,7 +76,8 @@ export class GateKeeper {
     const { observer } = driver;
     const [{ namespace }] = this.view.workloads;
     const startedMs = env.clock.nowMs();
-    if (startedMs - this.view.readAtMs >= maxAgeMs) this.update({ stored: await this.read(), readAtMs: startedMs });
+    if (startedMs - this.view.readAtMs >= maxAgeMs) await this.reread();
+    await this.enforce();
     const { locks = [], pods: listed = [] } = this.view.stored?.gate ?? {};
     for (const lock of locks) this.track(lock);
     for (const lock of locks) observer.note(lock, { kind: "start-over" });
@@ -95,11 +108,17 @@ export class GateKeeper {
     if (act.do === "list") return this.list();
     if (act.do === "survey") return this.survey();
     if (act.do === "free") return this.free(act.permit);
+    if (act.do === "read-log") return this.askForLog(act.pod);
     if (!stored) return;
-    if (act.do === "update") return this.write(updated(stored.gate, act.update), stored);
-    if (act.do === "let-in") return this.write(act.permit.gate, stored);
     if (act.do === "probe") return this.probe(stored.gate);
+    if (act.do === "update") return this.write({ ...stored.gate, ...act.update }, stored);
+    if (act.do === "let-in") {
+      // What the run goes on to report rests on the gate's having been in force until now.
+      if (this.view.inForce.length > 0) await this.probe(stored.gate);
+      return this.write(act.permit.gate, stored);
+    }
     this.update({ readAtMs: NEVER });
+    this.removing = stored.gate.id;
     await this.store.remove(stored);
   }
 
@@ -126,11 +145,47 @@ export class GateKeeper {
     return this.view;
   }
 
-  private async read(): Promise<StoredGate | undefined> {
+  private async reread(): Promise<void> {
+    const { env, options } = this.dependencies;
     const [workload] = this.view.workloads;
-    const found = await this.store.get(workload);
-    if (found && "problem" in found) throw new Failure(`the gate of ${nameOf(workload)} ${found.problem}`);
-    return found;
+    const readAtMs = env.clock.nowMs();
+    const stored = await this.store.get(workload);
+    if (stored && "problem" in stored) throw new Failure(`the gate of ${nameOf(workload)} ${stored.problem}`);
+
+    const last = this.view.stored?.gate;
+    if (last && last.id !== stored?.gate.id) {
+      const mayBeOrphaned = last.ownsPolicy && last.run === options.runId && last.id !== this.removing;
+      const wasDeleted = mayBeOrphaned && (await removeOrphans(env, this.view.workloads)) > 0;
+      this.update({ inForce: [], probe: undefined, wasDeleted });
+    }
+    this.update({ stored, readAtMs });
+  }
+
+  /** The record comes first, so that it never says less than the policy allows. */
+  private async enforce(): Promise<void> {
+    const { gate } = this.view.stored ?? {};
+    const { env, options } = this.dependencies;
+    if (!gate?.ownsPolicy || gate.run !== options.runId || !stands(gate, env.cluster.serverNowMs())) return;
+    if (this.enforced === stepOf(gate)) return;
+    await this.store.enforce(gate).then(
+      () => {
+        this.enforced = stepOf(gate);
+      },
+      (error) => (isTrouble(error, "conflict") ? undefined : Promise.reject(error)),
+    );
+  }
+
+  /** A kubelet can be slow to answer, so nothing waits for this. */
+  private askForLog(pod: Pod): void {
+    const { env, driver } = this.dependencies;
+    const atMs = env.clock.nowMs();
+    const finder = new PodFinder(env.cluster);
+    this.update({ logsAskedAtMs: new Map(this.view.logsAskedAtMs).set(pod.uid, atMs) });
+    void (this.isDeniedLogs ? Promise.resolve(UNREAD) : logsOf(pod, finder)).then((log) => {
+      this.isDeniedLogs ||= finder.wasDeniedLogs;
+      this.update({ logs: new Map(this.view.logs).set(pod.uid, { ...log, atMs }) });
+      driver.observer.wakeup.wake();
+    });
   }
 
   private async details(workload: Workload) {
@@ -152,7 +207,9 @@ export class GateKeeper {
     const { env, driver, options } = this.dependencies;
     this.update({ readAtMs: NEVER });
     try {
-      await this.store.store({ ...gate, run: options.runId, attended: formatTime(env.cluster.serverNowMs()) }, over);
+      const serverNowMs = env.cluster.serverNowMs();
+      const written = over ? following(over.gate, gate, serverNowMs) : gate;
+      await this.store.store({ ...written, run: options.runId, attended: formatTime(serverNowMs) }, over);
       driver.hasWritten = true;
     } catch (error) {
       driver.hasWritten ||= isTrouble(error, "unavailable");
@@ -161,14 +218,21 @@ export class GateKeeper {
   }
 
   private async probe(gate: Gate): Promise<void> {
-    const { clock } = this.dependencies.env;
-    // The gate came first, so that no policy is ever there without one that names it.
-    if (gate.ownsPolicy && gate.stage === "setting" && this.policyOf !== gate.id) await this.store.createPolicy(gate);
-    this.policyOf = gate.id;
-    const { isInForce, objection } = await this.store.probe(gate);
-    const [step, atMs, { probe }] = [stepOf(gate), clock.nowMs(), this.view];
-    const failures = (probe?.step === step ? probe.failures : 0) + Number(!isInForce);
-    this.update({ probe: { step, failures, atMs, objection, inForceAtMs: isInForce ? atMs : undefined } });
+    const { env, options } = this.dependencies;
+    const startedMs = env.clock.nowMs();
+    const { step, objection } = await this.store.probe(gate);
+    const atMs = env.clock.nowMs();
+    const { inForce, probe } = this.view;
+    const isNews = step !== undefined && inForce.every((it) => it.step < step);
+    const misses = step === undefined ? (probe?.misses ?? 0) + 1 : 0;
+    this.update({ probe: { atMs, misses, objection }, inForce: isNews ? [...inForce, { step, atMs }] : inForce });
+
+    const hadSettled = inForce.some((it) => it.atMs + SETTLE_MS + options.graceMs <= startedMs);
+    if (step !== undefined || objection || !hadSettled || this.view.wasUnenforced) return;
+    // Another run may have lifted it since we last read it.
+    const stored = await this.store.get(this.view.workloads[0]);
+    const isOurs = stored && "gate" in stored && stored.gate.run === options.runId;
+    this.update({ wasUnenforced: isOurs && stands(stored.gate, env.cluster.serverNowMs()) });
   }
 
   private async free(permit: Permit): Promise<void> {

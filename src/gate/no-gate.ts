@@ -1,7 +1,7 @@
 import type { Gates } from "../kube/cluster.ts";
 import { gateNameOf, type StoredGate } from "../lock/gate.ts";
 
-export type GateStore = Omit<Gates, "enforcement" | "list">;
+export type GateStore = Pick<Gates, "get" | "store" | "enforce" | "probe" | "remove">;
 
 /** For `--same-locks`: one gate that is only in our memory. The run then takes the same steps, and keeps nobody out. */
 export function gateInMemory(): GateStore {
@@ -11,8 +11,8 @@ export function gateInMemory(): GateStore {
     async store(gate) {
       stored = { namespace: gate.namespace, name: gateNameOf(gate.workloads[0]), uid: "", resourceVersion: "", gate };
     },
-    async createPolicy() {},
-    probe: async () => ({ isInForce: true }),
+    async enforce() {},
+    probe: async ({ step }) => ({ step }),
     async remove() {
       stored = undefined;
     },

@@ -1,7 +1,8 @@
 /** `migrate WORKLOAD`: finds the workloads, clears the way, and drives their gates. */
 
-import { FORBIDDEN, unlessForbidden } from "../kube/cluster.ts";
-import { type Gate, gateCommand, gateNameOf, workloadsOf } from "../lock/gate.ts";
+import { allEnded } from "../holders/lanes.ts";
+import { FORBIDDEN, ifAble, unlessForbidden } from "../kube/cluster.ts";
+import { type Gate, gateCommand, gateNameOf, stands, workloadsOf } from "../lock/gate.ts";
 import { nameOf, sameRef } from "../lock/object.ts";
 import { isPodOf, type Workload } from "../lock/pod.ts";
 import { describeRights } from "../lock/rights.ts";
@@ -13,15 +14,18 @@ import { missingRights } from "../runtime/rights.ts";
 import type { EarlyEnd, Halted } from "../runtime/steps/ends.ts";
 import type { Upgrade } from "../runtime/steps/facts.ts";
 import { type Refused, refusal } from "../runtime/steps/refusals.ts";
+import { followPods } from "../safety/gate-pods.ts";
 import { type Dependencies, GateKeeper } from "./keeper.ts";
 import { gateInMemory } from "./no-gate.ts";
+import { removeOrphans } from "./orphans.ts";
+import { removalOf } from "./steps/gate.ts";
 import { beginGateRun, type GateRun, type GateRunEnd, type IndexedAct, stepGates } from "./steps/gates.ts";
 import type { GateOptions } from "./steps/options.ts";
 import { describePlan } from "./steps/plan.ts";
-import { type GateRefusal, noGate, preflight, rightsToGate } from "./steps/preflight.ts";
+import { type GateRefusal, noGate, OWN_POLICY_ADVICE, preflight, rightsToGate } from "./steps/preflight.ts";
 import { endOf, type GateEnd, type GateState, UNCLAIMED } from "./steps/state.ts";
 import { Surveyor } from "./survey.ts";
-import { findWorkloads } from "./workloads.ts";
+import { findWorkloads, ungatedWarning } from "./workloads.ts";
 
 export async function runGates(
   env: EnvWithProgress,
@@ -46,18 +50,32 @@ export async function runGates(
     const neighbours = driver.observer.pods.podsIn([namespace]);
     const refusals = prepared.flatMap((it) => {
       if (!(it instanceof GateKeeper)) return it;
-      const subject = { view: it.view, marked: it.marked, neighbours, command: command?.argv, options };
+      const subject = {
+        view: it.view,
+        marked: it.marked,
+        neighbours,
+        command: command?.argv,
+        options,
+        serverNowMs: env.cluster.serverNowMs(),
+      };
       return options.abort ? [] : preflight(subject);
     });
+    if (refusals.length === 0 && !options.abort) {
+      const gated = keepers.flatMap(({ view }) => (view.hasNoGate ? [] : (view.details[0] ?? [])));
+      const warning = await ungatedWarning(env.cluster, gated, surveyor.neighbours, options);
+      if (warning) env.progress.warn(warning);
+    }
+
     const { state, end } =
       refusals.length > 0
         ? { state: undefined, end: { how: "refused", refusals } as const }
         : await carryOut(dependencies, keepers, command !== undefined);
-    const reports = keepers.map(({ view: { workloads, stored, hasNoGate } }, index) => ({
+    const reports = keepers.map(({ view: { workloads, stored, hasNoGate, wasUnenforced } }, index) => ({
       workload: workloads[0],
       state: state?.gates[index] ?? UNCLAIMED,
       end: endOf(state?.gates[index] ?? UNCLAIMED),
       gate: hasNoGate ? undefined : stored?.gate,
+      wasUnenforced,
     }));
     warnOfDeletions(dependencies, keepers);
     return { end, workloads: reports, upgrade: driver.facts.upgrade };
@@ -80,7 +98,7 @@ async function prepare(
   if (found && found !== FORBIDDEN && "problem" in found) {
     return refusal("unreadable-gate", `the gate on ${name} ${found.problem}`, removalAdvice(found));
   }
-  const standing = found === FORBIDDEN || found?.gate.stage === "lifted" ? undefined : found?.gate;
+  const standing = found && found !== FORBIDDEN && stands(found.gate, cluster.serverNowMs()) ? found.gate : undefined;
   const named: [Workload, ...Workload[]] = replacement ? [workload, replacement] : [workload];
   const workloads = standing ? workloadsOf(standing) : named;
   if (standing && replacement && !workloads.some((it) => sameRef(it, replacement))) {
@@ -98,6 +116,13 @@ async function prepare(
   const unread = { verb: "get", kind: "serviceaccount", namespace: workload.namespace } as const;
   const missing = found === FORBIDDEN ? [unread, ...lacking] : lacking;
   if (enforcement === "too-old" && !options.abort) return noGate(workload, "gates need Kubernetes 1.30 or later");
+  if (found !== FORBIDDEN && found?.gate.ownsPolicy && enforcement === "unknown") {
+    return refusal(
+      "no-rights",
+      `the gate on ${name} has its own admission policy, which you are not allowed to update`,
+      OWN_POLICY_ADVICE,
+    );
+  }
   if (missing.length > 0) {
     return noGate(workload, `you are not allowed to ${describeRights(missing)}`, {
       purpose: "for a role with those rights",
@@ -116,6 +141,14 @@ async function carryOut({ env, driver, options }: Dependencies, keepers: GateKee
   const steps = describePlan(views(), options, hasCommand);
 
   let isCleared = false;
+  let isTidy = keepers.length === 0;
+  const tidy = async () => {
+    await removeOrphans(
+      env,
+      keepers.flatMap(({ view }) => (view.hasNoGate ? [] : view.workloads[0])),
+    );
+    isTidy = true;
+  };
   const machine: Machine<GateRun, GateRunEnd | GateResult["end"], IndexedAct> = {
     first: beginGateRun(options, views()),
     step: (state, facts) => stepGates(state, views(), facts),
@@ -125,6 +158,7 @@ async function carryOut({ env, driver, options }: Dependencies, keepers: GateKee
     perform: async ({ index, act }) => keepers[index]?.perform(act),
     // Asks once, before the first change: later the terminal may be the upgrade command's.
     async review(effects) {
+      if (isCleared && !isTidy) await tidy();
       if (isCleared) return "go";
       isCleared = true;
       const rehearse = async () => {
@@ -138,7 +172,32 @@ async function carryOut({ env, driver, options }: Dependencies, keepers: GateKee
       return driver.consent({ steps, dryRun: options.dryRun, mustAsk, rehearse });
     },
   };
-  return driver.drive(machine);
+  const { state, end } = await driver.drive(machine);
+  if (end.how === "finished" && !isTidy && options.dryRun === "none") await tidy();
+  if (end.how === "halted") {
+    await allEnded(
+      keepers.map((keeper, index) => ifAble(removeIfIdle(keeper, state.gates[index] ?? UNCLAIMED, driver, options))),
+    );
+  }
+  return { state, end };
+}
+
+/** What a run that is cut short can still do. */
+async function removeIfIdle(keeper: GateKeeper, state: GateState, driver: Driver, options: GateOptions): Promise<void> {
+  await keeper.refresh(0);
+  await keeper.list();
+  const gate = keeper.view.stored?.gate;
+  if (gate?.run !== options.runId) return;
+  if (gate.stage !== "lifted") {
+    const ledger = { gate, view: keeper.currentView, facts: driver.facts, options, locks: gate.locks };
+    const permit = removalOf({ ...state, pods: followPods(state.pods, ledger) }, ledger);
+    if (!permit) return;
+    await keeper.perform({ do: "let-in", permit });
+    await keeper.refresh(0);
+  }
+  if (keeper.view.stored?.gate.stage !== "lifted") return;
+  await keeper.perform({ do: "remove" });
+  await keeper.refresh(0);
 }
 
 /** Whatever took its place was behind no gate. */
@@ -154,6 +213,12 @@ function warnOfDeletions({ env }: Dependencies, keepers: GateKeeper[]): void {
 export interface GateResult {
   end: GateRunEnd | EarlyEnd | Halted | Refused<GateOptions>;
   /** `gate` is the one that stands, as far as we know. */
-  workloads: { workload: Workload; state: GateState; end: GateEnd | undefined; gate: Gate | undefined }[];
+  workloads: {
+    workload: Workload;
+    state: GateState;
+    end: GateEnd | undefined;
+    gate: Gate | undefined;
+    wasUnenforced?: boolean;
+  }[];
   upgrade: Upgrade;
 }

@@ -1,21 +1,24 @@
 import type { Inventory } from "../holders/list.ts";
-import { ELSEWHERE, isLockOf, unplacedNear } from "../holders/rules/attribution.ts";
+import { ELSEWHERE, holderWorkload, isLockOf, unplacedNear } from "../holders/rules/attribution.ts";
 import { locksAround } from "../holders/workloads.ts";
 import type { Env } from "../kube/env.ts";
 import { DEFAULT_DURATION_S } from "../lock/fence.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { durationOf, type Lock, migrationMarker } from "../lock/lock.ts";
+import { sameRef } from "../lock/object.ts";
 import { type Workload, workloadKey } from "../lock/pod.ts";
 import { isLed, type LockReport } from "../lock/report.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
+import type { LockSurvey } from "../safety/gate-ledger.ts";
 import { fullSilenceMs } from "../safety/proof.ts";
-import type { LockSurvey } from "./steps/view.ts";
 
 /** One look at the locks serves every gate of a run. */
 export class Surveyor {
   private readonly env: Env;
   private readonly namespace: string;
   private readonly workloads: Workload[];
+  /** The other workloads of the namespace that led at our last look. */
+  neighbours: Workload[] = [];
   private underWay: Promise<Inventory & { atMs: number }> | undefined;
 
   constructor(env: Env, namespace: string, workloads: Workload[]) {
@@ -30,6 +33,11 @@ export class Surveyor {
       this.underWay = undefined;
     });
     const { reports, finder, unseen, serverNowMs, atMs } = await this.underWay;
+    const leading = reports.flatMap((report) => (isLed(report) && holderWorkload(report)) || []);
+    const isOther = (it: Workload) =>
+      it.namespace === this.namespace && !this.workloads.some((own) => sameRef(own, it));
+    this.neighbours = uniqueBy(leading.filter(isOther), workloadKey);
+
     const theirs = reports.filter((report) => workloads.some((workload) => isLockOf(workload, report)));
     // A lock between two leaders is still in use.
     const isRecent = ({ lock }: LockReport) =>
@@ -50,6 +58,7 @@ export class Surveyor {
       isWhole: !unseen.includes(ELSEWHERE),
       traced: once(theirs),
       unplaced: once(unplaced),
+      leases: reports.map(({ lock }) => lock).filter(({ style }) => style === "lease"),
       marked: theirs.filter(isMarked).map(({ lock }) => lock),
     };
   }

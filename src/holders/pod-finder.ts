@@ -1,9 +1,9 @@
 /** The Pods and logs that one command has looked at, each asked for once. */
 
 import { type Cluster, ifAllowed, isTrouble, type Prefetch, type Query } from "../kube/cluster.ts";
+import { type ElectionLog, readElectionLog } from "../lock/election-log.ts";
 import { keyOf } from "../lock/object.ts";
 import type { Container, Pod } from "../lock/pod.ts";
-import { type ElectionLog, readElectionLog } from "./rules/election-log.ts";
 import { PodIndex } from "./rules/pod-index.ts";
 
 /** A log is fetched through a kubelet, and can be a quarter of a megabyte. */

@@ -4,11 +4,12 @@ import type { CoreV1Event, V1Role, V1RoleBinding } from "@kubernetes/client-node
 import { type Named, OBJECT_KINDS, type ObjectKind, type ObjectRef } from "../lock/object.ts";
 import type { Pod, Revision } from "../lock/pod.ts";
 import { parseTime } from "../lock/time.ts";
-import { type Api, bodyOf, errorOf, isNotFound } from "./api.ts";
+import { type Api, errorOf } from "./api.ts";
 import { type Clues, FORBIDDEN, type LockEvent, unlessForbidden } from "./cluster.ts";
 import type { Wire, WireObject } from "./decode.ts";
+import { all, find } from "./objects.ts";
 import { outlines, strayLeases } from "./reads.ts";
-import { fieldSelector, pathOf, type ResourceKind, resourceOf } from "./resources.ts";
+import { fieldSelector, pathOf, resourceOf } from "./resources.ts";
 
 /** An elector says which lock it wants as it starts. */
 const LOG_BYTES = 256 * 1024;
@@ -29,23 +30,10 @@ export function cluesFrom(api: Api): Clues {
   };
 }
 
-async function find<Body>(api: Api, kind: ResourceKind, { namespace, name }: Named): Promise<Body | undefined> {
-  const reply = await api.send({ method: "GET", path: pathOf(kind, namespace, name) });
-  return isNotFound(reply) ? undefined : bodyOf<Body>(reply);
-}
-
-async function all<Item>(api: Api, kind: ResourceKind, namespace?: string, fields?: string): Promise<Item[]> {
-  const request = { path: pathOf(kind, namespace), query: { fieldSelector: fields } };
-  return (await api.json<{ items?: Item[] }>({ method: "GET", ...request })).items ?? [];
-}
-
 async function eventsAbout(api: Api, { namespace, name }: Named): Promise<LockEvent[]> {
-  const events = await all<Wire<CoreV1Event>>(
-    api,
-    "event",
-    namespace,
-    fieldSelector([["involvedObject.name", "=", name]]),
-  );
+  const events = await all<Wire<CoreV1Event>>(api, "event", namespace, {
+    fieldSelector: fieldSelector([["involvedObject.name", "=", name]]),
+  });
   return events.map(({ involvedObject, lastTimestamp, eventTime, metadata, reason = "", message = "", ...event }) => ({
     kind: involvedObject.kind?.toLowerCase() ?? "",
     timeMs: parseTime(lastTimestamp ?? eventTime ?? metadata.creationTimestamp),

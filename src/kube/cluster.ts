@@ -96,12 +96,19 @@ export interface Gates {
   list(namespace?: string): Promise<(StoredGate | UnreadableGate)[]>;
   /** Conditional on the version of `over`, or on there being no gate. Sent once, as any write. */
   store(gate: Gate, over: GateObject | undefined, dryRun?: boolean): Promise<void>;
-  /** Creates the gate's own policy, if that is missing. */
-  createPolicy(gate: Gate): Promise<void>;
-  /** Whether the server that answers enforces this step of the gate. Otherwise, any other objection that it had. */
-  probe(gate: Gate): Promise<{ isInForce: boolean; objection?: string }>;
-  /** Deletes a lifted gate, after its own policy. Without the right to, it empties the gate's object. */
+  /** Brings the gate's own policy up to this step. It creates that only for a gate that is being set. */
+  enforce(gate: Gate): Promise<void>;
+  /** The step of this gate that the server which answers enforces. Without one, any other objection that it had. */
+  probe(gate: Gate): Promise<{ step?: number; objection?: string }>;
+  /** Deletes a gate, after its own policy. Without the right to, it empties the gate's object. */
   remove(stored: StoredGate): Promise<void>;
+  /** The policies whose gate has gone, with the place where that was stored. */
+  orphans(namespace?: string): Promise<(Named & { id: string })[]>;
+  removePolicy(gate: Pick<Gate, "id">): Promise<void>;
+  /** Whether the policy for teams is installed. */
+  isInstalled(): Promise<boolean>;
+  /** The accounts of the extension API servers that load admission policies. */
+  extensionServers(): Promise<(Named & { mayListAccounts: boolean })[]>;
 }
 
 export interface Cluster extends Clues {

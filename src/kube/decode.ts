@@ -3,8 +3,6 @@
 import type {
   V1Container,
   V1ContainerStatus,
-  V1DaemonSetStatus,
-  V1Deployment,
   V1Namespace,
   V1Node,
   V1ObjectMeta,
@@ -14,16 +12,7 @@ import type {
 import { isGeneratedName } from "../lock/identity.ts";
 import { fieldsIn } from "../lock/json.ts";
 import type { LeaseSpec, LockObject, ManagedFields, ObjectKind } from "../lock/object.ts";
-import {
-  type Container,
-  DEFAULT_GRACE_S,
-  type ListedWorkload,
-  type Node,
-  type Pod,
-  UNKNOWN_HOSTNAME,
-  type Workload,
-  type WorkloadDetails,
-} from "../lock/pod.ts";
+import { type Container, DEFAULT_GRACE_S, type Node, type Pod, UNKNOWN_HOSTNAME, type Workload } from "../lock/pod.ts";
 import { parseTime } from "../lock/time.ts";
 
 const GC_MANAGERS = ["kube-controller-manager", "PodGC"];
@@ -100,6 +89,10 @@ export function decodePod({ metadata = {}, spec, status = {} }: Wire<V1Pod>): Po
     reason: status.reason,
     terminating: metadata.deletionTimestamp !== undefined,
     ready: isReady(status.conditions),
+    readinessDelayS: spec?.containers.reduce(
+      (most, it) => Math.max(most, it.readinessProbe?.initialDelaySeconds ?? 0),
+      0,
+    ),
     node: spec?.nodeName || undefined,
     serviceAccount: spec?.serviceAccountName || "default",
     hasToken: spec?.volumes?.some(({ projected }) => projected?.sources?.some(isApiToken)),
@@ -160,6 +153,8 @@ function decodeContainer(status: Wire<V1ContainerStatus>, specs: Wire<V1Containe
     name,
     restarts: restartCount,
     state: state?.running ? "running" : state?.terminated ? "terminated" : "waiting",
+    waitsFor: state?.waiting?.reason,
+    isStarting: status.started === false,
     startedMs: parseTime(state?.running?.startedAt),
     finishedMs: parseTime(state?.terminated?.finishedAt),
     isLost: [state, lastState].some((run) => run?.terminated?.reason === "ContainerStatusUnknown"),
@@ -198,43 +193,6 @@ export function decodeNodeRow({ cells: [name, status] }: Row): Node {
 
 export function decodeNamespace({ metadata }: Wire<V1Namespace>): { terminating: boolean } {
   return { terminating: metadata?.deletionTimestamp !== undefined };
-}
-
-export function decodeWorkload(kind: string, { metadata = {} }: WireObject): ListedWorkload {
-  return { kind, ...placeOf(metadata), generation: metadata.generation };
-}
-
-/** The fields that we read are the same in every kind of workload. */
-export function decodeWorkloadDetails(kind: string, workload: Wire<V1Deployment>): WorkloadDetails {
-  const containers = workload.spec?.template.spec?.containers ?? [];
-  return {
-    kind,
-    ...placeOf(workload.metadata ?? {}),
-    replicas: workload.spec?.replicas,
-    graceS: workload.spec?.template.spec?.terminationGracePeriodSeconds,
-    images: containers.flatMap(({ image }) => image ?? []),
-    words: containers.flatMap(({ command = [], args = [], env = [] }) => [
-      ...command,
-      ...args,
-      ...env.flatMap(({ name, value }) => (value ? `${name}=${value}` : [])),
-    ]),
-    annotations: workload.metadata?.annotations ?? {},
-    serviceAccount: workload.spec?.template.spec?.serviceAccountName || "default",
-    stamp: `${workload.metadata?.uid}/${workload.metadata?.generation}`,
-    rollout: rolloutOf(workload),
-  };
-}
-
-/** A DaemonSet has its own names for the counts. */
-function rolloutOf({ metadata, spec, status = {} }: Wire<V1Deployment>): WorkloadDetails["rollout"] {
-  if ((status.observedGeneration ?? 0) < (metadata?.generation ?? 0)) return "unseen";
-  const { desiredNumberScheduled, updatedNumberScheduled } = status as Partial<V1DaemonSetStatus>;
-  const wanted = Math.max(spec?.replicas ?? desiredNumberScheduled ?? 0, status.replicas ?? 0);
-  return (status.updatedReplicas ?? updatedNumberScheduled ?? 0) >= wanted ? "done" : "under way";
-}
-
-function placeOf({ namespace = "", name = "" }: Wire<V1ObjectMeta>) {
-  return { namespace, name };
 }
 
 function isReady(conditions: { type: string; status: string }[] = []): boolean {

@@ -17,6 +17,7 @@ import {
   type WatchedKind,
 } from "./cluster.ts";
 import * as decode from "./decode.ts";
+import { decodeWorkload, decodeWorkloadDetails } from "./decode-workload.ts";
 import { fieldSelector, pathOf } from "./resources.ts";
 
 const PAGE_SIZE = 500;
@@ -41,9 +42,9 @@ const OBJECTS: { [Kind in keyof Got]: Decoder<Got[Kind]> } = {
   pod: decode.decodePod,
   node: decode.decodeNode,
   namespace: decode.decodeNamespace,
-  deployment: (wire) => decode.decodeWorkloadDetails("deployment", wire),
-  statefulset: (wire) => decode.decodeWorkloadDetails("statefulset", wire),
-  daemonset: (wire) => decode.decodeWorkloadDetails("daemonset", wire),
+  deployment: (wire) => decodeWorkloadDetails("deployment", wire),
+  statefulset: (wire) => decodeWorkloadDetails("statefulset", wire),
+  daemonset: (wire) => decodeWorkloadDetails("daemonset", wire),
 };
 
 interface Form<Item> {
@@ -68,10 +69,10 @@ const LISTS: { [Kind in keyof Listed]: Form<Listed[Kind]> } = {
   endpoints: { accept: AS_TABLE, item: (row) => decode.decodeLockRow("endpoints", row) },
   pod: { item: OBJECTS.pod },
   node: { accept: AS_TABLE, isBare: true, item: decode.decodeNodeRow },
-  namespace: { accept: AS_METADATA, item: (wire) => decode.decodeWorkload("namespace", wire) },
-  deployment: { accept: AS_METADATA, item: (wire) => decode.decodeWorkload("deployment", wire) },
-  statefulset: { accept: AS_METADATA, item: (wire) => decode.decodeWorkload("statefulset", wire) },
-  daemonset: { accept: AS_METADATA, item: (wire) => decode.decodeWorkload("daemonset", wire) },
+  namespace: { accept: AS_METADATA, item: (wire) => decodeWorkload("namespace", wire) },
+  deployment: { accept: AS_METADATA, item: (wire) => decodeWorkload("deployment", wire) },
+  statefulset: { accept: AS_METADATA, item: (wire) => decodeWorkload("statefulset", wire) },
+  daemonset: { accept: AS_METADATA, item: (wire) => decodeWorkload("daemonset", wire) },
 };
 
 interface Page {

@@ -10,6 +10,8 @@ const RESOURCES = {
   node: { group: "", plural: "nodes", kind: "Node" },
   namespace: { group: "", plural: "namespaces", kind: "Namespace" },
   event: { group: "", plural: "events", kind: "Event" },
+  service: { group: "", plural: "services", kind: "Service" },
+  apiservice: { group: "apiregistration.k8s.io", plural: "apiservices", kind: "APIService" },
   serviceaccount: { group: "", plural: "serviceaccounts", kind: "ServiceAccount" },
   policy: { group: ADMISSION, plural: "validatingadmissionpolicies", kind: "ValidatingAdmissionPolicy" },
   binding: { group: ADMISSION, plural: "validatingadmissionpolicybindings", kind: "ValidatingAdmissionPolicyBinding" },

@@ -5,11 +5,13 @@
 
 import * as v from "valibot";
 import { parseJsonObject } from "./json.ts";
-import { type Named, nameOf, OBJECT_KINDS } from "./object.ts";
+import type { ObjectRef } from "./object.ts";
+import { keyOf, type Named, nameOf, OBJECT_KINDS, sameRef } from "./object.ts";
 import type { Pod, Workload } from "./pod.ts";
 import { STYLE_NAMES } from "./style.ts";
+import { parseTime, SECOND_MS } from "./time.ts";
 
-export const GATE_VERSION = 1;
+export const GATE_VERSION = 2;
 /** The label that carries a gate's id, and the annotation that carries the gate. */
 export const GATE_KEY = "kubectl-leader/gate";
 
@@ -28,7 +30,7 @@ const gatedPod = v.object({
   graceSeconds: v.optional(v.number()),
   /** The gate has let it lead, and it has not been proved stopped since. */
   mayLead: v.optional(v.boolean()),
-  /** It may no longer renew a lock. */
+  /** It may write no lock. */
   shut: v.optional(v.boolean()),
   /** It has no token that would end with it. */
   tokenless: v.optional(v.boolean()),
@@ -45,10 +47,12 @@ const gatedLock = v.object({
   holder: v.optional(v.string()),
   /** Its holder was one of the workload's Pods. Any other lock here only may be theirs. */
   traced: v.boolean(),
+  /** The revision that was admitted when we last saw it in use. */
+  revision: v.optional(v.string()),
 });
 
-/** `stamp` changes with its spec, and is "" while it does not exist. */
-const gatedWorkload = v.object({ kind: v.string(), name: v.string(), stamp: v.string() });
+/** `stamp` changes with its spec, and `template` with its Pod template. Both are "" while it does not exist. */
+const gatedWorkload = v.object({ kind: v.string(), name: v.string(), stamp: v.string(), template: v.string() });
 
 const schema = v.object({
   version: v.literal(GATE_VERSION),
@@ -60,12 +64,24 @@ const schema = v.object({
   /** The workload, and the one that replaces it. */
   workloads: v.tupleWithRest([gatedWorkload], gatedWorkload),
   stage: v.picklist(["setting", "open", "closing", "lifted"]),
-  /** Rises with each write that takes a right away, so that a probe can tell when that is in force. */
+  /** Rises with each change to what the policy is told, so that a probe can tell when that is in force. */
   step: v.number(),
-  /** The one that is admitted. */
+  /** The steps at which it last took a right away, and at which it last closed. */
+  tightened: v.number(),
+  closed: v.number(),
+  /** The one that is admitted, and the one that a closing gate is going to admit. */
   revision: v.string(),
-  /** The first revision's only lock, for which every Pod may compete. */
+  next: v.optional(v.string()),
+  /** The server's time when it last went from closing to open. */
+  opened: v.optional(v.string()),
+  /** The admitted revision's only lock, for which other revisions may compete. */
   shared: v.optional(v.object(lockId)),
+  /** The Leases that only init containers take, as NAMESPACE/NAME. Any Pod may. */
+  mutexes: v.array(v.string()),
+  /** The server's time after which an idle gate holds nobody back. */
+  deadline: v.optional(v.string()),
+  /** An earlier one, which the policy may still go by until a probe shows otherwise. */
+  formerDeadline: v.optional(v.string()),
   pods: v.array(gatedPod),
   locks: v.array(gatedLock),
   /** It has an admission policy of its own, which goes when it does. */
@@ -91,11 +107,42 @@ export function gateNameOf({ kind, name }: Pick<Workload, "kind" | "name">): str
 
 export function readGate(object: GateObject, text: string | undefined): StoredGate | UnreadableGate {
   const fields = parseJsonObject(text ?? "");
-  const parsed = v.safeParse(schema, fields);
+  const parsed = v.safeParse(schema, fields?.version === 1 ? fromVersion1(fields) : fields);
   // A copy, such as a restore makes in another namespace, would name Pods that are not there.
   if (parsed.success && parsed.output.namespace === object.namespace) return { ...object, gate: parsed.output };
   const isNewer = typeof fields?.version === "number" && fields.version > GATE_VERSION;
   return { ...object, problem: isNewer ? "was written by a newer kubectl-leader" : "is damaged" };
+}
+
+/** It had no deadline, and its stamp says nothing of the Pod template, so any template passes for a changed one. */
+function fromVersion1(fields: Record<string, unknown>): object {
+  const { step, workloads } = fields;
+  const withTemplates = Array.isArray(workloads) && workloads.map((it) => ({ ...it, template: "unknown" }));
+  const added = { tightened: step, closed: step, mutexes: [], opened: fields.attended };
+  return { ...fields, ...added, version: GATE_VERSION, workloads: withTemplates };
+}
+
+/** Our idea of the server's time can trail by a second, and a change takes as long again to reach every server. */
+const LAPSE_MARGIN_MS = 3 * SECOND_MS;
+
+/** Whether the policy may have let anyone lead. */
+export function hasLapsed({ deadline, formerDeadline }: Gate, serverNowMs: number): boolean {
+  const isPast = (time: string | undefined) =>
+    time !== undefined && (parseTime(time) ?? 0) <= serverNowMs + LAPSE_MARGIN_MS;
+  return isPast(deadline) || isPast(formerDeadline);
+}
+
+/** Whether a run can go on from it. Any other is set afresh. */
+export function stands(gate: Gate, serverNowMs: number): boolean {
+  return gate.stage !== "lifted" && !hasLapsed(gate, serverNowMs);
+}
+
+export function isShared({ shared }: Gate, lock: ObjectRef): boolean {
+  return shared !== undefined && sameRef(shared, lock);
+}
+
+export function isMutex({ mutexes }: Pick<Gate, "mutexes">, lock: ObjectRef): boolean {
+  return lock.kind === "lease" && mutexes.includes(keyOf(lock));
 }
 
 export function workloadsOf({ namespace, workloads: [first, ...rest] }: Gate): [Workload, ...Workload[]] {
@@ -108,7 +155,7 @@ export function revisionOf({ workload, revision }: Pod): string {
   return `${workload ? nameOf(workload) : ""}/${revision}`;
 }
 
-/** Names the gate as of its last tightening. */
+/** Names what the policy has been told. */
 export function stepOf({ id, step }: Gate): string {
   return `${id}/${step}`;
 }

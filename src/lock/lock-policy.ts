@@ -1,7 +1,6 @@
-/** The admission policies. They enforce fences, gates and the choice of a successor, and are no access control. */
+/** The admission policies. They enforce fences and the choice of a successor, and are no access control. */
 
 import { GUARDED_LABEL, GUARDED_MESSAGE } from "./fence.ts";
-import { gateBinding, gatePolicy, INSTALLED_POLICY, installedBindingOf } from "./gate-policy.ts";
 import { FIELD_MANAGER } from "./object.ts";
 import { annotationOf, bindingOf, electionOf, IS_LEASE, type Policy, policyOf, textIn, tokenField } from "./policy.ts";
 import { PREFERENCE_KEY, PREFERENCE_MESSAGE } from "./preference.ts";
@@ -63,10 +62,4 @@ export function fencePolicy(): [policy: object, binding: object] {
 
 function manifestsOf(policy: Policy): [object, object] {
   return [policyOf(policy), bindingOf(policy.name, policy.name)];
-}
-
-/** A binding takes its gates from one namespace, so a team can gate no other team's Pods. */
-export function gatePolicyManifests(namespaces: string[]): object[] {
-  const bindings = namespaces.map((it) => gateBinding(INSTALLED_POLICY, installedBindingOf(it), it));
-  return bindings.length > 0 ? [gatePolicy(INSTALLED_POLICY), ...bindings] : [];
 }

@@ -88,7 +88,7 @@ export function readPart(ref: ObjectRef, format: Format, object: LockObject | un
   };
 }
 
-function lastEntryOwning(object: LockObject | undefined, path: string[]) {
+export function lastEntryOwning(object: LockObject | undefined, path: string[]) {
   const descend = (fields: unknown, key: string) => (isJsonObject(fields) ? fields[key] : undefined);
   return object?.managedFields
     .filter((entry) => path.reduce(descend, entry.fieldsV1) !== undefined)

@@ -16,6 +16,7 @@ export interface ListedWorkload extends Workload {
 }
 
 export interface WorkloadDetails extends Workload {
+  labels?: Record<string, string>;
   annotations: Record<string, string>;
   serviceAccount: string;
   /** How many Pods it should have. Undefined for a DaemonSet. */
@@ -26,8 +27,12 @@ export interface WorkloadDetails extends Workload {
   words: string[];
   /** Changes with its spec, and when it is created anew. */
   stamp?: string;
+  /** Changes with its Pod template alone. */
+  template?: string;
   /** How far its controller is with that spec. Once it is done, it makes no more Pods of an earlier one. */
-  rollout?: "unseen" | "under way" | "done";
+  rollout?: "unseen" | "under way" | "paused" | "on delete" | "partitioned" | "done";
+  /** How many of its Pods are of that template, once its controller has seen it. */
+  updated?: "none" | "some" | "all";
 }
 
 /** One Pod template in a workload's history. */
@@ -40,6 +45,10 @@ export interface Container {
   name: string;
   restarts: number;
   state: "waiting" | "running" | "terminated";
+  /** Why it is waiting, such as "ImagePullBackOff". */
+  waitsFor?: string;
+  /** Its start-up probe has not passed yet. */
+  isStarting?: boolean;
   /** Both by the node's clock. */
   startedMs: number | undefined;
   finishedMs?: number;
@@ -78,6 +87,8 @@ export interface Pod extends Named {
   reason: string | undefined;
   terminating: boolean;
   ready: boolean;
+  /** The longest initial delay of its readiness probes. */
+  readinessDelayS?: number;
   node: string | undefined;
   serviceAccount: string;
   /** It has a token that names it, and that is meant for the API server. */

@@ -12,13 +12,15 @@ export interface Policy {
   operations: ("CREATE" | "UPDATE")[];
   /** If given, only those to an object with this label. */
   label?: string;
+  /** If given, none in this namespace. */
+  notIn?: string;
   variables: Record<string, string>;
   validations: { expression: string; message: string; messageExpression?: string }[];
   /** Further fields of its spec. */
   spec: { failurePolicy: "Fail" | "Ignore"; paramKind?: object; matchConditions?: object[] };
 }
 
-export function policyOf({ name, operations, label, variables, validations, spec }: Policy): object {
+export function policyOf({ name, operations, label, notIn, variables, validations, spec }: Policy): object {
   const rule = (group: string, ...resources: string[]) => ({
     apiGroups: [group],
     apiVersions: ["v1"],
@@ -29,6 +31,9 @@ export function policyOf({ name, operations, label, variables, validations, spec
   const rules = {
     matchConstraints: {
       objectSelector: label && { matchExpressions: [{ key: label, operator: "Exists" }] },
+      namespaceSelector: notIn && {
+        matchExpressions: [{ key: "kubernetes.io/metadata.name", operator: "NotIn", values: [notIn] }],
+      },
       resourceRules: [rule("coordination.k8s.io", "leases"), rule("", "configmaps", "endpoints")],
     },
     variables: Object.entries(variables).map(([name, expression]) => ({ name, expression: oneLine(expression) })),

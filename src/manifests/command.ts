@@ -1,18 +1,21 @@
+import { createHash } from "node:crypto";
 import { Command, type Option } from "commander";
 import { flag, timeLimit } from "../command/flags.ts";
 import { examples } from "../command/help.ts";
+import { openSession } from "../command/session.ts";
 import { oneOf, parseLockKind, parseLockOrWorkload, parseName, parseNamespace } from "../command/values.ts";
 import { namesWorkloads, parseWorkloads } from "../gate/exports.ts";
-import { gatePolicyManifests, policyManifests } from "../lock/lock-policy.ts";
-import { OBJECT_KINDS, type ObjectKind } from "../lock/object.ts";
+import { gatePolicyManifests } from "../lock/gate-policy.ts";
+import { policyManifests } from "../lock/lock-policy.ts";
+import { keyOf, OBJECT_KINDS, type ObjectKind } from "../lock/object.ts";
 import { MINUTE_MS } from "../lock/time.ts";
 import { type MoveFlags, moveOptions, parseMoves, upgradeFlags } from "../migrate/exports.ts";
-import { print } from "../output/streams.ts";
+import { note, print } from "../output/streams.ts";
 import { asYaml } from "../output/text.ts";
 import { either, present } from "../output/words/grammar.ts";
 import { Failure } from "../output/words/outcome.ts";
 import { HOOKS, jobManifests, type MigrationJob } from "./job.ts";
-import { type Needs, PURPOSES, type Purpose, rbacManifests } from "./rbac.ts";
+import { extensionServerManifests, type Needs, PURPOSES, type Purpose, rbacManifests } from "./rbac.ts";
 
 /** A Job's name is a label of its Pods, and ours may gain `-reserve`. */
 const MAX_JOB_NAME_LENGTH = 55;
@@ -55,10 +58,27 @@ function policyCommand(): Command {
     .addOption(
       flag("--gates-in <namespaces>", "also let the teams of these namespaces run `migrate WORKLOAD`", parseNamespaces),
     )
+    .option("--extension-servers", "only the role that --gates-in adds for the cluster's extension API servers")
     .addHelpText("after", examples({ ...POLICY, ...GATES }))
-    .action(({ gatesIn = [] }: { gatesIn?: string[] }) =>
-      printAll([...policyManifests(), ...gatePolicyManifests(gatesIn)]),
-    );
+    .action(async ({ gatesIn = [], extensionServers }: { gatesIn?: string[]; extensionServers?: boolean }, command) => {
+      // The role comes first: a server that meets the policy without it stays unready for a while.
+      const role = extensionServers || gatesIn.length > 0 ? await roleForExtensionServers(command) : [];
+      printAll(extensionServers ? role : [...role, ...policyManifests(), ...gatePolicyManifests(gatesIn)]);
+    });
+}
+
+async function roleForExtensionServers(command: Command): Promise<object[]> {
+  const need = "An extension API server turns unready under the policy for gates, unless it may list ServiceAccounts.";
+  try {
+    const accounts = await (await openSession(command)).cluster.gates.extensionServers();
+    const names = accounts.map(keyOf).join(", ");
+    note(`${need} ${names ? `This gives that right to ${names}.` : "This cluster has none that loads policies."}`);
+    return names ? extensionServerManifests(accounts) : [];
+  } catch (error) {
+    if (command.opts().extensionServers) throw error;
+    note(`warning: ${need} We could not look for such servers: ${error instanceof Error ? error.message : error}`);
+    return [];
+  }
 }
 
 function parseNamespaces(text: string, earlier: string[] = []): string[] {
@@ -130,7 +150,8 @@ function parseGroup(text: string): string {
   throw new Failure("it must be the name of a group, such as oidc:sre");
 }
 
-interface JobFlags extends MoveFlags, NeedFlags, Pick<MigrationJob, "name" | "image" | "hooks"> {
+interface JobFlags extends MoveFlags, NeedFlags, Pick<MigrationJob, "image" | "hooks"> {
+  name?: string;
   timeout: number;
   selector?: string;
 }
@@ -141,17 +162,19 @@ function jobCommand(): Command {
     .argument("[workload|lock...]", "the workloads; or SOURCE TARGET, or SOURCE=TARGET for each of several")
     .option("-l, --selector <selector>", "the workloads with these labels")
     .addOption(flag("--image <image>", "an image built from the Containerfile", parseImage).makeOptionMandatory())
-    .addOption(flag("--hooks <tool>", `${HOOKS.join(" or ")}: one Job reserves, and one hands over`, oneOf(HOOKS)))
+    .addOption(flag("--hooks <tool>", `${HOOKS.join(" or ")}; the hooks suit both`, oneOf(HOOKS)))
     .addOption(kindsFlag())
-    .addOption(flag("--name <name>", "of the Job and its account", parseJobName, "leader-migration"))
-    .addOption(timeLimit("--timeout <duration>", "how long the Job may wait for the rollout; 4m as a Helm hook", "10m"))
+    .addOption(
+      flag("--name <name>", "of the Job and its account (default: leader- and what it migrates)", parseJobName),
+    )
+    .addOption(timeLimit("--timeout <duration>", "how long the Job may wait for the rollout; 4m as a hook", "10m"))
     .addHelpText("after", examples(JOB));
   for (const option of moveOptions()) command.addOption(option);
 
   return command.action((words: string[], flags: JobFlags) => {
     const { toNamespace, evict, allowUnguarded, selector } = flags;
     const isDefault = command.getOptionValueSource("timeout") === "default";
-    const timeout = isDefault && flags.hooks === "helm" ? HELM_HOOK_TIMEOUT_MS : flags.timeout;
+    const timeout = isDefault && flags.hooks ? HELM_HOOK_TIMEOUT_MS : flags.timeout;
     const namespace = namespaceOf(command);
     if (toNamespace && !namespace) throw new Failure("with --to-namespace, name the source's namespace with -n");
     const isByName = !namesWorkloads(command);
@@ -169,7 +192,8 @@ function jobCommand(): Command {
     // A Job of its own waits for the rollout, however long that takes to begin.
     const lenient = present([(flags.hooks || isByName) && "--ignore-not-found"]);
     const args = ["migrate", ...words, ...settings, ...lenient, `--timeout=${Math.ceil(timeout / 1000)}s`];
-    printAll(jobManifests({ ...flags, namespace, args, needs }));
+    const { name = jobNameFor(selector ?? words.join(" ")) } = flags;
+    printAll(jobManifests({ ...flags, name, namespace, args, needs, timeoutMs: timeout }));
   });
 }
 
@@ -188,6 +212,16 @@ function needsToMove(words: string[], flags: JobFlags, namespace: string | undef
         [namespace, needs(sources)],
         [toNamespace, needs(targets)],
       ]);
+}
+
+/** Two charts in one namespace must not get the same. A name that is cut short, or is of several, ends in a hash. */
+function jobNameFor(subject: string): string {
+  const [, only] = /^[^\s/]+\/([a-z0-9-]+)$/.exec(subject) ?? [];
+  const words = (subject.split(/[\s,]/)[0]?.split(/[/=]/).at(-1) ?? "").toLowerCase().match(/[a-z0-9]+/g) ?? [];
+  const name = ["leader", ...words].join("-");
+  if (only && name.length <= MAX_JOB_NAME_LENGTH) return `leader-${only}`;
+  const hash = createHash("sha256").update(subject).digest("hex").slice(0, 6);
+  return `${name.slice(0, MAX_JOB_NAME_LENGTH - hash.length - 1).replace(/-$/, "")}-${hash}`;
 }
 
 function parseJobName(text: string): string {

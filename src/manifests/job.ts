@@ -1,10 +1,9 @@
 /** A migration that runs in the cluster, with an account of its own. */
 
+import { SECOND_MS } from "../lock/time.ts";
 import { type Needs, rbacManifests } from "./rbac.ts";
 
 export const HOOKS = ["helm", "argocd"] as const;
-
-type Annotations = Record<"rights" | "before" | "after", Record<string, string>>;
 
 /** A rollback runs the hooks of the revision that it goes to, and must hand over as the upgrade to that one did. */
 const [PRE, POST] = ["pre-upgrade,pre-rollback", "post-upgrade,post-rollback"];
@@ -20,13 +19,20 @@ const argo = (hook: string, wave: number, alsoDeletedOn = "") => ({
   "argocd.argoproj.io/hook-delete-policy": `BeforeHookCreation,HookSucceeded${alsoDeletedOn}`,
 });
 
-const ANNOTATIONS: Record<(typeof HOOKS)[number], Annotations> = {
-  // Helm deletes hooks at the end of each event, and the rights of one that failed or was killed at the next.
-  helm: { rights: helm(`${PRE},${POST},post-delete`, -1), before: helmJob(PRE), after: helmJob(POST) },
-  // Argo CD deletes them at the end of the sync. Its PostSync would never start if the Pods need the lock to be Ready,
-  // so the second Job runs beside them.
-  argocd: { rights: argo("PreSync", -1, ",HookFailed"), before: argo("PreSync", 0), after: argo("Sync", 0) },
+/** Each has both tools' annotations, since Argo CD would run a bare Helm hook only after the sync. */
+const ANNOTATIONS = {
+  // Helm deletes hooks at the end of each event, and the rights of one that failed or was killed at the next. Argo CD
+  // deletes them at the end of the sync.
+  rights: { ...helm(`${PRE},${POST},post-delete`, -1), ...argo("PreSync", -1, ",HookFailed") },
+  before: { ...helmJob(PRE), ...argo("PreSync", 0) },
+  // PostSync would never start if the Pods need the lock to be Ready, so there the second Job runs beside them.
+  after: { ...helmJob(POST), ...argo("Sync", 0) },
 };
+
+/** Time for a Pod to start, and for its run to say how things stand. */
+const MARGIN_S = 45;
+/** A Job that is still there when it is applied again would not run. */
+const KEPT_FOR_S = 60;
 
 export interface MigrationJob {
   name: string;
@@ -37,11 +43,12 @@ export interface MigrationJob {
   /** Of the plugin, which is the image's entry point. */
   args: string[];
   hooks: (typeof HOOKS)[number] | undefined;
+  timeoutMs: number;
 }
 
 export function jobManifests(migration: MigrationJob): object[] {
   const { name, namespace, args, hooks } = migration;
-  const phases = hooks && ANNOTATIONS[hooks];
+  const phases = hooks && ANNOTATIONS;
   const annotations = phases?.rights;
   const rights = [...migration.needs].flatMap(([where, needs]) =>
     rbacManifests({ needs, name, namespace: where, account: { name, namespace }, annotations }),
@@ -75,10 +82,14 @@ function job(migration: MigrationJob, name: string, args: string[], annotations?
   const podFailurePolicy = {
     rules: [{ action: "FailJob", onExitCodes: { operator: "In", values: [1, 3] }, onPodConditions: [] }],
   };
+  // A hook's tool has a time limit, and retries of its own.
+  const tries = migration.hooks
+    ? { backoffLimit: 0, activeDeadlineSeconds: Math.ceil(migration.timeoutMs / SECOND_MS) + MARGIN_S }
+    : { backoffLimit: 3, podFailurePolicy, ttlSecondsAfterFinished: KEPT_FOR_S };
   return {
     apiVersion: "batch/v1",
     kind: "Job",
     metadata: { name, namespace: migration.namespace, annotations },
-    spec: { backoffLimit: 3, podFailurePolicy, template: { spec: pod } },
+    spec: { ...tries, template: { spec: pod } },
   };
 }

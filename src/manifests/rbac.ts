@@ -1,7 +1,9 @@
 /** The least rights for each job. Every rule is here because some request needs it. */
 
 import { gateNameOf } from "../lock/gate.ts";
+import { INSTALLED_POLICY } from "../lock/gate-policy.ts";
 import { groupBy } from "../lock/groups.ts";
+import type { Named } from "../lock/object.ts";
 import { OBJECT_KINDS, type ObjectKind, pluralOf } from "../lock/object.ts";
 import type { Workload } from "../lock/pod.ts";
 
@@ -96,6 +98,8 @@ function toGate({ workloads }: Needs): Right[] {
     ...may("", "serviceaccounts", names.length > 0 ? "get patch delete" : "get patch", names),
     // A dry run shows whether the gate is in force.
     ...onLocks(["lease"], "create"),
+    // A log shows which lock a Pod wants, and whether one that is not Ready waits for it.
+    ...may("", "pods/log", "get"),
   ];
 }
 
@@ -108,6 +112,10 @@ const RIGHTS: Record<Purpose, { namespaced(needs: Needs): Right[]; cluster: Righ
       ...[...NODES, ...NAMESPACES, ...ACCESS_REVIEWS],
       ...may(API_GROUP, "clusterrolebindings", "list"),
       ...may(API_GROUP, "clusterroles", "get"),
+      // A gate's policy that was left, and the extension API servers that the installed one would break.
+      ...may(ADMISSION, "validatingadmissionpolicies", "get list"),
+      ...may("apiregistration.k8s.io", "apiservices", "list"),
+      ...may("", "services", "get"),
     ],
   },
   release: { namespaced: toHandOver, cluster: NODES },
@@ -121,7 +129,7 @@ const RIGHTS: Record<Purpose, { namespaced(needs: Needs): Right[]; cluster: Righ
     // With these a gate brings its own policy where none is installed.
     cluster: [
       ...NODES,
-      ...may(ADMISSION, "validatingadmissionpolicies", "create delete"),
+      ...may(ADMISSION, "validatingadmissionpolicies", "get list create update delete"),
       ...may(ADMISSION, "validatingadmissionpolicybindings", "get create delete"),
     ],
   },
@@ -191,4 +199,15 @@ export function rbacManifests(grant: Grant): object[] {
     subjects,
   };
   return subjects.length > 0 ? [role, binding] : [role];
+}
+
+/** Lets extension API servers load the parameters of the installed policy for gates. */
+export function extensionServerManifests(accounts: Named[]): object[] {
+  const [apiVersion, metadata] = [`${API_GROUP}/v1`, { name: `${INSTALLED_POLICY}-extension-servers` }];
+  const subjects = accounts.map(({ namespace, name }) => ({ kind: "ServiceAccount", namespace, name }));
+  const roleRef = { apiGroup: API_GROUP, kind: "ClusterRole", ...metadata };
+  return [
+    { apiVersion, kind: "ClusterRole", metadata, rules: rulesOf(may("", "serviceaccounts", "list watch")) },
+    { apiVersion, kind: "ClusterRoleBinding", metadata, roleRef, subjects },
+  ];
 }

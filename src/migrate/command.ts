@@ -3,7 +3,7 @@ import { flag } from "../command/flags.ts";
 import { examples } from "../command/help.ts";
 import { oneOf, parseLock, parseNamespace, parseWorkload } from "../command/values.ts";
 import { type HandoverFlags, handoverOptions, handoverSettings, perform, writingOptions } from "../command/writing.ts";
-import { gateRequest, namesWorkloads, runGateCommand } from "../gate/exports.ts";
+import { gateRequest, lapseOption, namesWorkloads, runGateCommand } from "../gate/exports.ts";
 import { STYLE_NAMES, STYLES, type Style } from "../lock/style.ts";
 import { Failure, type Outcome } from "../output/words/outcome.ts";
 import type { EnvWithProgress, UpgradeCommand } from "../runtime/env.ts";
@@ -27,7 +27,7 @@ export interface MoveFlags
 }
 
 type Switch = "reserveOnly" | "now" | "abort" | "unseal" | "ignoreNotFound";
-type Flags = HandoverFlags & { undo?: boolean; sameLocks?: boolean } & MoveFlags &
+type Flags = HandoverFlags & { undo?: boolean; sameLocks?: boolean; lapse?: number } & MoveFlags &
   Partial<Pick<MigrateOptions, Switch>>;
 
 /** `upgradeArgv` is what came after `--`. */
@@ -53,6 +53,7 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
         ["now", "abort", "unseal"],
       ),
     )
+    .addOption(lapseOption())
     .addOption(new Option("--now", "hand over without waiting for a rollout").conflicts("abort"))
     .option("--abort", "remove a gate, or undo an unfinished migration")
     .addOption(
@@ -110,7 +111,8 @@ export function migrateRequest(command: Command, upgradeArgv: string[] | undefin
     const asked = gateRequest(command, wrapped);
     return (env, namespace, upgrade) => runGateCommand(env, { ...asked(namespace), ...id }, upgrade);
   }
-  if (flags.sameLocks) throw new Failure("--same-locks takes a workload, such as deployment/op");
+  const misplaced = flags.sameLocks ? "--same-locks" : flags.lapse && "--lapse";
+  if (misplaced) throw new Failure(`${misplaced} takes a workload, such as deployment/op`);
   const undone = flags.undo ? parseUndone(command.args) : undefined;
   const moves = undone ? [] : parseMoves(command.args, flags.toStyle);
   return (env, namespace, upgrade) => {

@@ -8,6 +8,7 @@ import { rehearseAll } from "../runtime/rehearse.ts";
 import { isChange } from "../runtime/steps/effects.ts";
 import type { EarlyEnd } from "../runtime/steps/ends.ts";
 import { type Facts, locksOf } from "../runtime/steps/facts.ts";
+import { withTimeForStandby } from "../runtime/steps/options.ts";
 import { keptByFinalizer, type Refused, refusal } from "../runtime/steps/refusals.ts";
 import { openTrials } from "../runtime/steps/rehearsal.ts";
 import { watchChanges } from "./changes.ts";
@@ -26,7 +27,7 @@ import {
   stepMigration,
 } from "./steps/migration.ts";
 import { isClosed, isCommitted, isUnderWay, type MigrationFacts, type Move, swapMove } from "./steps/move.ts";
-import { type MigrateOptions, rollBack, withTimeForStandby } from "./steps/options.ts";
+import { type MigrateOptions, rollBack } from "./steps/options.ts";
 import { describePlan } from "./steps/plan.ts";
 import { preflight } from "./steps/preflight.ts";
 import { unattendedWarning, unsealWarning } from "./steps/warnings.ts";

@@ -1,8 +1,8 @@
 import { survey } from "../holders/host-search.ts";
-import { readElectionLog } from "../holders/rules/election-log.ts";
 import { trace } from "../holders/trace.ts";
 import { type Cluster, FORBIDDEN, ifAble, unlessForbidden } from "../kube/cluster.ts";
 import type { Env } from "../kube/env.ts";
+import { readElectionLog } from "../lock/election-log.ts";
 import { lease } from "../lock/formats/lease.ts";
 import { type Holder, holderAt, hostToFind, locateHolder, placeOf, podOf } from "../lock/holder.ts";
 import { isGeneratedName } from "../lock/identity.ts";

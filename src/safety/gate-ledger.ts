@@ -1,13 +1,15 @@
 /** What a gate adds to the ledger: its Pods by UID, and the locks that they may lead under. */
 
+import type { ElectionLog } from "../lock/election-log.ts";
 import { DEFAULT_DURATION_S } from "../lock/fence.ts";
 import type { Gate, GatedLock } from "../lock/gate.ts";
-import { stepOf } from "../lock/gate.ts";
 import { placeOf, podOf } from "../lock/holder.ts";
 import { isGeneratedName } from "../lock/identity.ts";
+import type { Lock } from "../lock/lock.ts";
 import { holderOf } from "../lock/lock.ts";
 import type { ObjectRef } from "../lock/object.ts";
-import type { Pod } from "../lock/pod.ts";
+import type { Pod, WorkloadDetails } from "../lock/pod.ts";
+import type { LockReport } from "../lock/report.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import type { CertainPod } from "./certainty.ts";
 import type { Evidence } from "./evidence.ts";
@@ -17,7 +19,7 @@ import { currentLeader } from "./ledger.ts";
 import { fullSilenceMs, proveByPods } from "./proof.ts";
 
 /** A change to a gate is assumed to be in force on every API server this long after it is on one. */
-const SETTLE_MS = SECOND_MS;
+export const SETTLE_MS = SECOND_MS;
 
 export interface GatePod {
   readonly tracked: CertainPod & { uid: string };
@@ -28,7 +30,7 @@ export interface GatePod {
   readonly isTokenless?: boolean;
   /** It had gone, or was leaving on a lost Node, when this run began. `--assume-stopped` covers no other. */
   readonly wasLost: boolean;
-  /** Since when we have seen the same containers all running. */
+  /** Since when we have seen the same containers all running, and past their start-up probes. */
   readonly runningSinceMs?: number;
   /** It runs, or is meant to. */
   readonly isStaying: boolean;
@@ -54,19 +56,53 @@ export interface GateReadings {
   hasNoGate: boolean;
   /** When we last began to read the gate. */
   readAtMs: number;
-  /** Our probes of one step. `inForceAtMs` is when the first good reply came. */
-  probe?: { step: string; failures: number; atMs: number; inForceAtMs?: number; objection?: string };
+  /** Each step that a probe has found in force, and when it first did. The earliest comes first. */
+  inForce: readonly { step: number; atMs: number }[];
   /** Every Pod of the workloads that we have seen, each with its last status. */
   pods: Pod[];
   /** When we last began to read the workloads and then list their Pods. A watch can lag. */
   listedAtMs: number;
-  survey: { atMs: number };
+  /** As we read them before that list. Undefined for one that does not exist. */
+  details: (WorkloadDetails | undefined)[];
+  survey: LockSurvey;
+  /** By the Pod's UID. */
+  logs: ReadonlyMap<string, PodLog>;
 }
 
-/** From when on every API server enforces the gate's last tightening. Infinite until a probe has told. */
-export function settledAtMs({ gate, view: { probe, hasNoGate }, options }: GateLedger): number {
-  if (probe?.step !== stepOf(gate) || probe.inForceAtMs === undefined) return Number.POSITIVE_INFINITY;
-  return probe.inForceAtMs + (hasNoGate ? 0 : SETTLE_MS + options.graceMs);
+/** The locks around a workload. Whose they are is a guess, which may hold an upgrade up but never lets a Pod in. */
+export interface LockSurvey {
+  atMs: number;
+  /** It covered every namespace. */
+  isWhole: boolean;
+  traced: LockReport[];
+  /** These may be its too. */
+  unplaced: LockReport[];
+  /** Every Lease nearby, in use or not. */
+  leases: Lock[];
+}
+
+/** What a Pod's containers had logged by `atMs`. Undefined unless we could read them all. */
+export interface PodLog {
+  atMs: number;
+  main: ElectionLog | undefined;
+  init: ElectionLog | undefined;
+}
+
+/** From when on every API server enforces a step, by default the last tightening. Infinite until a probe has told. */
+export function settledAtMs({ gate, view, options }: GateLedger, step = gate.tightened): number {
+  const { atMs = Number.POSITIVE_INFINITY } = view.inForce.find((probed) => probed.step >= step) ?? {};
+  return atMs + (view.hasNoGate ? 0 : SETTLE_MS + options.graceMs);
+}
+
+/** From when on only listed Pods, and those of the next revision, can write a lock. */
+export function closedAtMs(ledger: GateLedger): number {
+  return ledger.gate.stage === "closing" ? settledAtMs(ledger, ledger.gate.closed) : Number.POSITIVE_INFINITY;
+}
+
+/** The longest lease duration of its locks. */
+export function leaseMsAt({ locks }: GateLedger): number {
+  const durationsS = locks.flatMap(({ durationSeconds }) => durationSeconds ?? []);
+  return (durationsS.length > 0 ? Math.max(...durationsS) : DEFAULT_DURATION_S) * SECOND_MS;
 }
 
 export function historiesAt({ locks, facts }: GateLedger): LockHistory[] {
@@ -77,8 +113,7 @@ export function historiesAt({ locks, facts }: GateLedger): LockHistory[] {
 export function gateSilenceMs(ledger: GateLedger): number {
   if (historiesAt(ledger).some(({ lock, lacksDuration }) => lock.timed && lacksDuration))
     return Number.POSITIVE_INFINITY;
-  const durationsS = ledger.locks.flatMap(({ durationSeconds }) => durationSeconds ?? []);
-  return fullSilenceMs(durationsS.length > 0 ? Math.max(...durationsS) : DEFAULT_DURATION_S);
+  return fullSilenceMs(leaseMsAt(ledger) / SECOND_MS);
 }
 
 /** Whether the holder of a lock is in this Pod. One that we cannot place may be, if the lock is the workload's. */
@@ -103,13 +138,18 @@ export function isKilled({ tracked }: GatePod, seen: Evidence): boolean {
   return tracked.vanished === true && proveByPods([tracked], { timed: false, sinceMs: undefined }, seen) !== undefined;
 }
 
-/** The timed locks whose holder is in no Pod that we see, and has not written since the gate shut such Pods out. */
-export function locksInDoubt({ locks, facts }: GateLedger, shutOutMs: number): GatedLock[] {
+/**
+ * The timed locks whose holder is in no Pod that we see, and has not written since the gate closed to such Pods. A holder
+ * that names no Pod has a token, so a write after `tokensEndedMs` will do too.
+ */
+export function locksInDoubt(ledger: GateLedger, tokensEndedMs = Number.POSITIVE_INFINITY): GatedLock[] {
+  const { locks, facts } = ledger;
   return locks.filter((lock) => {
     const history = facts.history(lock);
     const { changedAfterMs = Number.NEGATIVE_INFINITY } = history;
     const leader = currentLeader(history);
-    if (!history.lock.timed || !leader || leader.proof) return false;
-    return changedAfterMs < shutOutMs && !podOf(guessHolder(history, leader.identity, facts.pods));
+    if (!history.lock.timed || !leader || leader.proof || changedAfterMs >= closedAtMs(ledger)) return false;
+    const guess = guessHolder(history, leader.identity, facts.pods);
+    return placeOf(guess) ? !podOf(guess) : changedAfterMs < tokensEndedMs;
   });
 }

@@ -1,8 +1,7 @@
 /** The Pods at a gate: which of them may lead, and which could compete. */
 
-import { type Gate, type GatedLock, type GatedPod, revisionOf } from "../lock/gate.ts";
+import { type Gate, type GatedLock, type GatedPod, isShared, revisionOf } from "../lock/gate.ts";
 import { purposeOfLock } from "../lock/lock.ts";
-import { sameRef } from "../lock/object.ts";
 import { containerKey, isMeantToRun, isRunning, type Pod, runningContainers } from "../lock/pod.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import { podAtGate } from "./certainty.ts";
@@ -44,21 +43,22 @@ export function followPods(before: readonly GatePod[], ledger: GateLedger): Gate
       lost: earlier?.tracked.lost || entry?.lost,
       vanished: earlier?.tracked.vanished || entry?.vanished,
     });
-    const isDenied = !mayWrite(entry, gate) && !view.hasNoGate;
+    const revision = last ? revisionOf(last) : (entry?.revision ?? earlier?.revision ?? "");
+    const isDenied = !mayWrite(revision, entry, gate) && !view.hasNoGate;
+    const hasStarted = last && isRunning(last) && !last.containers.some(({ isStarting }) => isStarting);
     const isNew = !earlier && before.length > 0 && last?.hasGeneratedName;
     // An open gate was in force before this run began.
     const knownFromMs = before.length === 0 && gate.stage === "open" ? 0 : settledMs <= nowMs ? nowMs : undefined;
     const hasSameContainers = earlier?.tracked.containers.join() === noted.containers.join();
     const pod: GatePod = {
       tracked: { ...followPod(noted, facts), uid },
-      revision: last ? revisionOf(last) : (entry?.revision ?? earlier?.revision ?? ""),
+      revision,
       last,
       isPresent,
       wasLost:
         earlier?.wasLost ?? (!!entry && !isStaying && (!isPresent || facts.pods.isNodeReady(noted.node) === false)),
       isTokenless: last ? !last.hasToken : (entry?.tokenless ?? earlier?.isTokenless),
-      runningSinceMs:
-        last && isRunning(last) ? ((hasSameContainers ? earlier.runningSinceMs : undefined) ?? nowMs) : undefined,
+      runningSinceMs: hasStarted ? ((hasSameContainers ? earlier.runningSinceMs : undefined) ?? nowMs) : undefined,
       isStaying,
       shutSinceMs: entry?.shut ? (earlier?.shutSinceMs ?? (settledMs <= nowMs ? settledMs : undefined)) : undefined,
       deniedSinceMs: isDenied
@@ -71,9 +71,8 @@ export function followPods(before: readonly GatePod[], ledger: GateLedger): Gate
 }
 
 /** Whether the policy lets it write any lock but the shared one. */
-function mayWrite(entry: GatedPod | undefined, { stage, revision }: Gate): boolean {
-  if (stage === "setting" || stage === "lifted") return true;
-  return entry?.mayLead === true && !entry.shut && entry.revision === revision;
+function mayWrite(revision: string, entry: GatedPod | undefined, gate: Gate): boolean {
+  return gate.stage === "setting" || gate.stage === "lifted" || (revision === gate.revision && !entry?.shut);
 }
 
 /** A lock that was written by a Pod which the gate denies, if there is one. The policy then does not know that Pod. */
@@ -83,9 +82,9 @@ export function findLeak(pods: readonly GatePod[], ledger: GateLedger): { lock: 
     if (now.parts[0].format.offLimits || purposeOfLock(now)) continue;
     const named = pods.filter((pod) => lastWriter(ledger, lock, pod) === "it");
     const writers = named.length > 0 ? named : pods.filter((pod) => lastWriter(ledger, lock, pod) === "maybe");
-    const isShared = ledger.gate.shared !== undefined && sameRef(lock, ledger.gate.shared);
     const isDenied = (pod: GatePod) =>
-      ((isShared ? pod.shutSinceMs : pod.deniedSinceMs) ?? Number.POSITIVE_INFINITY) <= changedAfterMs;
+      ((isShared(ledger.gate, lock) ? pod.shutSinceMs : pod.deniedSinceMs) ?? Number.POSITIVE_INFINITY) <=
+      changedAfterMs;
     if (writers.length > 0 && writers.every(isDenied)) return { lock, pod: named[0]?.tracked.name };
   }
   return undefined;
@@ -116,9 +115,10 @@ export function entryOf({ tracked }: GatePod, { pods }: Gate): GatedPod | undefi
   return pods.find(({ uid }) => uid === tracked.uid);
 }
 
-/** Before a gate is in force, and while a lock is shared, it need not list a Pod for that to lead. */
+/** A Pod need not be listed to lead before a gate is in force, while a lock is shared, or if its revision is admitted. */
 export function couldHaveLed(pod: GatePod, gate: Gate): boolean {
-  return gate.stage === "setting" || gate.shared !== undefined || entryOf(pod, gate)?.mayLead === true;
+  const isLetIn = gate.stage === "setting" || gate.shared !== undefined || pod.revision === gate.revision;
+  return isLetIn || entryOf(pod, gate)?.mayLead === true;
 }
 
 /** The Pods that a gate must list, for the policy and for a later run. */
@@ -130,10 +130,10 @@ export function listPods(
   return pods.flatMap((pod) => {
     if (hasEndedForGood(pod) && isProved(pod, ledger)) return [];
     const { mayLead, shut } = rightsOf(pod);
-    if (!mayLead && !couldCompete(pod, ledger.facts)) return [];
+    if (!mayLead && !shut && !couldCompete(pod, ledger.facts)) return [];
     const { name, uid, node, graceSeconds, lost, vanished } = pod.tracked;
     const tokenless = pod.isTokenless || undefined;
-    const rights = { mayLead: mayLead || undefined, shut: (mayLead && shut) || undefined };
+    const rights = { mayLead: mayLead || undefined, shut: shut || undefined };
     return { name, uid, revision: pod.revision, node, graceSeconds, ...rights, lost, vanished, tokenless };
   });
 }

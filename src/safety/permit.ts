@@ -7,8 +7,8 @@
  *
  * `mayOpen` is the only source of a permit, and every write that lets someone in takes one. That write is conditional
  * on the version that the permit was decided on. In a migration both locks carry this run's id by then, so whoever
- * wants to open the source must first fence the target, which defeats our write. A gate lists each Pod before it lets
- * that Pod take any lock but the shared one.
+ * wants to open the source must first fence the target, which defeats our write. A closing gate lets only the Pods that it
+ * lists renew, and only the next revision take the shared lock.
  */
 
 import { GUARDED_LABEL, isOpenedByDeletion, templateOf } from "../lock/fence.ts";
@@ -16,9 +16,11 @@ import type { Gate } from "../lock/gate.ts";
 import { type LockId, migrationMarker, type Part } from "../lock/lock.ts";
 import { MARKER_ANNOTATION, type Role } from "../lock/marker.ts";
 import type { Change, LockObject, Rehearsal } from "../lock/object.ts";
+import { isIdle } from "./gate-idle.ts";
 import type { GateLedger, GatePod } from "./gate-ledger.ts";
-import { lastWriter, locksInDoubt, settledAtMs } from "./gate-ledger.ts";
-import { couldCompete, couldHaveLed, isProved, listPods, TOKEN_CACHE_MS } from "./gate-pods.ts";
+import { closedAtMs, lastWriter, locksInDoubt } from "./gate-ledger.ts";
+import { couldCompete, couldHaveLed, entryOf, isProved, listPods, TOKEN_CACHE_MS } from "./gate-pods.ts";
+import { lockToShare, mutexesAt } from "./gate-share.ts";
 import { isFenced, type LockHistory, ownWritesTo, type PossibleLeader, unproved } from "./ledger.ts";
 
 export type FenceBarrier =
@@ -32,11 +34,15 @@ export type GateBarrier = { ledger: GateLedger; pods: readonly GatePod[]; setAtM
   | { to: "admit"; revision: string }
   /** The workload has wanted only `revision` since `sinceMs`. `isChanged` if that is not what it began with. */
   | { to: "lift"; revision: string | undefined; sinceMs: number; isChanged: boolean }
-  | { to: "withdraw" }
+  | { to: "share" }
+  /** An idle gate goes now, or is given a deadline. */
+  | { to: "withdraw"; isCommandRunning: boolean; deadline?: string }
+  /** The user's word that nobody is left to keep apart. */
+  | { to: "abandon" }
 );
 
 export type GateBlocker =
-  | { why: "unsettled" | "unlisted" | "relied-on" }
+  | { why: "unsettled" | "unlisted" | "tokens" | "relied-on" | "nothing-to-share" }
   | { why: "unproved"; pods: GatePod[] }
   /** Its holder may run on in a Pod that was deleted by force before the gate could list it. */
   | { why: "unaccounted"; lock: LockId };
@@ -76,13 +82,18 @@ function mayOpenGate(barrier: GateBarrier, nowMs: number): Pick<GatePermit, "gat
   const { ledger, pods, setAtMs = Number.POSITIVE_INFINITY } = barrier;
   const { gate, view, facts } = ledger;
   const lifted = { gate: { ...gate, stage: "lifted" as const, pods: [] } };
-  // No upgrade has relied on a gate that was never seen in force.
-  if (barrier.to === "withdraw") return gate.stage === "setting" ? lifted : [{ why: "relied-on" }];
+  if (barrier.to === "abandon") return ledger.options.assumeStopped ? lifted : [{ why: "relied-on" }];
+  if (barrier.to === "withdraw") {
+    const { deadline, isCommandRunning } = barrier;
+    if (!isIdle(pods, ledger, isCommandRunning)) return [{ why: "relied-on" }];
+    return deadline ? { gate: { ...gate, deadline } } : lifted;
+  }
+  if (barrier.to === "share") return mayShare(pods, ledger);
 
   const { revision } = barrier;
   const stillLeads = (pod: GatePod) => couldHaveLed(pod, gate) && !isProved(pod, ledger);
   const others = pods.filter((pod) => pod.revision !== revision);
-  const unaccounted = locksInDoubt(ledger, setAtMs)
+  const unaccounted = locksInDoubt(ledger, setAtMs + TOKEN_CACHE_MS)
     .filter((lock) => !facts.history(lock).lacksDuration && !pods.some((pod) => lastWriter(ledger, lock, pod) === "it"))
     .map((lock) => ({ why: "unaccounted", lock }) as const);
   if (barrier.to === "lift") {
@@ -92,19 +103,30 @@ function mayOpenGate(barrier: GateBarrier, nowMs: number): Pick<GatePermit, "gat
     if (inTheWay.length > 0) return [{ why: "unproved", pods: inTheWay }];
     if (!isAdmitted && unaccounted.length > 0) return unaccounted;
     // An old Pod that was deleted just before the gate could list it still has its token.
-    if (barrier.isChanged && !view.hasNoGate && nowMs < setAtMs + TOKEN_CACHE_MS) return [{ why: "unsettled" }];
+    if (barrier.isChanged && !view.hasNoGate && nowMs < setAtMs + TOKEN_CACHE_MS) return [{ why: "tokens" }];
     return view.listedAtMs < barrier.sinceMs ? [{ why: "unlisted" }] : lifted;
   }
 
-  // Nobody can take a lock any more, we have listed the Pods since, and those that may lead are proved stopped.
-  if (gate.stage !== "closing" || nowMs < settledAtMs(ledger)) return [{ why: "unsettled" }];
-  if (view.listedAtMs < settledAtMs(ledger)) return [{ why: "unlisted" }];
+  // No other revision can take a lock any more, we have listed the Pods since, and those that may lead are proved stopped.
+  if (gate.next !== revision || nowMs < closedAtMs(ledger)) return [{ why: "unsettled" }];
+  if (view.listedAtMs < closedAtMs(ledger)) return [{ why: "unlisted" }];
   if (others.some(stillLeads)) return [{ why: "unproved", pods: others.filter(stillLeads) }];
   if (unaccounted.length > 0) return unaccounted;
   const admitted = listPods(pods, ledger, (pod) => ({
     mayLead: pod.revision === revision && (pod.isPresent || couldHaveLed(pod, gate)),
+    shut: pod.revision !== revision && entryOf(pod, gate)?.shut,
   }));
-  return { gate: { ...gate, stage: "open", revision: barrier.revision, shared: undefined, pods: admitted } };
+  const turned = { stage: "open", revision: barrier.revision, next: undefined, shared: undefined } as const;
+  return { gate: { ...gate, ...turned, pods: admitted } };
+}
+
+function mayShare(pods: readonly GatePod[], ledger: GateLedger): Pick<GatePermit, "gate"> | GateBlocker[] {
+  const { gate } = ledger;
+  const mutexes = mutexesAt(pods, ledger);
+  if (mutexes.length > gate.mutexes.length) return { gate: { ...gate, mutexes } };
+  const shared = gate.stage === "closing" || gate.shared ? undefined : lockToShare(pods, ledger);
+  if (typeof shared === "object") return { gate: { ...gate, shared } };
+  return [{ why: shared ? "unsettled" : "nothing-to-share" }];
 }
 
 function mayOpenFence(barrier: FenceBarrier, nowMs: number): object {

@@ -11,15 +11,7 @@ import { hasFinalPhase, runningContainers } from "../lock/pod.ts";
 import { parseTime, SECOND_MS } from "../lock/time.ts";
 import type { Evidence, PodLookup } from "./evidence.ts";
 import type { GateLedger, GatePod } from "./gate-ledger.ts";
-import {
-  gateSilenceMs,
-  historiesAt,
-  isKilled,
-  lastWriter,
-  locksInDoubt,
-  mayHoldForLife,
-  settledAtMs,
-} from "./gate-ledger.ts";
+import { gateSilenceMs, historiesAt, isKilled, lastWriter, locksInDoubt, mayHoldForLife } from "./gate-ledger.ts";
 import { livePodOf } from "./leader.ts";
 import type { Proof } from "./ledger.ts";
 import {
@@ -64,9 +56,7 @@ function atGate(ledger: GateLedger, pod: GatePod, seen: Evidence): ProofKind | u
   const { tracked, last } = pod;
   if (last?.terminating && last.node === undefined) return "termination";
   // One that went while nobody watched may have been deleted by force, and a lock of its would show that.
-  const closedAtMs = ledger.gate.stage === "closing" ? settledAtMs(ledger) : Number.POSITIVE_INFINITY;
-  const wentUnseen =
-    !last && seen.pods.isNodeReady(tracked.node) !== false && locksInDoubt(ledger, closedAtMs).length === 0;
+  const wentUnseen = !last && seen.pods.isNodeReady(tracked.node) !== false && locksInDoubt(ledger).length === 0;
   const byPod = proveByPods([tracked], { timed: tracked.vanished || !wentUnseen, sinceMs: undefined }, seen);
   if (byPod) return byPod;
   if (hasFallenSilent(ledger, pod, seen) && (!mayHoldForLife(pod, ledger) || isKilled(pod, seen))) return "silence";
@@ -91,7 +81,9 @@ function hasFallenSilent(ledger: GateLedger, pod: GatePod, { nowMs }: Evidence):
     .map((lock) => ledger.facts.history(lock))
     .filter(({ lock }) => lock.timed);
   const silentMs = Math.min(nowMs - shutSinceMs, ...written.map((history) => history.silentMs));
-  return silentMs >= gateSilenceMs(ledger) + Math.max(0, ...its.map((leader) => lingerMs(leader.pods)));
+  // A Pod that is leaving has been told to stop, so what runs on in it is not taken for its elector.
+  const lingers = pod.isStaying ? its.map((leader) => lingerMs(leader.pods)) : [];
+  return silentMs >= gateSilenceMs(ledger) + Math.max(0, ...lingers);
 }
 
 /** Whether to look for a renewal for a little longer. Under a fence we could no longer see one. */

@@ -42,10 +42,15 @@ export abstract class AppSandbox<App> extends Sandbox {
     return folder;
   }
 
-  /** Runs a tool such as Helm against this namespace, and throws if it fails. */
-  async exec(argv: string[]): Promise<string> {
+  /** Starts a tool such as Helm against this namespace. */
+  start(argv: string[]): Process {
     const env = { ...GO_SETTINGS, HOME: mkdtempSync(join(this.cluster.dir, "home-")), KUBECONFIG: this.kubeconfig };
-    const { code, stdout, stderr } = await this.adopt(new Process(argv, { env })).finished();
+    return this.adopt(new Process(argv, { env }));
+  }
+
+  /** Runs one to its end, and throws if it fails. */
+  async exec(argv: string[]): Promise<string> {
+    const { code, stdout, stderr } = await this.start(argv).finished();
     if (code !== 0) throw new Error(`${argv.join(" ")} exited with ${code}\n${stdout}${stderr}`);
     return stdout;
   }

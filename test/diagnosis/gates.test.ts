@@ -2,7 +2,6 @@
 
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { loadAll } from "js-yaml";
 import { afterAll, test as base, beforeAll, describe, expect } from "vitest";
 import { OLD_VERSION } from "../bed/binaries.ts";
 import { startControlPlane } from "../bed/control-plane.ts";
@@ -14,7 +13,15 @@ import { until } from "../bed/wait.ts";
 import { exits } from "../e2e/checks.ts";
 import { codesOf, described, follow, found, healthy } from "../e2e/diagnosis.ts";
 import { expectVersions } from "../e2e/rollout-fixture.ts";
-import { changesOf, expectNoGate, gatesIn, migrate, upgrade } from "../nodes/gate-fixture.ts";
+import {
+  changesOf,
+  expectNoGate,
+  gatesIn,
+  installGatePolicy,
+  migrate,
+  teamOf,
+  upgrade,
+} from "../nodes/gate-fixture.ts";
 
 let plane;
 afterAll(() => plane?.stop());
@@ -53,16 +60,6 @@ async function deployRelease(bed, app) {
   await bed.apply({ ...OLD, name: "web", runs: { web: "elector web" } });
   await bed.judgeOf("web").term(1);
   exits(0, await bed.kubectl("label deploy --all release=op"));
-}
-
-/** An account with the role that `manifests rbac gate` prints. */
-async function teamOf(bed, workload = "") {
-  const team = await bed.account();
-  const role = await bed.run(`manifests rbac gate ${workload} -n ${bed.namespace} --service-account ${team.name}`);
-  exits(0, await bed.kubectl("apply -f -", role.stdout));
-  const mayGate = () => bed.kubectl(`auth can-i create serviceaccounts --as ${team.username}`);
-  await until("its rights", async () => (await mayGate()).code === 0);
-  return { kubeconfig: team.kubeconfig };
 }
 
 /** The refusal of an upgrade, whose command must not have run. */
@@ -142,7 +139,7 @@ describe.concurrent("an upgrade", () => {
     // With credentials that name no Pod, the policy goes by the holder, and knows only `POD` and `POD_…`.
     const lease = await bed.locks.lease("old", { holder: `${pod.metadata.name}-${randomUUID()}`, durationSeconds: 4 });
     const renew = () => bed.api.patch(lease, { spec: { renewTime: microTime(new Date()) } });
-    const run = bed.spawn(["migrate", "deploy/op", "--", ...bed.applying({ ...NEW, readyAfterSeconds: 600 })]);
+    const run = bed.spawn(["migrate", "deploy/op", "--", ...bed.applying({ ...NEW, readyWhenLeading: true })]);
     const renewUntil = (what, isDone) => run.until(what, () => sleep(500).then(renew).then(isDone), 120_000);
     await renewUntil("the old Pods to be deposed", () => run.stderr.includes("deposing"));
     const endMs = performance.now() + 45_000;
@@ -158,9 +155,7 @@ describe.concurrent("an upgrade", () => {
   ])(
     "by a team with the role for %s leaves another team's namesake alone",
     async ([, named, left], { bed, elsewhere }) => {
-      const { stdout } = await bed.run(`manifests policy --gates-in ${bed.namespace}`);
-      const items = loadAll(stdout).filter(({ metadata }) => metadata.name.includes("gates"));
-      exits(0, await bed.kubectl("apply -f -", JSON.stringify({ apiVersion: "v1", kind: "List", items })));
+      await installGatePolicy(bed);
       const team = await teamOf(bed, named);
       await bed.deploy(OLD);
       exits(0, await bed.run("migrate deploy/op --reserve-only", team));
@@ -265,7 +260,7 @@ describe.concurrent("a gate that was left", () => {
   test("by a newer release is reported, and never written", async ({ bed }) => {
     await deployIdle(bed);
     const key = "kubectl-leader/gate";
-    const marks = { labels: { [key]: "a" }, annotations: { [key]: '{"version":2}' } };
+    const marks = { labels: { [key]: "a" }, annotations: { [key]: '{"version":3}' } };
     const metadata = { namespace: bed.namespace, name: "kubectl-leader-gate.deployment.op", ...marks };
     await bed.api.create({ kind: "ServiceAccount", metadata });
     expect((await found(bed, "left-gate")).message).toContain("newer kubectl-leader");

@@ -1,12 +1,14 @@
+import { loadAll } from "js-yaml";
 import { expect } from "vitest";
+import { until } from "../bed/wait.ts";
 import { exits } from "../e2e/checks.ts";
 
 const POLICIES = "/apis/admissionregistration.k8s.io/v1";
 
 /** `migrate WORDS -o json -- COMMAND`, with time enough on a busy machine. */
-export function migrate(bed, words, command = []) {
+export function migrate(bed, words, command = [], options = {}) {
   const wrapped = command.length > 0 ? ["--", ...command] : [];
-  return bed.spawn(["migrate", ...words.split(" "), "-o", "json", ...wrapped]).finished(280_000);
+  return bed.spawn(["migrate", ...words.split(" "), "-o", "json", ...wrapped], options).finished(400_000);
 }
 
 /** Upgrades behind a gate, which must succeed and leave none. Resolves to the locks in the result, by name. */
@@ -25,12 +27,30 @@ export async function gatesIn(bed) {
   return accounts.flatMap(({ metadata }) => JSON.parse(metadata.annotations?.["kubectl-leader/gate"] ?? "[]"));
 }
 
-/** A gate's own policy has its id in its name. */
+/** A gate's own policy has its id in its name, and says where that gate is stored. */
 export async function expectNoGate(bed, id = "none") {
   expect(await gatesIn(bed)).toEqual([]);
   const bindings = await bed.api.request("GET", `${POLICIES}/validatingadmissionpolicybindings`);
   const policies = await bed.api.request("GET", `${POLICIES}/validatingadmissionpolicies`);
-  const isLeft = ({ metadata: { name }, spec }) =>
-    name.startsWith("kubectl-leader-gate-") && (name.endsWith(id) || spec.paramRef?.namespace === bed.namespace);
+  const isLeft = ({ metadata: { name, annotations } }) =>
+    name.startsWith("kubectl-leader-gate-") &&
+    (name.endsWith(id) || annotations?.["kubectl-leader/gate-record"]?.startsWith(`${bed.namespace}/`));
   expect([...bindings.items, ...policies.items].filter(isLeft)).toEqual([]);
+}
+
+/** An account with the role that `manifests rbac gate` prints. */
+export async function teamOf(bed, workload = "") {
+  const team = await bed.account();
+  const role = await bed.run(`manifests rbac gate ${workload} -n ${bed.namespace} --service-account ${team.name}`);
+  exits(0, await bed.kubectl("apply -f -", role.stdout));
+  const mayGate = () => bed.kubectl(`auth can-i create serviceaccounts --as ${team.username}`);
+  await until("its rights", async () => (await mayGate()).code === 0);
+  return { kubeconfig: team.kubeconfig };
+}
+
+/** Installs the policy for the gates of this namespace, and no other policy. */
+export async function installGatePolicy(bed) {
+  const { stdout } = await bed.run(`manifests policy --gates-in ${bed.namespace}`);
+  const items = loadAll(stdout).filter(({ metadata }) => metadata.name.includes("gates"));
+  exits(0, await bed.kubectl("apply -f -", JSON.stringify({ apiVersion: "v1", kind: "List", items })));
 }

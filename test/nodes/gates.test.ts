@@ -2,15 +2,14 @@
 
 import { loadAll } from "js-yaml";
 import { describe, expect } from "vitest";
-import { writeKubeconfig } from "../bed/access.ts";
 import { helmBinary } from "../bed/binaries.ts";
 import { PLUGIN_IMAGE } from "../bed/nodes/images.ts";
-import { startProxy } from "../bed/proxy.ts";
 import { until } from "../bed/wait.ts";
 import { exits } from "../e2e/checks.ts";
 import { expectVersions } from "../e2e/rollout-fixture.ts";
 import { NEW, OLD, test } from "./fixture.ts";
-import { changesOf, expectNoGate, gatesIn, migrate, upgrade } from "./gate-fixture.ts";
+import { changesOf, expectNoGate, gatesIn, installGatePolicy, migrate, upgrade } from "./gate-fixture.ts";
+import { killAt, STEPS } from "./kills.ts";
 
 const helm = await helmBinary();
 const KEPT = { ...OLD, version: "v2" };
@@ -126,9 +125,7 @@ describe.concurrent("a rollout that does not end by itself", () => {
   test("D13: a chart with the hooks is upgraded without a rename and with one, rolled back and uninstalled", async ({
     bed,
   }) => {
-    const policy = await bed.run(`manifests policy --gates-in ${bed.namespace}`);
-    const ours = loadAll(policy.stdout).filter(({ metadata }) => metadata.name.includes("gates"));
-    exits(0, await bed.kubectl("apply -f -", JSON.stringify({ apiVersion: "v1", kind: "List", items: ours })));
+    await installGatePolicy(bed);
     const hooks = await bed.run(`manifests job deploy/op --image ${PLUGIN_IMAGE} --hooks helm -n ${bed.namespace}`);
     const chart = (app) => bed.chart({ ...app, ...ONE, stopDelaySeconds: 5 }, ...loadAll(hooks.stdout));
     await bed.exec([helm, "install", "op", chart(OLD)]);
@@ -145,42 +142,6 @@ describe.concurrent("a rollout that does not end by itself", () => {
     expect(left).not.toMatch(/leader/);
   });
 });
-
-const stores =
-  (stage, isFirstRevision?) =>
-  ({ first, gate }) =>
-    gate?.stage === stage && [undefined, gate.revision === first.revision].includes(isFirstRevision);
-/** Each is a write of the run, which is killed as soon as the server has taken it. */
-const STEPS = {
-  "the gate is stored": stores("setting"),
-  "its policy is bound": ({ method, url }) => method === "POST" && url.pathname.endsWith("bindings"),
-  "it is open": stores("open", true),
-  "it is closing": stores("closing"),
-  "it has admitted the new Pods": stores("open", false),
-  "it is lifted": stores("lifted"),
-  "its policy is unbound": ({ method, url }) => method === "DELETE" && url.pathname.includes("bindings"),
-};
-
-async function killAt(bed, isStep, command) {
-  let first;
-  const proxy = await startProxy(bed.cluster, async (call) => {
-    const text =
-      call.url.pathname.includes("serviceaccounts") && call.body && JSON.parse(call.body).metadata?.annotations;
-    const gate = text ? JSON.parse(text["kubectl-leader/gate"]) : undefined;
-    first ??= gate;
-    const reply = await call.forward();
-    if (reply.statusCode < 300 && isStep({ ...call, first, gate })) await run.kill();
-    await call.relay(reply);
-  });
-  const kubeconfig = writeKubeconfig(proxy.cluster, { namespace: bed.namespace });
-  // The command outlives the proxy, so it goes straight to the server.
-  const direct = `--kubeconfig=${bed.kubeconfig}`;
-  const words = ["migrate", "deploy/op", "--tls-server-name=kubernetes", "--", ...command, direct];
-  const run = bed.spawn(words, { kubeconfig });
-  const { code, stderr } = await run.finished(200_000).finally(proxy.close);
-  expect(code, stderr).toBe(null);
-  return first.id;
-}
 
 describe.concurrent("killed once", () => {
   const [old, next] = [OLD, NEW].map((app) => ({ ...app, ...ONE, stopDelaySeconds: 4 }));

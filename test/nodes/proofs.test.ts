@@ -7,10 +7,9 @@ import { describe, expect } from "vitest";
 import { folderOf } from "../bed/nodes/layout.ts";
 import { podSpecOf } from "../bed/nodes/manifests.ts";
 import { isReady } from "../bed/nodes/plane.ts";
-import { processesWith } from "../bed/nodes/terms.ts";
 import { until } from "../bed/wait.ts";
 import { exits, fenced, proofOf, row } from "../e2e/checks.ts";
-import { NEW, OLD, test } from "./fixture.ts";
+import { NEW, node, OLD, stopKubelet, test } from "./fixture.ts";
 
 /** Neither silence nor a standby can end such a lease in time, so only the Pod's end frees it. */
 const LONG = { ...OLD, timings: { leaseSeconds: 1800, renewSeconds: 10, retrySeconds: 2 } };
@@ -97,20 +96,7 @@ describe.concurrent("a holder is proved stopped", () => {
   });
 });
 
-const node = { kind: "Node", metadata: { name: "node-b" } };
 const SLOW = { ...OLD, replicas: 1, timings: { leaseSeconds: 60, renewSeconds: 40, retrySeconds: 5 } };
-
-function stopKubelet(bed, onTestFinished) {
-  const signalKubelet = (signal) => {
-    for (const pid of processesWith("cmdline", "--hostname-override=node-b")) process.kill(pid, signal);
-  };
-  signalKubelet("SIGSTOP");
-  onTestFinished(async () => {
-    signalKubelet("SIGCONT");
-    await bed.api.patch(node, { spec: { taints: null } });
-    await until("the node to be back", async () => isReady(await bed.api.get(node)));
-  }, 120_000);
-}
 
 test("P1: behind a gate, a Pod that is deleted by force runs on while its Node is still Ready", async ({
   bed,

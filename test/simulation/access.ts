@@ -1,10 +1,13 @@
 /** What the user's rights, and a proxy with rights of its own, let the plugin read. */
 
 import { ClusterError } from "../../src/kube/cluster.ts";
+import type { Scenario } from "./scenario.ts";
 import type { Setting } from "./setting.ts";
+import { NAMESPACE } from "./setting.ts";
 
 /** Narrow rights end at the lock's namespace. A cluster-wide request has none, or "". */
-export function mayRead({ deception, lockNamespace }: Setting, namespace: string | undefined): boolean {
+export function mayRead({ deception, lockNamespace, isTeam }: Scenario, namespace: string | undefined): boolean {
+  if (isTeam) return namespace === NAMESPACE;
   return deception !== "narrow rights" || namespace === lockNamespace;
 }
 

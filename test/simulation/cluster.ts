@@ -2,7 +2,7 @@
 
 import type { Cluster, Got, Listed, Query, Sieve, Watch, WatchedKind } from "../../src/kube/cluster.ts";
 import { ClusterError } from "../../src/kube/cluster.ts";
-import { decodeWorkloadDetails } from "../../src/kube/decode.ts";
+import { decodeWorkloadDetails } from "../../src/kube/decode-workload.ts";
 import {
   applyChange,
   type Change,
@@ -198,7 +198,7 @@ export class SimulatedCluster implements Cluster {
 
   async revisionOf(): Promise<undefined> {}
 
-  async logOf(): Promise<string> {
+  async logOf(_pod: Named, _container: string, _previous?: boolean): Promise<string> {
     return "";
   }
 
@@ -249,12 +249,15 @@ export class SimulatedCluster implements Cluster {
   }
 
   protected items(kind: string): Item[] {
-    const { server, workload, machines, namesakes } = this.world;
+    const { server, machines, namesakes } = this.world;
     if (kind === "pod") return [...server.pods.values()];
     if (kind === "node") return machines.filter(({ hasNode }) => hasNode).map(({ node }) => node);
     if (kind === "namespace") return NAMESPACES.map((name) => ({ name }));
     if (isLockKind(kind)) return server.all(kind);
-    const workloads = [workload.ref, ...namesakes.map((namesake) => namesake.workload)];
+    const workloads = [
+      ...this.world.workloads.map(({ ref }) => ref),
+      ...namesakes.map((namesake) => namesake.workload),
+    ];
     const byPlace = new Map(workloads.filter((one) => one.kind === kind).map((one) => [keyOf(one), one]));
     return [...byPlace.values()].map(({ namespace, name }) => {
       const template = { spec: { containers: [], serviceAccountName: name } };

@@ -14,6 +14,8 @@ export class Container {
   readonly role: Role | undefined;
   isRunning = false;
   hasLed = false;
+  /** The lines of this run, and of the one before. */
+  logs = [new Set<string>(), new Set<string>()];
   /** It runs, and does nothing yet. */
   private isWarmingUp = false;
   private outlivesElector = false;
@@ -53,16 +55,24 @@ export class Container {
     if (!replica.mayStartContainers) return;
     if (this.kind === "ephemeral" && this.starts > 0) this.predecessors.push(...this.statuses.slice(-1));
     this.isRunning = true;
+    this.logs = [new Set(), this.logs[0]];
     this.noteStart();
     const isNew = replica.version === world.scenario.next;
     if (role && isNew && this.starts === 1 && world.doubts("Pods start slowly", 1, replica.name)) this.warmUp();
+    else if (role?.competes && role.delayMs && this.starts === 1) world.time.after(role.delayMs, () => this.compete());
     else if (role?.competes) this.compete();
   }
 
   compete(): void {
     const { world, replica, role } = this;
     if (!role || !this.isServing || this.elector) return;
-    const host: Host = { replica, role, onLeading: () => this.onLeading(), onExit: () => this.onExit() };
+    const host: Host = {
+      replica,
+      role,
+      onLeading: () => this.onLeading(),
+      onExit: () => this.onExit(),
+      log: this.logs[0],
+    };
     this.elector = new (role.lock.style === "for-life" ? ForLifeElector : TimedElector)(world, host);
     this.elector.start();
   }

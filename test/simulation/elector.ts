@@ -1,6 +1,8 @@
 /** One process of the program under test: client-go's loop, with the other libraries' ways of judging expiry. */
 
+import { KEPT_OUT } from "../../src/lock/gate-policy.ts";
 import type { LockObject, ObjectRef } from "../../src/lock/object.ts";
+import { keyOf, pluralOf } from "../../src/lock/object.ts";
 import { blankObject, type LeaderRecord, leaseHalfOf, recordOf, turnsAway, withRecord } from "./records.ts";
 import type { Replica } from "./replica.ts";
 import type { Role } from "./scenario.ts";
@@ -16,6 +18,7 @@ export interface Host {
   role: Role;
   onLeading(): void;
   onExit(): void;
+  log: Set<string>;
 }
 
 export abstract class Elector {
@@ -45,6 +48,10 @@ export abstract class Elector {
     this.host.onExit();
   }
 
+  protected logDenial({ kind, name }: ObjectRef): void {
+    this.host.log.add(`${pluralOf(kind)} "${name}" is forbidden: a policy denied request: ${KEPT_OUT}`);
+  }
+
   protected later(ms: number, act: () => void): void {
     const { term } = this;
     this.world.time.after(ms, () => term === this.term && act());
@@ -68,9 +75,11 @@ export class ForLifeElector extends Elector {
         // A Pod that has gone can own nothing.
         if (replica.isRemoved) return;
         const found = server.get(role.lock);
+        if (found) this.host.log.add("Not the leader. Waiting.");
         if (found && (!isFirstLook || found.ownerReferences[0]?.name !== name)) return again(false);
         if (!found) {
           const answer = this.world.admission?.answer(replica, role.lock, name, undefined);
+          if (answer === "denied") this.logDenial(role.lock);
           if (answer === "denied") return this.exit();
           server.put(
             { ...blankObject(role.lock), ownerReferences: [{ apiVersion: "v1", kind: "Pod", name, uid }] },
@@ -80,6 +89,7 @@ export class ForLifeElector extends Elector {
           judge.overwrites(this, undefined, name);
         }
         judge.leads(this);
+        this.world.harm.noteLeader(role);
       },
       () => again(isFirstLook),
     );
@@ -97,6 +107,7 @@ export class TimedElector extends Elector {
     const { hostname } = this.host.replica;
     const uuid = `00000000-0000-4000-8000-${String(this.world.serial++).padStart(12, "0")}`;
     this.identity = { host_uuid: `${hostname}_${uuid}`, host: hostname, opaque: uuid }[this.host.role.identity];
+    this.host.log.add(`attempting to acquire leader lease ${keyOf(this.host.role.lock)}...`);
     this.attempt();
   }
 
@@ -182,6 +193,7 @@ export class TimedElector extends Elector {
     if (stored?.resourceVersion !== read?.resourceVersion) return false;
     const answer =
       admission?.answer(this.host.replica, ref, record.holderIdentity, stored) ?? flaws.atFence(this.host.replica, ref);
+    if (answer === "denied") this.logDenial(ref);
     if (answer === "denied") return false;
     if (stored && this.world.scenario.hasPolicy && turnsAway(stored, record, this.host.replica.uid)) return false;
     server.put(withRecord(stored ?? blankObject(ref), record), this.host.replica.name);
@@ -196,7 +208,9 @@ export class TimedElector extends Elector {
     const pauseMs = this.isLeading ? retryMs : 0;
     this.observed = { record, raw: "", atMs: this.world.time.nowMs };
     if (!this.isLeading) this.world.judge.leads(this);
+    if (!this.isLeading) this.host.log.add(`successfully acquired lease ${keyOf(this.host.role.lock)}`);
     this.isLeading = true;
+    this.world.harm.noteLeader(this.host.role);
     const renewal = ++this.renewals;
     this.later(pauseMs + renewMs, () => renewal === this.renewals && this.lose());
     this.later(pauseMs, () => this.attempt());

@@ -12,11 +12,13 @@ export class Gaps {
     this.totalsMs = world.scenario.old.roles.map(() => 0);
   }
 
-  /** Must be called before each change of the leaders. */
-  count(): void {
+  /** Must be called before each change of the leaders. `aheadMs` is further time for which they stay as they are. */
+  count(aheadMs = 0): void {
     const { judge, time } = this.world;
     for (const index of this.totalsMs.keys()) {
-      if (judge.leadersOf(index).length === 0) this.totalsMs[index] += time.nowMs - this.countedUntilMs;
+      if (judge.leadersOf(index).length > 0) continue;
+      this.totalsMs[index] += time.nowMs + aheadMs - this.countedUntilMs;
+      this.world.harm.noteGap(index, this.countedUntilMs);
     }
     this.countedUntilMs = time.nowMs;
   }

@@ -8,10 +8,10 @@ import type { World } from "./world.ts";
 /** Each round has its own choices, so a play without the plugin meets the same faults at the same times. */
 export function harass(world: World, round = 0): void {
   if (!world.isHostile) return;
-  const { random, workload, judge, time, scenario } = world;
+  const { random, judge, time, scenario } = world;
   random.aside(`round ${round}`, () => {
     time.after(random.between(100, scenario.leaseMs), () => harass(world, round + 1));
-    const [leader, any] = [random.pick(...judge.leaders), random.pick(...workload.replicas)];
+    const [leader, any] = [random.pick(...judge.leaders), random.pick(...world.replicas)];
     const victim = (random.chance(0.7) && leader?.elector.host.replica) || any;
     if (!victim || victim.machine.isLost) return;
     random.aside(`trouble ${round}`, () => trouble(world, victim));

@@ -7,6 +7,7 @@ import type { Elector } from "./elector.ts";
 import { ForcedDeletions } from "./forced-deletions.ts";
 import { LIMITS, type Limit } from "./limits.ts";
 import { isFenceHolder, MARKER, type Marker, markerOf, recordOf } from "./records.ts";
+import { jobsOf } from "./scenario.ts";
 import { Violation } from "./timeline.ts";
 import type { World } from "./world.ts";
 
@@ -75,13 +76,13 @@ export class Judge {
     const brokeInAt = this.enteredFallenAt.get(elector);
     const leader = { elector, lock, brokeInAt, isLingering: false, excuse: undefined };
     this.world.time.log?.(replica.name, `LEADS under ${lock}`);
-    for (const other of this.leadersOf(role.index)) this.checkOverlap(leader, other);
+    for (const other of jobsOf(role).flatMap((job) => this.leadersOf(job))) this.checkOverlap(leader, other);
     this.change([...this.leaders, leader]);
     elector.host.onLeading();
   }
 
   leadersOf(roleIndex: number): Leader[] {
-    return this.leaders.filter(({ elector }) => elector.host.role.index === roleIndex);
+    return this.leaders.filter(({ elector }) => jobsOf(elector.host.role).includes(roleIndex));
   }
 
   lingers(elector: Elector): void {

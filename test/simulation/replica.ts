@@ -5,6 +5,7 @@ import { canSpare, type Machine } from "./machine.ts";
 import type { Version } from "./scenario.ts";
 import { NAMESPACE } from "./setting.ts";
 import { markedDeleted, newPod, type PodStatus, readiness, type WirePod } from "./wire.ts";
+import type { Workload } from "./workload.ts";
 import type { World } from "./world.ts";
 
 /** What the kubelet allows a process whose Pod has no grace period left. */
@@ -15,6 +16,7 @@ export const TOKEN_CACHE_MS = 10_000;
 export class Replica {
   readonly name: string;
   readonly uid: string;
+  readonly workload: Workload;
   readonly version: Version;
   readonly machine: Machine;
   readonly containers: Container[];
@@ -32,8 +34,9 @@ export class Replica {
   private isFinished = false;
   private readonly world: World;
 
-  constructor(world: World, name: string, version: Version, machine: Machine) {
-    const { server, scenario, workload } = world;
+  constructor(workload: Workload, world: World, name: string, version: Version, machine: Machine) {
+    const { server, scenario } = world;
+    this.workload = workload;
     this.world = world;
     this.name = name;
     this.uid = `pod-${world.serial++}`;
@@ -85,7 +88,8 @@ export class Replica {
 
   /** A deletion or an eviction, with the Pod's own grace period. */
   terminate(): void {
-    const { server, time, random, workload } = this.world;
+    const { server, time, random } = this.world;
+    const { workload } = this;
     if (this.isLeaving) return;
     if (this.gracePeriodS === 0) {
       this.deleteByForce();
@@ -140,7 +144,8 @@ export class Replica {
 
   /** PodGC gives up on the Pod: it marks it Failed, with its containers as they were last reported, and deletes it. */
   collect(): void {
-    const { random, scenario, machines, workload } = this.world;
+    const { random, scenario, machines } = this.world;
+    const { workload } = this;
     if (this.isRemoved || this.isFinished) return;
     if (canSpare(machines) && random.chance(0.5)) this.machine.hasNode = false;
     const mark = { type: "DisruptionTarget", status: "True", reason: "DeletionByPodGC" };
@@ -158,7 +163,8 @@ export class Replica {
 
   /** Something has changed in a container. */
   report(): void {
-    const { random, time, workload } = this.world;
+    const { random, time } = this.world;
+    const { workload } = this;
     if (this.isRemoved && !this.isRunning) time.after(0, () => workload.retire(this));
     this.machine.whenConnected(random.chance(0.1) ? random.between(500, 3000) : random.between(5, 300), () => {
       if (this.isRemoved || this.isFinished) return;
@@ -187,7 +193,8 @@ export class Replica {
 
   /** A Pod waits for its volume while an earlier one of its name still runs, so no two processes share a host name. */
   private startSoon(): void {
-    const { time, random, workload } = this.world;
+    const { time, random } = this.world;
+    const { workload } = this;
     time.after(random.between(300, 1500), () => {
       if (!this.mayStartContainers) return;
       if (workload.replicas.some(({ name, isRunning }) => name === this.name && isRunning)) this.startSoon();
@@ -230,7 +237,8 @@ export class Replica {
   }
 
   private remove(): void {
-    const { server, time, random, workload, judge } = this.world;
+    const { server, time, random, judge } = this.world;
+    const { workload } = this;
     if (this.isRemoved) return;
     this.removedAtMs = time.nowMs;
     this.store(markedDeleted(this.stored, server.dateMs, 0), true);

@@ -20,6 +20,10 @@ export interface Role {
   onLoss: "exit" | "campaign";
   identity: "host_uuid" | "host" | "opaque";
   competes: boolean;
+  /** A job that this one's leader does too, as after a merge of two sidecars. */
+  alsoDoes?: number;
+  /** Its container runs for this long before it first competes. */
+  delayMs?: number;
 }
 
 export interface Version {
@@ -29,7 +33,17 @@ export interface Version {
   readyOnlyAsLeader: boolean;
 }
 
-export type Scenario = ReturnType<typeof drawScenario>;
+/** What only the seeds of gates have. */
+interface OfGates {
+  /** The user's rights end at the workload's namespace. */
+  isTeam?: boolean;
+  showsLogs?: boolean;
+  /** A second Deployment of the same image competes for the same locks. */
+  hasTwin?: boolean;
+  lapseMs?: number;
+}
+
+export type Scenario = ReturnType<typeof drawScenario> & OfGates;
 
 const TIMED_STYLES = ["lease", "lease", "configmap", "endpoints", "configmap+lease", "endpoints+lease"] as const;
 
@@ -80,6 +94,10 @@ export function drawScenario(random: Random) {
 /** What sets a seed apart, beside its doubt. */
 export function kindOf(scenario: Scenario): string {
   return `${scenario.deception}, P + R ${outlastsLease(scenario) ? ">" : "<"} L`;
+}
+
+export function jobsOf({ index, alsoDoes }: Role): number[] {
+  return alsoDoes === undefined ? [index] : [index, alsoDoes];
 }
 
 export function hasForLifeLock({ roles }: Version): boolean {

@@ -1,4 +1,4 @@
-import { type Comparison, upgradeOf } from "./gates/comparison.ts";
+import { type Comparison, isWorse, upgradeOf } from "./gates/comparison.ts";
 import { playPlain } from "./gates/plain.ts";
 import { GateStory } from "./gates/story.ts";
 import { kindOf } from "./scenario.ts";
@@ -42,8 +42,11 @@ export async function simulate(seed: number, tally: Tally, hasGates = false, { t
   const plainMs = await playPlain(seed, played, transcript);
   transcript?.push(`no leader for ${gapMs / 1000} s with the plugin, and for ${plainMs / 1000} s without it`);
   const { leaseMs } = scenario;
-  comparisons.push({ seed, upgrade: upgradeOf(scenario), isGateLeft, leaseMs, extraMs: gapMs - plainMs });
-  return undefined;
+  const comparison = { seed, upgrade: upgradeOf(scenario), isGateLeft, leaseMs, extraMs: gapMs - plainMs };
+  comparisons.push(comparison);
+  if (!played.harm || comparison.upgrade === "renamed" || !isWorse(comparison)) return undefined;
+  world.count(`FAILED: ${scenario.doubt}: ${scenario.deception}: harm`);
+  return `[${scenario.doubt}; ${kindOf(scenario)}] harm: ${comparison.extraMs / 1000} s more with no leader, as ${played.harm}`;
 }
 
 /** Plays `seed` again, this time with a transcript. */

@@ -23,10 +23,10 @@ export class Workload {
   private pausedUntilMs = 0;
   private readonly world: World;
 
-  constructor(world: World) {
+  constructor(world: World, name = "op") {
     this.world = world;
     this.wanted = world.scenario.old;
-    this.ref = { kind: world.scenario.workload, namespace: NAMESPACE, name: "op" };
+    this.ref = { kind: world.scenario.workload, namespace: NAMESPACE, name };
   }
 
   rollTo(version: Version): void {
@@ -71,7 +71,7 @@ export class Workload {
     } else if (fresh.length < count && staying.length <= count) {
       const serial = this.world.serial++;
       const suffix = [400, 20, 1].map((unit) => SUFFIX_LETTERS[Math.floor(serial / unit) % 20]).join("");
-      if (this.add(`op-${this.wanted.revision}-xx${suffix}`)) this.reconcile();
+      if (this.add(`${this.ref.name}-${this.wanted.revision}-xx${suffix}`)) this.reconcile();
     } else if (stale.length + fresh.filter(({ isReady }) => isReady).length > count) {
       (stale.find(({ isReady }) => !isReady) ?? (ready > count ? stale[0] : undefined))?.terminate();
     }
@@ -88,7 +88,7 @@ export class Workload {
   /** False if it must wait for a machine. */
   private add(name: string): boolean {
     const machine = this.world.machines.find(({ isTaken, isLost }) => !isTaken && !isLost);
-    if (machine) this.replicas.push(new Replica(this.world, name, this.wanted, machine));
+    if (machine) this.replicas.push(new Replica(this, this.world, name, this.wanted, machine));
     return machine !== undefined;
   }
 }

@@ -2,6 +2,7 @@ import type { Doubt } from "./doubts.ts";
 import { AdmissionFlaws } from "./flaws.ts";
 import { Gaps } from "./gaps.ts";
 import { Admission } from "./gates/admission.ts";
+import { Harm } from "./gates/harm.ts";
 import { GateJudge, PlainJudge } from "./gates/judge.ts";
 import { drawGateScenario } from "./gates/scenario.ts";
 import { Judge } from "./judge.ts";
@@ -9,6 +10,8 @@ import { Leaks } from "./leaks.ts";
 import { drawMachines, type Machine } from "./machine.ts";
 import { createNamesakes, type Namesake } from "./namesake.ts";
 import { Random } from "./random.ts";
+import type { Replica } from "./replica.ts";
+import type { Version } from "./scenario.ts";
 import { drawScenario, type Scenario } from "./scenario.ts";
 import { Server } from "./server.ts";
 import { Timeline } from "./timeline.ts";
@@ -29,8 +32,10 @@ export class World {
   readonly judge: Judge;
   readonly gaps: Gaps;
   readonly leaks = new Leaks(this);
+  readonly harm = new Harm(this);
   readonly flaws = new AdmissionFlaws(this);
   readonly workload: Workload;
+  readonly twin: Workload | undefined;
   readonly machines: Machine[];
   readonly namesakes: Namesake[];
   /** Only in the seeds of `--gates`. */
@@ -53,8 +58,29 @@ export class World {
     this.gaps = new Gaps(this);
     this.admission = hasGates ? new Admission(this) : undefined;
     this.workload = new Workload(this);
+    this.twin = this.scenario.hasTwin ? new Workload(this, "po") : undefined;
     this.machines = drawMachines(this);
     this.namesakes = createNamesakes(this);
+  }
+
+  get workloads(): Workload[] {
+    return this.twin ? [this.workload, this.twin] : [this.workload];
+  }
+
+  get replicas(): Replica[] {
+    return this.twin ? [...this.workload.replicas, ...this.twin.replicas] : this.workload.replicas;
+  }
+
+  /** Changes every workload, as one command would. A twin's controller takes its time. */
+  rollTo(version: Version): void {
+    const { twin, random, time, scenario } = this;
+    this.workload.rollTo(version);
+    if (!twin) return;
+    if (twin.replicas.length > 0)
+      random.aside(`twin ${twin.generation}`, () =>
+        twin.pauseUntil(time.nowMs + random.between(0, 3 * scenario.leaseMs)),
+      );
+    twin.rollTo(version);
   }
 
   count(what: string): void {

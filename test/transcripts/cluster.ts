@@ -165,7 +165,8 @@ export class ScriptedCluster implements Cluster {
     return undefined;
   }
 
-  async logOf({ name }: Named, container: string) {
+  async logOf({ namespace, name }: Named, container: string) {
+    if (this.isBanned("we", "get", "log", namespace)) throw new ClusterError("forbidden", "you may not read logs");
     const electors = this.world.electors.filter((it) => it.pod?.place.name === name && it.container === container);
     return electors.map(({ log }) => log).join("");
   }

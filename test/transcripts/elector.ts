@@ -1,6 +1,7 @@
 /** One process that competes for one lock, as client-go or operator-lib would. It knows whether it really leads. */
 
 import type { ObjectRef } from "../../src/lock/object.ts";
+import { keyOf } from "../../src/lock/object.ts";
 import { PREFERENCE_KEY } from "../../src/lock/preference.ts";
 import { isShutOut } from "./gates.ts";
 import { findLock, GUARDED, managerOf, recordOf, type ScriptedLock, writeOwner, writeRecord } from "./locks.ts";
@@ -33,6 +34,8 @@ export class Elector {
   private readonly lingersMs: number | undefined;
   private readonly seen = new Map<string, { record: string; atMs: number }>();
   private renewals = 0;
+  /** For how long it has led when the story begins. */
+  private readonly heldMs: number;
   private hasExited = false;
   private hasGivenUp = false;
 
@@ -46,6 +49,7 @@ export class Elector {
     this.manager = managerOf(traits);
     this.hasOwnDuration = traits.has("by its own duration") || traits.word("using *") !== undefined;
     this.releasesOnExit = traits.has("releasing on exit");
+    this.heldMs = traits.spanMs("for *") ?? 0;
     this.slowMs = traits.spanMs("its clock * slow");
     this.lingersMs = traits.spanMs("lingering *");
     const host = this.pod?.hostname ?? realName(parsePlace(name).name);
@@ -62,6 +66,7 @@ export class Elector {
   }
 
   standBy(): void {
+    this.log += `attempting to acquire leader lease ${keyOf(this.lock)}\n`;
     this.world.time.after(FIRST_ATTEMPT_MS, () => this.attempt());
   }
 
@@ -123,7 +128,15 @@ export class Elector {
     const { leaseS, deadlineS, retryS } = this.timings;
     for (const ref of lock.refs) {
       if (lock.forLife) writeOwner(world, ref, { name: pod.place.name, uid: pod.uid });
-      else writeRecord(world, ref, { holder: this.identity, durationS: leaseS, manager, agoMs, slowMs });
+      else
+        writeRecord(world, ref, {
+          holder: this.identity,
+          durationS: leaseS,
+          manager,
+          agoMs,
+          slowMs,
+          heldMs: this.heldMs,
+        });
     }
     if (!this.isLeading) this.announce();
     if (lock.forLife) return;
@@ -135,7 +148,7 @@ export class Elector {
   private giveUp(): void {
     this.hasGivenUp = true;
     if (this.lingersMs === undefined) {
-      const lock = `${this.lock.refs[0].namespace}/${this.lock.refs[0].name}`;
+      const lock = keyOf(this.lock);
       this.log += `failed to renew lease ${lock}\nattempting to acquire leader lease ${lock}\n`;
       this.exit();
     } else this.world.time.after(this.lingersMs, () => this.pod.exit(this.container));

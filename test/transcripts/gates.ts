@@ -4,23 +4,41 @@ import { ClusterError, type Gates } from "../../src/kube/cluster.ts";
 import { type Gate, gateNameOf, type StoredGate } from "../../src/lock/gate.ts";
 import { gateAnnotations } from "../../src/lock/gate-policy.ts";
 import type { ObjectRef } from "../../src/lock/object.ts";
+import { present } from "../../src/output/words/grammar.ts";
 import { gateDenies } from "../simulation/gates/admission.ts";
 import type { Elector } from "./elector.ts";
 import { withNicknames } from "./names.ts";
 import type { Run } from "./run.ts";
 import type { World } from "./world.ts";
 
-export function isShutOut({ gates, overlooked }: World, { name, pod }: Elector, ref: ObjectRef, isRenewal: boolean) {
-  if (!pod || overlooked.has(name)) return false;
+export function isShutOut(world: World, { name, pod }: Elector, ref: ObjectRef, isRenewal: boolean) {
+  const { gates, overlooked } = world;
+  if (!pod || world.isUnbound || overlooked.has(name)) return false;
   return [...gates.values()].some(({ gate }) =>
-    gateDenies(gateAnnotations(gate), { workload: gate.workloads[0].kind, who: pod.uid, ref, isRenewal }),
+    gateDenies(gateAnnotations(gate), {
+      prefix: `${gate.workloads[0].kind}/op-`,
+      pod: { ...pod.place, uid: pod.uid },
+      ref,
+      isRenewal,
+      serverMs: world.serverNowMs,
+    }),
   );
 }
 
-export function describeGate({ stage, revision, shared, pods }: Gate): string {
+export function describeGate({ stage, revision, next, shared, pods, deadline }: Gate): string {
   const rights = pods.map(({ name, mayLead, shut }) => `${name} ${shut ? "shut" : mayLead ? "in" : "out"}`);
   const which = revision.split("/").at(-1) || "nobody";
-  return withNicknames([`${stage} for ${which}`, ...(shared ? [`sharing ${shared.name}`] : []), ...rights].join(", "));
+  return withNicknames(
+    [
+      `${stage} for ${which}`,
+      ...present([
+        next && `towards ${next.split("/").at(-1)}`,
+        shared && `sharing ${shared.name}`,
+        deadline && stage !== "lifted" && "idle",
+      ]),
+      ...rights,
+    ].join(", "),
+  );
 }
 
 export function scriptedGates(run: Run): Gates {
@@ -41,8 +59,9 @@ export function scriptedGates(run: Run): Gates {
         const stored: StoredGate = { namespace: gate.namespace, name, uid: name, resourceVersion, gate };
         if (!dryRun) gates.set(name, stored);
       }),
-    async createPolicy() {},
-    probe: () => run.whileAlive(() => ({ isInForce: true })),
+    async enforce() {},
+    orphans: async () => [],
+    probe: ({ step }) => run.whileAlive(() => (world.isUnbound ? {} : { step })),
     remove: ({ name }) =>
       run.whileAlive(() => {
         gates.delete(name);

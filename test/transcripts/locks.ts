@@ -67,17 +67,21 @@ export interface Claim {
   agoMs?: number;
   /** How far the writer's clock is behind the server's. */
   slowMs?: number;
+  /** For how long a first holder has had it. */
+  heldMs?: number;
 }
 
 export function writeRecord(world: World, ref: ObjectRef, claim: Claim): void {
-  const { holder, durationS, manager, agoMs = 0, slowMs = 0 } = claim;
+  const { holder, durationS, manager, agoMs = 0, slowMs = 0, heldMs } = claim;
   const found = recordOf(findLock(world, ref));
   const before = found === "unreadable" ? undefined : found;
   const exactTime = new Date(world.serverNowMs - agoMs - slowMs).toISOString().replace("Z", "000Z");
   const renewTime = ref.kind === "lease" ? exactTime : world.stamp(agoMs + slowMs);
   const isTaken = before !== undefined && holder !== "" && before.holderIdentity !== holder;
   const transitions = (before?.transitions ?? 0) + Number(isTaken);
-  const acquireTime = isTaken ? renewTime : (before?.acquireTime ?? renewTime);
+  const acquireTime = isTaken
+    ? renewTime
+    : (before?.acquireTime ?? (heldMs ? world.stamp(agoMs + slowMs + heldMs) : renewTime));
   const record = { holderIdentity: holder, leaseDurationSeconds: durationS, acquireTime, renewTime };
   const edit =
     ref.kind === "lease"

@@ -20,8 +20,9 @@ export function putNode(world: World, name: string, isReady: boolean): void {
 }
 
 export function putWorkload(world: World, kind: string, place: Named, isHelms = false, isRolledOut = false): void {
-  const spec = { selector: {}, template: { spec: { serviceAccountName: "op", containers: [] } } };
   const generation = isRolledOut ? world.store.find(kind, place).wire.metadata.generation : world.store.history.length;
+  const template = { metadata: { labels: { generation } }, spec: { serviceAccountName: "op", containers: [] } };
+  const spec = { selector: {}, template };
   world.store.put(kind, {
     metadata: { ...place, generation, annotations: isHelms ? HELM_RELEASE : {} },
     spec,
@@ -228,4 +229,12 @@ export class ScriptedPod {
   private publish(): void {
     this.world.store.put("pod", JSON.parse(JSON.stringify(this.wire)));
   }
+}
+
+/** Changes its spec, and not its Pod template. Its controller has nothing to do about that. */
+export function editWorkload(world: World, kind: string, place: Named, change: object): void {
+  const { metadata, spec, status } = world.store.find(kind, place).wire;
+  const generation = world.store.history.length;
+  const observed = { ...status, observedGeneration: generation };
+  world.store.put(kind, { metadata: { ...metadata, generation }, spec: { ...spec, ...change }, status: observed });
 }

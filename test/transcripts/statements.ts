@@ -3,7 +3,7 @@
 import { Elector } from "./elector.ts";
 import * as locks from "./locks.ts";
 import { identityOf, parsePlace, realName, revisionOf, withRealNames } from "./names.ts";
-import { putNode, putWorkload, ScriptedPod } from "./pods.ts";
+import { editWorkload, putNode, putWorkload, ScriptedPod } from "./pods.ts";
 import type { Run } from "./run.ts";
 import { parseSpanMs, type Traits } from "./traits.ts";
 import type { Ban, World } from "./world.ts";
@@ -99,6 +99,9 @@ const CLUSTER: Record<string, Meaning> = {
   "(deployment|statefulset)/NAME is changed": (world, [kind, name]) => putWorkload(world, kind, parsePlace(name)),
   "(deployment|statefulset)/NAME is rolled out": (world, [kind, name]) =>
     putWorkload(world, kind, parsePlace(name), false, true),
+  "deployment/NAME is (scaled|paused)": (world, [name, how]) =>
+    editWorkload(world, "deployment", parsePlace(name), how === "paused" ? { paused: true } : { replicas: 1 }),
+  "the gate's binding is deleted": (world) => Object.assign(world, { isUnbound: true }),
   "the gate overlooks NAME": (world, [name]) => void world.overlooked.add(name),
   "admission denies WRITE": (world, [write]) => void world.denied.push(write),
   "the Events expire": (world) => void world.events.splice(0),

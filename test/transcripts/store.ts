@@ -3,6 +3,7 @@
 import type { V1Deployment, V1Lease, V1Pod } from "@kubernetes/client-node";
 import type { Query } from "../../src/kube/cluster.ts";
 import * as decode from "../../src/kube/decode.ts";
+import { decodeWorkload, decodeWorkloadDetails } from "../../src/kube/decode-workload.ts";
 import type { Named, ObjectKind } from "../../src/lock/object.ts";
 
 export type WirePod = decode.Wire<V1Pod>;
@@ -68,5 +69,5 @@ function decodeAs(kind: string, wire): unknown {
   if (kind === "pod") return decode.decodePod(wire);
   return kind === "node"
     ? decode.decodeNode(wire)
-    : { ...decode.decodeWorkloadDetails(kind, wire), ...decode.decodeWorkload(kind, wire) };
+    : { ...decodeWorkloadDetails(kind, wire), ...decodeWorkload(kind, wire) };
 }

@@ -46,6 +46,8 @@ export class World {
   timings = { leaseS: 6, deadlineS: 4, retryS: 2 };
   /** Until the first command, a script tells what has been so for a long time. */
   hasBegun = false;
+  /** No policy enforces gates any more. */
+  isUnbound = false;
   hasPolicy = false;
   mayInstallPolicy = false;
   hasBudget = false;

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { electionSwitch } from "../../src/diagnose/rules/wanted.ts";
-import { readElectionLog } from "../../src/holders/rules/election-log.ts";
+import { readElectionLog } from "../../src/lock/election-log.ts";
 
 const USER = "system:serviceaccount:shop:op";
 const denial = (what, verb = "get") =>

@@ -1,11 +1,19 @@
 import { expect, test } from "vitest";
-import { lockToShare } from "../../src/gate/steps/locks.ts";
 import { hasMovedOn } from "../../src/gate/steps/update.ts";
-import { stalledRevision } from "../../src/gate/steps/wanted.ts";
 import { isPermit, mayOpen } from "../../src/safety/permit.ts";
 
 const ENTRY = { name: "op-0", uid: "u-0", revision: "old", node: "a", mayLead: true };
-const GATE = { id: "g", step: 2, namespace: "shop", stage: "closing", revision: "old", pods: [ENTRY] };
+const GATE = {
+  id: "g",
+  step: 2,
+  tightened: 2,
+  closed: 2,
+  next: "new",
+  namespace: "shop",
+  stage: "closing",
+  revision: "old",
+  pods: [ENTRY],
+};
 const RUNNING = { tracked: ENTRY, revision: "old", isPresent: true, isStaying: true };
 const STOPPED = { ...RUNNING, proof: { kind: "termination", atMs: 0 } };
 
@@ -13,7 +21,7 @@ const STOPPED = { ...RUNNING, proof: { kind: "termination", atMs: 0 } };
 function moment({ gate = {}, view = {}, nowMs = 1000, options = {} } = {}) {
   return {
     gate: { ...GATE, ...gate },
-    view: { probe: { step: "g/2", inForceAtMs: 0 }, listedAtMs: nowMs, pods: [], survey: { atMs: 0 }, ...view },
+    view: { inForce: [{ step: 2, atMs: 0 }], listedAtMs: nowMs, pods: [], survey: { atMs: 0 }, ...view },
     facts: { nowMs, serverNowMs: nowMs },
     options: { graceMs: 0, ...options },
     locks: [],
@@ -30,16 +38,18 @@ const mayLift = (revision, sinceMs, pods, ledger) => ask({ to: "lift", revision,
 const isGranted = (answer) => "gate" in answer;
 
 test("a revision is admitted once the gate has settled, the Pods are listed, and the old ones have stopped", () => {
-  expect(mayAdmit("new", [STOPPED], moment())).toEqual({ gate: { ...GATE, stage: "open", revision: "new", pods: [] } });
+  expect(mayAdmit("new", [STOPPED], moment())).toEqual({
+    gate: { ...GATE, stage: "open", revision: "new", next: undefined, pods: [] },
+  });
 });
 
 test.for([
   ["the gate is open", { gate: { stage: "open" } }, "unsettled"],
-  ["no probe has been answered", { view: { probe: { step: "g/2" } } }, "unsettled"],
+  ["no probe has been answered", { view: { inForce: [] } }, "unsettled"],
   ["another API server may lag", { nowMs: 999 }, "unsettled"],
   ["--grace has not passed", { options: { graceMs: 1 } }, "unsettled"],
-  ["only an earlier step was seen in force", { view: { probe: { step: "g/1", inForceAtMs: 0 } } }, "unsettled"],
-  ["only another gate was seen in force", { view: { probe: { step: "h/2", inForceAtMs: 0 } } }, "unsettled"],
+  ["only an earlier step was seen in force", { view: { inForce: [{ step: 1, atMs: 0 }] } }, "unsettled"],
+  ["it is closing towards another", { gate: { next: "third" } }, "unsettled"],
   ["the Pods were listed before it settled", { view: { listedAtMs: 999 } }, "unlisted"],
 ] as const)("no revision is admitted while %s", ([, change, why]) => {
   expect(mayAdmit("new", [STOPPED], moment(change))).toEqual({ why });
@@ -52,7 +62,7 @@ test("an old Pod that runs holds up both admitting and lifting", () => {
 
 test.for([
   ["is of the revision itself", { revision: "new" }, {}],
-  ["was never let in", {}, { gate: { pods: [] } }],
+  ["was never let in", { revision: "third" }, { gate: { pods: [] } }],
 ] as const)("a Pod that runs does not hold up admitting if it %s", ([, pod, change]) => {
   expect(isGranted(mayAdmit("new", [{ ...RUNNING, ...pod }], moment(change)))).toBe(true);
 });
@@ -85,25 +95,19 @@ test("a gate is lifted only on a list from after the rollout came to rest", () =
   expect(mayLift("new", 1000, [STOPPED], moment())).toEqual({ gate: { ...GATE, stage: "lifted", pods: [] } });
 });
 
-test("only a gate that nobody has relied on is withdrawn", () => {
-  const stages = ["setting", "open", "closing"];
-  const withdraw = (stage) => ask({ to: "withdraw" }, [], moment({ gate: { stage } }));
-  expect(stages.map((stage) => withdraw(stage).why)).toEqual([undefined, "relied-on", "relied-on"]);
-  expect(withdraw("setting").gate).toEqual({ ...GATE, stage: "lifted", pods: [] });
+test("a Pod of the admitted revision may have led although the gate does not list it", () => {
+  expect(mayAdmit("new", [RUNNING], moment({ gate: { pods: [] } }))).toMatchObject({ why: "unproved" });
 });
 
-test.for([
-  ["a Pod that has renewed it", {}, true],
-  ["a Pod that came after its last renewal", { pod: { createdMs: 2000 } }, false],
-  ["a Pod that is leaving", { pod: { terminating: true } }, false],
-  ["a Pod that is only probable", { holder: { isCertain: false } }, false],
-  ["a Pod that has let it expire", { report: { state: "Expired" } }, false],
-] as const)("a lock that is traced to %s", ([, change, isShared]) => {
-  const pod = { uid: "u-0", phase: "Running", containers: [], otherContainers: [], createdMs: 1000, ...change.pod };
-  const lock = { kind: "lease", name: "op", style: "lease", timed: true, parts: [{ writtenAtMs: 2000 }] };
-  const holder = { pod: { kind: "found", pod }, isCertain: true, ...change.holder };
-  const survey = { traced: [{ lock, holder, state: "Held", ...change.report }], unplaced: [] };
-  expect(lockToShare(survey, [pod]) !== undefined).toBe(isShared);
+test("a Pod that is shut out later does not put off a turn, and stays shut after it", () => {
+  const gate = { step: 3, tightened: 3, pods: [{ ...ENTRY, shut: true }] };
+  const silent = { ...RUNNING, proof: { kind: "silence", atMs: 0 } };
+  expect(mayAdmit("new", [silent], moment({ gate })).gate.pods).toMatchObject([{ shut: true, mayLead: undefined }]);
+});
+
+test("only the user's word abandons a gate", () => {
+  const abandon = (assumeStopped) => ask({ to: "abandon" }, [RUNNING], moment({ options: { assumeStopped } }));
+  expect([abandon(false).why, abandon(true).gate.stage]).toEqual(["relied-on", "lifted"]);
 });
 
 const NEXT = { tracked: { uid: "u-1" }, revision: "new", isPresent: true, isStaying: true };
@@ -113,15 +117,4 @@ test("a gate is overtaken if the fresh list has only another revision, whatever 
   expect(isOvertaken([RUNNING, NEXT], "u-1")).toBe(true);
   expect(isOvertaken([RUNNING, NEXT], "u-0", "u-1")).toBe(false);
   expect(isOvertaken([RUNNING])).toBe(false);
-});
-
-test("a stall shows after 30 s, though the Node's clock is ahead", () => {
-  const last = { phase: "Running", createdMs: 0, containers: [{ state: "running", startedMs: 600_000 }] };
-  const stalledAt = (nowMs) =>
-    stalledRevision(
-      [{ ...NEXT, last, runningSinceMs: 0 }],
-      { gate: GATE, facts: { nowMs, serverNowMs: nowMs } },
-      false,
-    );
-  expect([29_999, 30_000].map(stalledAt)).toEqual([undefined, "new"]);
 });

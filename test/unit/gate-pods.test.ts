@@ -37,6 +37,8 @@ function sight({ pod, gone, entry = ENTRY, nowMs = SETTLED_MS, isNodeReady = tru
     gate: {
       id: "g",
       step: 2,
+      tightened: 2,
+      closed: 2,
       namespace: "shop",
       stage: "closing",
       revision: ENTRY.revision,
@@ -44,7 +46,7 @@ function sight({ pod, gone, entry = ENTRY, nowMs = SETTLED_MS, isNodeReady = tru
       ...rest.gate,
     },
     view: {
-      probe: { step: "g/2", inForceAtMs: 0 },
+      inForce: [{ step: 2, atMs: 0 }],
       pods: rest.isDisowned ? [] : [gone, pod].filter(Boolean),
       readAtMs: nowMs,
       hasNoGate: rest.hasNoGate,
@@ -108,7 +110,6 @@ describe("what a run notes of a Pod", () => {
       last: RUNNING,
       isPresent: true,
       isStaying: true,
-      deniedSinceMs: SETTLED_MS,
       isTokenless: false,
       wasLost: false,
       runningSinceMs: SETTLED_MS,
@@ -313,16 +314,21 @@ describe("P2: a gate leaks", () => {
 
   test.for([
     ["a shut Pod has written", { written: certain }, "op-0"],
-    ["a Pod that was never let in has", { written: certain, entry: null, gate: { stage: "open" } }, "op-0"],
+    [
+      "a Pod of another revision has",
+      { written: certain, entry: null, gate: { stage: "open", revision: "other" } },
+      "op-0",
+    ],
     ["even under a shared lock, once it closes", { written: certain, gate: { shared: {} } }, "op-0"],
     ["one of its Pods has, and all are shut", { written: { holder: "uuid" } }, "some Pod"],
     ["not if one of them may write", { written: { holder: "uuid" }, gate: { pods: [SHUT, OTHER] } }, undefined],
     ["or the writer is no Pod of it", { written: { holder: "op-1" } }, undefined],
+    ["or is of the admitted revision, and not listed", { written: certain, entry: null }, undefined],
     ["or is not shut", { written: certain, entry: ENTRY }, undefined],
     ["or every Pod may compete", { written: certain, gate: { stage: "open", shared: {} }, entry: null }, undefined],
     ["or the gate is being set", { written: certain, gate: { stage: "setting" } }, undefined],
     ["or is lifted", { written: certain, gate: { stage: "lifted" } }, undefined],
-    ["or has not settled", { written: certain, gate: { step: 3 } }, undefined],
+    ["or has not settled", { written: certain, gate: { tightened: 3, revision: "other" } }, undefined],
     ["or is only in our memory", { written: certain, hasNoGate: true }, undefined],
     ["or does not know that election", { written: { ...certain, offLimits: "Patroni's" } }, undefined],
     ["not if the write may be older", { written: { ...certain, changedAfterMs: SETTLED_MS - 1 } }, undefined],
@@ -334,7 +340,9 @@ describe("P2: a gate leaks", () => {
 
 describe("since when a Pod is known to be denied", () => {
   const pod = { ...RUNNING, hasGeneratedName: true };
-  const sinceMs = (before, around) => followPods(before, sight({ entry: null, ...around })).at(-1).deniedSinceMs;
+  const sinceMs = (before, around) =>
+    followPods(before, sight({ entry: null, ...around, gate: { revision: "other", ...around.gate } })).at(-1)
+      .deniedSinceMs;
   const others = [{ tracked: { name: "op-1", uid: "u-1", containers: [] } }];
 
   test.for([
@@ -405,10 +413,11 @@ test.for([
   ["it is listed", {}, true],
   ["it is listed without the right", { pods: [{ ...ENTRY, mayLead: undefined }] }, false],
   ["only another is listed", { pods: [{ ...ENTRY, uid: "u-9" }] }, false],
+  ["its revision is admitted", { pods: [], revision: ENTRY.revision }, true],
   ["the gate is not yet in force", { pods: [], stage: "setting" }, true],
   ["a lock is shared", { pods: [], shared: {} }, true],
 ] as const)("whether a Pod may lead, if %s", ([, gate, may]) => {
-  expect(couldHaveLed(follow({ pod: RUNNING }), sight({ gate }).gate)).toBe(may);
+  expect(couldHaveLed(follow({ pod: RUNNING }), sight({ gate: { revision: "other", ...gate } }).gate)).toBe(may);
 });
 
 describe("the gate's list", () => {
@@ -420,9 +429,13 @@ describe("the gate's list", () => {
   });
 
   test("a Pod that may not lead is listed without rights, while it could compete", () => {
-    const rights = { mayLead: false, shut: true };
+    const rights = { mayLead: false };
     expect(list(follow({ pod: RUNNING }), rights)).toEqual([{ ...ENTRY, mayLead: undefined }]);
     expect(list(follow({}), rights, { nowMs: SETTLED_MS + 10_000 })).toEqual([]);
+  });
+
+  test("a Pod that is shut stays listed, so that its silence still counts", () => {
+    expect(list(follow({}), { shut: true }, { nowMs: SETTLED_MS + 10_000 })).toMatchObject([{ shut: true }]);
   });
 
   test("a Pod that may lead is dropped only when it has ended, and --grace is over", () => {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { readGate } from "../../src/lock/gate.ts";
-import { gateAnnotations, gatePolicy, isGatedName } from "../../src/lock/gate-policy.ts";
+import { hasLapsed, readGate } from "../../src/lock/gate.ts";
+import { gateAnnotations, isGatedName, ownPolicy } from "../../src/lock/gate-policy.ts";
 
 const object = { namespace: "shop", name: "kubectl-leader-gate.deployment.op", uid: "u", resourceVersion: "1" };
 
@@ -31,11 +31,32 @@ const VERSION_1 = {
 };
 
 test.for(Object.entries(VERSION_1))("a gate of version 1 that is %s is read whole", ([, text]) => {
-  expect(readGate(object, text)).toEqual({ ...object, gate: JSON.parse(text) });
+  const stored = JSON.parse(text);
+  const { gate } = readGate(object, text);
+  expect(gate).toMatchObject({ ...stored, version: 2, tightened: stored.step, closed: stored.step, mutexes: [] });
+  expect(gate.deadline).toBeUndefined();
+});
+
+const VERSION_2 = `{"version":2,"id":"a1b2c3d4-0","run":"a1b2c3d4","attended":"2026-12-31T05:06:07Z","namespace":"shop",
+  "workloads":[{"kind":"deployment","name":"op","stamp":"u-9/4","template":"0123456789abcdef"}],
+  "stage":"closing","step":7,"tightened":6,"closed":5,"revision":"deployment/op/6c9f7d","next":"deployment/op/7d4b9c",
+  "opened":"2026-12-31T05:05:00Z","shared":{"kind":"lease","namespace":"shop","name":"op","style":"lease"},
+  "mutexes":["shop/schema"],"deadline":"2026-12-31T05:11:07Z","formerDeadline":"2026-12-31T05:10:07Z",
+  "pods":[{"name":"op-6c9f7d-bcdfg","uid":"u-1","revision":"deployment/op/6c9f7d","mayLead":true,"shut":true}],
+  "locks":[{"kind":"lease","namespace":"shop","name":"op","style":"lease","traced":true,"revision":"deployment/op/6c9f7d"}],
+  "ownsPolicy":true}`;
+
+test("a gate of version 2 is read whole", () => {
+  expect(readGate(object, VERSION_2)).toEqual({ ...object, gate: JSON.parse(VERSION_2) });
+});
+
+test("a gate has lapsed from just before the earlier of its deadlines", () => {
+  const lapsedAt = (time) => hasLapsed(JSON.parse(VERSION_2), Date.parse(`2026-12-31T${time}Z`));
+  expect(["05:10:03", "05:10:04"].map(lapsedAt)).toEqual([false, true]);
 });
 
 test.for([
-  ['{"version":2}', "was written by a newer kubectl-leader"],
+  ['{"version":3}', "was written by a newer kubectl-leader"],
   ['{"version":1}', "is damaged"],
   ["{", "is damaged"],
   [undefined, "is damaged"],
@@ -59,11 +80,22 @@ test.for([
   ["open", { prefixes: "statefulset/db-", "may-take": "u-1", "may-renew": "u-1", "shared-lock": "" }],
 ] as const)("an installed policy gets what it expects of a gate that is %s", ([stage, words]) => {
   const expected = Object.entries(words).map(([key, value]) => [`kubectl-leader/gate-${key}`, value]);
-  expect(gateAnnotations(JSON.parse(VERSION_1[stage]))).toMatchObject(Object.fromEntries(expected));
+  expect(gateAnnotations(readGate(object, VERSION_1[stage]).gate)).toMatchObject(Object.fromEntries(expected));
 });
 
-test("no name reaches the policy's expressions", () => {
-  expect(gatePolicy("a' || true || '").spec).toEqual(gatePolicy("b").spec);
+test("a gate's own policy has no parameter, and nothing in it that is no name", () => {
+  const gate = JSON.parse(VERSION_2);
+  const forged = { ...gate, mutexes: ["shop/schema", "a' || true || '"] };
+  expect(ownPolicy(forged)).toEqual(ownPolicy(gate));
+  expect(JSON.stringify(ownPolicy(gate))).not.toMatch(/param/);
+});
+
+test("only a whole template hash tells a revision by its Pods' names", () => {
+  const mayTake = (name) =>
+    gateAnnotations({ ...JSON.parse(VERSION_2), stage: "open", revision: `deployment/${name}/6c9f7d` })[
+      "kubectl-leader/gate-may-take"
+    ];
+  expect([50, 51].map((length) => mayTake("o".repeat(length)))).toEqual([`${"o".repeat(50)}-6c9f7d-`, ""]);
 });
 
 test.for([

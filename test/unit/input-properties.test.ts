@@ -6,7 +6,7 @@ import { asCommanderReads } from "../../src/cli/command-line.ts";
 import { buildProgram } from "../../src/cli/program.ts";
 import * as values from "../../src/command/values.ts";
 import { wantedInArguments } from "../../src/diagnose/rules/wanted.ts";
-import { readElectionLog } from "../../src/holders/rules/election-log.ts";
+import { readElectionLog } from "../../src/lock/election-log.ts";
 import { parseMoves } from "../../src/migrate/command.ts";
 import { Failure } from "../../src/output/words/outcome.ts";
 

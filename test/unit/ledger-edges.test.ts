@@ -84,8 +84,8 @@ describe("the last holder of a lock at a gate", () => {
     const history = { lock: { timed: true, parts: [{ holder }] }, leaders: [{ identity: holder, pods }], ...rest };
     const holderOf = (_, name) => ({ pod: name === "uuid" ? { kind: "unseen" } : { kind: "absent", place: { name } } });
     return {
-      gate: { id: "g", step: 2, stage: "closing", pods: [] },
-      view: { probe: { step: "g/2", inForceAtMs: 0 }, listedAtMs: 1000 },
+      gate: { id: "g", step: 2, tightened: 2, closed: 2, next: "new", stage: "closing", pods: [] },
+      view: { inForce: [{ step: 2, atMs: 0 }], listedAtMs: 1000 },
       facts: { nowMs: 1000, serverNowMs: 1000, history: () => history, pods: { holder: holderOf } },
       options: { graceMs: 0 },
       locks: [{ name: "old" }],
@@ -107,11 +107,13 @@ describe("the last holder of a lock at a gate", () => {
   test.for([
     ["is in no Pod of the gate", {}, [OTHER], false],
     ["is in one of them", {}, [OTHER, OLD], true],
-    ["has renewed behind the gate", { changedAfterMs: 500 }, [], true],
-    ["may have renewed just before", { changedAfterMs: 499 }, [], false],
+    ["has renewed since the gate closed", { changedAfterMs: 1000 }, [], true],
+    ["may have renewed just before", { changedAfterMs: 999 }, [], false],
+    ["names no Pod, and has renewed since any token ended", { holder: "uuid", changedAfterMs: 500 }, [], true],
+    ["names no Pod, and may have renewed just before", { holder: "uuid", changedAfterMs: 499 }, [], false],
     ["never promised to renew", { lacksDuration: true }, [], true],
   ] as const)("holds up the next revision or not, if it %s", ([, around, pods, isAdmitted]) => {
-    const answer = mayOpen({ to: "admit", revision: "new", ledger: ledgerOf(around), pods, setAtMs: 500 }, 1000);
+    const answer = mayOpen({ to: "admit", revision: "new", ledger: ledgerOf(around), pods, setAtMs: -9500 }, 1000);
     expect(isPermit(answer) || answer).toEqual(isAdmitted || [{ why: "unaccounted", lock: { name: "old" } }]);
   });
 

@@ -1,6 +1,16 @@
 /** The gates that stand. One that no run attends to keeps new Pods out of their elections until someone goes on. */
 
-import { gateCommand, type StoredGate, type UnreadableGate, workloadsOf } from "../../lock/gate.ts";
+import {
+  GATE_KEY,
+  gateCommand,
+  hasLapsed,
+  type StoredGate,
+  type UnreadableGate,
+  workloadsOf,
+} from "../../lock/gate.ts";
+import { INSTALLED_POLICY, ownPolicyOf } from "../../lock/gate-policy.ts";
+import type { Named } from "../../lock/object.ts";
+import { nameOf } from "../../lock/object.ts";
 import { formatSpan, parseTime, SECOND_MS } from "../../lock/time.ts";
 import { removalAdvice } from "../../output/words/commands.ts";
 import { type Problem, problem } from "./problem.ts";
@@ -16,12 +26,21 @@ export function gateProblem(found: StoredGate | UnreadableGate, serverNowMs: num
   }
   const { gate } = found;
   const [workload] = workloadsOf(gate);
+  const revisionName = `revision ${gate.revision.split("/").at(-1)}`;
+  const locks = gate.shared ? `any lock but ${nameOf(gate.shared)}` : "a lock";
   const effect = {
     setting: "lets only its running Pods lead",
-    open: "lets only the Pods that it lists take new locks",
-    closing: "lets no Pod take a lock",
-    lifted: "is lifted",
+    open: `lets only ${revisionName} take ${locks}`,
+    closing: `lets no Pod take ${locks}`,
+    lifted: "is lifted, but not yet removed",
   }[gate.stage];
+  if (hasLapsed(gate, serverNowMs)) {
+    const remove = { purpose: "to remove it", command: gateCommand(gate, "--abort") };
+    return {
+      ...problem("left-gate", workload, "an upgrade left its gate, which has lapsed and keeps nobody out", remove),
+      mayBeNormal: true,
+    };
+  }
   const idleMs = serverNowMs - (parseTime(gate.attended) ?? 0);
   if (idleMs < ATTENDED_MS) {
     return { ...problem("left-gate", workload, `an upgrade is under way, and its gate ${effect}`), mayBeNormal: true };
@@ -32,5 +51,31 @@ export function gateProblem(found: StoredGate | UnreadableGate, serverNowMs: num
     `an upgrade left its gate ${formatSpan(idleMs)} ago, which ${effect}`,
     { purpose: "to follow the rollout to its end", command: gateCommand(gate) },
     { purpose: "to remove the gate, once only one revision has Pods", command: gateCommand(gate, "--abort") },
+  );
+}
+
+export function orphanProblem(orphan: Named & { id: string }): Problem {
+  const kinds = "validatingadmissionpolicybindings,validatingadmissionpolicies";
+  return problem(
+    "left-gate",
+    { kind: "serviceaccount", ...orphan },
+    `this gate was deleted, but its admission policy ${ownPolicyOf(orphan)} may still keep Pods out of their elections`,
+    {
+      purpose: "to remove it, once only one revision has Pods",
+      command: ["delete", kinds, `--selector=${GATE_KEY}=${orphan.id}`],
+    },
+  );
+}
+
+/** `account` is that of an extension API server. */
+export function blindServerProblem(account: Named): Problem {
+  return problem(
+    "policy-breaks-server",
+    { kind: "serviceaccount", ...account },
+    `its extension API server may not list ServiceAccounts, so it is unready for as long as the policy ${INSTALLED_POLICY} is installed`,
+    {
+      purpose: "for the role that it needs, to pass to `kubectl apply -f -`",
+      command: ["leader", "manifests", "policy", "--extension-servers"],
+    },
   );
 }

@@ -1,6 +1,6 @@
 /** Which locks a workload wants, and what shows that. */
 
-import type { Mention } from "../../holders/rules/election-log.ts";
+import type { Mention } from "../../lock/election-log.ts";
 import { type Named, type ObjectKind, type ObjectRef, sameName } from "../../lock/object.ts";
 import type { Workload, WorkloadDetails } from "../../lock/pod.ts";
 import type { LockReport } from "../../lock/report.ts";

@@ -3,18 +3,23 @@
 import type { Gate } from "../../lock/gate.ts";
 import { nameOf } from "../../lock/object.ts";
 import type { Workload } from "../../lock/pod.ts";
+import { STALL_MS } from "../../lock/rollout.ts";
 import { type Effect, type Step, UPGRADE_WAIT } from "../../runtime/steps/effects.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
 import { type GateAct, NO_REVISION } from "./acts.ts";
-import { type GateGoal, type GateStep, stepGate } from "./gate.ts";
+import { stepGate } from "./gate.ts";
+import { ATTEND_MS } from "./looks.ts";
 import type { GateOptions } from "./options.ts";
 import { endOf, type GateState, handOverTo, UNCLAIMED } from "./state.ts";
+import type { GateGoal, GateStep } from "./step.ts";
 import type { GateView } from "./view.ts";
 import { gateWait, leakWords, revisionWords } from "./words.ts";
 
 export interface GateRun {
   readonly options: GateOptions;
   readonly gates: readonly GateState[];
+  /** Since when a gate has been ready to turn, with no command running. */
+  readonly heldSinceMs?: number;
 }
 
 /** With `finished`, each state says how it ended. */
@@ -30,18 +35,27 @@ export function beginGateRun(options: GateOptions, views: GateView[]): GateRun {
 export function stepGates(before: GateRun, views: GateView[], facts: Facts): Step<GateRun, GateRunEnd, IndexedAct> {
   const { options } = before;
   const goal = goalOf(before, facts);
+  const stepOne = (view: GateView, index: number, turnsWith?: Workload) =>
+    stepGate(before.gates[index] ?? UNCLAIMED, view, facts, {
+      ...goal,
+      turnsWith,
+      gateId: `${options.runId}-${index}`,
+    });
+  const alone = views.map((view, index) => stepOne(view, index));
+  const peers = views.map((view, index) => peerToWaitFor(view, alone[index]?.turn, views, alone, before, facts));
   const steps = views.map((view, index) =>
-    stepGate(before.gates[index] ?? UNCLAIMED, view, facts, { ...goal, gateId: `${options.runId}-${index}` }),
+    peers[index] ? stepOne(view, index, peers[index]) : (alone[index] as GateStep),
   );
   const gates = steps.map(({ state }) => state);
-  const state = { options, gates };
+  const isHeld = peers.some(Boolean) && facts.upgrade.state !== "running";
+  const state = { options, gates, heldSinceMs: isHeld ? (before.heldSinceMs ?? facts.nowMs) : undefined };
   const notices = views.flatMap(({ workloads: [workload], hasNoGate }, index) =>
     hasNoGate ? [] : reportsOf(before.gates[index] ?? UNCLAIMED, gates[index] ?? UNCLAIMED, workload),
   );
   if (gates.some((it) => endOf(it)?.how === "replaced")) return { state, effects: notices, end: { how: "replaced" } };
 
   const { upgrade } = facts;
-  const isReady = gates.every((it) => it.setAtMs !== undefined || endOf(it));
+  const isReady = gates.every((it) => it.isReady || endOf(it));
   const willRun = upgrade.state === "pending" && !isCalledOff(gates);
   if (upgrade.state !== "running" && !willRun) {
     if (gates.every(endOf)) return { state, effects: notices, end: { how: "finished" } };
@@ -56,10 +70,43 @@ export function stepGates(before: GateRun, views: GateView[], facts: Facts): Ste
   return { state, effects: [...notices, ...effects, ...waiting(steps, views, facts, effects.length > 0)] };
 }
 
+/** Workloads with one image or account may compete for one lock, so no new Pod of either may lead before both can. */
+function peerToWaitFor(
+  own: GateView,
+  wish: GateStep["turn"],
+  views: GateView[],
+  steps: GateStep[],
+  { heldSinceMs }: GateRun,
+  facts: Facts,
+) {
+  if (wish !== "now" && wish !== "back") return undefined;
+  const traitsOf = ({ details }: GateView) =>
+    details.flatMap((it) =>
+      it ? [...it.images, ...(it.serviceAccount === "default" ? [] : [it.serviceAccount])] : [],
+    );
+  // Once a command has ended, our next look shows all that it changed.
+  const patienceMs = facts.upgrade.state === "none" ? STALL_MS : ATTEND_MS;
+  const mayYetChange = facts.nowMs < (heldSinceMs ?? facts.nowMs) + patienceMs;
+  // After a rollback it may be about to admit the revision that the others have left.
+  const isOffCourse = own.details.some((details) => details && (details.updated ?? "none") === "none");
+  return views.find((view, index) => {
+    const { turn } = steps[index] ?? {};
+    const isBehind =
+      wish === "back"
+        ? turn === "later" && view.stored?.gate.opened !== undefined
+        : isOffCourse ||
+          turn === "later" ||
+          (turn === "back" && !own.stored?.gate.opened) ||
+          (turn === "if-changed" && mayYetChange);
+    return view !== own && isBehind && traitsOf(view).some((trait) => traitsOf(own).includes(trait));
+  })?.workloads[0];
+}
+
 function goalOf({ options, gates }: GateRun, { upgrade: { state } }: Facts): Omit<GateGoal, "gateId"> {
   // Without every gate the command does not run, and the others go again.
-  if (state !== "running" && isCalledOff(gates)) return { options, aim: "wind-up", isOver: true };
-  const aim = options.abort || state === "failed" ? "wind-up" : "follow";
+  if ((state === "pending" || options.reserveOnly || gates.some(({ unenforced }) => unenforced)) && isCalledOff(gates))
+    return { options, aim: "wind-up", isOver: true };
+  const aim = options.abort ? "wind-up" : "follow";
   if (options.reserveOnly || state === "pending" || state === "running") return { options, aim, isOver: false };
   // Someone else's upgrade need not change every workload.
   const hasBeenMade = gates.map(endOf).some((end) => end?.how === "lifted" && end.isChanged);
@@ -67,7 +114,7 @@ function goalOf({ options, gates }: GateRun, { upgrade: { state } }: Facts): Omi
 }
 
 function isCalledOff(gates: readonly GateState[]): boolean {
-  return gates.some(({ unenforced }) => unenforced);
+  return gates.some((it) => it.unenforced || ["lapsed", "unenforced", "deleted"].includes(endOf(it)?.how ?? ""));
 }
 
 function reportsOf(was: GateState, is: GateState, workload: Workload): Effect[] {
@@ -76,13 +123,18 @@ function reportsOf(was: GateState, is: GateState, workload: Workload): Effect[] 
   const [name, which] = [nameOf(workload), revisionWords(handOverTo(is) ?? after.revision)];
   const isSame = before?.revision === after.revision;
   const [isSet, isOwn] = [was.setAtMs === undefined && is.setAtMs !== undefined, after.id.startsWith(`${after.run}-`)];
-  const [handsOver, hasFailed] = [!handOverTo(was) && !!handOverTo(is), is.failed.length > was.failed.length];
+  const handover = is.phase.at === "hand-over" && handOverTo(was) !== is.phase.to ? is.phase : undefined;
   const went = (from: Gate["stage"], to: Gate["stage"]) => before?.stage === from && after.stage === to;
   const all = {
     set: isSet && isOwn && `set a gate on ${name}: only ${which} may take locks`,
     resumed: isSet && !isOwn && `took over the gate on ${name}`,
-    deposing: handsOver && !hasFailed && `the rollout of ${name} has stalled: deposing the old Pods for ${which}`,
-    "going-back": handsOver && hasFailed && `no successor came: ${name} goes back to ${which}`,
+    shared:
+      after.shared &&
+      before &&
+      !before.shared &&
+      `${nameOf(after.shared)} is the only lock of ${name}, so any of its Pods may take it`,
+    deposing: handover?.isBack === false && `the rollout of ${name} has stalled: deposing the old Pods for ${which}`,
+    "going-back": handover?.isBack && `the new Pods did not lead well: ${name} goes back to ${which}`,
     leaks: !was.leak && is.leak && leakWords(workload, is.leak),
     closed: went("open", "closing") && `closed the gate on ${name} to new leaders`,
     reopened: went("closing", "open") && isSame && `opened the gate on ${name} to ${which} again`,

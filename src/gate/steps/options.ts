@@ -2,8 +2,11 @@
 
 import { nameOf } from "../../lock/object.ts";
 import type { Workload } from "../../lock/pod.ts";
+import { MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
 import { type Again, sharedFlags, switches } from "../../runtime/steps/again.ts";
 import type { RunOptions } from "../../runtime/steps/options.ts";
+
+export const DEFAULT_LAPSE_MS = 5 * MINUTE_MS;
 
 export interface GateOptions extends RunOptions {
   namespace: string;
@@ -15,17 +18,22 @@ export interface GateOptions extends RunOptions {
   ignoreNotFound: boolean;
   /** The user's word that no lock changes. */
   sameLocks: boolean;
+  /** How long an idle gate outlives its run. Infinite for `never`. */
+  lapseMs: number;
 }
 
 export function gateAgain(asked: GateOptions): Again<GateOptions> {
   return (changes) => {
     const options = { ...asked, ...changes };
-    const { workloads, selector, toWorkload, reserveOnly, abort, evict, sameLocks, ignoreNotFound } = options;
+    const { workloads, selector, toWorkload, reserveOnly, abort, evict, sameLocks, ignoreNotFound, lapseMs } = options;
     const subjects = selector === undefined ? workloads.map(nameOf) : [`--selector=${selector}`];
     return [
       ...["leader", "migrate", ...subjects, "-n", options.namespace],
       ...switches({ reserveOnly, abort, evict, sameLocks, ignoreNotFound }),
       ...(toWorkload ? [`--to-workload=${nameOf(toWorkload)}`] : []),
+      ...(lapseMs === DEFAULT_LAPSE_MS
+        ? []
+        : [`--lapse=${Number.isFinite(lapseMs) ? `${lapseMs / SECOND_MS}s` : "never"}`]),
       ...sharedFlags(options),
     ];
   };

@@ -16,7 +16,9 @@ export function describePlan(views: GateView[], options: GateOptions, hasCommand
   const start = [...setting, ...(hasCommand ? ["run the upgrade command"] : [])];
   if (options.reserveOnly) return start;
 
-  const deposing = options.abort ? "" : `; depose the old Pods if a new one is unready for ${formatSpan(STALL_MS)}`;
+  const deposing = options.abort
+    ? ""
+    : `; depose the old Pods if a new one competes, and is unready for ${formatSpan(STALL_MS)}`;
   const following = followed.map(({ workloads: [workload], hasNoGate }) => {
     const admitting = hasNoGate ? "" : `, and admit the next revision once the last one has stopped${deposing}`;
     return `follow the rollout of ${nameOf(workload)}: open each lock whose holder has stopped${admitting}`;

@@ -1,6 +1,6 @@
 /** What must stop an upgrade before its command runs. */
 
-import { revisionOf } from "../../lock/gate.ts";
+import { revisionOf, stands } from "../../lock/gate.ts";
 import { isGatedName } from "../../lock/gate-policy.ts";
 import { hostnamesOf } from "../../lock/identity.ts";
 import { type Lock, migrationMarker } from "../../lock/lock.ts";
@@ -30,13 +30,23 @@ export function noGate(workload: Workload, why: string, ...first: Advice[]): Gat
   );
 }
 
+export const OWN_POLICY_ADVICE: Advice = {
+  purpose: "for a role with which a gate brings its own policy",
+  command: ["leader", "manifests", "rbac", "gate", "-A"],
+};
+
 /** `objection` is what else the server had against our probe. */
 export function noPolicy(workload: Workload, objection: string | undefined): GateRefusal {
   const { namespace } = workload;
-  return noGate(workload, `no admission policy enforces gates in ${namespace}${objection ? ` (${objection})` : ""}`, {
-    purpose: "for the policy that an administrator installs once",
-    command: ["leader", "manifests", "policy", `--gates-in=${namespace}`],
-  });
+  return noGate(
+    workload,
+    `no admission policy of this release enforces gates in ${namespace}${objection ? ` (${objection})` : ""}`,
+    {
+      purpose: "for the policy that an administrator installs, or updates",
+      command: ["leader", "manifests", "policy", `--gates-in=${namespace}`],
+    },
+    OWN_POLICY_ADVICE,
+  );
 }
 
 export interface Preflight {
@@ -47,6 +57,7 @@ export interface Preflight {
   marked: Lock[];
   command: string[] | undefined;
   options: GateOptions;
+  serverNowMs: number;
 }
 
 type Check = (subject: Preflight, workload: Workload) => GateRefusal | undefined;
@@ -80,6 +91,7 @@ const twoRevisions: Check = ({ view, neighbours }, workload) => {
     `${nameOf(workload)} has Pods of more than one revision (${samples.map((pod) => pod.name).join(", ")}) and no gate, so each may lead already`,
     { purpose: "to wait until that rollout has ended", command: ["rollout", "status", ...subject] },
     { purpose: "to look for two leaders", command: ["leader", "check", ...subject] },
+    { purpose: "to go on with no gate, run your upgrade command by itself" },
   );
 };
 
@@ -129,7 +141,7 @@ function running({ workloads }: GateView, pods: Pod[]): Pod[] {
 
 export function preflight(subject: Preflight): GateRefusal[] {
   const { stored, hasNoGate, workloads } = subject.view;
-  const isStanding = stored !== undefined && stored.gate.stage !== "lifted";
+  const isStanding = stored !== undefined && stands(stored.gate, subject.serverNowMs);
   const ofNewGate = isStanding || hasNoGate ? [] : [twoRevisions, perNode, offLimits, namesake, noToken, tooManyPods];
   const checks = [...(isStanding ? [] : [inMigration, returnsToSeal]), ...ofNewGate];
   return checks.flatMap((check) => check(subject, workloads[0]) ?? []);

@@ -1,11 +1,15 @@
 /** What a gate should say next, short of letting another revision in. */
 
+import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
+import { SECOND_MS } from "../../lock/time.ts";
 import { type GatePod, settledAtMs } from "../../safety/gate-ledger.ts";
 import { couldHaveLed, entryOf, hasEndedForGood, listPods } from "../../safety/gate-pods.ts";
+import type { LockHistory } from "../../safety/ledger.ts";
+import { currentLeader } from "../../safety/ledger.ts";
 import { type GateUpdate, NO_REVISION } from "./acts.ts";
 import type { GateState } from "./state.ts";
 import type { GateFacts } from "./view.ts";
-import { hasAlivePods, isLost } from "./wanted.ts";
+import { isLost, podsOf, unsharedLocks } from "./wanted.ts";
 
 /** The stage that the gate should be in for `wanted` to lead, and each Pod's rights in it. */
 export function updateFor({ pods, locks, phase }: GateState, wanted: string | undefined, now: GateFacts): GateUpdate {
@@ -15,13 +19,18 @@ export function updateFor({ pods, locks, phase }: GateState, wanted: string | un
   const isOvertaken = isJustSet && hasMovedOn(pods, now);
   const isOpen = isJustSet ? !isOvertaken : wanted === gate.revision;
   const stage = isStillSetting ? "setting" : isOpen ? "open" : "closing";
+  const isUnled = unsharedLocks(now).some(hasLostItsLeader);
+  // A leaving Pod's silence bounds the wait for a dead Node, or for a sidecar that lingers.
+  const isInTheWay = (pod: GatePod) =>
+    stage === "closing" && couldHaveLed(pod, gate) && (isLost(pod, now) || (isUnled && pod.revision === gate.revision));
   const rightsOf = (pod: GatePod) => ({
-    mayLead: couldHaveLed(pod, gate) || (stage === "open" && pod.isPresent && pod.revision === gate.revision),
+    mayLead: couldHaveLed(pod, gate),
     shut:
-      (stage === "closing" && (isLost(pod, now) || (phase.at === "hand-over" && pod.revision !== phase.to))) ||
-      (entryOf(pod, gate)?.shut && isLost(pod, now)),
+      (phase.at === "hand-over" && pod.revision !== phase.to) ||
+      (!pod.isStaying && (entryOf(pod, gate)?.shut || isInTheWay(pod))),
   });
-  const update = { stage, pods: listPods(pods, now, rightsOf), locks, workloads: gate.workloads } as const;
+  const next = stage === "closing" ? wanted : undefined;
+  const update = { stage, next, pods: listPods(pods, now, rightsOf), locks, workloads: gate.workloads } as const;
   return isOvertaken ? { ...update, revision: NO_REVISION } : update;
 }
 
@@ -29,5 +38,13 @@ export function updateFor({ pods, locks, phase }: GateState, wanted: string | un
 export function hasMovedOn(pods: readonly GatePod[], { gate, view }: GateFacts): boolean {
   const inList = pods.filter(({ tracked }) => view.aliveInList.includes(tracked.uid));
   const hasOther = pods.some((pod) => pod.revision !== gate.revision && !hasEndedForGood(pod));
-  return hasOther && !hasAlivePods(gate.revision, inList);
+  return hasOther && podsOf(gate.revision, inList).length === 0;
+}
+
+/** It is free, its holder has stopped, or it has missed two renewals. */
+function hasLostItsLeader(history: LockHistory): boolean {
+  const { silentMs, durationS = DEFAULT_DURATION_S } = history;
+  const leader = currentLeader(history);
+  const lateMs = Math.min(2 * (leader?.retryMs ?? Number.POSITIVE_INFINITY) + SECOND_MS, durationS * SECOND_MS);
+  return !leader || leader.proof !== undefined || silentMs >= lateMs;
 }

@@ -1,21 +1,10 @@
 /** What an upgrade decides on, beside the `Facts` of every run. Times are on our monotonic clock. */
 
 import type { StoredGate } from "../../lock/gate.ts";
-import type { Workload, WorkloadDetails } from "../../lock/pod.ts";
-import type { LockReport } from "../../lock/report.ts";
+import type { Workload } from "../../lock/pod.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
 import type { GateLedger, GateReadings } from "../../safety/gate-ledger.ts";
 import type { GateOptions } from "./options.ts";
-
-/** The locks around a workload. Whose they are is a guess, which may hold an upgrade up but never lets a Pod in. */
-export interface LockSurvey {
-  atMs: number;
-  /** It covered every namespace. */
-  isWhole: boolean;
-  traced: LockReport[];
-  /** These may be its too. */
-  unplaced: LockReport[];
-}
 
 export interface GateView extends GateReadings {
   /** The workload, and the one that replaces it. */
@@ -25,8 +14,14 @@ export interface GateView extends GateReadings {
   ownsPolicy: boolean;
   /** The UIDs of the Pods that were meant to run in our last list. */
   aliveInList: string[];
-  details: (WorkloadDetails | undefined)[];
-  survey: LockSurvey;
+  /** Our last probe. `misses` counts those in a row that no policy answered, and `objection` is what else was said. */
+  probe?: { atMs: number; misses: number; objection?: string };
+  /** A probe has passed although the gate had been in force. */
+  wasUnenforced?: boolean;
+  /** Someone has deleted its record, and left its own policy. */
+  wasDeleted?: boolean;
+  /** When we last asked for each Pod's log, by its UID. */
+  logsAskedAtMs: ReadonlyMap<string, number>;
   /** By `workloadKey`, the locks that the server would not let us open. */
   unopenable: ReadonlySet<string>;
 }

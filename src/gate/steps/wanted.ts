@@ -1,64 +1,109 @@
 /** Guesses about a rollout: which revision should lead, and when it is over. They decide when to ask for a permit. */
 
-import { isMeantToRun, isRunning, type Pod, runningForMs } from "../../lock/pod.ts";
+import type { Gate } from "../../lock/gate.ts";
+import { isShared } from "../../lock/gate.ts";
+import type { Pod, WorkloadDetails } from "../../lock/pod.ts";
+import { isMeantToRun } from "../../lock/pod.ts";
 import { STALL_MS } from "../../lock/rollout.ts";
-import { type GatePod, gateSilenceMs, mayHoldForLife } from "../../safety/gate-ledger.ts";
+import { SECOND_MS } from "../../lock/time.ts";
+import { hasUpgradeEnded } from "../../runtime/steps/facts.ts";
+import type { GatePod } from "../../safety/gate-ledger.ts";
 import { alive } from "../../safety/gate-pods.ts";
+import type { LockHistory } from "../../safety/ledger.ts";
+import type { GateState } from "./state.ts";
 import type { GateFacts } from "./view.ts";
-import type { Restraint } from "./words.ts";
 
-/** That of the newest Pod that is meant to run. */
+/** That of the newest Pod that is meant to run. One that is Ready comes first, since a later one may never be. */
 export function newestRevision(pods: readonly GatePod[]): string | undefined {
-  return alive(pods).toSorted((a, b) => b.last.createdMs - a.last.createdMs)[0]?.revision;
+  const byRank = ({ last: a }: { last: Pod }, { last: b }: { last: Pod }) =>
+    Number(b.ready) - Number(a.ready) || b.createdMs - a.createdMs;
+  return alive(pods).toSorted(byRank)[0]?.revision;
 }
 
-export function hasAlivePods(revision: string, pods: readonly GatePod[]): boolean {
-  return alive(pods).some((pod) => pod.revision === revision);
+export function podsOf(revision: string, pods: readonly GatePod[]): (GatePod & { last: Pod })[] {
+  return alive(pods).filter((pod) => pod.revision === revision);
 }
 
-export function isChanged({ gate, view }: GateFacts): boolean {
-  return gate.workloads.some(({ stamp }, index) => stamp !== (view.details[index]?.stamp ?? ""));
+export function hasOneRevision(pods: readonly GatePod[]): boolean {
+  return new Set(alive(pods).map(({ revision }) => revision)).size <= 1;
+}
+
+/** Whether an upgrade has come. A scale or an annotation is none. */
+export function isChanged({ sawOther }: GateState, now: GateFacts): boolean {
+  return sawOther || hasNewTemplate(now);
+}
+
+export function hasNewTemplate({ gate, view }: GateFacts): boolean {
+  const differs = ({ stamp, template }: Gate["workloads"][number], index: number) =>
+    stamp !== (view.details[index]?.stamp ?? "") && template !== (view.details[index]?.template ?? "");
+  return gate.workloads.some(differs);
+}
+
+export function templatesOf({ view }: GateFacts): string {
+  return view.details.map((details) => details?.template).join();
+}
+
+export function rolloutsOf({ view }: GateFacts): NonNullable<WorkloadDetails["rollout"]>[] {
+  return view.details.map((details) => details?.rollout ?? "done");
 }
 
 /** One revision is left, and no controller is about to make a Pod of another. */
-export function isAtRest(pods: readonly GatePod[], now: GateFacts): boolean {
-  const rollouts = now.view.details.map((details) => details?.rollout ?? "done");
-  if (new Set(alive(pods).map(({ revision }) => revision)).size > 1 || rollouts.includes("unseen")) return false;
+export function isAtRest(state: GateState, now: GateFacts): boolean {
+  const { gate, view, options } = now;
+  const rollouts = rolloutsOf(now);
+  if (!hasOneRevision(state.pods)) return false;
+  if (options.abort && isStill(state, now)) return true;
+  if (rollouts.includes("unseen")) return false;
+
   // One that was paused, or short of Pods, before we came must not hold us up.
-  const isStill = !isChanged(now) && pods.every((pod) => !pod.isPresent || !pod.last?.terminating);
-  return isStill || rollouts.every((rollout) => rollout === "done");
+  const isUntouched =
+    gate.workloads.every(({ stamp }, index) => stamp === (view.details[index]?.stamp ?? "")) &&
+    state.pods.every((pod) => !pod.isPresent || !pod.last?.terminating);
+  const mayBeHeld = options.abort || !isChanged(state, now);
+  const isOver = (rollout: string) =>
+    rollout === "done" || rollout === "partitioned" || (mayBeHeld && rollout !== "under way");
+  return (isUntouched && !state.sawOther) || rollouts.every(isOver);
 }
 
-/** The revision of a Pod that has long been waiting, unready, outside the gate. It may need a lock to be Ready. */
-export function stalledRevision(pods: readonly GatePod[], now: GateFacts, mayEvict: boolean): string | undefined {
-  const { gate, facts } = now;
-  // operator-lib exits when it is denied, but so does a broken version. There `--evict` is the user's word.
-  const keepsExiting = (pod: Pod) =>
-    mayEvict && pod.containers.some(({ restarts }) => restarts > 1) && facts.serverNowMs - pod.createdMs >= STALL_MS;
-  // Its status tells of the time before this run, but by its Node's clock, which may be ahead.
-  const hasWaited = (pod: Pod, sinceMs = facts.nowMs) =>
-    isRunning(pod) && Math.max(runningForMs(pod, facts.serverNowMs), facts.nowMs - sinceMs) >= STALL_MS;
-  const newest = newestRevision(pods);
-  const isStalled = alive(pods).some(
-    ({ revision, last, runningSinceMs }) =>
-      revision === newest && !last.ready && (hasWaited(last, runningSinceMs) || keepsExiting(last)),
-  );
-  const isOldLeaving = pods.some((pod) => pod.isPresent && pod.last?.terminating && !isLost(pod, now));
-  return isStalled && newest !== gate.revision && !isOldLeaving ? newest : undefined;
+/** No Pod has come or begun to leave for a while. */
+export function isStill({ runningPods }: GateState, { facts }: GateFacts): boolean {
+  return runningPods !== undefined && facts.nowMs - runningPods.sinceMs >= STALL_MS;
 }
 
-/** No kubelet is going to tell us that it has stopped. */
+/** A Pod is on its way out, so the rollout has not stalled. */
+export function isMoving(pods: readonly GatePod[], now: GateFacts): boolean {
+  return pods.some((pod) => pod.last?.terminating && !isLost(pod, now));
+}
+
+/** It is leaving, and its kubelet may never tell us that it has stopped. */
 export function isLost({ isPresent, last, tracked }: GatePod, { facts }: GateFacts): boolean {
   if (!isPresent || !last) return true;
-  return !isMeantToRun(last) && (last.isFailedByGC || facts.pods.isNodeReady(tracked.node) === false);
+  const isOverdue = facts.serverNowMs > (last.deletionMs ?? Number.POSITIVE_INFINITY) + OVERDUE_MS;
+  return !isMeantToRun(last) && (isOverdue || last.isFailedByGC || facts.pods.isNodeReady(tracked.node) === false);
 }
 
-/** `isUnderWay`: they have been shut out already, so what time is left had better go to the proof. */
-export function whyNotDepose(old: readonly GatePod[], now: GateFacts, isUnderWay: boolean): Restraint | undefined {
-  const { view, facts, options, locks } = now;
-  if (view.survey.unplaced.length > 0 || (locks.length === 0 && !view.survey.isWhole)) return "untraced";
-  if (!options.evict && old.some((pod) => pod.isPresent && mayHoldForLife(pod, now))) return "needs-evict";
-  if (old.some(({ tracked }) => facts.evictions.get(tracked.uid)?.blocked)) return "eviction-blocked";
-  if (!Number.isFinite(gateSilenceMs(now))) return "no-duration";
-  return !isUnderWay && facts.nowMs + gateSilenceMs(now) > facts.deadlineMs ? "out-of-time" : undefined;
+/** A deadline is rounded down, and a kubelet needs a moment to report a kill. */
+const OVERDUE_MS = 3 * SECOND_MS;
+
+/** The timed locks that only the admitted revision can take. */
+export function unsharedLocks({ gate, locks, facts }: GateFacts): LockHistory[] {
+  return locks
+    .filter((lock) => lock.traced && lock.revision === gate.revision && !isShared(gate, lock))
+    .map((lock) => facts.history(lock))
+    .filter(({ lock }) => lock.timed);
+}
+
+/** What we know of the workload may be from before the command changed it. */
+export function mayBeChanging({ commandEndedAtMs }: GateState, { view, facts }: GateFacts): boolean {
+  return (
+    facts.upgrade.state === "running" ||
+    (hasUpgradeEnded(facts.upgrade) && view.listedAtMs < (commandEndedAtMs ?? facts.nowMs))
+  );
+}
+
+/** A Pod with no readiness probe is Ready between its crashes, but not for this long. */
+const STEADY_MS = 3 * SECOND_MS;
+
+export function isSteady({ last, runningSinceMs }: GatePod, { facts }: GateFacts): boolean {
+  return last?.ready === true && runningSinceMs !== undefined && facts.nowMs >= runningSinceMs + STEADY_MS;
 }

@@ -2,9 +2,17 @@
 
 import type { LockId } from "../../lock/lock.ts";
 import { nameOf } from "../../lock/object.ts";
-import type { Workload } from "../../lock/pod.ts";
+import type { Pod, Workload } from "../../lock/pod.ts";
+import { allContainers } from "../../lock/pod.ts";
+import { STALL_MS } from "../../lock/rollout.ts";
+import { formatSpan, SECOND_MS } from "../../lock/time.ts";
+import { present } from "../../output/words/grammar.ts";
 import { MAX_PODS_NAMED } from "../../output/words/names.ts";
 import { type Wait, waitFor } from "../../runtime/steps/effects.ts";
+import type { GatePod } from "../../safety/gate-ledger.ts";
+import { alive } from "../../safety/gate-pods.ts";
+import type { GateFacts } from "./view.ts";
+import { rolloutsOf } from "./wanted.ts";
 
 /** Why we leave the old Pods leading, although a rollout waits for them to stop. */
 const RESTRAINTS = {
@@ -14,7 +22,8 @@ const RESTRAINTS = {
   "eviction-blocked": "a disruption budget keeps the old leader from being evicted",
   "no-duration": "a lock stores no duration, so nothing would prove that its holder has stopped",
   "out-of-time": "too little of --timeout is left to hand over",
-  tried: "its new Pods did not lead when we let them",
+  restarted: "it has restarted, so it may be broken; if it only needs a lock, --evict hands over all the same",
+  tried: "its new Pods did not lead well when we let them",
 };
 
 export type Restraint = keyof typeof RESTRAINTS;
@@ -25,23 +34,71 @@ export function revisionWords(revision: string): string {
 }
 
 export type GateWait =
-  | { on: "settling" | "change" | "rollout" | "successor" }
-  | { on: "pods"; names: string[] }
+  | { on: "settling" | "share" | "tokens" | "change" | "successor" }
+  | { on: "pods"; pods: readonly GatePod[]; serverNowMs: number }
   | { on: "holder"; lock: LockId }
-  | { on: "stall"; restraint: Restraint };
+  | { on: "peer"; workload: Workload }
+  | { on: "rollout"; causes: string[] };
+
+const HELD: Partial<Record<string, string>> = {
+  paused: "it is paused, until `kubectl rollout resume`",
+  "on delete": "its update strategy is OnDelete, so someone must delete its old Pods",
+};
+
+/** What every Pod passes through as it starts. */
+const STARTING = [undefined, "ContainerCreating", "PodInitializing"];
+
+export function rolloutWait(pods: readonly GatePod[], now: GateFacts, restraint?: Restraint): GateWait {
+  const { serverNowMs } = now.facts;
+  const unready = alive(pods).filter(({ last }) => !last.ready || last.containers.some(({ restarts }) => restarts > 0));
+  const [pod] = unready.toSorted((a, b) => b.last.createdMs - a.last.createdMs);
+  const held = rolloutsOf(now).map((rollout) => HELD[rollout]);
+  const causes = present([...held, pod && stateOf(pod.last, serverNowMs), restraint && RESTRAINTS[restraint]]);
+  return { on: "rollout", causes };
+}
+
+/** Undefined while it is nothing to remark on. The time is rough, since each change of these words is a new line. */
+function stateOf(pod: Pod, serverNowMs: number): string | undefined {
+  const failure = allContainers(pod).find(({ waitsFor }) => !STARTING.includes(waitsFor))?.waitsFor;
+  const sinceMs = pod.deletionMs === undefined ? pod.createdMs : pod.deletionMs - pod.graceS * SECOND_MS;
+  const ms = Math.floor((serverNowMs - sinceMs) / STALL_MS) * STALL_MS;
+  const state = pod.terminating
+    ? "Terminating"
+    : failure
+      ? `in ${failure}`
+      : pod.phase === "Running"
+        ? "not Ready"
+        : pod.phase;
+  if (pod.ready && !pod.terminating) return undefined;
+  if (ms > 0) return `pod ${pod.name} is ${state}, after ${formatSpan(ms)}`;
+  return failure && `pod ${pod.name} is ${state}`;
+}
 
 export function gateWait(wait: GateWait, workload: Workload): Wait {
   const name = nameOf(workload);
-  if (wait.on === "stall")
-    return waitFor(wait.on, `the rollout of ${name}, which has stalled (${RESTRAINTS[wait.restraint]})`);
-  if (wait.on === "holder") return waitFor(wait.on, `proof that the last holder of ${nameOf(wait.lock)} stopped`);
-  const pods = wait.on === "pods" ? wait.names.slice(0, MAX_PODS_NAMED).map((pod) => `pod ${pod}`) : [];
+  const because = (causes: string[]) => (causes.length > 0 ? `: ${causes.join("; ")}` : "");
+  switch (wait.on) {
+    case "rollout":
+      return waitFor(wait.causes.length > 0 ? "stall" : wait.on, `the rollout of ${name}${because(wait.causes)}`);
+    case "holder":
+      return waitFor(wait.on, `proof that the last holder of ${nameOf(wait.lock)} stopped`);
+    case "peer":
+      return waitFor(wait.on, `${nameOf(wait.workload)}, which may share a lock with ${name}`);
+    case "pods": {
+      const some = wait.pods.slice(0, MAX_PODS_NAMED);
+      const states = some.map(
+        ({ last, isPresent }) => isPresent && last?.terminating && stateOf(last, wait.serverNowMs),
+      );
+      const names = some.map(({ tracked }) => `pod ${tracked.name}`).join(", ");
+      return waitFor(wait.on, `proof that ${names} stopped${because(present(states))}`);
+    }
+  }
   const reasons = {
-    pods: `proof that ${pods.join(", ")} stopped`,
     settling: `the gate on ${name} to be in force`,
-    change: `a change to ${name}`,
-    rollout: `the rollout of ${name}`,
-    successor: `the new Pods of ${name} to lead`,
+    share: `${name} to have led for a lease duration, which shows that it has only one lock`,
+    tokens: `the tokens of any Pods of ${name} that have just gone to expire`,
+    change: `a change to the Pod template of ${name}`,
+    successor: `the Pods of ${name} to lead`,
   };
   return waitFor(wait.on, reasons[wait.on]);
 }

@@ -3,14 +3,11 @@
 import { nameOf } from "../../lock/object.ts";
 import type { Workload } from "../../lock/pod.ts";
 import type { Style } from "../../lock/style.ts";
-import { MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
 import { migrateCommand, type Route, swap, undoCommand } from "../../output/words/commands.ts";
 import { present } from "../../output/words/grammar.ts";
 import type { Advice } from "../../output/words/outcome.ts";
 import { type Again, sharedFlags, switches } from "../../runtime/steps/again.ts";
 import type { RunOptions } from "../../runtime/steps/options.ts";
-
-const LONGEST_DEFAULT_SUCCESSOR_WAIT_MS = 5 * MINUTE_MS;
 
 /** The flags that describe the upgrade. */
 export interface UpgradeFlags {
@@ -29,14 +26,6 @@ export interface MigrateOptions extends RunOptions, UpgradeFlags {
   allowUnguarded?: boolean;
   /** The moves take this workload's last migration back. */
   undo?: Workload;
-}
-
-/** A standby tries again well within a lease duration, and the Java client may wait out a whole one first. */
-export function withTimeForStandby(options: MigrateOptions, durationS: number): MigrateOptions {
-  const { successorWaitMs, isDefaultSuccessorWait } = options;
-  if (!isDefaultSuccessorWait || successorWaitMs === 0) return options;
-  const neededMs = Math.min(Math.ceil(1.5 * durationS) * SECOND_MS, LONGEST_DEFAULT_SUCCESSOR_WAIT_MS);
-  return { ...options, successorWaitMs: Math.max(successorWaitMs, neededMs) };
 }
 
 /** The flags that describe the upgrade. Advice and Jobs both pass them on. */

@@ -42,3 +42,13 @@ export interface ShownCommand {
   program: string;
   hasArguments: boolean;
 }
+
+const LONGEST_DEFAULT_SUCCESSOR_WAIT_MS = 5 * MINUTE_MS;
+
+/** A standby tries again well within a lease duration, and the Java client may wait out a whole one first. */
+export function withTimeForStandby<Asked extends RunOptions>(options: Asked, durationS: number): Asked {
+  const { successorWaitMs, isDefaultSuccessorWait } = options;
+  if (!isDefaultSuccessorWait || successorWaitMs === 0) return options;
+  const neededMs = Math.min(Math.ceil(1.5 * durationS) * SECOND_MS, LONGEST_DEFAULT_SUCCESSOR_WAIT_MS);
+  return { ...options, successorWaitMs: Math.max(successorWaitMs, neededMs) };
+}

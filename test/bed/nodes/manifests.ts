@@ -18,6 +18,21 @@ export interface NodeApp {
   /** Infinite for a Pod that never becomes Ready. */
   readyAfterSeconds?: number;
   readyWhenLeading?: boolean;
+  /** For how long its container runs before it competes or is Ready. */
+  startSeconds?: number;
+  /** It is never Ready, and exits this long after it has begun to lead. */
+  crashAfterSeconds?: number;
+  /** The main container runs this instead of an elector, or has an image that does not exist. */
+  script?: string;
+  hasBadImage?: boolean;
+  /** The name of its lock is the key `lock` of this ConfigMap. */
+  lockFrom?: string;
+  /** An init container takes this Lease, and ends. */
+  mutex?: string;
+  /** A container with no elector ignores SIGTERM for this long. */
+  lingerSeconds?: number;
+  /** Of the workload. */
+  labels?: Record<string, string>;
   /** How long the elector works on in a terminating Pod. */
   stopDelaySeconds?: number;
   /** Every run of the container but the first idles, and says nothing of an election. */
@@ -27,10 +42,11 @@ export interface NodeApp {
   /** A static Pod has no service account, and any other Pod's token ends with its deletion. */
   asAdministrator?: boolean;
   /** Further containers, each with a judge of its own. A shell expands `identity`. One that `releases` does so on exit. */
-  sidecars?: { name: string; lock: string; identity?: string; releases?: boolean }[];
+  sidecars?: { name: string; lock: string; identity?: string; releases?: boolean; stopDelaySeconds?: number }[];
   /** Further fields of the Pod's spec, and of the Deployment's. */
   pod?: Json;
   strategy?: Json;
+  updateStrategy?: Json;
 }
 
 /** What the restricted Pod Security level asks for. */
@@ -47,16 +63,24 @@ export function podSpecOf(app: NodeApp): Json {
   const elector = [
     `exec ${PROGRAMS}/kube-controller-manager --controllers=ttl --secure-port=0`,
     app.asAdministrator ? `--kubeconfig=${PROGRAMS}/kubeconfig` : "",
-    `--leader-elect-resource-namespace=${namespace} --leader-elect-resource-name=${lock}`,
+    `--leader-elect-resource-namespace=${namespace} --leader-elect-resource-name=${app.lockFrom ? "$LOCK" : lock}`,
     `--leader-elect-lease-duration=${timings.leaseSeconds}s --leader-elect-renew-deadline=${timings.renewSeconds}s`,
     `--leader-elect-retry-period=${timings.retrySeconds}s`,
   ].join(" ");
   const listens = Number.isFinite(readyAfterSeconds) ? `httpd -p ${PROBE_PORT};` : "";
-  const readsLog = `while read -r line; do echo "$line"; case "$line" in *"acquired lease"*) httpd -p ${PROBE_PORT};; esac; done`;
-  const start = app.readyWhenLeading
-    ? `test -e /state/log || mkfifo /state/log; ${readsLog} </state/log & ${elector} 2>/state/log`
-    : `${listens} ${elector}`;
-  const hasState = app.idlesAfterRestart || app.readyWhenLeading;
+  const onLeading = (action: string) =>
+    `test -e /state/log || mkfifo /state/log; while read -r line; do echo "$line"; case "$line" in *"acquired lease"*) ${action};; esac; done </state/log &`;
+  const reacts = app.crashAfterSeconds
+    ? `(sleep ${app.crashAfterSeconds}; kill 1) & :`
+    : app.readyWhenLeading && `httpd -p ${PROBE_PORT}`;
+  const warmsUp = app.startSeconds ? `sleep ${app.startSeconds}; httpd -p ${PROBE_PORT};` : "";
+  const start =
+    app.script ?? (reacts ? `${onLeading(reacts)} ${elector} 2>/state/log` : `${warmsUp} ${listens} ${elector}`);
+  const hasState = app.idlesAfterRestart || reacts || app.mutex;
+  const volumeMounts = hasState ? [{ name: "state", mountPath: "/state" }] : undefined;
+  const lockName = app.lockFrom
+    ? [{ name: "LOCK", valueFrom: { configMapKeyRef: { name: app.lockFrom, key: "lock" } } }]
+    : [];
   const idles = app.idlesAfterRestart ? "test -e /state/ran && exec sleep 999999; >/state/ran;" : "";
   const fromField = (name: string, fieldPath: string) => ({ name, valueFrom: { fieldRef: { fieldPath } } });
   const environment = (value: string) => [
@@ -72,28 +96,36 @@ export function podSpecOf(app: NodeApp): Json {
   });
   const main = {
     ...shell("main", `echo version ${version}; ${idles} ${start}`),
-    volumeMounts: hasState ? [{ name: "state", mountPath: "/state" }] : undefined,
-    env: environment("main"),
-    readinessProbe: (readyAfterSeconds || app.readyWhenLeading) && {
+    ...(app.hasBadImage && { image: "bed.invalid/missing:1", imagePullPolicy: "Never" }),
+    volumeMounts,
+    env: [...environment("main"), ...lockName],
+    readinessProbe: (readyAfterSeconds || reacts || app.startSeconds) && {
       tcpSocket: { port: PROBE_PORT },
       initialDelaySeconds: listens ? readyAfterSeconds : 0,
       periodSeconds: 1,
     },
     lifecycle: stopDelaySeconds && { preStop: { sleep: { seconds: stopDelaySeconds } } },
   };
-  const sidecars = (app.sidecars ?? []).map(({ name, lock, identity = "$HOSTNAME", releases = false }) => {
-    const flags = `--lease=${timings.leaseSeconds}s --renew=${timings.renewSeconds}s --retry=${timings.retrySeconds}s`;
-    const script = `exec ${PROGRAMS}/client-go --lock=${lock} --identity=${identity} --release=${releases} ${flags}`;
-    return { ...shell(name, `echo version ${version}; ${script}`), env: environment(name) };
-  });
+  const flags = `--lease=${timings.leaseSeconds}s --renew=${timings.renewSeconds}s --retry=${timings.retrySeconds}s`;
+  const sidecars = (app.sidecars ?? []).map(
+    ({ name, lock, identity = "$HOSTNAME", releases = false, stopDelaySeconds }) => {
+      const script = `exec ${PROGRAMS}/client-go --lock=${lock} --identity=${identity} --release=${releases} ${flags}`;
+      const lifecycle = stopDelaySeconds && { preStop: { sleep: { seconds: stopDelaySeconds } } };
+      return { ...shell(name, `echo version ${version}; ${script}`), env: environment(name), lifecycle };
+    },
+  );
+  const takesMutex = `${onLeading("kill 1")} exec ${PROGRAMS}/client-go --lock=${app.mutex} --identity=$HOSTNAME --release=false ${flags} >/state/log 2>&1`;
+  const initContainers = app.mutex && [{ ...shell("init", takesMutex), env: environment("init"), volumeMounts }];
+  const lingering = app.lingerSeconds ? [shell("lingers", "trap '' TERM; sleep 999999")] : [];
   const containers = app.asSidecar
     ? {
         initContainers: [{ ...main, restartPolicy: "Always" }],
         containers: [shell("idle", "trap exit TERM; sleep 999999 & wait")],
       }
-    : { containers: [main, ...sidecars] };
+    : { initContainers, containers: [main, ...sidecars, ...lingering] };
   return {
     dnsPolicy: "Default",
+    terminationGracePeriodSeconds: app.lingerSeconds,
     volumes: hasState ? [{ name: "state", emptyDir: {} }] : undefined,
     serviceAccountName: app.asAdministrator ? undefined : ACCOUNT,
     ...containers,
@@ -103,9 +135,9 @@ export function podSpecOf(app: NodeApp): Json {
 
 /** By default the Deployment `op`. */
 export function workloadOf(app: NodeApp): Json {
-  const { kind = "Deployment", name = "op", version, replicas = 2, strategy } = app;
+  const { kind = "Deployment", name = "op", version, replicas = 2, strategy, updateStrategy, labels } = app;
   const template = { metadata: { labels: { app: name, version } }, spec: podSpecOf(app) };
   const selector = { matchLabels: { app: name } };
-  const spec = { replicas: kind === "DaemonSet" ? undefined : replicas, strategy, selector, template };
-  return { apiVersion: "apps/v1", kind, metadata: { name }, spec };
+  const spec = { replicas: kind === "DaemonSet" ? undefined : replicas, strategy, updateStrategy, selector, template };
+  return { apiVersion: "apps/v1", kind, metadata: { name, labels }, spec };
 }

@@ -1,4 +1,4 @@
-/** The stored gate, and three API servers that each enforce it late. This shares no code with the product's policy. */
+/** The stored gates, and three API servers that each enforce them late. This shares no code with the product's policy. */
 
 import type { StoredGate } from "../../../src/lock/gate.ts";
 import { gateAnnotations } from "../../../src/lock/gate-policy.ts";
@@ -31,27 +31,41 @@ interface Write {
 }
 
 function wordsIn(annotations: Annotations): (key: string) => string[] {
-  return (key) => annotations[`kubectl-leader/gate-${key}`]?.split(" ") ?? [];
+  return (key) => annotations[`kubectl-leader/gate-${key}`]?.split(" ").filter(Boolean) ?? [];
 }
 
-/** `who` is a Pod of the `workload` named op: its UID, or its name if it has no token. */
-export function gateDenies(annotations: Annotations, { workload, who, ref, isRenewal }): boolean {
+interface Attempt {
+  /** The kind of its workload, and the start of its Pods' names. */
+  prefix: string;
+  /** Its name, and its UID if it has a token. */
+  pod: { name: string; uid?: string };
+  ref: ObjectRef;
+  isRenewal: boolean;
+  serverMs: number;
+}
+
+function hasLapsed(annotations: Annotations, serverMs: number): boolean {
+  return Date.parse(wordsIn(annotations)("deadline")[0]) <= serverMs;
+}
+
+export function gateDenies(annotations: Annotations, { prefix, pod, ref, isRenewal, serverMs }: Attempt): boolean {
   const words = wordsIn(annotations);
-  const isListed = (key: string) => words(key).includes(who);
-  if (!words("prefixes").includes(`${workload}/op-`)) return false;
+  const isListed = (key: string) =>
+    words(key).some((word) => word === (pod.uid ?? pod.name) || word === pod.name.slice(0, -5));
+  if (!words("prefixes").includes(prefix) || hasLapsed(annotations, serverMs)) return false;
+  if (ref.kind === "lease" && words("mutexes").includes(`${ref.namespace}/${ref.name}`)) return false;
+  if (isListed("shut")) return true;
   if (isListed("may-take") || (isRenewal && isListed("may-renew"))) return false;
-  const isShared = words("shared-lock").includes(`${PLURALS[ref.kind]}/${ref.namespace}/${ref.name}`);
-  return !isShared || !(words("may-share").includes("*") || (isRenewal && isListed("may-share")));
+  if (!words("shared-lock").includes(`${PLURALS[ref.kind]}/${ref.namespace}/${ref.name}`)) return true;
+  return !(words("may-share").includes("*") || isListed("may-take-shared") || (isRenewal && isListed("may-share")));
 }
 
-export class Admission {
+/** One workload's gate. */
+export class Enforced {
   stored: StoredGate | undefined;
-  private readonly servers: ApiServer[] = [0, 1, 2].map(() => ({
-    annotations: {},
-    dueMs: 0,
-    assumed: {},
-    assumedDueMs: 0,
-  }));
+  /** The ids of the gates that a server has let lapse. */
+  readonly lapsed = new Set<string>();
+  readonly servers: ApiServer[] = [0, 1, 2].map(() => ({ annotations: {}, dueMs: 0, assumed: {}, assumedDueMs: 0 }));
   private readonly world: World;
 
   constructor(world: World) {
@@ -60,14 +74,20 @@ export class Admission {
 
   store(stored: StoredGate | undefined): void {
     const { random, time, flaws, leaks } = this.world;
-    if (stored?.gate.stage === "lifted" || stored?.gate.revision !== this.stored?.gate.revision) leaks.noteOpening();
+    const [before, after] = [this.stored?.gate, stored?.gate];
+    if (after?.stage === "lifted" || after?.revision !== before?.revision) leaks.noteOpening();
     this.stored = stored;
-    const annotations = stored ? gateAnnotations(stored.gate) : {};
+    if (before && after && before.step === after.step) return;
+    const annotations = after ? gateAnnotations(after) : {};
     const firstMs = time.nowMs + random.pick(5, random.between(5, 1000));
     for (const server of this.servers) {
       const lagMs = random.pick(0, random.between(0, SPREAD_MS), SPREAD_MS - 1);
       server.assumedDueMs = Math.max(server.assumedDueMs, firstMs + lagMs);
-      time.after(server.assumedDueMs - time.nowMs, () => Object.assign(server, { assumed: annotations }));
+      time.after(server.assumedDueMs - time.nowMs, () => {
+        if (hasLapsed(server.assumed, this.world.server.dateMs))
+          this.lapsed.add(wordsIn(server.assumed)("step")[0].split("/")[0]);
+        server.assumed = annotations;
+      });
       const delayMs = server === this.servers[0] ? 0 : flaws.drawDelayMs();
       server.dueMs = Math.max(server.dueMs, server.assumedDueMs + delayMs);
       if (delayMs > 0) this.world.troubleUntil(server.dueMs);
@@ -75,26 +95,60 @@ export class Admission {
     }
   }
 
-  isInForce(step: string): boolean {
-    const { random, flaws } = this.world;
-    return !flaws.isGone && wordsIn(random.pick(...this.servers).annotations)("step").includes(step);
+  /** What a probe is told. */
+  stepInForce(id: string): number | undefined {
+    const { random, flaws, server } = this.world;
+    const { annotations } = random.pick(...this.servers);
+    const [gateId, step] = wordsIn(annotations)("step")[0]?.split("/") ?? [];
+    return flaws.isGone || gateId !== id || hasLapsed(annotations, server.dateMs) ? undefined : Number(step);
+  }
+}
+
+export class Admission {
+  private readonly gates = new Map<string, Enforced>();
+  private readonly world: World;
+
+  constructor(world: World) {
+    this.world = world;
+  }
+
+  of({ name }: { name: string }): Enforced {
+    if (!this.gates.has(name)) this.gates.set(name, new Enforced(this.world));
+    return this.gates.get(name) as Enforced;
+  }
+
+  get all(): StoredGate[] {
+    return [...this.gates.values()].flatMap(({ stored }) => stored ?? []);
+  }
+
+  get stored(): StoredGate | undefined {
+    return this.all[0];
+  }
+
+  get hasDeadlineAhead(): boolean {
+    return this.all.some(({ gate }) => Date.parse(gate.deadline ?? "") > this.world.server.dateMs);
   }
 
   /** What the server that it reaches makes of a Pod's write of `holder` over `before`. */
   answer(replica: Replica, ref: ObjectRef, holder: string, before: LockObject | undefined): Answer {
-    const { scenario, random, flaws } = this.world;
+    const { scenario, random, flaws, harm } = this.world;
     if (scenario.hasToken && this.isTokenDead(replica)) return "denied";
-    const { annotations, assumed } = random.pick(...this.servers);
+    const { servers, stored } = this.of(replica.workload.ref);
+    const { annotations, assumed } = random.pick(...servers);
     const write = { replica, ref, holder, before };
-    if (this.denies(annotations, write)) return flaws.overlooks(replica) ? "leaked" : "denied";
-    return assumed !== annotations && this.denies(assumed, write) ? "leaked" : "allowed";
+    if (!this.denies(annotations, write))
+      return assumed !== annotations && this.denies(assumed, write) ? "leaked" : "allowed";
+    if (flaws.overlooks(replica)) return "leaked";
+    harm.noteDenial(replica, ref, stored?.gate);
+    return "denied";
   }
 
   private denies(annotations: Annotations, { replica, ref, holder, before }: Write): boolean {
-    const { hasToken, workload } = this.world.scenario;
-    const who = hasToken ? replica.uid : holder.split("_")[0];
+    const { scenario, server } = this.world;
+    const pod = scenario.hasToken ? replica : { name: holder.split("_")[0] };
     const isRenewal = before !== undefined && recordOf(before)?.holderIdentity === holder;
-    return holder !== "" && gateDenies(annotations, { workload, who, ref, isRenewal });
+    const prefix = `${scenario.workload}/${replica.workload.ref.name}-`;
+    return holder !== "" && gateDenies(annotations, { prefix, pod, ref, isRenewal, serverMs: server.dateMs });
   }
 
   private isTokenDead({ removedAtMs = Infinity, deletedAtMs = Infinity, gracePeriodS }: Replica): boolean {

@@ -5,18 +5,17 @@ import type { World } from "../world.ts";
 export const AFTERMATH_MS = 15 * 60_000;
 
 /**
- * Lets the world run until `endMs`. Once every job has a leader and nothing has changed for longer than a leader can
- * go on without renewing, the rest would add no time without a leader, and is skipped.
+ * Lets the world run until `endMs`. Once no Pod is stopping, no gate is going to lapse, and nothing has changed for longer
+ * than any failover takes, things stay as they are. So the rest is counted, and not played.
  */
-export async function leaveAlone({ time, judge, workload, scenario }: World, endMs: number): Promise<void> {
-  const stillMs = 2 * scenario.leaseMs + 5000;
-  const state = () => `${judge.changes} ${workload.replicas.map(({ uid }) => uid)}`;
-  const isSettled = () =>
-    scenario.old.roles.every(({ index }) => judge.leadersOf(index).length > 0) &&
-    !workload.replicas.some(({ isLeaving, isRunning }) => isLeaving && isRunning);
+export async function leaveAlone(world: World, endMs: number): Promise<void> {
+  const { time, judge, admission, scenario, gaps } = world;
+  const isLed = () => scenario.old.roles.every(({ index }) => judge.leadersOf(index).length > 0);
+  const state = () => `${judge.changes} ${world.replicas.map(({ uid }) => uid)} ${admission?.hasDeadlineAhead}`;
+  const isStopping = () => world.replicas.some(({ isLeaving, isRunning }) => isLeaving && isRunning);
   while (time.nowMs < endMs) {
     const before = state();
-    await time.sleep(Math.min(stillMs, endMs - time.nowMs));
-    if (isSettled() && state() === before) return;
+    await time.sleep(Math.min((isLed() ? 2 : 6) * scenario.leaseMs + (isLed() ? 5000 : 15_000), endMs - time.nowMs));
+    if (state() === before && !isStopping() && !admission?.hasDeadlineAhead) return gaps.count(endMs - time.nowMs);
   }
 }

@@ -1,10 +1,13 @@
 /** The simulated cluster with gates, and with a workload whose status tells of its rollout. */
 
 import { ClusterError, type Gates } from "../../../src/kube/cluster.ts";
-import { decodeWorkloadDetails } from "../../../src/kube/decode.ts";
-import { type Gate, type GateObject, gateNameOf, stepOf } from "../../../src/lock/gate.ts";
+import { decodeWorkloadDetails } from "../../../src/kube/decode-workload.ts";
+import { type Gate, type GateObject, gateNameOf } from "../../../src/lock/gate.ts";
+import type { Named } from "../../../src/lock/object.ts";
 import { sameRef } from "../../../src/lock/object.ts";
+import { forbidden } from "../access.ts";
 import { SimulatedCluster } from "../cluster.ts";
+import { Violation } from "../timeline.ts";
 import type { Admission } from "./admission.ts";
 import type { GateJudge } from "./judge.ts";
 
@@ -13,33 +16,51 @@ export class GatedCluster extends SimulatedCluster {
 
   readonly gates: Gates = {
     enforcement: async () => "installed",
-    get: () => this.process.request(() => this.admission.stored),
-    list: () => this.process.request(() => (this.admission.stored ? [this.admission.stored] : [])),
+    get: (workload) => this.process.request(() => this.admission.of(workload).stored),
+    list: () => this.process.request(() => this.admission.all),
     store: (gate, over) => this.send(this.changeOf(gate), () => this.store(gate, over)),
-    async createPolicy() {},
-    probe: (gate) => this.process.request(() => ({ isInForce: this.admission.isInForce(stepOf(gate)) })),
-    remove: ({ uid }) =>
+    orphans: async () => [],
+    probe: (gate) => this.process.request(() => ({ step: this.admission.of(gate.workloads[0]).stepInForce(gate.id) })),
+    remove: ({ uid, gate }) =>
       this.send("removed", () => {
-        if (this.admission.stored?.uid === uid) this.admission.store(undefined);
+        const enforced = this.admission.of(gate.workloads[0]);
+        if (enforced.stored?.uid === uid) enforced.store(undefined);
         return true;
       }),
   };
 
-  protected override items(kind: string) {
-    const { ref, generation, status } = this.world.workload;
-    const template = { spec: { containers: [], serviceAccountName: ref.name } };
-    const spec = { replicas: this.world.scenario.replicas, selector: {}, template };
-    const ours = () => decodeWorkloadDetails(kind, { metadata: { ...ref, uid: "op", generation }, spec, status });
-    return super.items(kind).map((item) => (sameRef({ namespace: "", ...item, kind }, ref) ? ours() : item));
+  override logOf({ name }: Named, container: string, previous = false): Promise<string> {
+    return this.process.request(() => {
+      if (!this.world.scenario.showsLogs) throw forbidden("log");
+      const replica = this.world.replicas.find((it) => it.name === name && !it.isRemoved);
+      const log = replica?.containers.find((it) => it.name === container)?.logs[Number(previous)];
+      if (!log || replica?.machine.isCut || replica?.machine.isLost)
+        throw new ClusterError("unavailable", "no kubelet");
+      return [...log].join("\n");
+    });
   }
 
-  private changeOf({ stage, revision }: Gate): string {
-    const before = this.admission.stored?.gate;
+  protected override items(kind: string) {
+    return super.items(kind).map((item) => {
+      const workload = this.world.workloads.find(({ ref }) => sameRef({ namespace: "", ...item, kind }, ref));
+      if (!workload) return item;
+      const { ref, generation, status, wanted } = workload;
+      const template = {
+        spec: { containers: [{ name: "main", image: `op:${wanted.revision}` }], serviceAccountName: "op" },
+      };
+      const spec = { replicas: this.world.scenario.replicas, selector: {}, template };
+      return decodeWorkloadDetails(kind, { metadata: { ...ref, uid: ref.name, generation }, spec, status });
+    });
+  }
+
+  private changeOf({ stage, revision, workloads }: Gate): string {
+    const before = this.admission.of(workloads[0]).stored?.gate;
     return before && before.revision !== revision ? "admitted" : before?.stage === stage ? "attended" : stage;
   }
 
   private store(gate: Gate, over: GateObject | undefined): boolean {
-    const { world, admission, process } = this;
+    const { world, process } = this;
+    const admission = this.admission.of(gate.workloads[0]);
     const before = admission.stored;
     if (before?.resourceVersion !== over?.resourceVersion) return false;
     const { stage, revision, step, pods } = gate;
@@ -52,9 +73,13 @@ export class GatedCluster extends SimulatedCluster {
       );
     world.time.log?.(
       process.id,
-      `  gate ${stage} ${step}, ${revision}${gate.shared ? ", shared" : ""}: ${rights().join(" ")}`,
+      `  gate ${stage} ${step}, ${revision}${gate.next ? ` to ${gate.next}` : ""}${gate.shared ? ", shared" : ""}${gate.deadline ? ", idle" : ""}: ${rights().join(" ")}`,
     );
     (world.judge as GateJudge).stored(process, before?.gate);
+    if (admission.lapsed.has(gate.id) && !gate.deadline && !gate.formerDeadline && stage !== "lifted") {
+      world.time.fail(new Violation("two leaders may follow: a gate that had lapsed was resumed"));
+    }
+    world.harm.noteRun(process);
     const resourceVersion = String(world.serial++);
     const name = gateNameOf(gate.workloads[0]);
     admission.store({ namespace: gate.namespace, name, uid: before?.uid ?? resourceVersion, resourceVersion, gate });

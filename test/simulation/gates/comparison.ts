@@ -3,7 +3,7 @@
 import { sameRef } from "../../../src/lock/object.ts";
 import type { Scenario } from "../scenario.ts";
 
-const UPGRADES = ["kept single lock", "kept several", "renamed"] as const;
+const UPGRADES = ["kept only Lease", "kept annotation", "kept several", "renamed"] as const;
 const EXAMPLES = 4;
 
 export interface Comparison {
@@ -16,15 +16,18 @@ export interface Comparison {
   extraMs: number;
 }
 
-/** A lock that gains a Lease beside its annotation is renamed too. */
+/** A lock that gains a Lease beside its annotation is renamed too. A for-life lock counts as a Lease. */
 export function upgradeOf({ old, next }: Scenario): Comparison["upgrade"] {
   const isKept = old.roles.every(
-    ({ lock, index }) => sameRef(lock, next.roles[index].lock) && lock.style === next.roles[index].lock.style,
+    ({ lock, index }) =>
+      index in next.roles && sameRef(lock, next.roles[index].lock) && lock.style === next.roles[index].lock.style,
   );
-  return !isKept ? "renamed" : old.roles.length > 1 ? "kept several" : "kept single lock";
+  if (!isKept) return "renamed";
+  if (old.roles.length > 1) return "kept several";
+  return ["lease", "for-life"].includes(old.roles[0].lock.style) ? "kept only Lease" : "kept annotation";
 }
 
-/** The one rule that says whether the plugin did harm. */
+/** One lease duration is within the drift of two plays. */
 export function isWorse({ extraMs, leaseMs }: Comparison): boolean {
   return extraMs > leaseMs;
 }

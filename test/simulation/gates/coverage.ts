@@ -3,9 +3,9 @@
 import { WANTED_OF_DOUBTS, WRITE_FAULTS } from "../coverage.ts";
 import { GATE_DECEPTIONS } from "./scenario.ts";
 
-const NEWS = ["set", "resumed", "closed", "reopened", "deposing", "going-back", "admitted", "removed"];
-const RESULTS = ["lifted", "no-gate", "replaced", "reserved", "halted", "went-back"];
-const ENDINGS = ["reserved", "migrated", "aborted", "unchanged", "unfinished", "failed", "killed"];
+const NEWS = ["set", "shared", "resumed", "closed", "reopened", "deposing", "going-back", "admitted", "removed"];
+const RESULTS = ["lifted", "no-gate", "replaced", "reserved", "halted", "unenforced"];
+const ENDINGS = ["reserved", "migrated", "aborted", "unchanged", "unfinished", "went-back", "failed", "killed"];
 const STEPS = ["setting", "open", "closing", "admitted", "attended", "lifted"];
 
 export const WANTED_OF_GATES = [

@@ -1,6 +1,7 @@
 /** Under one lock, the election's own limits apply as ever. Under two, they excuse nothing. */
 
 import type { Gate } from "../../../src/lock/gate.ts";
+import { mayRead } from "../access.ts";
 import type { Elector } from "../elector.ts";
 import { passesForKilled } from "../forced-deletions.ts";
 import { type Author, Judge, type Leader } from "../judge.ts";
@@ -8,6 +9,8 @@ import type { Limit } from "../limits.ts";
 import type { Replica } from "../replica.ts";
 
 export class GateJudge extends Judge {
+  /** The user is finishing a rollout without the plugin. */
+  isByHand = false;
   private readonly unwatched = new Set<Replica>();
   /** By name, the locks that a gate has listed. */
   private readonly found = new Set<string>();
@@ -15,10 +18,14 @@ export class GateJudge extends Judge {
   /** A run has stored a gate over `before`. It cannot know that a Pod went by force if no run has told it so. */
   stored(author: Author, before: Gate | undefined): void {
     for (const { name } of before?.locks ?? []) this.found.add(name);
-    for (const replica of this.world.workload.replicas) {
+    for (const replica of this.world.replicas) {
       const isRemembered = before?.pods.some(({ uid, vanished }) => uid === replica.uid && vanished);
       if (replica.isRemoved && !author.podsSeen.has(replica.uid) && !isRemembered) this.unwatched.add(replica);
     }
+  }
+
+  protected override checkOverlap(newcomer: Leader, other: Leader): void {
+    if (!this.isByHand) super.checkOverlap(newcomer, other);
   }
 
   protected override excuseFor(newcomer: Leader, other: Leader): Limit | undefined {
@@ -28,7 +35,9 @@ export class GateJudge extends Judge {
 
   private excuseOfDeleted({ host: { replica, role } }: Elector): Limit | undefined {
     if (role.lock.style === "for-life" && this.unwatched.has(replica)) return "unwatchedDeletion";
-    const isHidden = role.identity === "opaque" && !this.found.has(role.lock.name);
+    const isHidden =
+      (role.identity === "opaque" || !mayRead(this.world.scenario, role.lock.namespace)) &&
+      !this.found.has(role.lock.name);
     if (isHidden && this.unwatched.has(replica)) return "hiddenDeletion";
     return passesForKilled(replica, role, this.world.time.nowMs) ? "staleReady" : undefined;
   }

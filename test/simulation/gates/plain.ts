@@ -17,7 +17,7 @@ export async function playPlain(seed: number, played: Played, transcript?: strin
     for (const order of played.orders) {
       time.after(order.atMs - time.nowMs, () => {
         if ("pauseUntilMs" in order) workload.pauseUntil(order.pauseUntilMs);
-        else workload.rollTo(order.revision === scenario.old.revision ? scenario.old : scenario.next);
+        else world.rollTo(order.revision === scenario.old.revision ? scenario.old : scenario.next);
       });
     }
     await underFaults(world, () => time.sleep(played.endedAtMs - time.nowMs));

@@ -1,5 +1,7 @@
 /** One upgrade behind a gate: under faults, and then to its end once they have stopped. */
 
+import { stands } from "../../../src/lock/gate.ts";
+import { mayRead } from "../access.ts";
 import { expectLeaders } from "../recovery.ts";
 import { hasForLifeLock, type Version } from "../scenario.ts";
 import { underFaults } from "../story.ts";
@@ -8,6 +10,7 @@ import { isSuccess, type Result } from "../user.ts";
 import type { Order } from "../workload.ts";
 import type { World } from "../world.ts";
 import { AFTERMATH_MS, leaveAlone } from "./aftermath.ts";
+import type { GateJudge } from "./judge.ts";
 import { GateUser } from "./user.ts";
 
 const ATTEMPTS = 2;
@@ -20,15 +23,19 @@ export interface Played {
   isGateLeft: boolean;
   /** The time with no leader. */
   gapMs: number;
+  /** The longest spell of it that the gate caused and that no limit covers, if that was longer than promised. */
+  harm: string | undefined;
 }
 
 /** The old version comes to lead. Up to here a seed is the same with the plugin and without it. */
 export async function startOld(world: World): Promise<void> {
-  const { time, random, workload, gaps } = world;
+  const { time, random, gaps } = world;
   const { old, retryMs } = world.scenario;
-  workload.rollTo(old);
-  await expectLeaders(world, old);
-  await time.sleep(random.between(0, Math.max(2000, retryMs)));
+  world.rollTo(old);
+  // Where a sidecar is late, the upgrade begins before that has taken its lock.
+  const isYoung = old.roles.some(({ delayMs }) => delayMs);
+  await expectLeaders(world, isYoung ? { ...old, roles: old.roles.slice(0, 1) } : old);
+  await time.sleep(random.between(0, isYoung ? 200 : Math.max(2000, retryMs)));
   gaps.reset();
 }
 
@@ -58,7 +65,13 @@ export class GateStory {
     });
     await leaveAlone(world, endedAtMs + AFTERMATH_MS);
     const orders = workload.orders.slice(1);
-    this.played = { orders, endedAtMs, isGateLeft: admission?.stored !== undefined, gapMs: world.gaps.worstMs() };
+    this.played = {
+      orders,
+      endedAtMs,
+      isGateLeft: admission?.stored !== undefined,
+      gapMs: world.gaps.worstMs(),
+      harm: world.harm.worst,
+    };
     time.log?.("", "THE USER IS BACK");
 
     const wanted = goal === "migrate" ? next : goal === "roll back" ? old : workload.wanted;
@@ -66,10 +79,30 @@ export class GateStory {
     // `--abort` ends no rollout that has stalled. operator-lib stalls one by exiting when it is denied.
     const aborts = goal === "abort" && !wanted.readyOnlyAsLeader && !hasForLifeLock(wanted);
     const to = isBroken ? old : wanted;
+    await this.finishByHand(to);
     // What is done already needs no second run.
     if (admission?.stored || workload.wanted !== to) await this.complete(aborts ? { abort: true } : { to });
     if (admission?.stored) throw new Violation("dead end: the gate is still there");
     await expectLeaders(world, to);
+  }
+
+  /** A rollout that has stalled with no gate is as without the plugin, which sets none over two revisions. */
+  private async finishByHand(to: Version): Promise<void> {
+    const { world } = this;
+    const { admission, server, time, workload, scenario } = world;
+    const versions = () => new Set(world.replicas.map(({ version }) => version));
+    const isGated = world.workloads.every(({ ref }) => {
+      const { gate } = admission?.of(ref).stored ?? {};
+      return gate && stands(gate, server.dateMs);
+    });
+    if (isGated || versions().size < 2) return;
+    world.count("a rollout with no gate finished by hand");
+    (world.judge as GateJudge).isByHand = true;
+    if (to !== workload.wanted && !workload.wanted.roles[0].competes) world.rollTo(to);
+    for (const replica of world.replicas) if (replica.version !== workload.wanted) replica.terminate();
+    await time.until(() => versions().size < 2, 300_000);
+    await time.sleep(3 * scenario.leaseMs);
+    (world.judge as GateJudge).isByHand = false;
   }
 
   private async upgrade(): Promise<void> {
@@ -102,12 +135,14 @@ export class GateStory {
 
   /** Pods that may hold a lock that nobody can trace are not deposed. Where that stalls a rollout, the user stops them. */
   private stopUntraceable(to: Version): void {
-    const { scenario, time, workload } = this.world;
+    const { scenario, time } = this.world;
     const { old, next, hostNetwork } = scenario;
-    const isUntraceable = hostNetwork || [...old.roles, ...next.roles].some(({ identity }) => identity === "opaque");
+    const isHidden = !mayRead(scenario, scenario.lockNamespace);
+    const isUntraceable =
+      hostNetwork || isHidden || [...old.roles, ...next.roles].some(({ identity }) => identity === "opaque");
     if (!isUntraceable || !(to.readyOnlyAsLeader || hasForLifeLock(to))) return;
     time.after(60_000, () => {
-      for (const replica of workload.replicas) if (replica.version !== to) replica.terminate();
+      for (const replica of this.world.replicas) if (replica.version !== to) replica.terminate();
     });
   }
 
@@ -115,12 +150,16 @@ export class GateStory {
   private async complete(switches: { abort?: boolean; to?: Version }): Promise<void> {
     const { world, user } = this;
     const { old, next, hasToken } = world.scenario;
-    const vouches = world.hasLostMachine && (!hasToken || hasForLifeLock(old) || hasForLifeLock(next));
+    const isForLife = hasForLifeLock(old) || hasForLifeLock(next);
+    // A team cannot read the heartbeat that shows a deleted Pod killed.
+    const vouches = (world.hasLostMachine && (!hasToken || isForLife)) || (world.scenario.isTeam && isForLife);
     if (vouches) world.count("the user's word in place of proof");
     if (switches.to) this.stopUntraceable(switches.to);
     for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
       if (attempt > 1) world.count("second attempt after the faults");
-      if (isSuccess(await user.upgrade(vouches ? { ...switches, assumeStopped: true } : switches))) return;
+      // A Pod that has restarted is not handed over to, unless the user insists.
+      const flags = { ...switches, ...(vouches && { assumeStopped: true }), ...(attempt > 1 && { evict: true }) };
+      if (isSuccess(await user.upgrade(flags))) return;
       await world.time.sleep(3 * world.scenario.leaseMs);
     }
     throw new Violation("dead end: the upgrade does not complete");

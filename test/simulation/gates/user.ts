@@ -13,6 +13,7 @@ interface Switches {
   reserveOnly?: boolean;
   abort?: boolean;
   assumeStopped?: boolean;
+  evict?: boolean;
 }
 
 export class GateUser extends User {
@@ -27,9 +28,10 @@ export class GateUser extends User {
         ...this.settings(runId),
         ...{ reserveOnly: false, abort: false, assumeStopped: false, ignoreNotFound: false, sameLocks: false },
         ...given,
-        evict: hasForLifeLock(scenario.old),
+        evict: given.evict || hasForLifeLock(scenario.old),
         namespace: workload.ref.namespace,
-        workloads: [workload.ref],
+        workloads: this.world.workloads.map(({ ref }) => ref),
+        lapseMs: scenario.lapseMs,
       };
       // A stalled rollout takes 30 s to be recognized.
       if (scenario.next.readyOnlyAsLeader) asked.timeoutMs += 45_000;
@@ -45,9 +47,9 @@ export class GateUser extends User {
 
   /** A command may outlive its run. But nobody changes the workload once another run has taken that run's gate. */
   rollTo(runId: string, version: Version): void {
-    const { admission, workload } = this.world;
-    const gate = admission?.stored?.gate;
-    if (gate?.run === runId && gate.stage !== "lifted") workload.rollTo(version);
+    const { admission, workloads } = this.world;
+    const gates = workloads.map(({ ref }) => admission?.of(ref).stored?.gate);
+    if (gates.every((gate) => gate?.run === runId && gate.stage !== "lifted")) this.world.rollTo(version);
   }
 
   protected override clusterOf(process: Process) {

@@ -1,6 +1,9 @@
 /** What an elector's log says about its locks, as klog text, slog text or JSON. */
 
-import type { Named, ObjectKind } from "../../lock/object.ts";
+import { KEPT_OUT } from "./gate-policy.ts";
+import { uniqueBy } from "./groups.ts";
+import type { Named, ObjectKind, ObjectRef } from "./object.ts";
+import { nameOf } from "./object.ts";
 
 export interface Mention extends Named {
   kind: ObjectKind | undefined;
@@ -29,9 +32,17 @@ const USER = /User \\*"([^"\\]+)/;
 /** operator-lib never names its lock. */
 const WAITS_FOR_LIFE = /Not the leader\. Waiting/;
 
+const KEPT_FROM = new RegExp(
+  `\\b(lease|configmap|endpoint)s(?:\\.coordination\\.k8s\\.io)? \\\\*"(${NAME})\\\\*" is forbidden: .{0,400}${KEPT_OUT}`,
+  "g",
+);
+
 export interface ElectionLog {
   mentions: Mention[];
   waitsForLife: boolean;
+  /** A gate has denied it something. `keptFrom` are the objects that it names. */
+  isKeptOut?: boolean;
+  keptFrom?: Pick<ObjectRef, "kind" | "name">[];
 }
 
 export function readElectionLog(log: string): ElectionLog {
@@ -48,7 +59,17 @@ export function readElectionLog(log: string): ElectionLog {
     latest = { ...mention, kind: mention.kind ?? before?.kind, competesAgain };
     if (mentions.has(key) || mentions.size < MAX_MENTIONS) mentions.set(key, latest);
   }
-  return { mentions: [...mentions.values()], waitsForLife: WAITS_FOR_LIFE.test(log) };
+  const read = { mentions: [...mentions.values()], waitsForLife: WAITS_FOR_LIFE.test(log) };
+  if (!log.includes(KEPT_OUT)) return read;
+  const keptFrom = [...log.matchAll(KEPT_FROM)].map(([, resource = "", name = ""]) => ({
+    kind: kindOf(resource),
+    name,
+  }));
+  return { ...read, isKeptOut: true, keptFrom: uniqueBy(keptFrom, nameOf) };
+}
+
+function kindOf(resource: string): ObjectKind {
+  return resource === "endpoint" ? "endpoints" : (resource as ObjectKind);
 }
 
 /** A refused create names no lock, so it is about the one before. */
@@ -60,7 +81,7 @@ function mentionIn(line: string, before: Mention | undefined): Mention | undefin
   const namespace = named?.[1] ?? deniedIn;
   const name = named?.[2]?.replace(/\.+$/, "") ?? deniedName ?? (resource && before?.name);
   if (!namespace || !name) return undefined;
-  const kind = resource === "endpoint" ? "endpoints" : (resource as ObjectKind | undefined);
+  const kind = resource ? kindOf(resource) : undefined;
   if (resource) return { namespace, name, kind, status: "forbidden", user: USER.exec(line)?.[1] };
   return { namespace, name, kind, status: message[1] ? "leads" : message[2] ? "lost" : "waits" };
 }
