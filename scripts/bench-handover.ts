@@ -35,6 +35,15 @@ const migrate =
   (...words: string[]): Upgrade =>
   (bed, next) =>
     succeed(bed, ["migrate", ...words, "--", ...bed.applying(next)]);
+/** The worst that can befall a kept lock: nobody opens it, and the gate stays. */
+const killedMigrate: Upgrade = async (bed, next) => {
+  const run = bed.spawn(["migrate", "deploy/op", "--", ...bed.applying(next)]);
+  await run.printed(/closed the gate/, 120_000);
+  await run.kill();
+};
+
+const ABANDON = ["migrate", "deploy/op", "--abort", "--assume-stopped", "--wait=false"];
+
 const apply: Upgrade = (bed, next) => bed.apply(next);
 const scaleToZero: Upgrade = async (bed, next) => {
   await bed.apply({ ...OLD, replicas: 0 });
@@ -78,7 +87,8 @@ async function evictHolderOfThree(bed: NodeSandbox): Promise<Verdict> {
 const METHODS: Record<string, Method> = {
   "kept, gate": { trial: upgrading(KEPT, migrate("deploy/op")), goal: { median: 3, most: 6 } },
   "kept, plain": { trial: upgrading(KEPT, apply) },
-  "renamed, gate": { trial: upgrading(NEW, migrate("deploy/op")), goal: { median: 5, most: 9 } },
+  "kept, killed run": { trial: (bed) => upgrading(KEPT, killedMigrate)(bed).finally(() => succeed(bed, ABANDON)) },
+  "renamed, gate": { trial: upgrading(NEW, migrate("deploy/op")), goal: { median: 3, most: 9 } },
   "renamed, by name": { trial: upgrading(NEW, migrate("old", "new")), goal: { median: 3 } },
   // The old leader works on in its terminating Pod, so both new Pods have settled into their polling by its end.
   "renamed, by name, Pods waiting": {

@@ -4,7 +4,7 @@ import type { Named } from "../lock/object.ts";
 import { sameName } from "../lock/object.ts";
 import type { GateLedger, GatePod } from "./gate-ledger.ts";
 import { leaseMsAt } from "./gate-ledger.ts";
-import { isProved } from "./gate-pods.ts";
+import { couldCompete, couldHaveLed, isProved } from "./gate-pods.ts";
 import { mentionedBy, samplesOf } from "./gate-share.ts";
 
 export function isIdle(pods: readonly GatePod[], ledger: GateLedger, isCommandRunning: boolean): boolean {
@@ -13,7 +13,9 @@ export function isIdle(pods: readonly GatePod[], ledger: GateLedger, isCommandRu
   if (gate.stage === "setting") return true;
 
   const updated = view.details.flatMap((details) => (details ? [details.updated] : []));
-  const others = pods.filter((pod) => pod.revision !== gate.revision && (pod.isStaying || !isProved(pod, ledger)));
+  const isHeldBack = (pod: GatePod) =>
+    couldCompete(pod, ledger.facts) || (couldHaveLed(pod, gate) && !isProved(pod, ledger));
+  const others = pods.filter((pod) => pod.revision !== gate.revision && isHeldBack(pod));
   if (others.length === 0) return gate.stage === "open" && !isCommandRunning && updated.every((it) => it === "all");
   return (
     updated.every((it) => it === "all" || it === "some") &&

@@ -14,7 +14,7 @@ export function checkPasted(words: string[]): void {
   const wrapped = dashes < filled.length ? filled.slice(dashes + 1) : undefined;
   const program = buildProgram(wrapped);
   for (const command of program.commands.flatMap((it) => (it.commands.length > 0 ? it.commands : it))) {
-    command.configureOutput({ outputError() {} }).action(() => {
+    command.configureOutput({ outputError() {}, writeOut() {} }).action(() => {
       if (command.name() === "migrate") migrateRequest(command, wrapped);
       else if (command.name() === "release") releaseRequest(command);
       else if (command.parent === program) command.args.forEach(parseLockOrWorkload);
@@ -23,6 +23,7 @@ export function checkPasted(words: string[]): void {
   try {
     program.parse(asCommanderReads(filled.slice(0, dashes), program), { from: "user" });
   } catch (error) {
+    if (error.code === "commander.helpDisplayed") return;
     throw new Error(`this advice does not run: kubectl leader ${words.join(" ")}\n${(error as Error).message}`);
   }
 }

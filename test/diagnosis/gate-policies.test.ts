@@ -137,7 +137,7 @@ test("G15: a node's heartbeat is matched against no gate, however many there are
   async function matches() {
     const metrics = (await bed.kubectl("get --raw /metrics")).stdout;
     const lines = metrics.matchAll(
-      /^apiserver_admission_match_condition_evaluation_seconds_count\{name="kubectl-leader-gates".* (\d+)$/gm,
+      /^apiserver_admission_match_condition_evaluation_seconds_count.*name="kubectl-leader-gates".* (\d+)$/gm,
     );
     return [...lines].reduce((sum, [, count]) => sum + Number(count), 0);
   }

@@ -95,7 +95,7 @@ export class SimulatedCluster implements Cluster {
           });
         }
         const isLate = world.strikes(0.01, process.id, "lagging watch");
-        dueMs = Math.max(dueMs, isLate ? world.faultEndMs() : time.nowMs + random.between(1, 15));
+        dueMs = Math.max(dueMs, process.deafUntilMs, isLate ? world.faultEndMs() : time.nowMs + random.between(1, 15));
         backlog.push(happening);
         process.deliver(dueMs - time.nowMs, () => {
           const next = backlog.shift();

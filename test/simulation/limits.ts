@@ -12,6 +12,7 @@ export const LIMITS = {
     "a displaced for-life owner, deleted by force between two runs, outlived its grace period and 10 s",
   hiddenDeletion: "a Pod that no gate listed ran on after its forced deletion, under a lock that could not be traced",
   staleReady: "a deleted for-life owner ran on under a dead kubelet, whose Node was still Ready",
+  afterAbort: "--abort removed a gate whose rollout had stood still for 30 s, and went on later",
   leak: "admission let a write through that it should have denied",
   unseenOwner: "a for-life lock came and went, under a running owner, before any run read it",
   onlyCandidate: "the only candidate that narrow rights show was evicted",

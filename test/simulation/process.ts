@@ -19,6 +19,8 @@ export class Process implements Author, Clock {
   gateSetAtMs = Number.POSITIVE_INFINITY;
   hasTurnedForward = false;
   isOver = false;
+  /** Until then its watches tell it nothing. */
+  deafUntilMs = 0;
   /** The server's clock at its last reply. */
   dateMs: number;
   private pausedUntilMs = 0;

@@ -156,6 +156,11 @@ export class Replica {
     this.world.troubleFor(random.pick(5, random.between(5, 2 * scenario.leaseMs)), () => this.remove());
   }
 
+  /** Its image is there already, and its program starts in no time. */
+  hurry(): void {
+    for (const container of this.containers) container.start();
+  }
+
   announceKilling(message: string): void {
     const { scenario, server } = this.world;
     if (!scenario.isOutside) server.noteKilling({ namespace: NAMESPACE, name: this.name }, message, this.machine);
@@ -196,7 +201,7 @@ export class Replica {
     const { time, random } = this.world;
     const { workload } = this;
     time.after(random.between(300, 1500), () => {
-      if (!this.mayStartContainers) return;
+      if (!this.mayStartContainers || this.isRunning) return;
       if (workload.replicas.some(({ name, isRunning }) => name === this.name && isRunning)) this.startSoon();
       else for (const container of this.containers) container.start();
     });

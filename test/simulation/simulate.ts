@@ -44,6 +44,8 @@ export async function simulate(seed: number, tally: Tally, hasGates = false, { t
   const { leaseMs } = scenario;
   const comparison = { seed, upgrade: upgradeOf(scenario), isGateLeft, leaseMs, extraMs: gapMs - plainMs };
   comparisons.push(comparison);
+  if (isWorse(comparison))
+    world.count(`worse by L: ${comparison.upgrade}: ${played.cause ?? "the gate denied nobody for so long"}`);
   if (!played.harm || comparison.upgrade === "renamed" || !isWorse(comparison)) return undefined;
   world.count(`FAILED: ${scenario.doubt}: ${scenario.deception}: harm`);
   return `[${scenario.doubt}; ${kindOf(scenario)}] harm: ${comparison.extraMs / 1000} s more with no leader, as ${played.harm}`;

@@ -69,12 +69,25 @@ export class Workload {
       }
       if (staying.length === count && fresh.every(({ isReady }) => isReady)) stale.at(-1)?.terminate();
     } else if (fresh.length < count && staying.length <= count) {
-      const serial = this.world.serial++;
-      const suffix = [400, 20, 1].map((unit) => SUFFIX_LETTERS[Math.floor(serial / unit) % 20]).join("");
-      if (this.add(`${this.ref.name}-${this.wanted.revision}-xx${suffix}`)) this.reconcile();
+      if (this.add(this.nameFor(this.wanted))) this.reconcile();
     } else if (stale.length + fresh.filter(({ isReady }) => isReady).length > count) {
       (stale.find(({ isReady }) => !isReady) ?? (ready > count ? stale[0] : undefined))?.terminate();
     }
+  }
+
+  /** A Pod of a revision that was on its way out, as after a short rollback. It starts at once, and stays for a while. */
+  straggle(version: Version): void {
+    const { world, ref } = this;
+    if (ref.kind !== "deployment") return;
+    this.pauseUntil(world.time.nowMs + 3000 + world.scenario.leaseMs);
+    world.troubleUntil(this.pausedUntilMs + 2000);
+    if (this.add(this.nameFor(version), version)) this.replicas.at(-1).hurry();
+  }
+
+  private nameFor({ revision }: Version): string {
+    const serial = this.world.serial++;
+    const suffix = [400, 20, 1].map((unit) => SUFFIX_LETTERS[Math.floor(serial / unit) % 20]).join("");
+    return `${this.ref.name}-${revision}-xx${suffix}`;
   }
 
   /** Nothing is left of `replica`. */
@@ -86,9 +99,9 @@ export class Workload {
   }
 
   /** False if it must wait for a machine. */
-  private add(name: string): boolean {
+  private add(name: string, version = this.wanted): boolean {
     const machine = this.world.machines.find(({ isTaken, isLost }) => !isTaken && !isLost);
-    if (machine) this.replicas.push(new Replica(this, this.world, name, this.wanted, machine));
+    if (machine) this.replicas.push(new Replica(this, this.world, name, version, machine));
     return machine !== undefined;
   }
 }

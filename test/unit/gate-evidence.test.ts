@@ -175,7 +175,8 @@ describe("a gate", () => {
   const isIdle = ({ isCommandRunning = false, ...change }) =>
     ask({ to: "withdraw", isCommandRunning }, change).stage === "lifted";
   const [OLD, NEW] = [podOf("op-0", "old"), podOf("op-1", "new", { runningSinceMs: NOW_MS - 15_000 })];
-  const gone = { ...NEW, isStaying: false };
+  const gone = { ...NEW, isStaying: false, tracked: { uid: "op-1", goneSinceMs: 0 } };
+  const letIn = { pods: [{ uid: "op-1", mayLead: true }] };
   const proof = { kind: "silence", atMs: 0 };
   const mixed = (log, change = {}) => ({
     pods: [OLD, NEW],
@@ -190,7 +191,8 @@ describe("a gate", () => {
     ["is still being set", { gate: { stage: "setting" }, details: [{}] }],
     ["has only the template's Pods", {}],
     ["has them, and no replacement yet", { details: [{ updated: "all" }, undefined] }],
-    ["has proved every other stopped", { pods: [OLD, { ...gone, proof }] }],
+    ["has proved every other stopped", { pods: [OLD, { ...gone, proof }], gate: letIn }],
+    ["never let in another that has gone", { pods: [OLD, gone] }],
     [
       "keeps out a revision that asks for the same Lease",
       mixed(asks("op") + denial("leases.coordination.k8s.io", "op")),
@@ -205,8 +207,8 @@ describe("a gate", () => {
     ["is closing", { gate: { stage: "closing" } }],
     ["has a template with no Pods yet", { details: [{ updated: "all" }, { updated: "none" }] }],
     ["has a template that its controller has not seen", mixed(asks("op"), { details: [{ updated: "some" }, {}] })],
-    ["has not proved another Pod stopped", { pods: [OLD, gone] }],
-    ["has silenced one that runs on", { pods: [OLD, { ...NEW, proof }] }],
+    ["has not proved another Pod stopped", { pods: [OLD, gone], gate: letIn }],
+    ["has silenced one that is leaving, and still has its token", { pods: [OLD, { ...NEW, isStaying: false, proof }] }],
     ["has not read the other revision's log", mixed(undefined)],
     ["read it too soon", mixed(asks("op"), { pods: [OLD, { ...NEW, runningSinceMs: NOW_MS - 14_999 }] })],
     ["read it of a Pod that does not run", mixed(asks("op"), { pods: [OLD, { ...NEW, runningSinceMs: undefined }] })],

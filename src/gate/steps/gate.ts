@@ -30,6 +30,7 @@ import type { GateFacts, GateView } from "./view.ts";
 import {
   hasNewTemplate,
   hasOneRevision,
+  isAboutToLeave,
   isAtRest,
   isChanged,
   isMoving,
@@ -72,6 +73,7 @@ export function stepGate(before: GateState, view: GateView, facts: Facts, goal: 
     ...{ gate, locks, pods, leakSeenAtMs },
     leak: before.leak ?? (leakSeenAtMs !== undefined && leakSeenAtMs <= view.readAtMs ? leak : undefined),
     terms: noteTerms(before.terms, now),
+    claimedAtMs: before.claimedAtMs ?? facts.nowMs,
     commandEndedAtMs: before.commandEndedAtMs ?? (hasUpgradeEnded(facts.upgrade) ? facts.nowMs : undefined),
     sawOther: before.sawOther || alive(pods).some(({ revision }) => revision !== gate.revision),
     runningPods: before.runningPods?.uids === uids ? before.runningPods : { uids, sinceMs: facts.nowMs },
@@ -238,10 +240,12 @@ function isOverUnattended(state: GateState, now: GateFacts): boolean {
 }
 
 /** The admitted one, until it has no Pods and another has. Undefined once the workload is at rest with none. */
-function wantedRevision(state: GateState, { gate }: GateFacts): string | undefined {
+function wantedRevision(state: GateState, now: GateFacts): string | undefined {
+  const { gate } = now;
   const { pods, restingSinceMs } = state;
   const kept = gate.stage === "closing" ? gate.next : gate.revision;
-  const following = podsOf(gate.revision, pods).length > 0 ? gate.revision : newestRevision(pods);
+  const stays = podsOf(gate.revision, pods).length > 0 && !isAboutToLeave(state, now);
+  const following = stays ? gate.revision : newestRevision(pods.filter(({ revision }) => revision !== gate.revision));
   return handOverTo(state) ?? following ?? (restingSinceMs === undefined ? kept : undefined);
 }
 
@@ -302,6 +306,8 @@ function reasonToWait(
   isOver: boolean,
 ): GateWait {
   const { setAtMs, phase, pods } = state;
+  const isAhead = phase.at === "follow" && podsOf(now.gate.revision, pods).length > 0 && now.gate.stage === "closing";
+  if (isAhead) return rolloutWait(pods, now, restraint);
   if (blocker?.why === "unproved") return { on: "pods", pods: blocker.pods, serverNowMs: now.facts.serverNowMs };
   if (blocker?.why === "unaccounted") return { on: "holder", lock: blocker.lock };
   if (blocker?.why === "tokens") return { on: "tokens" };

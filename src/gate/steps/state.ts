@@ -60,6 +60,8 @@ export interface GateState {
   readonly earlyLocks?: LockId[];
   /** The upgrade may begin: the gate is in force, shares what it can, and has no deadline. */
   readonly isReady?: boolean;
+  /** When we first read the gate as ours. An earlier run's command may have gone on until then. */
+  readonly claimedAtMs?: number;
   /** When we first saw that the upgrade command had ended. */
   readonly commandEndedAtMs?: number;
   /** We have seen a Pod of another revision than the admitted one. */

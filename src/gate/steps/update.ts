@@ -1,15 +1,11 @@
 /** What a gate should say next, short of letting another revision in. */
 
-import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
-import { SECOND_MS } from "../../lock/time.ts";
 import { type GatePod, settledAtMs } from "../../safety/gate-ledger.ts";
 import { couldHaveLed, entryOf, hasEndedForGood, listPods } from "../../safety/gate-pods.ts";
-import type { LockHistory } from "../../safety/ledger.ts";
-import { currentLeader } from "../../safety/ledger.ts";
 import { type GateUpdate, NO_REVISION } from "./acts.ts";
 import type { GateState } from "./state.ts";
 import type { GateFacts } from "./view.ts";
-import { isLost, podsOf, unsharedLocks } from "./wanted.ts";
+import { hasLostItsLeader, isLost, podsOf, unsharedLocks } from "./wanted.ts";
 
 /** The stage that the gate should be in for `wanted` to lead, and each Pod's rights in it. */
 export function updateFor({ pods, locks, phase }: GateState, wanted: string | undefined, now: GateFacts): GateUpdate {
@@ -39,12 +35,4 @@ export function hasMovedOn(pods: readonly GatePod[], { gate, view }: GateFacts):
   const inList = pods.filter(({ tracked }) => view.aliveInList.includes(tracked.uid));
   const hasOther = pods.some((pod) => pod.revision !== gate.revision && !hasEndedForGood(pod));
   return hasOther && podsOf(gate.revision, inList).length === 0;
-}
-
-/** It is free, its holder has stopped, or it has missed two renewals. */
-function hasLostItsLeader(history: LockHistory): boolean {
-  const { silentMs, durationS = DEFAULT_DURATION_S } = history;
-  const leader = currentLeader(history);
-  const lateMs = Math.min(2 * (leader?.retryMs ?? Number.POSITIVE_INFINITY) + SECOND_MS, durationS * SECOND_MS);
-  return !leader || leader.proof !== undefined || silentMs >= lateMs;
 }

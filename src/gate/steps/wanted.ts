@@ -1,5 +1,6 @@
 /** Guesses about a rollout: which revision should lead, and when it is over. They decide when to ask for a permit. */
 
+import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
 import type { Gate } from "../../lock/gate.ts";
 import { isShared } from "../../lock/gate.ts";
 import type { Pod, WorkloadDetails } from "../../lock/pod.ts";
@@ -8,8 +9,10 @@ import { STALL_MS } from "../../lock/rollout.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import { hasUpgradeEnded } from "../../runtime/steps/facts.ts";
 import type { GatePod } from "../../safety/gate-ledger.ts";
+import { lastWriter } from "../../safety/gate-ledger.ts";
 import { alive } from "../../safety/gate-pods.ts";
 import type { LockHistory } from "../../safety/ledger.ts";
+import { currentLeader } from "../../safety/ledger.ts";
 import type { GateState } from "./state.ts";
 import type { GateFacts } from "./view.ts";
 
@@ -70,6 +73,22 @@ export function isStill({ runningPods }: GateState, { facts }: GateFacts): boole
   return runningPods !== undefined && facts.nowMs - runningPods.sinceMs >= STALL_MS;
 }
 
+/**
+ * The admitted revision is down to its leader, and the next one is Ready. The leader may renew behind a closing gate, so
+ * closing now costs nothing, and saves the two seconds that it takes to settle.
+ */
+export function isAboutToLeave(state: GateState, now: GateFacts): boolean {
+  const { gate, locks, facts, options } = now;
+  const [last, ...standbys] = podsOf(gate.revision, state.pods);
+  const used = locks.filter(({ revision }) => revision === gate.revision);
+  if (!last || standbys.length > 0 || used.length === 0 || options.abort || isStill(state, now)) return false;
+  return (
+    rolloutsOf(now).includes("under way") &&
+    alive(state.pods).some((pod) => pod.revision !== gate.revision && isSteady(pod, now)) &&
+    used.every((lock) => lastWriter(now, lock, last) === "it" && !hasLostItsLeader(facts.history(lock)))
+  );
+}
+
 /** A Pod is on its way out, so the rollout has not stalled. */
 export function isMoving(pods: readonly GatePod[], now: GateFacts): boolean {
   return pods.some((pod) => pod.last?.terminating && !isLost(pod, now));
@@ -93,12 +112,10 @@ export function unsharedLocks({ gate, locks, facts }: GateFacts): LockHistory[] 
     .filter(({ lock }) => lock.timed);
 }
 
-/** What we know of the workload may be from before the command changed it. */
-export function mayBeChanging({ commandEndedAtMs }: GateState, { view, facts }: GateFacts): boolean {
-  return (
-    facts.upgrade.state === "running" ||
-    (hasUpgradeEnded(facts.upgrade) && view.listedAtMs < (commandEndedAtMs ?? facts.nowMs))
-  );
+/** What we know of the workload may be from before a command changed it. */
+export function mayBeChanging({ claimedAtMs, commandEndedAtMs }: GateState, { view, facts }: GateFacts): boolean {
+  const quietSinceMs = (hasUpgradeEnded(facts.upgrade) ? commandEndedAtMs : claimedAtMs) ?? facts.nowMs;
+  return facts.upgrade.state === "running" || view.listedAtMs < quietSinceMs;
 }
 
 /** A Pod with no readiness probe is Ready between its crashes, but not for this long. */
@@ -106,4 +123,12 @@ const STEADY_MS = 3 * SECOND_MS;
 
 export function isSteady({ last, runningSinceMs }: GatePod, { facts }: GateFacts): boolean {
   return last?.ready === true && runningSinceMs !== undefined && facts.nowMs >= runningSinceMs + STEADY_MS;
+}
+
+/** It is free, its holder has stopped, or it has missed two renewals. */
+export function hasLostItsLeader(history: LockHistory): boolean {
+  const { silentMs, durationS = DEFAULT_DURATION_S } = history;
+  const leader = currentLeader(history);
+  const lateMs = Math.min(2 * (leader?.retryMs ?? Number.POSITIVE_INFINITY) + SECOND_MS, durationS * SECOND_MS);
+  return !leader || leader.proof !== undefined || silentMs >= lateMs;
 }

@@ -13,6 +13,11 @@ export async function leaveAlone(world: World, endMs: number): Promise<void> {
   const isLed = () => scenario.old.roles.every(({ index }) => judge.leadersOf(index).length > 0);
   const state = () => `${judge.changes} ${world.replicas.map(({ uid }) => uid)} ${admission?.hasDeadlineAhead}`;
   const isStopping = () => world.replicas.some(({ isLeaving, isRunning }) => isLeaving && isRunning);
+  world.random.aside("aftermath", () => {
+    // In time every leader's Pod is replaced.
+    if (world.random.chance(0.5))
+      time.after(world.random.between(0, 3000), () => judge.leaders[0]?.elector.host.replica.terminate());
+  });
   while (time.nowMs < endMs) {
     const before = state();
     await time.sleep(Math.min((isLed() ? 2 : 6) * scenario.leaseMs + (isLed() ? 5000 : 15_000), endMs - time.nowMs));

@@ -75,15 +75,35 @@ export class GatedCluster extends SimulatedCluster {
       process.id,
       `  gate ${stage} ${step}, ${revision}${gate.next ? ` to ${gate.next}` : ""}${gate.shared ? ", shared" : ""}${gate.deadline ? ", idle" : ""}: ${rights().join(" ")}`,
     );
-    (world.judge as GateJudge).stored(process, before?.gate);
+    (world.judge as GateJudge).stored(process, before?.gate, gate);
     if (admission.lapsed.has(gate.id) && !gate.deadline && !gate.formerDeadline && stage !== "lifted") {
       world.time.fail(new Violation("two leaders may follow: a gate that had lapsed was resumed"));
     }
     world.harm.noteRun(process);
+    if (before) this.maybeStraggle(before.gate, gate);
     const resourceVersion = String(world.serial++);
     const name = gateNameOf(gate.workloads[0]);
     admission.store({ namespace: gate.namespace, name, uid: before?.uid ?? resourceVersion, resourceVersion, gate });
     return true;
+  }
+
+  /** The moments around a closing and a turn are too short to be hit by chance. */
+  private maybeStraggle(before: Gate, after: Gate): void {
+    const { world, process } = this;
+    const { time, random, scenario, workload } = world;
+    const version = [scenario.old, scenario.next].find(({ revision }) => before.revision.endsWith(revision));
+    const isCritical = before.revision !== after.revision || (after.stage === "closing" && before.stage !== "closing");
+    if (!version || !isCritical || scenario.hasTwin || !world.strikes(0.15, "workload", "straggler")) return;
+    // Its controller has yet to report on the change that makes it.
+    workload.generation++;
+    workload.pauseUntil(time.nowMs + 2100);
+    time.after(random.between(0, before.revision === after.revision ? 2000 : 200), () => {
+      // Once the gate is lifted it is a rollback without the plugin.
+      const { gate } = this.admission.stored ?? {};
+      if (!gate || gate.stage === "lifted" || gate.deadline) return;
+      if (random.chance(0.6)) process.deafUntilMs = time.nowMs + 3000;
+      workload.straggle(version);
+    });
   }
 
   /** `apply` is false for a conflict. */

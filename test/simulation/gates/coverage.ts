@@ -4,7 +4,7 @@ import { WANTED_OF_DOUBTS, WRITE_FAULTS } from "../coverage.ts";
 import { GATE_DECEPTIONS } from "./scenario.ts";
 
 const NEWS = ["set", "shared", "resumed", "closed", "reopened", "deposing", "going-back", "admitted", "removed"];
-const RESULTS = ["lifted", "no-gate", "replaced", "reserved", "halted", "unenforced"];
+const RESULTS = ["lifted", "no-gate", "replaced", "reserved", "halted", "lapsed", "unenforced"];
 const ENDINGS = ["reserved", "migrated", "aborted", "unchanged", "unfinished", "went-back", "failed", "killed"];
 const STEPS = ["setting", "open", "closing", "admitted", "attended", "lifted"];
 
@@ -15,5 +15,6 @@ export const WANTED_OF_GATES = [
   ...ENDINGS.map((ending) => `upgrade ended: ${ending}`),
   ...WRITE_FAULTS.flatMap((fault) => STEPS.map((step) => `fault: ${fault}: ${step}`)),
   ...["no deception", ...GATE_DECEPTIONS].flatMap((name) => [`seeds: ${name}, P + R < L`, `seeds: ${name}, P + R > L`]),
+  "fault: straggler",
   "the user's word in place of proof",
 ];

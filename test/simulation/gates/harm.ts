@@ -36,11 +36,18 @@ interface Spell {
 export class Harm {
   worst: string | undefined;
   private readonly spells = new Map<number, Spell>();
+  private readonly spent = new Map<Spell["limit"], number>();
   private run: Process | undefined;
   private readonly world: World;
 
   constructor(world: World) {
     this.world = world;
+  }
+
+  /** What most of the gate's spells came of. Undefined if they were shorter than a lease, all together. */
+  get cause(): string | undefined {
+    const [limit, ms = 0] = [...this.spent].toSorted((a, b) => b[1] - a[1])[0] ?? [];
+    return ms > this.world.scenario.leaseMs ? (limit ? LEFT[limit] : "a run waits for its proof") : undefined;
   }
 
   /** That process has written a gate. */
@@ -76,6 +83,7 @@ export class Harm {
   noteGap(job: number, fromMs: number): void {
     const { time } = this.world;
     const spell = this.spells.get(job);
+    if (spell) this.spent.set(spell.limit, (this.spent.get(spell.limit) ?? 0) + time.nowMs - fromMs);
     if (!spell || spell.limit || !this.world.replicas.some((replica) => this.competes(replica, job))) return;
     // A run that is held up is no run.
     if (this.run && !this.run.isOver && !this.run.wasWellFor(REACTION_MS)) spell.spentMs = 0;

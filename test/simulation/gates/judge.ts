@@ -4,19 +4,28 @@ import type { Gate } from "../../../src/lock/gate.ts";
 import { mayRead } from "../access.ts";
 import type { Elector } from "../elector.ts";
 import { passesForKilled } from "../forced-deletions.ts";
-import { type Author, Judge, type Leader } from "../judge.ts";
+import { Judge, type Leader } from "../judge.ts";
 import type { Limit } from "../limits.ts";
+import type { Process } from "../process.ts";
 import type { Replica } from "../replica.ts";
 
 export class GateJudge extends Judge {
   /** The user is finishing a rollout without the plugin. */
   isByHand = false;
+  /** The runs of `--abort`. */
+  readonly aborts = new Set<string>();
+  private isAborted = false;
   private readonly unwatched = new Set<Replica>();
   /** By name, the locks that a gate has listed. */
   private readonly found = new Set<string>();
 
   /** A run has stored a gate over `before`. It cannot know that a Pod went by force if no run has told it so. */
-  stored(author: Author, before: Gate | undefined): void {
+  stored(author: Process, before: Gate | undefined, after: Gate): void {
+    const isAhead = this.world.workloads.some(
+      (it) => !it.replicas.some(({ version, isLeaving }) => version === it.wanted && !isLeaving),
+    );
+    const hasWaited = this.world.time.nowMs >= author.startedAtMs + 30_000;
+    this.isAborted = after.stage === "lifted" && this.aborts.has(author.id) && isAhead && hasWaited;
     for (const { name } of before?.locks ?? []) this.found.add(name);
     for (const replica of this.world.replicas) {
       const isRemembered = before?.pods.some(({ uid, vanished }) => uid === replica.uid && vanished);
@@ -29,6 +38,7 @@ export class GateJudge extends Judge {
   }
 
   protected override excuseFor(newcomer: Leader, other: Leader): Limit | undefined {
+    if (this.isAborted) return "afterAbort";
     if (other.lock === newcomer.lock) return super.excuseFor(newcomer, other);
     return this.excuseOfDeleted(other.elector) ?? this.excuseOfDeleted(newcomer.elector);
   }

@@ -25,17 +25,19 @@ export interface Played {
   gapMs: number;
   /** The longest spell of it that the gate caused and that no limit covers, if that was longer than promised. */
   harm: string | undefined;
+  cause: string | undefined;
 }
 
 /** The old version comes to lead. Up to here a seed is the same with the plugin and without it. */
 export async function startOld(world: World): Promise<void> {
   const { time, random, gaps } = world;
-  const { old, retryMs } = world.scenario;
+  const { old, leaseMs, retryMs } = world.scenario;
   world.rollTo(old);
   // Where a sidecar is late, the upgrade begins before that has taken its lock.
   const isYoung = old.roles.some(({ delayMs }) => delayMs);
   await expectLeaders(world, isYoung ? { ...old, roles: old.roles.slice(0, 1) } : old);
   await time.sleep(random.between(0, isYoung ? 200 : Math.max(2000, retryMs)));
+  if (!isYoung && random.chance(0.8)) await time.sleep(leaseMs + retryMs);
   gaps.reset();
 }
 
@@ -71,6 +73,7 @@ export class GateStory {
       isGateLeft: admission?.stored !== undefined,
       gapMs: world.gaps.worstMs(),
       harm: world.harm.worst,
+      cause: world.harm.cause,
     };
     time.log?.("", "THE USER IS BACK");
 

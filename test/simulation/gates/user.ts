@@ -6,6 +6,7 @@ import type { Process } from "../process.ts";
 import { hasForLifeLock, type Version } from "../scenario.ts";
 import { type Result, User } from "../user.ts";
 import { GatedCluster } from "./cluster.ts";
+import type { GateJudge } from "./judge.ts";
 
 interface Switches {
   /** The wrapped command rolls to this version. */
@@ -35,6 +36,7 @@ export class GateUser extends User {
       };
       // A stalled rollout takes 30 s to be recognized.
       if (scenario.next.readyOnlyAsLeader) asked.timeoutMs += 45_000;
+      if (given.abort) (this.world.judge as GateJudge).aborts.add(runId);
       if (given.reserveOnly) this.reservedBy = runId;
       const command = to && { start: () => this.command(runId, to), stop() {} };
       const result = await runGates(env, asked, command);

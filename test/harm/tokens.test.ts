@@ -1,0 +1,40 @@
+import { expect, test } from "vitest";
+import { startRolloutPlane } from "../bed/rollouts/plane.ts";
+import { RolloutSandbox } from "../bed/rollouts/sandbox.ts";
+import { until } from "../bed/wait.ts";
+import { exits } from "../e2e/checks.ts";
+import { expectVersions } from "../e2e/rollout-fixture.ts";
+import { gatesIn } from "../nodes/gate-fixture.ts";
+
+const OLD = {
+  version: "v1",
+  runs: { main: "elector old", side: "idle" },
+  replicas: 1,
+  account: "op",
+  stopDelaySeconds: 500,
+};
+
+test("P4: a gate stays for as long as a Pod that was deleted with a long grace period has its token", async ({
+  onTestFinished,
+}) => {
+  const plane = await startRolloutPlane();
+  const bed = await RolloutSandbox.create(plane.cluster);
+  onTestFinished(() => bed.close().then(plane.stop));
+  await bed.grant("op", { verbs: ["get", "create", "update"], resources: ["leases"] });
+  await bed.deploy(OLD);
+  const [pod] = await bed.api.list("Pod", bed.namespace);
+  const token = await bed.kubectl(`create token op --bound-object-kind=Pod --bound-object-name=${pod.metadata.name}`);
+  exits(0, await bed.run("migrate deploy/op --reserve-only"));
+
+  await bed.apply({ ...OLD, version: "v2", runs: "elector new", readyAfterSeconds: 5 });
+  await until("a new Pod", async () => (await bed.api.list("Pod", bed.namespace)).length === 2);
+  await bed.api.delete(pod, 600);
+  await bed.workloads.setNodeReady(await bed.api.get({ kind: "Node", metadata: { name: pod.spec.nodeName } }), false);
+
+  // By its spec's 30 s, the token would end after 100 s.
+  const run = await bed.spawn("migrate deploy/op --timeout=125s").finished(150_000);
+  exits(0, await bed.kubectl(`--token=${token.stdout.trim()} get lease/old`));
+  expect(await gatesIn(bed)).toHaveLength(1);
+  exits(4, run);
+  await expectVersions(bed.judge, "v1", "v2");
+});
