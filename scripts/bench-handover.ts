@@ -42,8 +42,6 @@ const killedMigrate: Upgrade = async (bed, next) => {
   await run.kill();
 };
 
-const ABANDON = ["migrate", "deploy/op", "--abort", "--assume-stopped", "--wait=false"];
-
 const apply: Upgrade = (bed, next) => bed.apply(next);
 const scaleToZero: Upgrade = async (bed, next) => {
   await bed.apply({ ...OLD, replicas: 0 });
@@ -60,6 +58,13 @@ const upgrading =
     await until("a new leader", () => bed.judge.leaders.some((who) => who.startsWith(`${next.version}/`)));
     return bed.judge.verdict();
   };
+
+/** Its gate is removed afterwards, so that later trials do not pay for its policy. */
+async function killedUpgrade(bed: NodeSandbox): Promise<Verdict> {
+  const verdict = await upgrading(KEPT, killedMigrate)(bed);
+  await succeed(bed, ["migrate", "deploy/op", "--abort", "--assume-stopped", "--wait=false"]);
+  return verdict;
+}
 
 async function chooseOneOfFour(bed: NodeSandbox): Promise<Verdict> {
   await bed.deploy({ ...OLD, replicas: 4 });
@@ -87,7 +92,7 @@ async function evictHolderOfThree(bed: NodeSandbox): Promise<Verdict> {
 const METHODS: Record<string, Method> = {
   "kept, gate": { trial: upgrading(KEPT, migrate("deploy/op")), goal: { median: 3, most: 6 } },
   "kept, plain": { trial: upgrading(KEPT, apply) },
-  "kept, killed run": { trial: (bed) => upgrading(KEPT, killedMigrate)(bed).finally(() => succeed(bed, ABANDON)) },
+  "kept, killed run": { trial: killedUpgrade },
   "renamed, gate": { trial: upgrading(NEW, migrate("deploy/op")), goal: { median: 3, most: 9 } },
   "renamed, by name": { trial: upgrading(NEW, migrate("old", "new")), goal: { median: 3 } },
   // The old leader works on in its terminating Pod, so both new Pods have settled into their polling by its end.

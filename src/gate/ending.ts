@@ -76,7 +76,7 @@ function withPeersLeaders(reports: Report[]): Report[] {
   const changes = reports.flatMap(({ end }) =>
     end?.how === "lifted" ? [end.outcomes.map(({ change }) => change)] : [],
   );
-  const hasTakenOver = changes.some((some) => some.includes("new") && !some.includes("left-behind"));
+  const hasTakenOver = changes.some((some) => some.length > 0 && some.every((change) => change === "new"));
   return reports.map((report) =>
     hasTakenOver && report.end?.how === "lifted"
       ? { ...report, end: { ...report.end, noSuccessor: undefined } }

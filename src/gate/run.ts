@@ -2,9 +2,9 @@
 
 import { allEnded } from "../holders/lanes.ts";
 import { FORBIDDEN, ifAble, unlessForbidden } from "../kube/cluster.ts";
-import { type Gate, gateCommand, gateNameOf, stands, workloadsOf } from "../lock/gate.ts";
+import { type Gate, gateCommand, gateNameOf, revisionOf, stands, workloadsOf } from "../lock/gate.ts";
 import { nameOf, sameRef } from "../lock/object.ts";
-import { isPodOf, type Workload } from "../lock/pod.ts";
+import { isMeantToRun, isPodOf, type Workload } from "../lock/pod.ts";
 import { describeRights } from "../lock/rights.ts";
 import { removalAdvice } from "../output/words/commands.ts";
 import { Failure, remark } from "../output/words/outcome.ts";
@@ -17,8 +17,8 @@ import { type Refused, refusal } from "../runtime/steps/refusals.ts";
 import { followPods } from "../safety/gate-pods.ts";
 import { type Dependencies, GateKeeper } from "./keeper.ts";
 import { gateInMemory } from "./no-gate.ts";
-import { removeOrphans } from "./orphans.ts";
-import { removalOf } from "./steps/gate.ts";
+import { reliedOn, removeOrphans } from "./orphans.ts";
+import { removalOf } from "./steps/attend.ts";
 import { beginGateRun, type GateRun, type GateRunEnd, type IndexedAct, stepGates } from "./steps/gates.ts";
 import type { GateOptions } from "./steps/options.ts";
 import { describePlan } from "./steps/plan.ts";
@@ -143,10 +143,11 @@ async function carryOut({ env, driver, options }: Dependencies, keepers: GateKee
   let isCleared = false;
   let isTidy = keepers.length === 0;
   const tidy = async () => {
-    await removeOrphans(
-      env,
-      keepers.flatMap(({ view }) => (view.hasNoGate ? [] : view.workloads[0])),
-    );
+    for (const { workloads, pods, stored, hasNoGate } of views()) {
+      const revisions = new Set(pods.filter(isMeantToRun).map(revisionOf));
+      const isRelied = options.abort && !options.assumeStopped && !stored && revisions.size > 1;
+      if (!hasNoGate) await removeOrphans(env, workloads, isRelied ? reliedOn(workloads[0], options) : undefined);
+    }
     isTidy = true;
   };
   const machine: Machine<GateRun, GateRunEnd | GateResult["end"], IndexedAct> = {

@@ -125,6 +125,15 @@ test.for(["its advice", "--abort", "the next run"])(
   },
 );
 
+test("--abort leaves such a policy while it keeps two revisions apart", async ({ bed }) => {
+  exits(0, await bed.run("migrate deploy/op --reserve-only"));
+  exits(0, await bed.kubectl("delete serviceaccount/kubectl-leader-gate.deployment.op"));
+  await expectHeldBack(bed);
+  expect(exits(3, await migrate(bed, "deploy/op --abort"))).toContain("keeping two revisions apart");
+  exits(0, await migrate(bed, "deploy/op --abort --assume-stopped"));
+  await expectNoGate(bed);
+});
+
 test("G15: a node's heartbeat is matched against no gate, however many there are", async ({ bed }) => {
   await installGatePolicy(bed);
   await bed.kubectl("delete deploy/op --cascade=foreground");

@@ -158,7 +158,7 @@ describe.concurrent("a Table's row agrees with the whole object", () => {
 
     const { pods, nodes } = await cluster.prefetch(bed.namespace, AbortSignal.any([]));
     const whole = await cluster.get("pod", placeOf(running));
-    const outline = { ...whole, containers: [], programs: ["main"], isOutline: true };
+    const outline = { ...whole, containers: [], programs: ["main"], readinessDelayS: undefined, isOutline: true };
     expect(pods.filter(({ phase }) => phase === "Running")).toEqual([outline]);
     expect(pods.filter(isMeantToRun)).toEqual([outline]);
     expect(nodes).toContainEqual({ name: node.metadata.name, ready: true });

@@ -96,7 +96,7 @@ describe.concurrent("D12: a role grants no more than its job needs", () => {
 
   test("for a workload's hooks, it touches no other account", async ({ bed }) => {
     const objects = await printed(bed, `job deploy/op ${IMAGE} --hooks helm -n ${bed.namespace}`);
-    const role = await runningAs(bed, "leader-migration", objects);
+    const role = await runningAs(bed, objects[0].metadata.name, objects);
     const own = `delete sa/${gateNameOf({ kind: "deployment", name: "op" })}`;
     expect(await allowed(bed, role, "delete sa/default", "patch sa/default", EVICT, "delete cm", own)).toEqual([own]);
     exits(0, await bed.kubectl("create sa other"));
@@ -105,7 +105,7 @@ describe.concurrent("D12: a role grants no more than its job needs", () => {
 
   test("for a Job by name, it writes only those locks", async ({ bed }) => {
     const objects = await printed(bed, `job cm/old lease/new ${IMAGE} -n ${bed.namespace}`);
-    const role = await runningAs(bed, "leader-migration", objects);
+    const role = await runningAs(bed, objects[0].metadata.name, objects);
     const own = ["patch cm/old", "patch lease/new"];
     const others = ["get cm/other", "patch cm/other", "delete cm/other", "patch lease/other", "delete sa", EVICT];
     expect(await allowed(bed, role, ...own, ...others)).toEqual(own);
@@ -143,7 +143,7 @@ describe.concurrent("manifests job", () => {
         bed,
         `job old new ${IMAGE} ${hooks} -n ${bed.namespace} --to-namespace ${elsewhere.namespace}`,
       );
-      const options = await runningAs(bed, "leader-migration", objects);
+      const options = await runningAs(bed, objects[0].metadata.name, objects);
       const jobs = objects.filter(({ kind }) => kind === "Job");
       expect(jobs).toHaveLength(hooks ? 2 : 1);
       if (hooks) exits(0, await bed.run(argsOf(jobs[0]), options));
@@ -159,6 +159,36 @@ describe.concurrent("manifests job", () => {
       await expectHandover(bed, "old", "new");
     },
   );
+
+  test("G20: prints one set of hooks for Helm and Argo CD, each of which tries once within Helm's five minutes", async ({
+    bed,
+  }) => {
+    const [helm, argocd] = await Promise.all(
+      ["helm", "argocd"].map((tool) => printed(bed, `job deploy/op ${IMAGE} --hooks ${tool}`)),
+    );
+    expect(argocd).toEqual(helm);
+    const jobs = helm.filter(({ kind }) => kind === "Job");
+    expect(jobs.map(({ metadata }) => metadata.annotations["argocd.argoproj.io/hook"])).toEqual(["PreSync", "Sync"]);
+    for (const { spec } of jobs) expect(spec).toMatchObject({ backoffLimit: 0, activeDeadlineSeconds: 285 });
+  });
+
+  test("gives each chart of a namespace a name of its own", async ({ bed }) => {
+    const subjects = [
+      "deploy/op",
+      "deploy/web",
+      "deploy/op deploy/web",
+      "-l a=op",
+      "-l b=op",
+      "old new",
+      `deploy/${"o".repeat(63)}`,
+    ];
+    const names = await Promise.all(
+      subjects.map(async (it) => (await printed(bed, `job ${it} ${IMAGE}`))[0].metadata.name),
+    );
+    expect(names[0]).toBe("leader-op");
+    expect(new Set(names).size).toBe(subjects.length);
+    for (const name of names) expect(name).toMatch(/^leader-[a-z0-9-]{0,47}[a-z0-9]$/);
+  });
 
   test("keeps a name that looks like a number as text, and refuses a template for an image", async ({ bed }) => {
     const objects = await printed(bed, `job 123 true ${IMAGE} --name 1e3`);

@@ -21,7 +21,9 @@ async function install(bed, app = OLD) {
 async function jobObjects(bed, flags = "") {
   const labels = { "pod-security.kubernetes.io/enforce": "restricted" };
   await bed.api.patch({ kind: "Namespace", metadata: { name: bed.namespace } }, { metadata: { labels } });
-  const run = await bed.run(`manifests job old new --image ${PLUGIN_IMAGE} -n ${bed.namespace} ${flags}`);
+  const run = await bed.run(
+    `manifests job old new --name leader-migration --image ${PLUGIN_IMAGE} -n ${bed.namespace} ${flags}`,
+  );
   exits(0, run);
   return loadAll(run.stdout);
 }

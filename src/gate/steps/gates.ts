@@ -104,8 +104,8 @@ function peerToWaitFor(
 
 function goalOf({ options, gates }: GateRun, { upgrade: { state } }: Facts): Omit<GateGoal, "gateId"> {
   // Without every gate the command does not run, and the others go again.
-  if ((state === "pending" || options.reserveOnly || gates.some(({ unenforced }) => unenforced)) && isCalledOff(gates))
-    return { options, aim: "wind-up", isOver: true };
+  const isForAll = state === "pending" || options.reserveOnly || gates.some(({ unenforced }) => unenforced);
+  if (state !== "running" && isForAll && isCalledOff(gates)) return { options, aim: "wind-up", isOver: true };
   const aim = options.abort ? "wind-up" : "follow";
   if (options.reserveOnly || state === "pending" || state === "running") return { options, aim, isOver: false };
   // Someone else's upgrade need not change every workload.

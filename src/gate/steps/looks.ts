@@ -1,11 +1,15 @@
-/** When an upgrade looks again at the policy, and at its Pods' logs. */
+/** When an upgrade looks again at the policy, the Pods, their logs and the locks. */
 
 import { SECOND_MS } from "../../lock/time.ts";
 import type { GatePod } from "../../safety/gate-ledger.ts";
-import { leaseMsAt, settledAtMs } from "../../safety/gate-ledger.ts";
+import { closedAtMs, leaseMsAt, settledAtMs } from "../../safety/gate-ledger.ts";
 import { alive } from "../../safety/gate-pods.ts";
 import { samplesOf } from "../../safety/gate-share.ts";
+import type { GateBlocker } from "../../safety/permit.ts";
 import type { GateAct } from "./acts.ts";
+import { successorWaitMs } from "./outcomes.ts";
+import type { GateState } from "./state.ts";
+import type { GateGoal } from "./step.ts";
 import type { GateFacts } from "./view.ts";
 
 export const LOOK_MS = SECOND_MS;
@@ -40,4 +44,32 @@ export function logsToRead(pods: readonly GatePod[], now: GateFacts, isEager: bo
       return (askedAtMs < ripeAtMs && ripeAtMs <= nowMs) || ((isEager || !last.ready) && nowMs >= askedAtMs + LOG_MS);
     })
     .map(({ last }) => ({ do: "read-log", pod: last }));
+}
+
+export function mustList(blockers: GateBlocker[], now: GateFacts, { isOver }: GateGoal): boolean {
+  const { gate, view, facts } = now;
+  const settledMs = gate.stage === "closing" ? closedAtMs(now) : settledAtMs(now);
+  return (
+    blockers.some(({ why }) => why === "unlisted") ||
+    (gate.stage !== "open" && facts.nowMs >= settledMs && view.listedAtMs < settledMs) ||
+    facts.nowMs - view.listedAtMs >= (isOver === false ? ATTEND_MS : LOOK_MS)
+  );
+}
+
+export function mustSurvey(
+  { pods, phase, runningPods, turnedAtMs }: GateState,
+  { isShareDue, awaitsShare }: Record<"isShareDue" | "awaitsShare", boolean>,
+  now: GateFacts,
+): boolean {
+  const { gate, view, facts } = now;
+  const { atMs } = view.survey;
+  const hasJustTurned = turnedAtMs !== undefined && facts.nowMs < turnedAtMs + successorWaitMs(now);
+  const isEager = awaitsShare || phase.at === "hand-over" || (hasJustTurned && gate.stage === "open");
+  return (
+    // A lock that a Pod has taken before its turn shows a leak only until that Pod is let in.
+    (gate.stage === "closing" && atMs < (runningPods?.sinceMs ?? facts.nowMs)) ||
+    pods.some(({ shutSinceMs, proof }) => !proof && shutSinceMs !== undefined && atMs < shutSinceMs) ||
+    (isEager && facts.nowMs - atMs >= LOOK_MS) ||
+    (gate.stage === "open" && !gate.shared && facts.nowMs - atMs >= leaseMsAt(now) / (isShareDue ? 4 : 1))
+  );
 }
