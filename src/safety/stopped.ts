@@ -59,8 +59,10 @@ function atGate(ledger: GateLedger, pod: GatePod, seen: Evidence): ProofKind | u
   const wentUnseen = !last && seen.pods.isNodeReady(tracked.node) !== false && locksInDoubt(ledger).length === 0;
   const byPod = proveByPods([tracked], { timed: tracked.vanished || !wentUnseen, sinceMs: undefined }, seen);
   if (byPod) return byPod;
-  if (hasFallenSilent(ledger, pod, seen) && (!mayHoldForLife(pod, ledger) || isKilled(pod, seen))) return "silence";
-  return ledger.options.assumeStopped && pod.wasLost ? "assumed" : undefined;
+  // The user's word says more than silence: that it will not compete again either.
+  if (ledger.options.assumeStopped && pod.wasLost) return "assumed";
+  const isSilent = hasFallenSilent(ledger, pod, seen) && (!mayHoldForLife(pod, ledger) || isKilled(pod, seen));
+  return isSilent ? "silence" : undefined;
 }
 
 /** A Pod that renews no lock has given them all up after two leases, or sooner if its processes have exited. */
