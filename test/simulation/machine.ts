@@ -127,7 +127,7 @@ export class Machine {
 }
 
 export function canSpare(machines: Machine[]): boolean {
-  return machines.filter(({ isLost }) => isLost).length < MACHINES / 2;
+  return machines.filter(({ isLost }) => isLost).length < machines.length / 2;
 }
 
 /** Electors that go by the wall clock are safe among themselves only while their clocks nearly agree. */
@@ -137,7 +137,7 @@ function mustAgree({ scenario }: World): boolean {
 
 export function drawMachines(world: World): Machine[] {
   const { random } = world;
-  return Array.from({ length: MACHINES }, (_, index) => {
+  return Array.from({ length: MACHINES * world.workloads.length }, (_, index) => {
     const mostSkewMs = mustAgree(world) ? 300 : random.pick(300, 5000, MOST_SKEW_MS);
     return new Machine(world, `worker-${index}`, random.between(-mostSkewMs, mostSkewMs));
   });

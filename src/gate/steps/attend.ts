@@ -142,7 +142,8 @@ function turnOf(state: GateState, now: GateFacts): GateStep["turn"] {
   const { gate } = now;
   if (gate.stage !== "open") return "later";
   if (!hasNewTemplate(now) && !gate.opened) return "if-changed";
-  const isResting = state.restingSinceMs !== undefined && podsOf(gate.revision, state.pods).length > 0;
+  const isListed = now.view.listedAtMs >= (state.restingSinceMs ?? Number.POSITIVE_INFINITY);
+  const isResting = isListed && podsOf(gate.revision, state.pods).length > 0;
   return isResting || state.turnedTemplates === templatesOf(now) ? undefined : "later";
 }
 

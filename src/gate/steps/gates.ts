@@ -87,13 +87,14 @@ function peerToWaitFor(
   // Once a command has ended, our next look shows all that it changed.
   const patienceMs = facts.upgrade.state === "none" ? STALL_MS : ATTEND_MS;
   const mayYetChange = facts.nowMs < (heldSinceMs ?? facts.nowMs) + patienceMs;
+  const changedAtMs = steps[views.indexOf(own)]?.state.runningPods?.sinceMs ?? 0;
   // After a rollback it may be about to admit the revision that the others have left.
   const isOffCourse = own.details.some((details) => details && (details.updated ?? "none") === "none");
   return views.find((view, index) => {
     const { turn } = steps[index] ?? {};
     const isBehind =
       wish === "back"
-        ? turn === "later" && view.stored?.gate.opened !== undefined
+        ? (turn === "later" || view.listedAtMs < changedAtMs) && view.stored?.gate.opened !== undefined
         : isOffCourse ||
           turn === "later" ||
           (turn === "back" && !own.stored?.gate.opened) ||

@@ -14,6 +14,9 @@ import type { GateJudge } from "./judge.ts";
 export class GatedCluster extends SimulatedCluster {
   private readonly admission = this.world.admission as Admission;
 
+  /** When it last asked for the workload. */
+  private lookedAtMs = 0;
+
   readonly gates: Gates = {
     enforcement: async () => "installed",
     get: (workload) => this.process.request(() => this.admission.of(workload).stored),
@@ -28,6 +31,13 @@ export class GatedCluster extends SimulatedCluster {
         return true;
       }),
   };
+
+  override async get(kind, place) {
+    const startedMs = this.world.time.nowMs;
+    const found = await super.get(kind, place);
+    if (kind === this.world.scenario.workload) this.lookedAtMs = startedMs;
+    return found;
+  }
 
   override logOf({ name }: Named, container: string, previous = false): Promise<string> {
     return this.process.request(() => {
@@ -75,7 +85,7 @@ export class GatedCluster extends SimulatedCluster {
       process.id,
       `  gate ${stage} ${step}, ${revision}${gate.next ? ` to ${gate.next}` : ""}${gate.shared ? ", shared" : ""}${gate.deadline ? ", idle" : ""}: ${rights().join(" ")}`,
     );
-    (world.judge as GateJudge).stored(process, before?.gate, gate);
+    (world.judge as GateJudge).stored(process, before?.gate, gate, this.lookedAtMs);
     if (admission.lapsed.has(gate.id) && !gate.deadline && !gate.formerDeadline && stage !== "lifted") {
       world.time.fail(new Violation("two leaders may follow: a gate that had lapsed was resumed"));
     }
@@ -96,6 +106,7 @@ export class GatedCluster extends SimulatedCluster {
     if (!version || !isCritical || scenario.hasTwin || !world.strikes(0.15, "workload", "straggler")) return;
     // Its controller has yet to report on the change that makes it.
     workload.generation++;
+    (world.judge as GateJudge).straggledAtMs = time.nowMs;
     workload.pauseUntil(time.nowMs + 2100);
     time.after(random.between(0, before.revision === after.revision ? 2000 : 200), () => {
       // Once the gate is lifted it is a rollback without the plugin.

@@ -8,24 +8,30 @@ import { Judge, type Leader } from "../judge.ts";
 import type { Limit } from "../limits.ts";
 import type { Process } from "../process.ts";
 import type { Replica } from "../replica.ts";
+import type { Role } from "../scenario.ts";
 
 export class GateJudge extends Judge {
   /** The user is finishing a rollout without the plugin. */
   isByHand = false;
   /** The runs of `--abort`. */
   readonly aborts = new Set<string>();
-  private isAborted = false;
+  /** When a Pod of an outgoing revision was last ordered. */
+  straggledAtMs = Number.NEGATIVE_INFINITY;
+  /** Why the last gate was lifted too soon, if it was. */
+  private tooSoon: Limit | undefined;
   private readonly unwatched = new Set<Replica>();
   /** By name, the locks that a gate has listed. */
   private readonly found = new Set<string>();
 
   /** A run has stored a gate over `before`. It cannot know that a Pod went by force if no run has told it so. */
-  stored(author: Process, before: Gate | undefined, after: Gate): void {
+  stored(author: Process, before: Gate | undefined, after: Gate, lookedAtMs: number): void {
     const isAhead = this.world.workloads.some(
       (it) => !it.replicas.some(({ version, isLeaving }) => version === it.wanted && !isLeaving),
     );
     const hasWaited = this.world.time.nowMs >= author.startedAtMs + 30_000;
-    this.isAborted = after.stage === "lifted" && this.aborts.has(author.id) && isAhead && hasWaited;
+    const isAborted = this.aborts.has(author.id) && isAhead && hasWaited;
+    const why = isAborted ? "afterAbort" : lookedAtMs <= this.straggledAtMs ? "lateRollout" : undefined;
+    this.tooSoon = after.stage === "lifted" ? why : undefined;
     for (const { name } of before?.locks ?? []) this.found.add(name);
     for (const replica of this.world.replicas) {
       const isRemembered = before?.pods.some(({ uid, vanished }) => uid === replica.uid && vanished);
@@ -38,17 +44,21 @@ export class GateJudge extends Judge {
   }
 
   protected override excuseFor(newcomer: Leader, other: Leader): Limit | undefined {
-    if (this.isAborted) return "afterAbort";
+    if (this.tooSoon) return this.tooSoon;
+    const roles = [newcomer, other].map(({ elector }) => elector.host.role);
+    if (roles.some(({ alsoDoes }) => alsoDoes) && roles.some((role) => role.index > 0 && this.isHidden(role)))
+      return "hiddenMerge";
     if (other.lock === newcomer.lock) return super.excuseFor(newcomer, other);
     return this.excuseOfDeleted(other.elector) ?? this.excuseOfDeleted(newcomer.elector);
   }
 
+  private isHidden({ identity, lock }: Role): boolean {
+    return (identity === "opaque" || !mayRead(this.world.scenario, lock.namespace)) && !this.found.has(lock.name);
+  }
+
   private excuseOfDeleted({ host: { replica, role } }: Elector): Limit | undefined {
     if (role.lock.style === "for-life" && this.unwatched.has(replica)) return "unwatchedDeletion";
-    const isHidden =
-      (role.identity === "opaque" || !mayRead(this.world.scenario, role.lock.namespace)) &&
-      !this.found.has(role.lock.name);
-    if (isHidden && this.unwatched.has(replica)) return "hiddenDeletion";
+    if (this.isHidden(role) && this.unwatched.has(replica)) return "hiddenDeletion";
     return passesForKilled(replica, role, this.world.time.nowMs) ? "staleReady" : undefined;
   }
 }
