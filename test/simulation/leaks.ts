@@ -6,6 +6,7 @@
 import { nameOf } from "../../src/lock/object.ts";
 import type { Elector } from "./elector.ts";
 import type { Process } from "./process.ts";
+import type { Replica } from "./replica.ts";
 import { Violation } from "./timeline.ts";
 import type { World } from "./world.ts";
 
@@ -31,6 +32,8 @@ export class Leaks {
   private readonly leaks: Leak[] = [];
   /** Of each elector that has not stopped leading since. */
   private readonly latest = new Map<Elector, Leak>();
+  /** A for-life owner leads again at each restart, with no further write. */
+  private readonly owned = new Map<Replica, Leak>();
   private readonly overlaps: Overlap[] = [];
   private readonly world: World;
 
@@ -47,6 +50,7 @@ export class Leaks {
     if (this.leaks.length === 0) world.count(`doubt met: ${scenario.doubt}`);
     this.leaks.push(leak);
     this.latest.set(elector, leak);
+    if (elector.host.role.lock.style === "for-life") this.owned.set(elector.host.replica, leak);
     world.troubleUntil(time.nowMs + 2 * scenario.leaseMs);
   }
 
@@ -70,7 +74,7 @@ export class Leaks {
 
   /** Whether one of two leaders owes its term to a leak. If so, their overlap is remembered. */
   explain(...electors: Elector[]): boolean {
-    const leaks = electors.flatMap((elector) => this.latest.get(elector) ?? []);
+    const leaks = electors.flatMap((elector) => this.latest.get(elector) ?? this.owned.get(elector.host.replica) ?? []);
     this.overlaps.push(...leaks.map((leak) => ({ leak, atMs: this.world.time.nowMs })));
     return leaks.length > 0;
   }

@@ -42,7 +42,7 @@ export function chooseHandover(before: GateState, now: GateFacts, mayBegin: bool
   const isLate = now.facts.nowMs + gateSilenceMs(now) > now.facts.deadlineMs;
   const restraint = tried.includes(to)
     ? "tried"
-    : (whyNotDepose(to, pods, now) ?? (isLate ? "out-of-time" : undefined));
+    : (whyNotBegin(now) ?? whyNotDepose(to, pods, now) ?? (isLate ? "out-of-time" : undefined));
   if (restraint) return { state: before, restraint };
   const handover = { at: "hand-over", to, from: gate.revision, isBack: false, restarts: restartsOf(to, pods) } as const;
   return { state: become({ ...before, tried: [...tried, to] }, handover) };
@@ -116,13 +116,17 @@ function waitsForLock({ last, runningSinceMs }: GatePod & { last: Pod }, { view,
   return hasWaited && (options.evict || last.containers.every(({ restarts }) => restarts === 0));
 }
 
-function whyNotDepose(to: string, pods: readonly GatePod[], now: GateFacts): Restraint | undefined {
-  const { gate, view, facts, options, locks } = now;
-  const old = pods.filter((pod) => pod.revision !== to && couldHaveLed(pod, gate));
+/** Once the old Pods are shut, their locks change hands and shape, and what we cannot trace then is no reason to stop. */
+function whyNotBegin({ gate, view, locks }: GateFacts): Restraint | undefined {
   const isTheirs = (lock: LockId) =>
     isShared(gate, lock) || isMutex(gate, lock) || locks.some((it) => it.traced && sameRef(it, lock));
   const isUntraced = view.survey.unplaced.some(({ lock }) => !isTheirs(lock));
-  if (isUntraced || (locks.length === 0 && !view.survey.isWhole)) return "untraced";
+  return isUntraced || (locks.length === 0 && !view.survey.isWhole) ? "untraced" : undefined;
+}
+
+function whyNotDepose(to: string, pods: readonly GatePod[], now: GateFacts): Restraint | undefined {
+  const { gate, facts, options } = now;
+  const old = pods.filter((pod) => pod.revision !== to && couldHaveLed(pod, gate));
   if (!options.evict && old.some((pod) => pod.isPresent && mayHoldForLife(pod, now))) return "needs-evict";
   if (old.some(({ tracked }) => facts.evictions.get(tracked.uid)?.blocked)) return "eviction-blocked";
   return Number.isFinite(gateSilenceMs(now)) ? undefined : "no-duration";

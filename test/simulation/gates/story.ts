@@ -164,6 +164,7 @@ export class GateStory {
       const flags = { ...switches, ...(vouches && { assumeStopped: true }), ...(attempt > 1 && { evict: true }) };
       if (isSuccess(await user.upgrade(flags))) return;
       await world.time.sleep(3 * world.scenario.leaseMs);
+      if (switches.to) await this.finishByHand(switches.to);
     }
     throw new Violation("dead end: the upgrade does not complete");
   }
