@@ -9,8 +9,7 @@ export const UNREAD = { main: undefined, init: undefined };
 
 export async function logsOf(pod: Pod, finder: PodFinder): Promise<Omit<PodLog, "atMs">> {
   const hasRun = ({ state, restarts }: Container) => state !== "waiting" || restarts > 0;
-  // An init container that runs beside the others is a sidecar.
-  const isSidecar = ({ state }: Container) => state === "running" && pod.containers.some(hasRun);
+  const others = pod.otherContainers.filter(hasRun);
   const read = async (containers: Container[]): Promise<ElectionLog | undefined> => {
     const answers = await Promise.all(containers.map((container) => finder.logOf(pod, container)));
     const logs = answers.filter((answer) => typeof answer !== "string");
@@ -23,8 +22,8 @@ export async function logsOf(pod: Pod, finder: PodFinder): Promise<Omit<PodLog, 
     };
   };
   const [main, init] = await Promise.all([
-    pod.containers.every(hasRun) ? read([...pod.containers, ...pod.otherContainers.filter(isSidecar)]) : undefined,
-    read(pod.otherContainers.filter((container) => hasRun(container) && !isSidecar(container))),
+    pod.containers.every(hasRun) ? read([...pod.containers, ...others.filter(({ isInit }) => !isInit)]) : undefined,
+    read(others.filter(({ isInit }) => isInit)),
   ]);
   return { main, init };
 }

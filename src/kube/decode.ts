@@ -73,7 +73,7 @@ export function decodePod({ metadata = {}, spec, status = {} }: Wire<V1Pod>): Po
   const labels = metadata.labels ?? {};
   const { name = "", generateName } = metadata;
   const workload = controllerOf(metadata);
-  const container = (run: Wire<V1ContainerStatus>) => decodeContainer(run, spec?.containers);
+  const container = (run: Wire<V1ContainerStatus>) => decodeContainer(run, spec);
   return {
     namespace: metadata.namespace ?? "",
     name,
@@ -146,19 +146,20 @@ export function decodePodRow({
   return pod;
 }
 
-function decodeContainer(status: Wire<V1ContainerStatus>, specs: Wire<V1Container>[] = []): Container {
+function decodeContainer(status: Wire<V1ContainerStatus>, spec: Wire<V1Pod>["spec"]): Container {
   const { name, restartCount, state, lastState } = status;
   const exit = state?.terminated ?? lastState?.terminated;
   return {
     name,
     restarts: restartCount,
     state: state?.running ? "running" : state?.terminated ? "terminated" : "waiting",
+    isInit: spec?.initContainers?.some((it) => it.name === name && it.restartPolicy !== "Always"),
     waitsFor: state?.waiting?.reason,
     isStarting: status.started === false,
     startedMs: parseTime(state?.running?.startedAt),
     finishedMs: parseTime(state?.terminated?.finishedAt),
     isLost: [state, lastState].some((run) => run?.terminated?.reason === "ContainerStatusUnknown"),
-    programs: programsOf(specs.find((spec) => spec.name === name) ?? { name }),
+    programs: programsOf(spec?.containers.find((it) => it.name === name) ?? { name }),
     lastExit: exit && {
       reason: exit.reason ?? "Exited",
       code: exit.exitCode,

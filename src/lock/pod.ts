@@ -45,6 +45,8 @@ export interface Container {
   name: string;
   restarts: number;
   state: "waiting" | "running" | "terminated";
+  /** It runs to its end before the Pod's own containers start, as no sidecar does. */
+  isInit?: boolean;
   /** Why it is waiting, such as "ImagePullBackOff". */
   waitsFor?: string;
   /** Its start-up probe has not passed yet. */

@@ -97,7 +97,10 @@ export function mutexesAt(pods: readonly GatePod[], { gate, view, facts }: GateL
       const isInLog = view.logs.get(last.uid)?.init?.mentions.some((mention) => sameName(mention, lock));
       const isItsWrite = holder ? hostOf(holder) === last.name && last.createdMs <= writtenAtMs : isInLog;
       // The record and the container are dated by one clock, and the container's end is rounded down.
-      return isItsWrite && last.otherContainers.some(({ finishedMs = 0 }) => renewMs < finishedMs + SECOND_MS);
+      return (
+        isItsWrite &&
+        last.otherContainers.some(({ isInit, finishedMs = 0 }) => isInit && renewMs < finishedMs + SECOND_MS)
+      );
     });
   });
   return [...new Set([...gate.mutexes, ...found.map(keyOf)])];

@@ -6,11 +6,10 @@ import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { Process } from "../bed/process.ts";
-import { startRolloutPlane } from "../bed/rollouts/plane.ts";
-import { RolloutSandbox } from "../bed/rollouts/sandbox.ts";
 import { until } from "../bed/wait.ts";
 import { exits } from "../e2e/checks.ts";
 import { installGatePolicy, migrate } from "../nodes/gate-fixture.ts";
+import { deployOnOwnPlane } from "./own-plane.ts";
 
 /** The suite has a network of its own. */
 const PORT = 18443;
@@ -82,11 +81,7 @@ async function register(bed, serviceAccountName) {
 test("G14: an administrator's gate leaves it ready, and the installed policy comes with what it needs", async ({
   onTestFinished,
 }) => {
-  const plane = await startRolloutPlane();
-  const bed = await RolloutSandbox.create(plane.cluster);
-  onTestFinished(() => bed.close().then(plane.stop));
-  await bed.grant("op", { verbs: ["get", "create", "update"], resources: ["leases"] });
-  await bed.deploy(OLD);
+  const bed = await deployOnOwnPlane(OLD, onTestFinished);
   const account = await startExtension(bed);
 
   exits(0, await migrate(bed, "deploy/op", bed.applying({ ...OLD, version: "v2", runs: "elector new" })));

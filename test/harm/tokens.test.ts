@@ -1,10 +1,9 @@
 import { expect, test } from "vitest";
-import { startRolloutPlane } from "../bed/rollouts/plane.ts";
-import { RolloutSandbox } from "../bed/rollouts/sandbox.ts";
 import { until } from "../bed/wait.ts";
 import { exits } from "../e2e/checks.ts";
 import { expectVersions } from "../e2e/rollout-fixture.ts";
 import { gatesIn } from "../nodes/gate-fixture.ts";
+import { deployOnOwnPlane } from "./own-plane.ts";
 
 const OLD = {
   version: "v1",
@@ -17,11 +16,7 @@ const OLD = {
 test("P4: a gate stays for as long as a Pod that was deleted with a long grace period has its token", async ({
   onTestFinished,
 }) => {
-  const plane = await startRolloutPlane();
-  const bed = await RolloutSandbox.create(plane.cluster);
-  onTestFinished(() => bed.close().then(plane.stop));
-  await bed.grant("op", { verbs: ["get", "create", "update"], resources: ["leases"] });
-  await bed.deploy(OLD);
+  const bed = await deployOnOwnPlane(OLD, onTestFinished);
   const [pod] = await bed.api.list("Pod", bed.namespace);
   const token = await bed.kubectl(`create token op --bound-object-kind=Pod --bound-object-name=${pod.metadata.name}`);
   exits(0, await bed.run("migrate deploy/op --reserve-only"));

@@ -137,8 +137,8 @@ describe("a lock", () => {
 });
 
 describe("a Lease", () => {
-  const initEndedAt = (finishedMs, revision = "old") => [
-    podOf("op-0", revision, { last: { otherContainers: [{}, { finishedMs }] } }),
+  const initEndedAt = (finishedMs, revision = "old", isInit = true) => [
+    podOf("op-0", revision, { last: { otherContainers: [{ isInit: true }, { isInit, finishedMs }] } }),
   ];
   const mutexes = (part, change = {}) =>
     ask({ to: "share" }, { traced: [], pods: initEndedAt(15_000), leases: [lockOf("schema", part)], ...change })
@@ -165,6 +165,7 @@ describe("a Lease", () => {
     ["had not expired at our last look", { writtenAtMs: NOW_MS - 15_000 }, { surveyedAtMs: NOW_MS - 1 }],
     ["names another Pod", { holder: "op-1" }, {}],
     ["is free, with no word of it in a log", { holder: "" }, {}],
+    ["a sidecar wrote before it restarted", {}, { pods: initEndedAt(15_000, "old", false) }],
     ["only another revision has taken", {}, { pods: initEndedAt(15_000, "new") }],
   ] as const)("that %s is none", ([, part, change]) => {
     expect(mutexes(part, change)).toBeUndefined();

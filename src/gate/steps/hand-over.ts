@@ -107,8 +107,8 @@ function waitsForLock({ last, runningSinceMs }: GatePod & { last: Pod }, { view,
   if (last.ready || !log || facts.serverNowMs - last.createdMs < STALL_MS) return false;
   if (log.init?.isKeptOut && !isUp(last)) return true;
 
-  const { main, init } = log;
-  if (main && main.mentions.length === 0 && !main.waitsForLife && !main.isKeptOut && !init?.isKeptOut) return false;
+  const { main } = log;
+  if (main && main.mentions.length === 0 && !main.waitsForLife && !main.isKeptOut) return false;
   // operator-lib exits when it is denied, but so does a broken version. There `--evict` is the user's word.
   if (options.evict && allContainers(last).some(({ restarts }) => restarts > 1)) return true;
   const patienceMs = STALL_MS + (last.readinessDelayS ?? 0) * SECOND_MS;

@@ -136,7 +136,7 @@ export class GateStory {
     await command();
   }
 
-  /** Pods that may hold a lock that nobody can trace are not deposed. Where that stalls a rollout, the user stops them. */
+  /** There is no handover past a lock that nobody can trace, or to a Pod that is not seen to run. The user steps in. */
   private stopUntraceable(to: Version): void {
     const { scenario, time } = this.world;
     const { old, next, hostNetwork } = scenario;
