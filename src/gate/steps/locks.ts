@@ -45,7 +45,9 @@ export function noteLocks(
 }
 
 function entryFor(report: LockReport, { traced }: LockSurvey, revision: string | undefined): GatedLock {
-  return { ...idOf(report.lock), durationSeconds: durationOf(report.lock), traced: traced.includes(report), revision };
+  // A leader that lets go writes a duration of one second, which says nothing of the next one's lease.
+  const durationSeconds = holderOf(report.lock) === "" ? undefined : durationOf(report.lock);
+  return { ...idOf(report.lock), durationSeconds, traced: traced.includes(report), revision };
 }
 
 /** A standby would wait out the lease of a holder whose Pod has stopped. */

@@ -142,7 +142,10 @@ export class GateStory {
     const { old, next, hostNetwork } = scenario;
     const isHidden = !mayRead(scenario, scenario.lockNamespace);
     const isUntraceable =
-      hostNetwork || isHidden || [...old.roles, ...next.roles].some(({ identity }) => identity === "opaque");
+      hostNetwork ||
+      isHidden ||
+      scenario.deception === "unknown container state" ||
+      [...old.roles, ...next.roles].some(({ identity }) => identity === "opaque");
     if (!isUntraceable || !(to.readyOnlyAsLeader || hasForLifeLock(to))) return;
     time.after(60_000, () => {
       for (const replica of this.world.replicas) if (replica.version !== to) replica.terminate();
