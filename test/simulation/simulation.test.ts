@@ -19,6 +19,13 @@ test(`${SEEDS} seeds of gates have one leader and no dead end`, { timeout: 300_0
   }
 });
 
+test.for([
+  [3092, "a released lock's one second is not taken for the lease"],
+  [40174, "a gate does not turn while one that shares its lock goes back"],
+])("seed %i of gates: %s", { timeout: 60_000 }, async ([seed]) => {
+  expect(await simulate(seed, new Map(), true)).toBeUndefined();
+});
+
 test("a seed replays exactly", { timeout: 60_000 }, async () => {
   expect(await replay(7)).toEqual(await replay(7));
 });

@@ -95,10 +95,7 @@ function peerToWaitFor(
     const isBehind =
       wish === "back"
         ? (turn === "later" || view.listedAtMs < changedAtMs) && view.stored?.gate.opened !== undefined
-        : isOffCourse ||
-          turn === "later" ||
-          (turn === "back" && !own.stored?.gate.opened) ||
-          (turn === "if-changed" && mayYetChange);
+        : isOffCourse || turn === "later" || turn === "back" || (turn === "if-changed" && mayYetChange);
     return view !== own && isBehind && traitsOf(view).some((trait) => traitsOf(own).includes(trait));
   })?.workloads[0];
 }
