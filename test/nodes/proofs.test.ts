@@ -109,13 +109,14 @@ test("P1: behind a gate, a Pod that is deleted by force runs on while its Node i
   const run = bed.spawn(["migrate", "deploy/op", "--", ...bed.applying(next)]);
   // The Node stays Ready for 17 s or more from here, and the rollout must not replace the old Pod.
   const hasNewPod = async () => (await bed.kubectl(["get", "pods"])).stdout.match(/Running/g)?.length === 2;
-  await run.until("the new Pod to run", hasNewPod);
+  // The command starts only once the lock is shared, which takes a lease or two.
+  await run.until("the new Pod to run", hasNewPod, 180_000);
   stopKubelet(bed, onTestFinished);
   await run.until("the old Pod to leave", async () => (await bed.api.get(pod)).metadata.deletionTimestamp);
   await bed.api.delete(pod, 0);
   exits(0, await run.finished(240_000));
   await expectSuccessor(bed);
-});
+}, 480_000);
 
 test("P5: the kubelet's Event is no proof, if that kubelet may not have seen the deletion through", async ({
   bed,
