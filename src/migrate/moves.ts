@@ -26,7 +26,9 @@ export async function prepareMoves(
   const rules = proofRules("migrate", options);
   for (const pair of pairs) {
     // The user's word is about the workload in the namespace that they named, whatever we guess of the holder.
-    const workload = options.workload && { ...options.workload, namespace: pair.source.namespace };
+    const { namespace } = pair.source;
+    if (options.workload) await observer.pods.followNamespace(namespace);
+    const workload = options.workload && { ...options.workload, namespace, listedAtMs: env.clock.nowMs() };
     const target = { ...blankHistory(pair.target, rules), workload: options.toWorkload ? undefined : workload };
     observer.track(withMissingSource({ ...blankHistory(pair.source, rules), workload }, target));
     observer.track(target);

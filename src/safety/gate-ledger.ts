@@ -5,7 +5,7 @@ import { DEFAULT_DURATION_S } from "../lock/fence.ts";
 import type { Gate, GatedLock } from "../lock/gate.ts";
 import { placeOf, podOf } from "../lock/holder.ts";
 import { isGeneratedName } from "../lock/identity.ts";
-import type { Lock } from "../lock/lock.ts";
+import type { Lock, LockId } from "../lock/lock.ts";
 import { holderOf } from "../lock/lock.ts";
 import type { ObjectRef } from "../lock/object.ts";
 import type { Pod, WorkloadDetails } from "../lock/pod.ts";
@@ -65,6 +65,8 @@ export interface GateReadings {
   /** As we read them before that list. Undefined for one that does not exist. */
   details: (WorkloadDetails | undefined)[];
   survey: LockSurvey;
+  /** Those that other workloads of the upgrade hold, and that this one may compete for too. */
+  peerLocks?: LockId[];
   /** By the Pod's UID. */
   logs: ReadonlyMap<string, PodLog>;
 }

@@ -8,11 +8,10 @@ import { podAtGate } from "./certainty.ts";
 import type { Evidence } from "./evidence.ts";
 import type { GateLedger, GatePod } from "./gate-ledger.ts";
 import { isKilled, lastWriter, settledAtMs } from "./gate-ledger.ts";
-import { followPod } from "./proof.ts";
+import { followPod, TOKEN_CACHE_MS } from "./proof.ts";
 import { hasStopped } from "./stopped.ts";
 
-/** The server refuses a Pod's token this long after the Pod has gone, and this long after its `deletionTimestamp`. */
-export const TOKEN_CACHE_MS = 10 * SECOND_MS;
+/** The server refuses a Pod's token this long after its `deletionTimestamp`, once the cache has let it go. */
 const TOKEN_LEEWAY_MS = 60 * SECOND_MS;
 
 /** Every Pod that we have seen or that the gate lists, brought up to date. */

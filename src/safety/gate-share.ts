@@ -46,7 +46,8 @@ export function lockToShare(pods: readonly GatePod[], ledger: GateLedger): LockI
   if (!only || !["lease", "for-life"].includes(only.style)) return undefined;
   if (inUse.some((lock) => !sameRef(lock, only) && !isMutex(gate, lock))) return undefined;
   const mentions = mentionedBy(pods, ledger);
-  if (mentions.some((mention) => !sameName(mention, only))) return undefined;
+  const wanted = mentions.length > 0 ? mentions : (view.peerLocks ?? []);
+  if (wanted.some((lock) => !sameName(lock, only))) return undefined;
 
   const history = facts.history(only);
   const leader = currentLeader(history);

@@ -22,6 +22,7 @@ import {
 } from "./certainty.ts";
 import type { PodLookup } from "./evidence.ts";
 import type { LockHistory, PossibleLeader } from "./ledger.ts";
+import { TOKEN_CACHE_MS } from "./proof.ts";
 
 /** Enough for the replicas of any controller, and little enough for an annotation. */
 export const MAX_PODS_IN_MARKER = 20;
@@ -52,11 +53,11 @@ export function withPods(leader: PossibleLeader, history: LockHistory, located: 
   return { ...leader, ...found, pods, lookup: undefined, seenRunning: leader.seenRunning || runs(pods, located) };
 }
 
-function afterRenewal(leader: PossibleLeader, renewal: Renewal, { workload }: LockHistory, located: Located) {
+function afterRenewal(leader: PossibleLeader, renewal: Renewal, history: LockHistory, located: Located) {
   const { trace, seen, serverNowMs } = located;
   const sightings = { seen, earlier: leader.pods };
   const named = trace.kind === "certain" ? podsOfName(trace, renewal, sightings) : undefined;
-  const pods = named ?? (workload ? podsOfWorkload(renewal, sightings) : []);
+  const pods = named ?? (isOfListedPod(history) ? podsOfWorkload(renewal, sightings) : []);
   // A Pod that we saw running may have ended just after this write. One that we never saw running did not make it.
   const isFromElsewhere = renewal.isFresh && pods.length > 0 && !leader.seenRunning && !runs(pods, located);
   const outlivedPod = leader.outlivedPod || isFromElsewhere;
@@ -64,6 +65,11 @@ function afterRenewal(leader: PossibleLeader, renewal: Renewal, { workload }: Lo
   const now = formatTime(Math.max(serverNowMs, renewal.holderMs ?? 0));
   const since = isPerProcess(leader.identity) ? (leader.since ?? now) : now;
   return { pods: outlivedPod ? [] : pods, since, outlivedPod };
+}
+
+/** A Pod that was deleted by force before our first list can renew until its token ends. */
+function isOfListedPod({ workload, changedAfterMs = Number.NEGATIVE_INFINITY }: LockHistory): boolean {
+  return workload !== undefined && changedAfterMs >= workload.listedAtMs + TOKEN_CACHE_MS;
 }
 
 function afterOwner(leader: PossibleLeader, uid: string | undefined, lock: Lock, { seen, serverNowMs }: Located) {

@@ -61,8 +61,8 @@ export interface Opening {
 export interface LockHistory {
   readonly lock: Lock;
   readonly rules: ProofRules;
-  /** The user's word that whoever holds this lock is one of this workload's Pods. */
-  readonly workload?: Workload;
+  /** The user's word that whoever holds this lock is one of this workload's Pods, which we have followed since then. */
+  readonly workload?: Workload & { listedAtMs: number };
   readonly leaders: readonly PossibleLeader[];
   /** The largest lease duration that any holder has stored. */
   readonly durationS?: number;

@@ -19,9 +19,10 @@ import type { Change, LockObject, Rehearsal } from "../lock/object.ts";
 import { isIdle } from "./gate-idle.ts";
 import type { GateLedger, GatePod } from "./gate-ledger.ts";
 import { closedAtMs, lastWriter, locksInDoubt } from "./gate-ledger.ts";
-import { couldCompete, couldHaveLed, entryOf, isProved, listPods, TOKEN_CACHE_MS } from "./gate-pods.ts";
+import { couldCompete, couldHaveLed, entryOf, isProved, listPods } from "./gate-pods.ts";
 import { lockToShare, mutexesAt } from "./gate-share.ts";
 import { isFenced, type LockHistory, ownWritesTo, type PossibleLeader, unproved } from "./ledger.ts";
+import { TOKEN_CACHE_MS } from "./proof.ts";
 
 export type FenceBarrier =
   | { to: "release"; lock: LockHistory }

@@ -18,6 +18,8 @@ export type ProofKind = "silence" | "termination" | "absence" | "assumed";
 
 /** Time for a kubelet to learn of a deletion and kill what still runs. */
 const KILL_MS = 10 * SECOND_MS;
+/** The server refuses a Pod's token this long after the Pod has gone. */
+export const TOKEN_CACHE_MS = 10 * SECOND_MS;
 /** A kubelet renews its Lease every 10 s. */
 const LATE_HEARTBEAT_MS = 25 * SECOND_MS;
 
@@ -128,6 +130,8 @@ function endedBeforeItWent({ containers: before, lost }: CertainPod, pod: Pod): 
 function hasRestarted({ containers: before, lost }: CertainPod, pod: Pod, sinceMs: number | undefined): boolean {
   if (lost || sinceMs === undefined || pod.containers.length === 0) return false;
   const running = runningContainers(pod);
+  // A first run has replaced no other, whatever its node's clock says.
+  if (running.some(({ restarts }) => restarts === 0)) return false;
   // Status lags, so a container that we had not seen may have been the holder, unless it started later. Both times
   // are rounded down, and ours may trail the server's by another second.
   const areAllNew = running.every(

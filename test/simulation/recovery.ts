@@ -39,14 +39,17 @@ export class Recovery {
     const { old } = scenario;
     const evict = hasForLifeLock(old);
     // The fence of a timed lock must free itself. Only a for-life lock needs the command again.
-    const isFenced = () => old.roles.some(({ lock }) => markerOf(server.get(lock)) !== undefined);
-    if (evict ? isFenced() : random.chance(0.5)) {
+    const fenced = () => old.roles.filter(({ lock }) => markerOf(server.get(lock)) !== undefined);
+    if (evict ? fenced().length > 0 : random.chance(0.5)) {
       await this.complete(
         "the release",
         () => this.user.release(old, { force: true, evict, all: true }),
         async () => {
           await this.makeStopped(undefined);
-          return isFenced() ? this.user.release(old, { force: true, assumeStopped: true, all: true }) : "unchanged";
+          // Any other lock may have a new leader by now, of whom the user's word would be untrue.
+          const roles = fenced();
+          if (roles.length === 0) return "unchanged";
+          return this.user.release({ ...old, roles }, { force: true, assumeStopped: true, all: true });
         },
       );
     }

@@ -39,6 +39,7 @@ function ask(
     locks,
     view: {
       details,
+      peerLocks: rest.peerLocks,
       survey: { atMs: surveyedAtMs, traced: reports(traced), unplaced: reports(unplaced), leases },
       logs: new Map(Object.entries({ "op-0": { atMs: NOW_MS }, ...logs }).filter(([, log]) => log)),
     },
@@ -81,6 +82,11 @@ describe("a lock", () => {
       "is renewed, and that an admitted Pod has logged taking",
       { traced: [], unplaced: [lockOf("op")], leader: untraced, logs: { "op-0": logOf(leads("op")) } },
     ],
+    ["a peer has held too", { peerLocks: [idOf("op")] }],
+    [
+      "alone is in its log, whatever a peer holds",
+      { peerLocks: [idOf("other")], logs: { "op-0": logOf(leads("op")) } },
+    ],
     ["stands beside a mutex", { traced: [lockOf("schema"), lockOf("op")], gate: { mutexes: ["shop/schema"] } }],
     ["stands beside one that an earlier revision left", { locks: [{ ...idOf("old"), revision: "earlier" }] }],
     ["was taken at a turn long enough ago", { gate: { opened: timeOf(NOW_MS - 18_000) } }],
@@ -112,6 +118,7 @@ describe("a lock", () => {
     ["belongs to a Pod whose log is still to be read", { logs: { "op-0": undefined } }, SOON],
     ["a log only asks for", { leader: untraced, logs: { "op-0": logOf(asks("op")) } }, SOON],
     ["a log claims, and nobody renews", { leader: { pods: [] }, logs: { "op-0": logOf(leads("op")) } }, SOON],
+    ["stands beside a peer's, where no log tells", { peerLocks: [idOf("op"), idOf("other")] }, NEVER],
     ["has no certain holder", { leader: untraced }, NEVER],
     [
       "may be held by a Pod of another revision",

@@ -58,10 +58,12 @@ describe("after a renewal", () => {
     expect(uids(withPods(writer(), historyOf(held), located(seen)))).toEqual(["pod-uid", "next"]);
   });
 
-  test("a probable holder has Pods only on the user's word", () => {
+  test("a probable holder has Pods only on the user's word, once the tokens of unlisted Pods have ended", () => {
     const probable = located([pod()], { trace: { kind: "probable" } });
     expect(uids(withPods(writer(), historyOf(held), probable))).toEqual([]);
-    expect(uids(withPods(writer(), historyOf(held, { workload: WORKLOAD }), probable))).toEqual(["pod-uid"]);
+    const workload = { ...WORKLOAD, listedAtMs: 1000 };
+    const changedAfter = (ms) => uids(withPods(writer(), historyOf(held, { workload, changedAfterMs: ms }), probable));
+    expect([undefined, 10_999, 11_000].map(changedAfter)).toEqual([[], [], ["pod-uid"]]);
   });
 
   test.each([

@@ -108,6 +108,11 @@ describe.each([true, false])("the Pod of a lock that is timed: %s", (timed) => {
     expect(prove(neverSeen, gone({ containers: exited }), { timed })).toBeUndefined();
     expect(prove(neverSeen, there({ containers: [restarted("app")] }), { timed })).toBe("termination");
   });
+
+  test("a first run is no restart, however late its node's clock dates it", () => {
+    const first = container("app", { startedMs: NOW_MS + 5000 });
+    expect(prove(neverSeen, there({ containers: [first, restarted("proxy")] }), { timed })).toBeUndefined();
+  });
 });
 
 describe("a Pod that has gone", () => {

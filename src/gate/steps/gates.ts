@@ -35,8 +35,12 @@ export function beginGateRun(options: GateOptions, views: GateView[]): GateRun {
 export function stepGates(before: GateRun, views: GateView[], facts: Facts): Step<GateRun, GateRunEnd, IndexedAct> {
   const { options } = before;
   const goal = goalOf(before, facts);
+  const withPeerLocks = (own: GateView) => {
+    const reports = views.filter((view) => arePeers(view, own)).flatMap(({ survey }) => survey.traced);
+    return { ...own, peerLocks: reports.map(({ lock }) => lock) };
+  };
   const stepOne = (view: GateView, index: number, turnsWith?: Workload) =>
-    stepGate(before.gates[index] ?? UNCLAIMED, view, facts, {
+    stepGate(before.gates[index] ?? UNCLAIMED, withPeerLocks(view), facts, {
       ...goal,
       turnsWith,
       gateId: `${options.runId}-${index}`,
@@ -70,7 +74,16 @@ export function stepGates(before: GateRun, views: GateView[], facts: Facts): Ste
   return { state, effects: [...notices, ...effects, ...waiting(steps, views, facts, effects.length > 0)] };
 }
 
-/** Workloads with one image or account may compete for one lock, so no new Pod of either may lead before both can. */
+/** Workloads with one image or account may compete for one lock. */
+function arePeers(one: GateView, other: GateView): boolean {
+  const traitsOf = ({ details }: GateView) =>
+    details.flatMap((it) =>
+      it ? [...it.images, ...(it.serviceAccount === "default" ? [] : [it.serviceAccount])] : [],
+    );
+  return one !== other && traitsOf(one).some((trait) => traitsOf(other).includes(trait));
+}
+
+/** No new Pod of a workload or its peer may lead before both can. */
 function peerToWaitFor(
   own: GateView,
   wish: GateStep["turn"],
@@ -80,10 +93,6 @@ function peerToWaitFor(
   facts: Facts,
 ) {
   if (wish !== "now" && wish !== "back") return undefined;
-  const traitsOf = ({ details }: GateView) =>
-    details.flatMap((it) =>
-      it ? [...it.images, ...(it.serviceAccount === "default" ? [] : [it.serviceAccount])] : [],
-    );
   // Once a command has ended, our next look shows all that it changed.
   const patienceMs = facts.upgrade.state === "none" ? STALL_MS : ATTEND_MS;
   const mayYetChange = facts.nowMs < (heldSinceMs ?? facts.nowMs) + patienceMs;
@@ -96,7 +105,7 @@ function peerToWaitFor(
       wish === "back"
         ? (turn === "later" || view.listedAtMs < changedAtMs) && view.stored?.gate.opened !== undefined
         : isOffCourse || turn === "later" || turn === "back" || (turn === "if-changed" && mayYetChange);
-    return view !== own && isBehind && traitsOf(view).some((trait) => traitsOf(own).includes(trait));
+    return isBehind && arePeers(view, own);
   })?.workloads[0];
 }
 

@@ -16,6 +16,7 @@ import { isClosed, type MigrationFacts, type Move, sealHolds, swapMove } from ".
 import type { MigrateOptions } from "./options.ts";
 import { CONTROLLER_MS, hasReturned } from "./rollout-returns.ts";
 import { hasOldPods, mayWantSource, podsOn, withStoredSides } from "./rollout-sides.ts";
+import { listingWait } from "./rollout-trigger.ts";
 
 /** What a change of direction takes besides its waits. */
 const TURN_MARGIN_MS = 15 * SECOND_MS;
@@ -125,7 +126,10 @@ function decide(state: Migration, options: HandoverOptions, facts: MigrationFact
   const then = (step: MigrationStep) => ({ ...step, effects: [...writes, ...step.effects] });
   if (writes.some((write) => write.kind !== "fence" || write.why !== "refresh")) return { state, effects: writes };
   if (mustStop) return then(afterFailure(state, effects, facts));
-  if (upgrade === "pending") return then({ state, effects: [{ kind: "start-upgrade" }] });
+  if (upgrade === "pending") {
+    const wait = handovers.map(({ source }) => listingWait(facts.history(source), facts.nowMs)).find(Boolean);
+    return then({ state, effects: [wait ? soonest([wait, ...effects], wait) : { kind: "start-upgrade" }] });
+  }
   const idle = upgrade === "running" ? UPGRADE_WAIT : waitFor("rollback", "a rollback of the workload, if one comes");
   return then(conclude(state, facts) ?? { state, effects: writes.length > 0 ? [] : [soonest(effects, idle)] });
 }

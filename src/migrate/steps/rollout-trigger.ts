@@ -6,12 +6,13 @@ import type { Rollout } from "../../lock/marker.ts";
 import { nameOf } from "../../lock/object.ts";
 import { containerKey, isLeaving, isRunning } from "../../lock/pod.ts";
 import { STALL_MS } from "../../lock/rollout.ts";
+import { SECOND_MS } from "../../lock/time.ts";
 import { UPGRADE_WAIT, type Wait, waitFor } from "../../runtime/steps/effects.ts";
 import { changedBy, type Facts } from "../../runtime/steps/facts.ts";
 import type { PodLookup } from "../../safety/evidence.ts";
 import { guessHolder, livePodOf, ownPods } from "../../safety/leader.ts";
 import { currentLeader, type LockHistory, silenceNeededMs } from "../../safety/ledger.ts";
-import { watchedSilenceMs } from "../../safety/proof.ts";
+import { TOKEN_CACHE_MS, watchedSilenceMs } from "../../safety/proof.ts";
 import { podsOn } from "./rollout-sides.ts";
 
 /** Since when each of some things has been so, without a break. */
@@ -77,4 +78,14 @@ function whoStays(rollout: Rollout, source: LockHistory, lookup: PodLookup): { p
     if (!isPlaced && podsOn("old", rollout, lookup).some((old) => !isLeaving(old))) return {};
   }
   return undefined;
+}
+
+/** With `--workload`, one more renewal lets the end of its Pods stand in for silence. The old leader works meanwhile. */
+export function listingWait(source: LockHistory, nowMs: number): Wait | undefined {
+  const { workload, lock, ageMs, durationS = DEFAULT_DURATION_S } = source;
+  const leader = currentLeader(source);
+  if (!workload || !lock.timed || !leader || leader.pods.length > 0 || ageMs > durationS * SECOND_MS) return undefined;
+  const untilMs = workload.listedAtMs + TOKEN_CACHE_MS + durationS * SECOND_MS;
+  const reason = `a renewal of ${nameOf(lock)} that only a Pod which we have seen can make`;
+  return nowMs < untilMs ? waitFor("listing", reason, untilMs) : undefined;
 }
