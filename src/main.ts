@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { runProgram } from "./cli/program.ts";
 import { EXIT } from "./command/exit-codes.ts";
 import { flush, note } from "./output/streams.ts";
@@ -7,6 +8,9 @@ async function exit(): Promise<never> {
   const lost = await flush();
   return process.exit(process.exitCode || (lost ? EXIT.error : EXIT.done));
 }
+
+// Each lock's requests and waits listen to the same few signals.
+setMaxListeners(0);
 
 // A run can be killed anywhere, so ending at once is safe.
 process.on("uncaughtException", (error) => {

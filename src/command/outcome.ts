@@ -2,7 +2,9 @@
 
 import { holderOf, type Lock } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
+import { fitTable } from "../output/fit.ts";
 import { holderJson, lockIdJson, shortHolder } from "../output/locks.ts";
+import { terminalWidth } from "../output/streams.ts";
 import { Columns } from "../output/table.ts";
 import { gapWords } from "../output/words/names.ts";
 import type { LeaderChange, Outcome, Remark, Succession } from "../output/words/outcome.ts";
@@ -29,7 +31,10 @@ export function outcomeTable({ locks = [] }: Outcome): string | undefined {
     gapWords(succession) ?? "-",
   ]);
   const header = ["NAMESPACE", "LOCK", "OLD HOLDER", "NEW HOLDER", "GAP"];
-  return new Columns().layOut([header, ...rows].map((row) => row.slice(hasNamespaces ? 0 : 1)));
+  const [titles = [], ...cells] = [header, ...rows].map((row) => row.slice(hasNamespaces ? 0 : 1));
+  const width = terminalWidth();
+  const fitting = { name: "LOCK", holder: "NEW HOLDER", usual: { "OLD HOLDER": "<none>" } };
+  return width ? fitTable(titles, cells, width, fitting) : new Columns().layOut([titles, ...cells]);
 }
 
 export function outcomeJson(outcome: Outcome, warnings: Remark[], adviser: Adviser) {

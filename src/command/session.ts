@@ -4,6 +4,7 @@ import { type Command, Option } from "commander";
 import type { Cluster } from "../kube/cluster.ts";
 import { type ConnectionFlags, connect } from "../kube/connection/connect.ts";
 import { clusterOver } from "../kube/http-cluster.ts";
+import { ridingOutRestarts } from "../kube/restarts.ts";
 import { note } from "../output/streams.ts";
 import { Failure } from "../output/words/outcome.ts";
 import { REDACTED } from "../runtime/steps/again.ts";
@@ -53,7 +54,7 @@ export function connectionOptions(): Option[] {
 export async function openSession(command: Command): Promise<Session> {
   const { v = 0, ...flags } = command.optsWithGlobals<ConnectionFlags & { v?: number }>();
   const { transport, namespace } = await connect(flags, v >= REQUEST_LOG_LEVEL ? note : undefined);
-  return { cluster: clusterOver(transport), namespace, disconnect: () => transport.close() };
+  return { cluster: clusterOver(ridingOutRestarts(transport)), namespace, disconnect: () => transport.close() };
 }
 
 export function adviserFor(command: Command): Adviser {

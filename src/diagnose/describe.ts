@@ -1,9 +1,13 @@
+import { inLanes } from "../holders/lanes.ts";
+import { PodFinder } from "../holders/pod-finder.ts";
 import { holderApp, holderWorkload } from "../holders/rules/attribution.ts";
+import { mayTakeOver } from "../holders/rules/standbys.ts";
+import { peersAmong } from "../holders/standbys.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { podOf } from "../lock/holder.ts";
 import type { Lock } from "../lock/lock.ts";
 import type { Subject } from "../lock/object.ts";
-import { isUp, type Workload, workloadKey } from "../lock/pod.ts";
+import { type Workload, workloadKey } from "../lock/pod.ts";
 import { isLed, type LockReport } from "../lock/report.ts";
 import { type Examination, examineLocks, examineNamespace, examineWorkload } from "./examine.ts";
 import type { Description, LockDetails } from "./rules/description.ts";
@@ -16,7 +20,7 @@ import { isUnled } from "./rules/unled.ts";
 const MAX_EVENTS = 10;
 
 export async function describeLocks(cluster: Cluster, locks: [Lock, ...Lock[]]): Promise<Description> {
-  return describe(locks[0], await examineLocks(cluster, locks, { wantsEvents: true }), []);
+  return describe(cluster, locks[0], await examineLocks(cluster, locks, { wantsEvents: true }), []);
 }
 
 export async function describeWorkload(cluster: Cluster, workload: Workload): Promise<Description> {
@@ -25,7 +29,7 @@ export async function describeWorkload(cluster: Cluster, workload: Workload): Pr
   const awaited = (inquiries.get(workloadKey(workload))?.candidates ?? [])
     .filter(({ from, report }) => from === "log" && isLed(report) && !reports.includes(report))
     .map(({ report }) => report);
-  return describe(workload, examination, awaited);
+  return describe(cluster, workload, examination, awaited);
 }
 
 export async function describeNamespace(cluster: Cluster, namespace: string): Promise<Overview> {
@@ -39,17 +43,24 @@ export async function describeNamespace(cluster: Cluster, namespace: string): Pr
 }
 
 /** `awaited` are locks that the subject waits for while others hold them. */
-function describe(subject: Subject, examination: Examination, awaited: LockReport[]): Description {
+async function describe(
+  cluster: Cluster,
+  subject: Subject,
+  examination: Examination,
+  awaited: LockReport[],
+): Promise<Description> {
   const { scene, problems, unplaced, unseen } = examination;
-  const locks = [...scene.reports, ...awaited].map((report): LockDetails => {
+  const finder = new PodFinder(cluster.quiet());
+  const locks = await inLanes([...scene.reports, ...awaited], async (report): Promise<LockDetails> => {
     const isOthers = awaited.includes(report);
     const workload = unseen.has("pods") || isOthers ? undefined : holderWorkload(report);
+    const peers = workload && (await peersAmong(podsOf(workload, scene), report.lock, podOf(report.holder), finder));
     return {
       report: withWholePod(report, scene),
       partner: partnerOf(report, scene),
       isLeftover: isUnled(report) && isLeftover(report, scene),
       isOthers,
-      standbys: workload && podsOf(workload, scene).filter((pod) => isUp(pod) && pod.uid !== podOf(report.holder)?.uid),
+      standbys: peers?.filter(mayTakeOver).map(({ pod }) => pod),
       events: eventsOf(report, scene).slice(-MAX_EVENTS),
       terms: termsOf(report, scene).slice(-MAX_EVENTS),
     };

@@ -3,6 +3,7 @@
 import { requireNamespace } from "../holders/find.ts";
 import { type Inventory, listLocks, reportOn, snapshotLocks } from "../holders/list.ts";
 import { isLockOf, isUser, unplacedNear } from "../holders/rules/attribution.ts";
+import { isFailing } from "../holders/rules/leftover.ts";
 import { locksAround, requireWorkload } from "../holders/workloads.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { type Lock, objectRefsOf } from "../lock/lock.ts";
@@ -12,7 +13,6 @@ import type { LockReport } from "../lock/report.ts";
 import { gateProblems } from "./gates.ts";
 import { type Focus, gatherObservations } from "./observations.ts";
 import { diagnose } from "./rules/diagnose.ts";
-import { isFailing } from "./rules/electors.ts";
 import { heldBy, type Observations, podsOf, reportOf, usersOf } from "./rules/observations.ts";
 import type { Problem } from "./rules/problem.ts";
 import { noLock, rolloutCycle, sharedLocks } from "./rules/workload.ts";

@@ -3,6 +3,7 @@
 import { lookUp } from "../holders/find.ts";
 import { type Inventory, reportOn } from "../holders/list.ts";
 import { holderWorkload, isUser } from "../holders/rules/attribution.ts";
+import { isFailing } from "../holders/rules/leftover.ts";
 import { type Cluster, FORBIDDEN, fetchWorkload, WORKLOAD_KINDS } from "../kube/cluster.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { podOf } from "../lock/holder.ts";
@@ -13,7 +14,6 @@ import { isLed, type LockReport } from "../lock/report.ts";
 import { type Right, rightsToLead } from "../lock/rights.ts";
 import { present } from "../output/words/grammar.ts";
 import { RefusalError } from "../output/words/outcome.ts";
-import { isFailing } from "./rules/electors.ts";
 import { isLeftover } from "./rules/leftover.ts";
 import { type Observations, podsOf, usersOf } from "./rules/observations.ts";
 import {

@@ -108,7 +108,7 @@ export class GateKeeper {
     if (act.do === "list") return this.list();
     if (act.do === "survey") return this.survey();
     if (act.do === "free") return this.free(act.permit);
-    if (act.do === "read-log") return this.askForLog(act.pod);
+    if (act.do === "read-log") return this.lookInto(act.pod);
     if (!stored) return;
     if (act.do === "probe") return this.probe(stored.gate);
     if (act.do === "update") return this.write({ ...stored.gate, ...act.update }, stored);
@@ -175,16 +175,17 @@ export class GateKeeper {
     );
   }
 
-  /** A kubelet can be slow to answer, so nothing waits for this. */
-  private askForLog(pod: Pod): void {
+  /** A kubelet can be slow to answer, so nothing waits for the log. The Pods of a lost Node are marked not Ready. */
+  private async lookInto(pod: Pod): Promise<void> {
     const { env, driver } = this.dependencies;
+    if (!pod.ready && pod.node) await driver.observer.lookup.pollNode(pod.node, false);
     const atMs = env.clock.nowMs();
     const finder = new PodFinder(env.cluster);
     this.update({ logsAskedAtMs: new Map(this.view.logsAskedAtMs).set(pod.uid, atMs) });
     void (this.isDeniedLogs ? Promise.resolve(UNREAD) : logsOf(pod, finder)).then((log) => {
       this.isDeniedLogs ||= finder.wasDeniedLogs;
       this.update({ logs: new Map(this.view.logs).set(pod.uid, { ...log, atMs }) });
-      driver.observer.wakeup.wake();
+      driver.observer.wake();
     });
   }
 

@@ -3,7 +3,7 @@
 import { type Cluster, ifAllowed, isTrouble, type Prefetch, type Query } from "../kube/cluster.ts";
 import { type ElectionLog, readElectionLog } from "../lock/election-log.ts";
 import { keyOf } from "../lock/object.ts";
-import type { Container, Pod } from "../lock/pod.ts";
+import type { Container, Node, Pod } from "../lock/pod.ts";
 import { PodIndex } from "./rules/pod-index.ts";
 
 /** A log is fetched through a kubelet, and can be a quarter of a megabyte. */
@@ -20,6 +20,7 @@ export class PodFinder {
   private readonly lookups = new Map<string, Promise<boolean>>();
   private readonly wholes = new Map<string, Promise<Pod | undefined>>();
   private readonly logs = new Map<string, Promise<LogAnswer>>();
+  private readonly nodeLists = new Map<string, Promise<Node[] | undefined>>();
   private outlines: Pod[] = [];
   private built: PodIndex | undefined;
 
@@ -58,6 +59,12 @@ export class PodFinder {
     return once(this.wholes, keyOf(pod), async () => (await this.cluster.list("pod", { namespace, name })).items[0]);
   }
 
+  /** Undefined if we may not list them. */
+  nodes(labelSelector?: string): Promise<Node[] | undefined> {
+    const list = async () => (await ifAllowed(this.cluster.list("node", { labelSelector })))?.items;
+    return once(this.nodeLists, labelSelector ?? "", list);
+  }
+
   /** A container that has just restarted may not have come as far as its election, so then its run before speaks. */
   logOf(pod: Pod, { name, restarts }: Container, cluster = this.cluster.quiet()): Promise<LogAnswer> {
     const read = (previous: boolean): Promise<LogAnswer> =>
@@ -86,8 +93,17 @@ function queryKey({ namespace, name, node, address }: Query): string {
   return JSON.stringify([namespace, name, node, address]);
 }
 
-function once<Value>(known: Map<string, Promise<Value>>, key: string, find: () => Promise<Value>): Promise<Value> {
-  const value = known.get(key) ?? find();
+/** A lookup that has failed is made again. */
+export function once<Value>(
+  known: Map<string, Promise<Value>>,
+  key: string,
+  find: () => Promise<Value>,
+): Promise<Value> {
+  const forget = (error: unknown) => {
+    known.delete(key);
+    throw error;
+  };
+  const value = known.get(key) ?? find().catch(forget);
   known.set(key, value);
   return value;
 }

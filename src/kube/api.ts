@@ -5,7 +5,7 @@ import { ClusterError, isTrouble, type Trouble } from "./cluster.ts";
 import { ConnectionError, type Reply, type Request, type Transport } from "./transport.ts";
 
 const MAX_MESSAGE_LENGTH = 600;
-const DENIAL = /cannot (\w+) resource "([^"]+)" in API group "[^"]*"(?: in the namespace "([^"]+)")?/;
+export const DENIAL = /cannot (\w+) resource "([^"]+)" in API group "[^"]*"(?: in the namespace "([^"]+)")?/;
 
 export class Api {
   private readonly transport: Transport;
@@ -13,6 +13,7 @@ export class Api {
   private clockOffsetMs: number | undefined;
   private minor: Promise<number | undefined> | undefined;
 
+  private user: Promise<string | undefined> | undefined;
   private readonly denials = new Set<string>();
 
   constructor(transport: Transport) {
@@ -40,6 +41,16 @@ export class Api {
       },
     );
     return this.minor;
+  }
+
+  /** Whom the server takes us for. Undefined before 1.28, which will not tell. */
+  username(): Promise<string | undefined> {
+    const request = { method: "POST", path: "/apis/authentication.k8s.io/v1/selfsubjectreviews", body: {} } as const;
+    this.user ??= this.json<{ status?: { userInfo?: { username?: string } } }>(request).then(
+      ({ status }) => status?.userInfo?.username,
+      () => undefined,
+    );
+    return this.user;
   }
 
   takeDenials(): string[] {

@@ -135,6 +135,7 @@ export interface Cluster extends Clues {
   enforcesPreference(ref: ObjectRef): Promise<boolean | undefined>;
   /** Whether we, or the given service account, have `right`. Undefined if the server will not say. */
   can(right: Right, account?: Named): Promise<boolean | undefined>;
+  /** The Event also names our user. */
   recordEvent(on: LockObject, event: EventNote): Promise<void>;
   /** The same cluster for lookups that only add to an answer: what it is denied is not in `takeDenials`. */
   quiet(): Cluster;

@@ -11,12 +11,17 @@ export function decodeWorkload(kind: string, { metadata = {} }: WireObject): Lis
 
 /** The fields that we read are the same in every kind of workload. */
 export function decodeWorkloadDetails(kind: string, workload: Wire<V1Deployment>): WorkloadDetails {
-  const containers = workload.spec?.template.spec?.containers ?? [];
+  const { containers = [], nodeName, nodeSelector = {} } = workload.spec?.template.spec ?? {};
   return {
     kind,
     ...placeOf(workload.metadata ?? {}),
     replicas: workload.spec?.replicas,
     graceS: workload.spec?.template.spec?.terminationGracePeriodSeconds,
+    nodeName,
+    nodeSelector:
+      Object.entries(nodeSelector)
+        .map((label) => label.join("="))
+        .join() || undefined,
     images: containers.flatMap(({ image }) => image ?? []),
     words: containers.flatMap(({ command = [], args = [], env = [] }) => [
       ...command,

@@ -184,12 +184,13 @@ function controllerOf({ namespace = "", labels, ownerReferences }: Wire<V1Object
     : { kind: owner.kind.toLowerCase(), namespace, name: owner.name };
 }
 
-export function decodeNode({ metadata, status }: Wire<V1Node>): Node {
-  return { name: metadata?.name ?? "", ready: isReady(status?.conditions) };
+export function decodeNode({ metadata, spec, status }: Wire<V1Node>): Node {
+  return { name: metadata?.name ?? "", ready: isReady(status?.conditions), isCordoned: spec?.unschedulable };
 }
 
 export function decodeNodeRow({ cells: [name, status] }: Row): Node {
-  return { name: String(name), ready: String(status).split(",").includes("Ready") };
+  const states = String(status).split(",");
+  return { name: String(name), ready: states.includes("Ready"), isCordoned: states.includes("SchedulingDisabled") };
 }
 
 export function decodeNamespace({ metadata }: Wire<V1Namespace>): { terminating: boolean } {

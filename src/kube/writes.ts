@@ -5,12 +5,12 @@ import { fencePolicy } from "../lock/lock-policy.ts";
 import { applyChange, type Change, FIELD_MANAGER, type LockObject, type Rehearsal } from "../lock/object.ts";
 import type { Pod } from "../lock/pod.ts";
 import { formatTime } from "../lock/time.ts";
-import { type Api, bodyOf, errorOf, isNotFound } from "./api.ts";
+import { type Api, bodyOf, DENIAL, errorOf, isNotFound } from "./api.ts";
 import type { Cluster } from "./cluster.ts";
 import { ClusterError, type EventNote } from "./cluster.ts";
 import { decodeLock, type WireObject } from "./decode.ts";
 import { pathOf, typeOf } from "./resources.ts";
-import type { Request } from "./transport.ts";
+import type { Reply, Request } from "./transport.ts";
 
 const TERMINATING = v.object({
   details: v.object({ causes: v.tuple([v.object({ reason: v.literal("NamespaceTerminating") })]) }),
@@ -76,8 +76,16 @@ export async function evict(api: Api, { namespace, name, uid }: Pod, dryRun = fa
     return undefined;
   }
   const error = errorOf(reply);
-  if (/disruption ?budget/i.test(error.message)) return error.message;
+  if (isRefusal(reply, error.message)) return error.message;
   throw reply.status === 409 ? new ClusterError("unavailable", error.message) : error;
+}
+
+/** Whether a budget or admission has decided against an eviction, so that asking again would not help. */
+function isRefusal({ status, body }: Reply, message: string): boolean {
+  if (status === 500) return /more than one PodDisruptionBudget/.test(message);
+  if (status !== 429) return [400, 403, 422].includes(status) && !DENIAL.test(message);
+  // The server uses a budget's words for one whose status is out of date, and for a Pod that changed meanwhile.
+  return /disruption budget|denied the request/.test(message) && !/still being processed/.test(JSON.stringify(body));
 }
 
 export async function installFencePolicy(api: Api, dryRun = false): ReturnType<Cluster["installFencePolicy"]> {
@@ -98,13 +106,14 @@ export async function installFencePolicy(api: Api, dryRun = false): ReturnType<C
 
 export async function recordEvent(api: Api, on: LockObject, { reason, message, isWarning }: EventNote): Promise<void> {
   const { kind, namespace, name, uid } = on;
+  const user = await api.username();
   const now = formatTime(api.serverNowMs());
   const body = {
     metadata: { namespace, generateName: `${name.slice(0, 200).replace(/[.-]+$/, "")}-` },
     involvedObject: { ...typeOf(kind), namespace, name, uid },
     type: isWarning ? "Warning" : "Normal",
     reason,
-    message: message.slice(0, MAX_EVENT_MESSAGE_LENGTH),
+    message: `${user ? `by ${user}: ` : ""}${message}`.slice(0, MAX_EVENT_MESSAGE_LENGTH),
     source: { component: FIELD_MANAGER },
     firstTimestamp: now,
     lastTimestamp: now,

@@ -71,6 +71,8 @@ const schema = v.object({
   rollout: v.optional(rollout),
   /** The move undoes a migration. Where this is missing, `rollout.reversed` tells. */
   wayBack: v.optional(v.boolean()),
+  /** The Node, workload or other lock that a release chose this one for. The same command finds it again by these. */
+  chosenFor: v.optional(v.array(v.object({ kind: v.string(), ...named }))),
   /** A migration created this ConfigMap. */
   created: v.optional(v.boolean()),
   /** The election annotation that a barred record replaced, with its holder blanked. */

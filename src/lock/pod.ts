@@ -23,6 +23,9 @@ export interface WorkloadDetails extends Workload {
   replicas?: number;
   images: string[];
   graceS?: number;
+  /** The Node that its Pods are bound to, and the selector of those that they may run on. */
+  nodeName?: string;
+  nodeSelector?: string;
   /** Its containers' commands and arguments, and their variables as `NAME=value`. They may hold credentials. */
   words: string[];
   /** Changes with its spec, and when it is created anew. */
@@ -116,6 +119,7 @@ export interface Pod extends Named {
 export interface Node {
   name: string;
   ready: boolean;
+  isCordoned?: boolean;
 }
 
 /** Every Pod that we have seen under one name. */

@@ -3,11 +3,12 @@
 import { snapshotLocks } from "../holders/list.ts";
 import { PodFinder } from "../holders/pod-finder.ts";
 import { isThirdLock, wrongTargetRemark } from "../holders/rules/wrong-target.ts";
+import { mentionsBy } from "../holders/standbys.ts";
 import { type Cluster, ifAble } from "../kube/cluster.ts";
 import { hostToFind } from "../lock/holder.ts";
-import { holderOf, type LockId } from "../lock/lock.ts";
+import { holderOf } from "../lock/lock.ts";
 import { sameName } from "../lock/object.ts";
-import { isUp, type Pod } from "../lock/pod.ts";
+import { isUp } from "../lock/pod.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import type { Driver } from "../runtime/driver.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";
@@ -49,15 +50,9 @@ async function find(cluster: Cluster, move: Move, all: readonly Move[], facts: F
       const pod = pods.find(({ name }) => name === hostToFind(lock, holderOf(lock)));
       const isNamed = all.some(({ source, target }) => sameName(source, lock) || sameName(target, lock));
       if (!pod || isNamed || !isThirdLock(lock, pod, target, rollout)) continue;
-      if (!(await asksFor(cluster, pod, target))) return lock;
+      if (!(await mentionsBy(pod, new PodFinder(cluster))).some((it) => sameName(it, target))) return lock;
       cleared.add(pod.uid);
     }
   }
   return undefined;
-}
-
-async function asksFor(cluster: Cluster, pod: Pod, lock: LockId): Promise<boolean> {
-  const finder = new PodFinder(cluster);
-  const logs = await Promise.all(pod.containers.map((container) => finder.logOf(pod, container)));
-  return logs.some((log) => typeof log === "object" && log.mentions.some((mention) => sameName(mention, lock)));
 }

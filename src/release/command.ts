@@ -4,9 +4,13 @@ import { examples } from "../command/help.ts";
 import { LOCK_OR_WORKLOAD, parseName, parsePod, parseSubjects } from "../command/values.ts";
 import { handoverOptions, handoverSettings, perform, writingOptions } from "../command/writing.ts";
 import { inLanes } from "../holders/lanes.ts";
-import { Failure, type Outcome } from "../output/words/outcome.ts";
+import { describeHolder } from "../lock/holder.ts";
+import { present } from "../output/words/grammar.ts";
+import type { Remark, Succession } from "../output/words/outcome.ts";
+import { Failure, type Outcome, remark } from "../output/words/outcome.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";
 import { recordOutcome } from "../runtime/events.ts";
+import { switches } from "../runtime/steps/again.ts";
 import { releaseOutcome, shownLocks } from "./ending.ts";
 import { release } from "./run.ts";
 import { MAX_LOCKS } from "./select.ts";
@@ -27,7 +31,7 @@ export function releaseCommand(): Command {
         "A holder that still works is left alone, unless you pass --evict or --force.",
     )
     .argument("[lock|workload...]", `${LOCK_OR_WORKLOAD}; a workload stands for all its locks`)
-    .addOption(flag("--node <name>", "the locks held on this node; they should go to other nodes", parseName))
+    .addOption(flag("--node <name>", "the locks held on this node; they should go to other nodes", parseNode))
     .option("-A, --all-namespaces", "with --node, in every namespace")
     .option("--evict", "evict the holder's Pod, within its disruption budget, and free every lock that it holds")
     .option(
@@ -42,7 +46,7 @@ export function releaseCommand(): Command {
       examples({
         "Free a lock whose holder has gone": "release orders -n shop",
         "Replace a leader that does no work": "release deploy/orders -n shop --evict",
-        "Move all leadership off a node before maintenance": "release --node cp-1 -A --force",
+        "Move all leadership off a node before maintenance": "release --node cp-1 -A --evict --force",
         "Choose the next leader": "release lease/orders --evict --to pod/orders-7d4b9c6f5-x2k4p",
         "See the plan, and change nothing": "release lease/orders --force --dry-run",
       }),
@@ -68,9 +72,24 @@ export function releaseRequest(command: Command, overrides: Partial<ReleaseOptio
     const result = await release(env, request, asked);
     const outcome = releaseOutcome(result, asked);
     const events = shownLocks(result).map((each, index) => ({ ...each, ending: outcome.locks?.[index] ?? outcome }));
-    await inLanes(events, ({ isChanged, lastSeen, ending }) =>
-      recordOutcome(env.cluster, isChanged ? [lastSeen] : [], ending),
+    await inLanes(events, ({ isChanged, lastSeen, succession, ending: { status, remarks } }) =>
+      recordOutcome(env.cluster, isChanged ? [lastSeen] : [], {
+        status,
+        remarks: [howRemark(succession, asked), ...remarks],
+      }),
     );
     return outcome;
   };
+}
+
+function parseNode(text: string, earlier: string | undefined): string {
+  if (earlier !== undefined && earlier !== text) throw new Failure("one release takes one node");
+  return parseName(text);
+}
+
+/** For the Event, whose reader has not seen the command. */
+function howRemark({ previous, proof }: Succession, { evict, force, assumeStopped }: ReleaseOptions): Remark {
+  const command = ["release", ...switches({ evict, force, assumeStopped })].join(" ");
+  const stopped = proof && (proof === "assumed" ? "taken as stopped" : `proved stopped by ${proof}`);
+  return remark(present([command, previous && `from ${describeHolder(previous)}`, stopped]).join(", "));
 }

@@ -6,20 +6,29 @@ import { grantAdvice } from "../output/words/commands.ts";
 import { counted, listed, present } from "../output/words/grammar.ts";
 import { type Ending, ending, type Outcome, type Remark, remark, type Status } from "../output/words/outcome.ts";
 import { type Again, withTimeToFinish } from "../runtime/steps/again.ts";
+import type { EarlyEnd, Halted } from "../runtime/steps/ends.ts";
 import { earlyEnding, haltEnding } from "../runtime/steps/ends.ts";
-import { lockEnding, standing } from "./lock-ending.ts";
+import { isBegun, lockEnding, standing } from "./lock-ending.ts";
 import type { LockRelease, ReleaseResult } from "./result.ts";
+import type { MemberEnd } from "./steps/member.ts";
 import { type ReleaseOptions, releaseAgain } from "./steps/options.ts";
 
 /** The way forward from these is the same for every lock, and none of it is `--assume-stopped`. */
-const SHARED_ADVICE: string[] = ["renewing", "static-pod", "ambiguous-pod", "eviction-blocked", "owner-runs"];
+const SHARED_ADVICE: string[] = [
+  "renewing",
+  "static-pod",
+  "ambiguous-pod",
+  "eviction-blocked",
+  "owner-runs",
+  "lost-node",
+];
 const GOOD: Status[] = ["released", "unchanged", "dry-run"];
 
 type Ended = LockRelease & { ending: Ending };
 
 export function releaseOutcome(result: ReleaseResult, typed: ReleaseOptions): Outcome {
-  const { end } = result;
-  const asked = end.how === "halted" ? withTimeToFinish(typed, end.halt) : typed;
+  const end = endOfRun(result);
+  const asked = end?.how === "halted" ? withTimeToFinish(typed, end.halt) : typed;
   const locks = shownLocks(result).map((each) => ({ ...each, ending: lockEnding(each, againFor([each], asked)) }));
   const own = locks.length === 1 && locks[0] ? locks[0].ending : endingOfAll(locks, result, asked);
   const { status, remarks } = withDoubts(locks.length === 0 ? { ...own, remarks: [] } : own, result, asked) ?? own;
@@ -37,8 +46,22 @@ export function releaseOutcome(result: ReleaseResult, typed: ReleaseOptions): Ou
       succession,
       isMoved: isChanged || succession.successor !== undefined,
     })),
-    plan: end.how === "dry-run" ? end.plan : undefined,
+    plan: end?.how === "dry-run" ? end.plan : undefined,
   };
+}
+
+/** What ended the locks that did not end by themselves. An error is each lock's own. */
+function endOfRun({ locks }: ReleaseResult): EarlyEnd | Halted | undefined {
+  return locks
+    .map(({ end }) => end)
+    .find((end) => end.how === "dry-run" || end.how === "cancelled" || isCutShort(end)) as
+    | EarlyEnd
+    | Halted
+    | undefined;
+}
+
+function isCutShort(end: MemberEnd): boolean {
+  return end.how === "halted" && end.halt.cause !== "error";
 }
 
 /** Exit 0 says that none of the leaders that the user meant is left. */
@@ -51,7 +74,9 @@ function withDoubts(
     ? `a leader may be left on node ${asked.node}`
     : `${listed(asked.scope.words, "or")} may still lead`;
   const doubts = [
-    ...(hidden.length > 0 ? [remark(`our rights hide ${listed(hidden)}, so ${left}`, grantAdvice("release"))] : []),
+    ...(hidden.length > 0
+      ? [remark(`our rights hide ${listed([...new Set(hidden)])}, so ${left}`, grantAdvice("release"))]
+      : []),
     ...untraced.map(({ lock }) =>
       remark(`${left}: we could not trace who holds ${nameOf(lock)} in ${lock.namespace}`, {
         purpose: "to depose that holder, wherever it runs",
@@ -85,11 +110,11 @@ function againFor(locks: LockRelease[], asked: ReleaseOptions): Again<ReleaseOpt
 }
 
 function endingOfAll(locks: Ended[], result: ReleaseResult, asked: ReleaseOptions): Ending {
-  const { end } = result;
+  const end = endOfRun(result);
   const all = counted(locks.length, "lock");
   if (locks.length === 0) return ending("unchanged", `no lock is held ${whereWords(asked)}: nothing to release`);
   const early =
-    end.how === "cancelled" || end.how === "dry-run" ? earlyEnding(end, `all ${all} are unchanged`) : undefined;
+    end?.how === "cancelled" || end?.how === "dry-run" ? earlyEnding(end, `all ${all} are unchanged`) : undefined;
   if (early && early.status !== "dry-run") return early;
   const left = locks.filter((each) => !GOOD.includes(each.ending.status));
   if (left.length === 0) return early ?? success(locks);
@@ -97,15 +122,14 @@ function endingOfAll(locks: Ended[], result: ReleaseResult, asked: ReleaseOption
   const isUntouched = !result.locks.some(({ isChanged }) => isChanged);
   const isAll = left.length === locks.length;
   const what = `${asked.to || asked.node ? "place" : "release"} ${isAll ? "any" : left.length} of the ${all}`;
-  const summary = remark(`${end.how === "dry-run" ? "would" : "could"} not ${what}: ${listed(left.map(nameOfLock))}`);
+  const summary = remark(`${end?.how === "dry-run" ? "would" : "could"} not ${what}: ${listed(left.map(nameOfLock))}`);
   const reasons = reasonsFor(left, asked, isUntouched && isAll);
-  if (end.how === "halted") {
-    const { status, remarks } = haltEnding(end.halt, summary);
-    return { status, remarks: [...remarks, ...reasons] };
-  }
   const has = (status: Status) => left.some((each) => each.ending.status === status);
   const status = has("failed") ? "failed" : isUntouched && !has("unfinished") ? "refused" : "unfinished";
-  return { status, remarks: [summary, ...reasons] };
+  return {
+    status,
+    remarks: [...(end?.how === "halted" ? haltEnding(end.halt, summary).remarks : [summary]), ...reasons],
+  };
 }
 
 function success(locks: Ended[]): Ending {
@@ -133,7 +157,7 @@ function reasonsFor(left: LockRelease[], asked: ReleaseOptions, mayRepeat: boole
   return [...groupBy(left, (each) => (repeats ? "" : keyOf(each))).values()].flatMap((alike) => {
     const again = repeats ? releaseAgain(asked) : againFor(alike, asked);
     const all = alike.flatMap((each) =>
-      each.end.how === "halted" ? standing(each, again) : lockEnding(each, again).remarks,
+      isCutShort(each.end) ? standing(each, again) : lockEnding(each, again).remarks,
     );
     const advice = uniqueBy(
       all.flatMap((it) => it.advice),
@@ -144,9 +168,10 @@ function reasonsFor(left: LockRelease[], asked: ReleaseOptions, mayRepeat: boole
   });
 }
 
-function sharedKindOf({ end }: LockRelease): string | undefined {
+function sharedKindOf(each: LockRelease): string | undefined {
+  const { end } = each;
   if (end.how === "refused") return SHARED_ADVICE.find((why) => why === end.refusal.why);
-  return end.how === "halted" ? end.how : undefined;
+  return end.how === "halted" ? `${end.how} ${isBegun(each)}` : undefined;
 }
 
 function whereWords({ node, scope: { words, namespace } }: ReleaseOptions): string {

@@ -32,6 +32,7 @@ export function lockEnding(each: LockRelease, again: Again<ReleaseOptions>): End
     case "dry-run":
       return earlyEnding(end, `${name} is unchanged`);
     case "refused":
+      if (end.refusal.why === "rights") return ending("failed", end.refusal.message);
       // A refusal promises that nothing was written.
       return { status: isChanged ? "unfinished" : "refused", remarks: [refusalRemark(end.refusal, again)] };
     case "halted":
@@ -43,7 +44,8 @@ export function lockEnding(each: LockRelease, again: Again<ReleaseOptions>): End
         return misplaced(each, again) ?? ending(status, `${what}: ${successionWords(succession)}`);
       if (end.waitedMs === undefined) return ending(status, what);
       const nobody = `${what}, but nobody is competing for it: no successor in ${formatSpan(end.waitedMs)}`;
-      return each.placing ? ending("unfinished", nobody, describe("to see why")) : ending(status, nobody);
+      const advice = each.unled ?? (each.placing && [describe("to see why")]);
+      return advice ? ending("unfinished", nobody, ...advice) : ending(status, nobody);
     }
   }
 }
@@ -69,14 +71,19 @@ function misplaced(
   return ending("failed", `${name} is held on node ${wish.node} again: ${now}`, ...advice);
 }
 
+/** Its holder is evicted or fenced out, so all that is left is to prove it stopped and open the lock. */
+export function isBegun({ isEvicted, history }: LockRelease): boolean {
+  return history.fencedByUs || isEvicted;
+}
+
 /** How things stand after a run that was cut short. */
-export function standing(
-  { history: { lock, opening, fencedByUs }, unproved }: LockRelease,
-  again: Again<ReleaseOptions>,
-): Remark {
+export function standing(each: LockRelease, again: Again<ReleaseOptions>): Remark {
+  const { history, unproved } = each;
+  const { lock, opening, fencedByUs } = history;
   const name = nameOf(lock);
   if (opening) return remark(`${name} is open, and we have not seen a successor yet`);
-  const goOn = { purpose: "to go on", command: again() };
+  // By the time that it is pasted there may be a successor, whom these flags would depose.
+  const goOn = { purpose: "to go on", command: again(isBegun(each) ? { evict: false, force: false } : {}) };
   const doubt = unproved.length > 0 ? `, and we have no proof yet that ${leadersWords(unproved)} stopped` : "";
   if (!fencedByUs) return remark(`${name} is not released${doubt}`, goOn);
   const after = lock.timed

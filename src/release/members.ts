@@ -1,121 +1,116 @@
 /** Gives each lock of a release its part: where its leadership should go, and whether the policy can see to that. */
 
-import { inLanes } from "../holders/lanes.ts";
 import type { PodFinder } from "../holders/pod-finder.ts";
 import { ownerOf } from "../holders/rules/pod-index.ts";
-import { type Cluster, ifAble } from "../kube/cluster.ts";
-import { uniqueBy } from "../lock/groups.ts";
-import { type Lock, migrationMarker } from "../lock/lock.ts";
-import { keyOf, nameOf, sameName, sameRef } from "../lock/object.ts";
-import { isUp, type Pod } from "../lock/pod.ts";
-import { rightsToWrite } from "../lock/rights.ts";
+import { mayTakeOver, obstacleOf } from "../holders/rules/standbys.ts";
+import { type Cluster, ClusterError } from "../kube/cluster.ts";
+import { durationOf, type Lock, migrationMarker } from "../lock/lock.ts";
+import type { Named } from "../lock/object.ts";
+import { nameOf, sameName, sameRef } from "../lock/object.ts";
+import type { Pod } from "../lock/pod.ts";
+import { describeLack, rightsToWrite } from "../lock/rights.ts";
 import { judge } from "../lock/verdict.ts";
 import { POLICY_ADVICE } from "../output/words/commands.ts";
 import { Failure, RefusalError, type Remark, remark } from "../output/words/outcome.ts";
-import { lackOfRights, missingRights } from "../runtime/rights.ts";
-import type { SelectedLocks, Target } from "./select.ts";
-import type { Member } from "./steps/group.ts";
+import { missingRights } from "../runtime/rights.ts";
+import { withTimeForStandby } from "../runtime/steps/options.ts";
+import type { Outlook } from "./outlook.ts";
+import { irreplaceable, outlookOf } from "./outlook.ts";
+import type { Target } from "./select.ts";
+import type { Member } from "./steps/member.ts";
 import type { ReleaseOptions } from "./steps/options.ts";
 import { choiceFor, type SuccessorChoice } from "./steps/placement.ts";
 import { beginRelease } from "./steps/release.ts";
 
-export interface LocksToRelease {
-  /** In the order of the selection's targets. */
-  members: Member[];
-  wish: SuccessorChoice | undefined;
-  /** Each is worth saying only if the run goes ahead with that member. */
-  warnings: Remark[][];
+/** One lock of a run, with all that we looked up for it. */
+export interface Assignment {
+  readonly target: Target;
+  readonly outlook: Outlook;
+  readonly wish?: SuccessorChoice;
+  /** Worth saying only if the run goes ahead with it. */
+  readonly warnings: Remark[];
+  /** As of its last step. */
+  member: Member;
 }
 
-export async function assignMembers(
+export async function assign(
   cluster: Cluster,
-  { targets, finder }: SelectedLocks,
-  options: ReleaseOptions,
-): Promise<LocksToRelease> {
-  const asked = targets.filter(({ chosenBy }) => chosenBy !== "eviction");
-  const wish = await wishOf(cluster, asked, options);
-  const isInPlace = ({ lock, holder, pod }: Target) =>
-    wish?.for === "pod" &&
-    pod !== undefined &&
-    sameName(pod, wish.pod) &&
-    judge(lock, holder, cluster.serverNowMs()).state === "Held";
-  const leaving = asked.flatMap((target) => (options.evict && target.pod && !isInPlace(target) ? target.pod : []));
+  finder: PodFinder,
+  target: Target,
+  asked: ReleaseOptions,
+): Promise<Assignment> {
+  const { lock, holder, pod, chosenBy } = target;
+  const options = optionsFor(target, asked);
+  if (chosenBy === "eviction") return plainAssignment(target, options);
+  const [wish, outlook] = await Promise.all([
+    wishOf(cluster, finder, [pod ?? lock, lock], options),
+    outlookOf(cluster.quiet(), finder, target, options),
+  ]);
+  const { member } = plainAssignment(
+    target,
+    outlook.isWanted ? withTimeForStandby(options, durationOf(lock) ?? 0) : options,
+  );
+  const chosen = wish?.for === "pod" ? wish.pod : undefined;
+  if (holder && pod && chosen && sameName(pod, chosen) && judge(lock, holder, cluster.serverNowMs()).state === "Held") {
+    const release = { ...member.release, tracker: { previous: holder.identity, successor: { holder, atMs: 0 } } };
+    return { target, outlook, wish, warnings: [], member: { ...member, release, end: { how: "in-place" } } };
+  }
+  const { peers } = outlook;
+  const { obstacle } = peers?.find((peer) => chosen && sameName(peer.pod, chosen)) ?? {};
+  if (obstacle?.why === "other-lock") throw new RefusalError(`pod ${options.to} cannot lead: it ${obstacle.words}`);
+  // With nobody else to take it, keeping the old leader out would only leave the lock idle.
+  const isAlone = peers !== undefined && !peers.some(mayTakeOver);
+  const prefers = wish && canCarryPreference(lock) && !(isAlone && wish.for === "another-pod");
+  const isEnforced = prefers && (await canPrefer(cluster, lock, wish, options));
+  const choice = isEnforced ? choiceFor(wish, lock, pod, peers?.map((peer) => peer.pod) ?? []) : undefined;
+  const warnings = [
+    prefers && !isEnforced && wish.for === "another-node" && nodeMayWin(wish.node),
+    pod && chosen && strangerChosen(chosen, pod),
+    obstacle && remark(`pod ${options.to} ${obstacle.words}`),
+  ].filter((it) => !!it);
+  const release = { ...member.release, choice, irreplaceable: irreplaceable(target, outlook, options) };
+  return { target, outlook, wish, warnings, member: { ...member, release } };
+}
 
-  const parts = await inLanes(targets, async (target): Promise<[Member, Remark[]]> => {
-    const { lock, holder, pod, chosenBy } = target;
-    const isExtra = chosenBy === "eviction";
-    const release = { ...beginRelease(lock, optionsFor(target, options)), likelyPod: pod };
-    const member: Member = { release, isExtra, effects: [] };
-    if (isExtra) return [member, []];
-    if (holder && isInPlace(target)) {
-      const tracker = { previous: holder.identity, successor: { holder, atMs: 0 } };
-      return [{ ...member, release: { ...release, tracker }, end: { how: "in-place" } }, []];
-    }
-
-    const peers = pod && (await peersOf(pod, finder));
-    const isStandby = (peer: Pod) =>
-      peer.phase === "Running" &&
-      peer.node !== options.node &&
-      ![pod, ...leaving].some((it) => it && sameName(it, peer));
-    const isAlone = peers !== undefined && !peers.some(isStandby);
-    // With nobody else to take it, keeping the old leader out would only leave the lock idle.
-    const prefers = wish && canCarryPreference(lock) && !(isAlone && wish.for === "another-pod");
-    const isEnforced = prefers && (await canPrefer(cluster, lock, wish, options));
-    const choice = isEnforced ? choiceFor(wish, lock, pod, peers ?? []) : undefined;
-    const warnings = [
-      pod && isAlone && (options.evict || options.force) && noStandby(pod, options.node),
-      prefers && !isEnforced && wish.for === "another-node" && nodeMayWin(wish.node),
-      pod && wish?.for === "pod" && strangerChosen(wish.pod, pod),
-    ];
-    return [{ ...member, release: { ...release, choice } }, warnings.filter((it) => !!it)];
-  });
-  return { members: parts.map(([member]) => member), wish, warnings: parts.map(([, warnings]) => warnings) };
+/** With no wish about its successor. */
+export function plainAssignment(target: Target, options: ReleaseOptions): Assignment {
+  const { lock, holder, pod: likelyPod, chosenBy, chosenFor } = target;
+  const release = { ...beginRelease(lock, options), likelyPod, chosenFor, isOnLostNode: holder?.nodeReady === false };
+  const member = { release, isExtra: chosenBy === "eviction", effects: [] };
+  return { target, outlook: { isWanted: false }, warnings: [], member };
 }
 
 /** The user's word covers only a holder that they can have meant, and `--force` only a lock that they asked for. */
 function optionsFor({ chosenBy }: Target, options: ReleaseOptions): ReleaseOptions {
-  if (chosenBy === "eviction")
-    return { ...options, force: false, assumeStopped: false, to: undefined, node: undefined };
+  const unasked = { ...options, force: false, assumeStopped: false, to: undefined, node: undefined };
+  if (chosenBy === "eviction") return unasked;
+  if (chosenBy === "fence") return { ...unasked, evict: false };
   return chosenBy === "guess" ? { ...options, assumeStopped: false } : options;
 }
 
-async function wishOf(
+/** The Pod of `--to` is looked for beside each of `places`, since a lock can be in another namespace than its Pods. */
+export async function wishOf(
   cluster: Cluster,
-  targets: Target[],
+  finder: PodFinder,
+  places: Pick<Named, "namespace">[],
   { to, node, force }: ReleaseOptions,
 ): Promise<SuccessorChoice | undefined> {
-  if (to === undefined || targets.length === 0)
-    return node ? { for: "another-node", node } : force ? { for: "another-pod" } : undefined;
-  // A lock can be in another namespace than its Pods.
-  const places = targets
-    .flatMap(({ pod, lock }) => [pod ?? lock, lock])
-    .map(({ namespace }) => ({ namespace, name: to }));
-  for (const place of uniqueBy(places, keyOf)) {
-    const pod = await cluster.get("pod", place);
+  if (to === undefined) return node ? { for: "another-node", node } : force ? { for: "another-pod" } : undefined;
+  const namespaces = [...new Set(places.map(({ namespace }) => namespace))];
+  for (const namespace of namespaces) {
+    const pod = await cluster.get("pod", { namespace, name: to });
     if (!pod) continue;
     if (node && pod.node === node) throw new Failure(`pod ${to} is on node ${node}, which leadership is to leave`);
-    if (isUp(pod)) return { for: "pod", pod };
-    throw new RefusalError(`pod ${to} cannot lead: it is ${pod.terminating ? "terminating" : "not running"}`);
+    const isNodeReady = (await finder.nodes())?.find(({ name }) => name === pod.node)?.ready;
+    const obstacle = obstacleOf(pod, { isNodeReady });
+    if (obstacle) throw new RefusalError(`pod ${to} cannot lead: it ${obstacle.words}`);
+    return { for: "pod", pod };
   }
-  const { namespace = "" } = places[0] ?? {};
+  const [namespace = ""] = namespaces;
   throw new Failure(`no pod ${to} in namespace ${namespace}`, {
     purpose: "to list them",
     command: ["get", "pods", "-n", namespace],
   });
-}
-
-/** Undefined where we cannot tell: we may not list them, or it has no controller. */
-async function peersOf(pod: Pod, finder: PodFinder): Promise<Pod[] | undefined> {
-  const isKnown = (pod.workload || pod.isStatic) && (await ifAble(finder.load({ namespace: pod.namespace })));
-  return isKnown ? (finder.index.app(ownerOf(pod))?.pods ?? []) : undefined;
-}
-
-/** `node` is the one that leadership should leave. */
-function noStandby(pod: Pod, node: string | undefined): Remark {
-  const owner = ownerOf(pod);
-  const others = owner.kind === "pod" ? `no other ${owner.name} Pod` : `no other Pod of ${nameOf(owner)}`;
-  const lack = `${others} will be running${node ? " on another node" : ""}`;
-  return remark(`pod ${pod.name} has no standby: ${lack}, so nobody leads until a Pod starts or restarts`);
 }
 
 function nodeMayWin(node: string): Remark {
@@ -145,7 +140,7 @@ async function canPrefer(
   const isInForce = await cluster.quiet().enforcesPreference(lock);
   if (isInForce || wish.for !== "pod") return isInForce === true;
   const missing = await missingRights(cluster, rightsToWrite(lock, true));
-  if (missing.length > 0) throw lackOfRights(missing);
+  if (missing.length > 0) throw new ClusterError("forbidden", describeLack(missing));
   const state = isInForce === false ? "is not installed" : "did not answer our test";
   throw new RefusalError(`--to needs the admission policy (Kubernetes 1.30 or later), which ${state}`, POLICY_ADVICE);
 }

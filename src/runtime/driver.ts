@@ -30,6 +30,8 @@ export type Review<End> = "go" | "again" | { end: End };
 /** `Own` is what only this machine asks for. */
 export interface Machine<State, End, Own = never> {
   first: State;
+  /** It follows this lock alone, beside other machines that neither wait for it nor end with it. */
+  lock?: LockId;
   step(state: State, facts: Facts): Step<State, End, Own>;
   /** Comes before each step's effects. */
   review?(effects: Effect<Own>[], facts: Facts, next: State): Promise<Review<End>>;
@@ -60,6 +62,9 @@ export class Driver<OwnFacts extends object = object> {
   private readonly evictions = new Map<string, { atMs: number; blocked?: string }>();
   /** The UIDs of the Pods whose eviction got no reply. */
   private readonly unanswered = new Set<string>();
+  private readonly evicting = new Set<string>();
+  /** What each machine waits for. The user hears of the first, which keeps the message steady. */
+  private readonly waits = new Map<object, Pick<Wait, "reason" | "endsAtMs"> | undefined>();
   private readonly writtenIds: LockId[] = [];
   private deadlineMs: number;
   private latestDeadlineMs: number;
@@ -73,7 +78,7 @@ export class Driver<OwnFacts extends object = object> {
     this.deadlineMs = env.clock.nowMs() + timeoutMs;
     this.latestDeadlineMs = this.deadlineMs + Math.max(0, longestMs - timeoutMs);
     this.upgrade = { state: command ? "pending" : "none" };
-    env.interrupt.addEventListener("abort", this.observer.wakeup.wake);
+    env.interrupt.addEventListener("abort", this.observer.wake);
   }
 
   get facts(): Facts & Partial<OwnFacts> {
@@ -93,8 +98,13 @@ export class Driver<OwnFacts extends object = object> {
     return this.unanswered.has(uid) || (attempt !== undefined && !attempt.blocked);
   };
 
-  async drive<State, End, Own>(machine: Machine<State, End, Own>): Promise<{ state: State; end: End | Halted }> {
-    const { clock, progress, interrupt } = this.env;
+  drive<State, End, Own>(machine: Machine<State, End, Own>): Promise<{ state: State; end: End | Halted }> {
+    this.waits.set(machine, undefined);
+    return this.loop(machine).finally(() => this.waits.delete(machine));
+  }
+
+  private async loop<State, End, Own>(machine: Machine<State, End, Own>): Promise<{ state: State; end: End | Halted }> {
+    const { clock, interrupt } = this.env;
     let state = machine.first;
     const halted = (halt: Halt) => ({ state, end: { how: "halted", halt } as const });
     let maxAgeMs = POLL_MS;
@@ -102,7 +112,7 @@ export class Driver<OwnFacts extends object = object> {
     while (!interrupt.aborted) {
       try {
         if (machine.refresh) await machine.refresh(maxAgeMs);
-        await this.observer.refresh(maxAgeMs);
+        await this.observer.refresh(maxAgeMs, machine.lock);
         await this.noteChanges();
         if (interrupt.aborted) break;
         const { facts } = this;
@@ -121,9 +131,10 @@ export class Driver<OwnFacts extends object = object> {
         steps = wait && wait.untilMs > facts.nowMs ? 0 : steps + 1;
         if (steps > HASTY_STEPS) await clock.sleep(PACE_MS, interrupt);
         // All must have ended before the next read, or that could not tell our writes from an intruder's.
-        await allEnded(effects.map((it) => (it.kind === "own" ? machine.perform?.(it.act) : this.perform(it))));
+        const work = allEnded(effects.map((it) => (it.kind === "own" ? machine.perform?.(it.act) : this.perform(it))));
+        await allEnded<unknown>([work, onlyRefreshes(effects) && this.readDuring(work, machine.lock)]);
         if (end !== undefined) return { state, end };
-        if (wait && !(await this.wait(wait))) maxAgeMs = FRESH_MS;
+        if (wait && !(await this.wait(machine, wait))) maxAgeMs = FRESH_MS;
       } catch (error) {
         if (!isTrouble(error) && !this.hasWritten) throw error;
         // Once we have written, even a fault of our own must not end a run without a word on how things stand.
@@ -131,7 +142,7 @@ export class Driver<OwnFacts extends object = object> {
         if (interrupt.aborted) break;
         if (error.trouble !== "unavailable") return halted({ cause: "error", error: error.message });
         if (clock.nowMs() >= this.deadlineMs) return halted({ cause: "timeout", error: error.message });
-        progress.waiting(`the API server (${error.message})`, this.deadlineMs);
+        this.show(machine, { reason: `the API server (${error.message})` });
         await clock.sleep(RETRY_MS, interrupt);
         maxAgeMs = 0;
       }
@@ -168,7 +179,7 @@ export class Driver<OwnFacts extends object = object> {
 
   close(): void {
     this.stopUpgrade();
-    this.env.interrupt.removeEventListener("abort", this.observer.wakeup.wake);
+    this.env.interrupt.removeEventListener("abort", this.observer.wake);
     this.observer.close();
   }
 
@@ -212,17 +223,25 @@ export class Driver<OwnFacts extends object = object> {
     if (!this.writtenIds.some((id) => sameRef(id, lock))) this.writtenIds.push(lock);
   }
 
+  /** The locks of one Pod share its eviction, and all hear of the answer. */
   private async evict(pod: EvictablePod): Promise<void> {
     const { cluster, clock, progress } = this.env;
-    const blocked = await cluster.evict(pod).catch((error) => {
+    if (this.evicting.has(pod.uid)) return clock.sleep(PACE_MS);
+    if (this.evictions.has(pod.uid) && !this.evictions.get(pod.uid)?.blocked) return;
+    this.evicting.add(pod.uid);
+    try {
+      const blocked = await cluster.evict(pod);
+      this.evictions.set(pod.uid, { atMs: clock.nowMs(), blocked });
+      this.hasWritten ||= !blocked;
+      if (!blocked) progress.step(`evicted pod ${pod.name}`);
+    } catch (error) {
       if (isTrouble(error, "unavailable")) this.unanswered.add(pod.uid);
       this.hasWritten ||= this.unanswered.size > 0;
       throw error;
-    });
-    this.evictions.set(pod.uid, { atMs: clock.nowMs(), blocked });
-    if (blocked) return;
-    this.hasWritten = true;
-    progress.step(`evicted pod ${pod.name}`);
+    } finally {
+      this.evicting.delete(pod.uid);
+      this.observer.wake();
+    }
   }
 
   private startUpgrade(): void {
@@ -234,7 +253,7 @@ export class Driver<OwnFacts extends object = object> {
       const atMs = this.env.clock.nowMs();
       this.upgrade = failure === undefined ? { state: "succeeded" } : { state: "failed", how: failure, atMs };
       this.env.progress.step(`the upgrade command ${failure ?? "succeeded"}`);
-      this.observer.wakeup.wake();
+      this.observer.wake();
     });
   }
 
@@ -252,11 +271,31 @@ export class Driver<OwnFacts extends object = object> {
     if (isRunning) this.command?.stop();
   }
 
-  /** Whether something happened before the time was up. */
-  private wait({ reason, untilMs, endsAtMs = this.deadlineMs }: Wait): Promise<boolean> {
-    const { clock, progress } = this.env;
-    progress.waiting(reason, Math.min(endsAtMs, this.deadlineMs));
-    const ms = Math.min(untilMs, this.deadlineMs) - clock.nowMs();
-    return this.observer.wakeup.wait(clock, Math.max(0, Math.min(ms, POLL_MS)));
+  /** Silence counts only between reads that are close together, so they go on while a slow refresh is under way. */
+  private async readDuring(work: Promise<unknown>, only: LockId | undefined): Promise<void> {
+    const done = new AbortController();
+    void Promise.allSettled([work]).then(() => done.abort("done"));
+    for (;;) {
+      await this.env.clock.sleep(POLL_MS, done.signal);
+      if (done.signal.aborted) return;
+      await this.observer.refresh(0, only);
+    }
   }
+
+  /** Whether something happened before the time was up. */
+  private wait(machine: { lock?: LockId }, wait: Wait): Promise<boolean> {
+    this.show(machine, wait);
+    const ms = Math.min(wait.untilMs, this.deadlineMs) - this.env.clock.nowMs();
+    return this.observer.wait(Math.max(0, Math.min(ms, POLL_MS)), machine.lock);
+  }
+
+  private show(machine: object, wait: Pick<Wait, "reason" | "endsAtMs">): void {
+    const { reason, endsAtMs = this.deadlineMs } = [...this.waits.set(machine, wait).values()].find(Boolean) ?? wait;
+    this.env.progress.waiting(reason, Math.min(endsAtMs, this.deadlineMs));
+  }
+}
+
+function onlyRefreshes(effects: Effect<unknown>[]): boolean {
+  const writes = effects.filter(isWrite);
+  return writes.length > 0 && writes.every((write) => write.kind === "fence" && write.why === "refresh");
 }

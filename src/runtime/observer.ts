@@ -22,10 +22,11 @@ interface Tracked {
   history: LockHistory;
   /** The versions that a watch has announced since the last read. Our own write announces "". */
   announced: Set<string>;
+  /** For a machine that follows this lock alone. */
+  wakeup: Wakeup;
 }
 
 export class Observer {
-  readonly wakeup = new Wakeup();
   readonly pods: PodTracker;
   readonly lookup: Locator;
   /** Whether a change to this Pod may matter, although it is no leader's. */
@@ -34,12 +35,13 @@ export class Observer {
   gatedPods: () => Named[] = () => [];
   private readonly env: Env;
   private readonly locks: Tracked[] = [];
+  private readonly wakeup = new Wakeup();
   private readonly closing = new AbortController();
 
   constructor(env: Env) {
     this.env = env;
     this.pods = new PodTracker(env, this.closing.signal, (pod) => {
-      if (!pod || this.mayLead(pod) || this.concerns(pod)) this.wakeup.wake();
+      if (!pod || this.mayLead(pod) || this.concerns(pod)) this.wake();
     });
     this.lookup = new Locator(env, this.pods);
   }
@@ -51,9 +53,19 @@ export class Observer {
 
   readonly history = (lock: ObjectRef): LockHistory => this.tracked(lock).history;
 
+  /** Has every machine take a step. */
+  readonly wake = (): void => {
+    for (const wakeup of [this.wakeup, ...this.locks.map((lock) => lock.wakeup)]) wakeup.wake();
+  };
+
+  /** Whether something happened in that time, to a Pod, or to a lock. With `only`, no other lock counts. */
+  wait(ms: number, only?: ObjectRef): Promise<boolean> {
+    return (only ? this.tracked(only).wakeup : this.wakeup).wait(this.env.clock, ms);
+  }
+
   /** The lock is first read at the next `refresh`. */
   track(history: LockHistory): void {
-    const tracked = { history, announced: new Set<string>() };
+    const tracked = { history, announced: new Set<string>(), wakeup: new Wakeup() };
     this.locks.push(tracked);
     for (const { ref } of history.lock.parts) void this.watch(tracked, ref);
   }
@@ -72,17 +84,18 @@ export class Observer {
   }
 
   /** Reads every lock that has changed, or that we have not read for `maxAgeMs`, and accepts the proofs that hold. */
-  async refresh(maxAgeMs: number): Promise<void> {
+  async refresh(maxAgeMs: number, only?: ObjectRef): Promise<void> {
     await this.pods.poll();
+    const locks = only ? [this.tracked(only)] : this.locks;
     const nowMs = this.env.clock.nowMs();
     const isDue = ({ history, announced }: Tracked) =>
       announced.size > 0 ||
       nowMs - (history.readAtMs ?? Number.NEGATIVE_INFINITY) >= maxAgeMs ||
       (provedByMs(history, nowMs) ?? Number.POSITIVE_INFINITY) <= nowMs;
-    const lostMarker = await this.read(this.locks.filter(isDue));
+    const lostMarker = await this.read(locks.filter(isDue), locks);
     // Another run has opened a lock. What it did to the partner first may have come after our read of that.
-    if (lostMarker) await this.read(this.locks);
-    await this.forEachLock((lock) => this.prove(lock));
+    if (lostMarker) await this.read(locks, locks);
+    await forEach(locks, (lock) => this.prove(lock));
   }
 
   close(): void {
@@ -95,21 +108,16 @@ export class Observer {
     return tracked;
   }
 
-  /** All must have ended before the next read, or an answer could be taken for that of a later lookup. */
-  private async forEachLock(act: (lock: ObjectRef) => Promise<void>): Promise<void> {
-    await allEnded(this.locks.map(({ history }) => act(history.lock)));
-  }
-
   /** Whether a marker has gone since the last read. */
-  private async read(locks: Tracked[]): Promise<boolean> {
-    const readings = await Promise.all(locks.map((tracked) => this.fetch(tracked)));
+  private async read(due: Tracked[], locks: Tracked[]): Promise<boolean> {
+    const readings = await Promise.all(due.map((tracked) => this.fetch(tracked)));
     const lostMarker = readings.some(({ lock }) => this.history(lock).lock.marker && !lock.marker);
     for (const reading of readings) {
       this.note(reading.lock, { kind: "read", ...reading });
       for (const { object } of reading.lock.parts)
         this.tracked(reading.lock).announced.delete(object?.resourceVersion ?? "");
     }
-    await this.forEachLock((lock) => this.locateLeaders(lock));
+    await forEach(locks, (lock) => this.locateLeaders(lock));
     return lostMarker;
   }
 
@@ -192,6 +200,7 @@ export class Observer {
       if (object?.resourceVersion === known?.resourceVersion) return;
       tracked.announced.add(object?.resourceVersion ?? "");
       this.wakeup.wake();
+      tracked.wakeup.wake();
     };
     return follow(this.env, ref.kind, ref, {
       signal: this.closing.signal,
@@ -199,4 +208,9 @@ export class Observer {
       onEvent: ({ deleted, item }) => announce(deleted ? undefined : item),
     });
   }
+}
+
+/** All must have ended before the next read, or an answer could be taken for that of a later lookup. */
+async function forEach(locks: Tracked[], act: (lock: ObjectRef) => Promise<void>): Promise<void> {
+  await allEnded(locks.map(({ history }) => act(history.lock)));
 }

@@ -20,6 +20,7 @@ export class PodTracker {
   private readonly feeds = new Map<string, { scope: Scope; feed: PodFeed | undefined }>();
   /** For each Pod that we have asked for, whether the GET was forbidden. A proxy may leave such a Pod out of lists. */
   private readonly isHidden = new Map<string, boolean>();
+  private polling: Promise<void> | undefined;
 
   constructor(env: Env, signal: AbortSignal, onChange: (pod: Pod | undefined) => void) {
     this.env = env;
@@ -80,7 +81,15 @@ export class PodTracker {
   }
 
   /** Brings the scopes that we may not watch up to date. */
-  async poll(): Promise<void> {
+  poll(): Promise<void> {
+    // Two lists at once could be answered in either order.
+    this.polling ??= this.pollEach().finally(() => {
+      this.polling = undefined;
+    });
+    return this.polling;
+  }
+
+  private async pollEach(): Promise<void> {
     for (const { scope, feed } of this.feeds.values()) {
       const listing = feed?.isPolled ? await this.list(scope) : undefined;
       if (listing) feed?.replace(listing.items);

@@ -11,7 +11,7 @@ export interface LockDetails {
   report: LockReport;
   /** The other lock of its migration. */
   partner: LockReport | undefined;
-  /** The other running Pods of the holder's workload. Undefined where we cannot tell. */
+  /** The Pods of the holder's workload that may take over. Undefined where we cannot tell. */
   standbys: Pod[] | undefined;
   events: LockEvent[];
   terms: Term[];

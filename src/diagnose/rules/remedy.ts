@@ -1,9 +1,10 @@
 /** The next command for a lock in each state. */
 
+import { stillRuns } from "../../holders/rules/leftover.ts";
 import { describeHolder, podOf } from "../../lock/holder.ts";
 import { migrationMarker, purposeOfLock } from "../../lock/lock.ts";
 import type { LockReport } from "../../lock/report.ts";
-import { migrationAdvice, podCommand, releaseCommand } from "../../output/words/commands.ts";
+import { migrationAdvice, podCommand, releaseCommand, replacementAdvice } from "../../output/words/commands.ts";
 import type { Advice } from "../../output/words/outcome.ts";
 
 export function remedyFor(report: LockReport): Advice[] {
@@ -21,27 +22,26 @@ export function remedyFor(report: LockReport): Advice[] {
 
   switch (state) {
     case "Held":
-      if (!pod) return [release("if its holder does no work, to depose it", "--force")];
-      return [
-        { purpose: "to see what the leader does", command: podCommand("logs", pod, "--all-containers", "--tail=100") },
-        // `--evict` takes no Pod that only a clue points to.
-        release("if it does no work, to make it step down", holder?.clue || pod.isStatic ? "--force" : "--evict"),
-      ];
+      // Its kubelet would not carry out an eviction.
+      return holder?.nodeReady === false ? [release("to take the lock from a node that is not Ready", "--force")] : [];
     case "Stuck":
       return [release("to free it now")];
     case "Fenced":
-      return [release("if that release was interrupted, to finish it", "--force")];
-    case "Unknown":
+      return [release("if that release was interrupted, to finish it")];
+    case "Unknown": {
       if (holder && !pod && !lock.timed)
         return [{ purpose: "ask someone who is allowed to get pods in its namespace" }];
-      return [
-        release(
-          `only if you are certain that ${holder ? describeHolder(holder) : "its leader"} has stopped`,
-          "--assume-stopped",
-        ),
-      ];
+      const who = holder ? describeHolder(holder) : "its leader";
+      const vouch = release(`only if you are certain that ${who} has stopped`, "--assume-stopped");
+      const replace = pod && holder?.nodeReady === false ? replacementAdvice(pod) : [];
+      // A forced deletion can take the lock with it.
+      return pod?.workload?.kind === "statefulset" ? [vouch, ...replace] : [...replace, vouch];
+    }
     case "Expired":
-      return pod && stillRuns(report) ? [{ purpose: "to restart the Pod", command: podCommand("delete", pod) }] : [];
+      if (!pod || !stillRuns(report)) return [];
+      // `--evict` takes no Pod that only a clue points to.
+      if (holder?.clue || pod.isStatic) return [{ purpose: "to restart the Pod", command: podCommand("delete", pod) }];
+      return [release("to replace the Pod, and let the next one lead at once", "--evict")];
     case "Abandoned":
       return [
         { purpose: "to preview its removal", command: ["leader", "prune", "-n", lock.namespace, "--older-than=1d"] },
@@ -49,9 +49,4 @@ export function remedyFor(report: LockReport): Advice[] {
     default:
       return [];
   }
-}
-
-export function stillRuns({ holder }: LockReport): boolean {
-  const pod = podOf(holder);
-  return pod?.phase === "Running" && !pod.terminating;
 }

@@ -1,6 +1,8 @@
 /** A lock that nobody leads: whether something should, and why it does not. */
 
 import type { LockUser } from "../../holders/rules/attribution.ts";
+import type { Elector } from "../../holders/rules/leftover.ts";
+import { electorsOf, isFailing, stillRuns } from "../../holders/rules/leftover.ts";
 import { podOf } from "../../lock/holder.ts";
 import { durationOf } from "../../lock/lock.ts";
 import { nameOf } from "../../lock/object.ts";
@@ -8,14 +10,14 @@ import { isMeantToRun, isUp, type Pod, workloadKey } from "../../lock/pod.ts";
 import type { LockReport } from "../../lock/report.ts";
 import { formatSpan, SECOND_MS } from "../../lock/time.ts";
 import { renewalAgeMs } from "../../lock/verdict.ts";
-import { podCommand, releaseCommand } from "../../output/words/commands.ts";
+import { podCommand, releaseCommand, replacementAdvice } from "../../output/words/commands.ts";
 import { counted, present } from "../../output/words/grammar.ts";
 import type { Advice } from "../../output/words/outcome.ts";
-import { type Elector, electorsOf, isAskedFor, isFailing, isKilled } from "./electors.ts";
+import { isAskedFor, isKilled } from "./electors.ts";
 import { isLeftover, isOfInitContainer } from "./leftover.ts";
 import { type Observations, podsOf, usersOf } from "./observations.ts";
 import { type Problem, type ProblemCode, problem } from "./problem.ts";
-import { remedyFor, stillRuns } from "./remedy.ts";
+import { remedyFor } from "./remedy.ts";
 import { ORDINARY_LEASE_S, recordOf } from "./single.ts";
 import { exitWords } from "./terms.ts";
 import { electionSwitch } from "./wanted.ts";
@@ -56,7 +58,15 @@ export function unledProblem(report: LockReport, scene: Observations): Problem |
   const { lock, holder, state, reason } = report;
   if (state === "Expired" && holder?.nodeReady === false) {
     const advice = { purpose: "to see what is wrong with it", command: ["describe", `node/${holder.node}`] };
-    return { ...problem("holder-unreachable", lock, `${state}: ${reason}`, advice), lingers: recordOf(report) };
+    const pod = podOf(holder);
+    const found = problem(
+      "holder-unreachable",
+      lock,
+      `${state}: ${reason}`,
+      ...(pod ? replacementAdvice(pod) : []),
+      advice,
+    );
+    return { ...found, lingers: recordOf(report) };
   }
   const found = usersOf(report, scene).flatMap((user) => problemOf(caseOf(report, user, scene)) ?? []);
   return found.find(({ mayBeNormal }) => !mayBeNormal) ?? found[0];
@@ -64,7 +74,7 @@ export function unledProblem(report: LockReport, scene: Observations): Problem |
 
 function caseOf(report: LockReport, user: LockUser, scene: Observations): Case {
   const { lock, holder } = report;
-  const electors = electorsOf(user, lock, scene);
+  const electors = electorsOf(podsOf(user.workload, scene), lock);
   const canRelease = lock.timed && holder !== undefined && !lock.parts[0].format.offLimits;
   return {
     report,

@@ -3,6 +3,7 @@
  * there is. So we depose live Pods only when nothing shows otherwise, once for a revision, and take that back if it fails.
  */
 
+import { obstacleOf } from "../../holders/rules/standbys.ts";
 import type { GatedLock } from "../../lock/gate.ts";
 import { isMutex, isShared } from "../../lock/gate.ts";
 import type { LockId } from "../../lock/lock.ts";
@@ -98,7 +99,9 @@ export function stalledRevision(pods: readonly GatePod[], now: GateFacts): strin
   const isLeaderless = unsharedLocks(now).some(
     ({ lock, silentMs }) => Math.min(silentMs, openMs) >= (holderOf(lock) ? 2 : 1) * leaseMs + SETTLING_MS,
   );
-  const others = alive(pods).filter(({ revision }) => revision !== now.gate.revision);
+  const isLost = (pod: Pod) =>
+    obstacleOf(pod, { isNodeReady: now.facts.pods.isNodeReady(pod.node) })?.why === "lost-node";
+  const others = alive(pods).filter(({ revision, last }) => revision !== now.gate.revision && !isLost(last));
   return newestRevision(others.filter((pod) => (isLeaderless && isRunning(pod.last)) || waitsForLock(pod, now)));
 }
 

@@ -108,7 +108,8 @@ export function outcomesOf(
     const isUntraced = !gated.traced && !view.survey.traced.some((report) => report === found);
     // Its holder has outlived the old Pods, so it is somebody else's.
     if (isUntraced && isLed && holder === gated.holder) return [];
-    if (gated.holder === undefined && !isLed) return [];
+    const wasLeftBefore = gated.revision === undefined && locks.some(({ holder, revision }) => holder && revision);
+    if ((gated.holder === undefined || wasLeftBefore) && !isLed) return [];
     const successor = found?.holder?.identity === holder ? found.holder : facts.pods.holder(lock, holder);
     const change = gated.holder === undefined ? "new" : isLed ? "kept" : "left-behind";
     const outcome = {

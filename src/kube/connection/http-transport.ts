@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import { ConnectionError, type Reply, type Request, type Transport } from "../transport.ts";
 import type { Choice } from "./choose.ts";
 import { type Credential, Credentials } from "./credentials.ts";
@@ -44,7 +43,6 @@ export class HttpTransport implements Transport {
     this.#log = log;
     this.#server = new URL(serverAddress(choice.cluster.server));
     this.#credentials = new Credentials(choice.user, choice.cluster, this.#closing.signal);
-    setMaxListeners(0, this.#closing.signal);
   }
 
   send(request: Request): Promise<Reply> {

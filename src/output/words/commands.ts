@@ -3,7 +3,7 @@
 import type { Lock } from "../../lock/lock.ts";
 import type { Marker } from "../../lock/marker.ts";
 import { type Named, nameOf, type ObjectRef } from "../../lock/object.ts";
-import type { Workload } from "../../lock/pod.ts";
+import type { Pod, Workload } from "../../lock/pod.ts";
 import type { Advice } from "./outcome.ts";
 
 export interface Route {
@@ -30,6 +30,16 @@ export function releaseCommand(lock: ObjectRef, ...flags: string[]): string[] {
 /** Such as `kubectl logs pod/NAME -n NAMESPACE`. */
 export function podCommand(verb: string, { namespace, name }: Named, ...flags: string[]): string[] {
   return [verb, `pod/${name}`, "-n", namespace, ...flags];
+}
+
+/** For a Pod on a lost Node. Only a StatefulSet waits for it to be gone before it makes the next. */
+export function replacementAdvice(pod: Pod): Advice[] {
+  if (pod.workload?.kind === "statefulset") {
+    const purpose = `only if you are certain that node ${pod.node} is off, to have a new Pod made`;
+    return [{ purpose, command: podCommand("delete", pod, "--force", "--grace-period=0") }];
+  }
+  const advice = { purpose: "to have a new Pod made", command: podCommand("delete", pod, "--wait=false") };
+  return pod.workload && pod.workload.kind !== "daemonset" && !pod.terminating ? [advice] : [];
 }
 
 export function finalizerAdvice(ref: ObjectRef): Advice {

@@ -45,8 +45,9 @@ export function confirm(
   }
   if (tracker.successor) return { state, effects: [], end: { how: "done", isOurDoing } };
   // Any other standby gets the whole wait, from when the preference lapsed.
-  const endsAtMs = Math.min((preferredUntilMs ?? sinceMs) + successorWaitMs, deadlineMs);
-  if (nowMs < endsAtMs) return { state, effects: [waitFor("successor", "a successor", endsAtMs)] };
+  const endsAtMs = Math.min((preferredUntilMs ?? sinceMs) + successorWaitMs, facts.latestDeadlineMs);
+  const extension = endsAtMs > deadlineMs ? [{ kind: "extend", untilMs: endsAtMs } as const] : [];
+  if (nowMs < endsAtMs) return { state, effects: [...extension, waitFor("successor", "a successor", endsAtMs)] };
   return { state, effects: [], end: { how: "done", isOurDoing, waitedMs: nowMs - sinceMs } };
 }
 

@@ -41,7 +41,11 @@ export function choiceFor(wish: SuccessorChoice, lock: Lock, likelyPod: Pod | un
 }
 
 export function isAskedFor(choice: EnforcedChoice | undefined): choice is EnforcedChoice {
-  return choice !== undefined && choice.wish.for !== "another-pod";
+  return isAskedWish(choice?.wish);
+}
+
+export function isAskedWish(wish: SuccessorChoice | undefined): wish is SuccessorChoice {
+  return wish !== undefined && wish.for !== "another-pod";
 }
 
 /** A standby tries at least once in each lease duration. */

@@ -7,7 +7,7 @@ import type { Effect } from "../../runtime/steps/effects.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
 import { ownPods } from "../../safety/leader.ts";
 import { type LockHistory, silenceNeededMs, unproved } from "../../safety/ledger.ts";
-import type { Member } from "./group.ts";
+import type { Member } from "./member.ts";
 import { isAskedFor, preferenceLastsMs, wishWords } from "./placement.ts";
 
 /** The steps of all `members` as one list, in which a kind of write stands once with all its locks. */

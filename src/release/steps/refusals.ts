@@ -34,6 +34,12 @@ export function evictionBlocked(history: LockHistory, pod: Pod, reason: string):
   return refusal("eviction-blocked", `pod ${pod.name} was not evicted: ${reason}`, ...byForce(history));
 }
 
+export function beyondEviction(history: LockHistory, leader: PossibleLeader): ReleaseRefusal {
+  const cause = "its node is not Ready, so no eviction will stop it";
+  const message = `${leaderWords(leader)} still renews ${nameOf(history.lock)}, and ${cause}`;
+  return refusal("lost-node", message, ...byForce(history));
+}
+
 export function staticPod(history: LockHistory, { name, node }: Pod): ReleaseRefusal {
   const cause = `pod ${name}, which holds ${nameOf(history.lock)}, is a static Pod: its kubelet runs it from a file, so it cannot be evicted`;
   const byHand = { purpose: `to stop it, move its manifest out of the kubelet's folder on ${node}` };

@@ -3,9 +3,10 @@
 import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
 import { exists, holderOf, type Lock, migrationMarker } from "../../lock/lock.ts";
 import { nameOf } from "../../lock/object.ts";
-import { SECOND_MS } from "../../lock/time.ts";
+import { MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
 import type { Effect } from "../../runtime/steps/effects.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
+import { podsToEvict } from "../../runtime/steps/facts.ts";
 import { markerFor, proofWait, renewalWait, upkeep } from "../../runtime/steps/fences.ts";
 import {
   ambiguousPod,
@@ -19,6 +20,7 @@ import {
 import { notePrevious } from "../../runtime/steps/successor.ts";
 import { podToEvict } from "../../safety/eviction.ts";
 import { ownPods } from "../../safety/leader.ts";
+import type { PossibleLeader } from "../../safety/ledger.ts";
 import { currentLeader, type LockHistory, provedByMs, silenceNeededMs, unproved } from "../../safety/ledger.ts";
 import { isPermit, mayOpen, type Permit } from "../../safety/permit.ts";
 import { lingerMs } from "../../safety/proof.ts";
@@ -27,7 +29,7 @@ import { confirm } from "./confirm.ts";
 import type { ReleaseOptions } from "./options.ts";
 import { isAskedFor, isPreferring, keepPreferring, stopPreferring, timed } from "./placement.ts";
 import type { ReleaseRefusal } from "./refusals.ts";
-import { deposeMs, evictionBlocked, inMigration, noChoice, renewing, staticPod } from "./refusals.ts";
+import { beyondEviction, deposeMs, evictionBlocked, inMigration, noChoice, renewing, staticPod } from "./refusals.ts";
 import type { Release, ReleaseEnd, ReleasePhase, ReleaseStep } from "./state.ts";
 
 /** What a release takes besides the silence and the wait for a successor. */
@@ -51,13 +53,18 @@ function decide(before: Release, facts: Facts): ReleaseStep {
   const end = reasonToStop(before, history);
   if (end) return { state: before, effects: [], end };
   if (!history.fencedByUs && (isFree(history.lock) || hasChangedHands(before, history))) {
-    if (isFree(before.first)) return { state: before, effects: [], end: { how: "free" } };
+    if (isFree(before.first) && !before.options.to) return { state: before, effects: [], end: { how: "free" } };
+    const mayPrefer = isFree(before.first) && isFree(history.lock);
+    const preferring = mayPrefer ? keepPreferring(before.choice, history, facts.serverNowMs) : [];
+    if (preferring.length > 0) return { state: before, effects: preferring };
     return confirm(before, { sinceMs: facts.nowMs, isOurDoing: hasEvicted(before, facts) }, history, facts);
   }
 
   const state = { ...before, tracker: notePrevious(before.tracker, { source: history, target: history }) };
   const permit = mayOpen({ to: "release", lock: history }, facts.nowMs);
-  if (isPermit(permit)) return enter(state, "open", opening(state, permit, history, facts));
+  if (isPermit(permit)) {
+    return evictHung(state, history, facts) ?? enter(state, "open", opening(state, permit, history, facts));
+  }
 
   const refusal = history.fencedByUs ? undefined : whyNoProofWillCome(state, history, facts);
   const step = refusal
@@ -65,6 +72,22 @@ function decide(before: Release, facts: Facts): ReleaseStep {
     : (evict(state, history, facts) ?? deposeOrWatch(state, history, facts));
   if (step.end) return { ...step, effects: state.hasPreferred ? stopPreferring(state.choice, history) : [] };
   return step.effects.some(isPreferring) ? { ...step, state: { ...step.state, hasPreferred: true } } : step;
+}
+
+/** Silence or the user's word says that a holder does not lead, and leaves its Pod in the way of a replacement. */
+export function asEvictable(leader: PossibleLeader): PossibleLeader {
+  return leader.proof?.kind === "silence" || leader.proof?.kind === "assumed"
+    ? { ...leader, proof: undefined }
+    : leader;
+}
+
+/** Whatever the server answers, the lock is opened next. */
+function evictHung(state: Release, history: LockHistory, facts: Facts): ReleaseStep | undefined {
+  if (!state.options.evict || state.evicted !== undefined || history.fencedByUs) return undefined;
+  const pod = podsToEvict({ ...history, leaders: history.leaders.map(asEvictable) }, facts).find(
+    ({ name, uid, terminating }) => name !== state.options.to && !terminating && !facts.evictions.has(uid),
+  );
+  return pod && { state, effects: [{ kind: "evict", pod }] };
 }
 
 function hasEvicted({ likelyPod }: Release, { evictions }: Facts): boolean {
@@ -134,6 +157,7 @@ function evict(state: Release, history: LockHistory, facts: Facts): ReleaseStep 
     const tooLong = isCertain ? undefined : noTimeForSilence(history, facts, true);
     const noFence = (stepsDown ? undefined : carriesConnection(history)) ?? tooLong;
     if (noFence) return refuse(state, noFence);
+    if (state.irreplaceable && !attempt && !pod.terminating) return refuse(state, state.irreplaceable);
     if (attempt?.blocked) return refuse(state, evictionBlocked(history, pod, attempt.blocked));
     if (!attempt && !pod.terminating) {
       return { state, effects: [...keepPreferring(state.choice, history, facts.serverNowMs), { kind: "evict", pod }] };
@@ -158,15 +182,19 @@ function deposeOrWatch(state: Release, history: LockHistory, facts: Facts): Rele
     return fence(state, history, facts);
   }
   const preferring = keepPreferring(state.choice, history, facts.serverNowMs);
-  if (state.evicted !== undefined)
-    return enter(state, "step-down", ...fitted(state, history, facts), ...preferring, proofWait(history, nowMs));
-
   const leader = currentLeader(history);
-  if (leader?.wrote && !leader.proof) {
-    const canEvict = podToEvict(history, leader, facts.pods).kind === "pod";
+  const isWorking = leader?.wrote && !leader.proof;
+  if (state.evicted !== undefined) {
+    if (isWorking && state.isOnLostNode) return refuse(state, beyondEviction(history, leader));
+    return enter(state, "step-down", ...fitted(state, history, facts), ...preferring, proofWait(history, nowMs));
+  }
+
+  if (isWorking) {
+    const canEvict = !state.isOnLostNode && podToEvict(history, leader, facts.pods).kind === "pod";
     const { force, evict: wantsEvict } = state.options;
     const cutsUsOff = carriesConnection(history);
     if (cutsUsOff) return refuse(state, cutsUsOff);
+    if (state.irreplaceable) return refuse(state, state.irreplaceable);
     if (!force) return refuse(state, renewing(history, leader, canEvict, wantsEvict));
     // A deposed leader usually exits, and then its Pod gives the proof.
     const tooLong =
@@ -196,7 +224,7 @@ function fence(state: Release, history: LockHistory, facts: Facts): ReleaseStep 
   const { nowMs, serverNowMs } = facts;
   const cutsUsOff = history.fencedByUs ? undefined : carriesConnection(history);
   if (cutsUsOff) return refuse(state, cutsUsOff);
-  const marker = markerFor(history, "releasing", nowMs);
+  const marker = { ...markerFor(history, "releasing", nowMs), chosenFor: state.chosenFor };
   const { writes, dueAtMs } = upkeep(history, { marker, serverNowMs, lastsS: fenceLastsS(history) }, nowMs);
   const wait = proofWait(history, nowMs);
   const work = writes.length > 0 ? writes : [{ ...wait, untilMs: Math.min(wait.untilMs, dueAtMs) }];
@@ -207,8 +235,9 @@ export function fenceLastsS(history: LockHistory): number {
   return Math.ceil(deposeMs(history) / SECOND_MS);
 }
 
-/** A timeout that the user did not set grows to fit the silence. */
+/** A timeout that the user did not set grows to fit the silence, unless our reads are too slow to count it. */
 function fitted({ options }: Release, history: LockHistory, { nowMs, deadlineMs, latestDeadlineMs }: Facts): Effect[] {
+  if (nowMs - history.ledUntilMs - history.silentMs > MINUTE_MS) return [];
   const neededMs = (provedByMs(history, nowMs) ?? nowMs) + options.successorWaitMs + MARGIN_MS;
   const untilMs = Math.min(neededMs, latestDeadlineMs);
   return Number.isFinite(neededMs) && untilMs > deadlineMs ? [{ kind: "extend", untilMs }] : [];

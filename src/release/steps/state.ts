@@ -1,6 +1,7 @@
 /** Where the release of one lock stands. */
 
 import type { Lock } from "../../lock/lock.ts";
+import type { Subject } from "../../lock/object.ts";
 import type { Pod } from "../../lock/pod.ts";
 import type { Step } from "../../runtime/steps/effects.ts";
 import type { SuccessorTracker } from "../../runtime/steps/successor.ts";
@@ -27,6 +28,12 @@ export interface Release {
   readonly evicted?: string;
   /** Our guess at the holder's Pod, from before the run. No proof rests on it, and it is never evicted for that. */
   readonly likelyPod?: Pod;
+  /** That Pod's Node was not Ready then. */
+  readonly isOnLostNode?: boolean;
+  /** Why a holder that works must stay: nobody could take over where the user wants. */
+  readonly irreplaceable?: ReleaseRefusal;
+  /** For the marker. */
+  readonly chosenFor?: Subject[];
   readonly choice?: EnforcedChoice;
   /** We stored the preference ahead of the opening. */
   readonly hasPreferred?: boolean;

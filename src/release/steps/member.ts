@@ -1,14 +1,15 @@
-/** Frees several locks side by side. Each takes its own steps; they share the first write, and the eviction of a Pod. */
+/** One lock among those of a release. It goes on by itself, and shares only the eviction of its Pod with the others. */
 
 import { holderOf } from "../../lock/lock.ts";
 import { hasFinalPhase, type Pod } from "../../lock/pod.ts";
 import { SECOND_MS } from "../../lock/time.ts";
-import { type Effect, isChange, type Step, type Wait } from "../../runtime/steps/effects.ts";
+import { type Effect, isChange, type Step, waitFor } from "../../runtime/steps/effects.ts";
+import type { EarlyEnd, Halted } from "../../runtime/steps/ends.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
 import { podsToEvict } from "../../runtime/steps/facts.ts";
 import { currentLeader } from "../../safety/ledger.ts";
 import { isPreferring } from "./placement.ts";
-import { stepRelease } from "./release.ts";
+import { asEvictable, stepRelease } from "./release.ts";
 import type { Release, ReleaseEnd } from "./state.ts";
 
 /** A renewal can still be on its way when its Pod is reported to have ended. */
@@ -17,59 +18,55 @@ const LAST_RENEWAL_MS = 3 * SECOND_MS;
 export type MemberEnd =
   | ReleaseEnd
   /** An extra lock that no eviction touched after all. */
-  | { how: "left" };
+  | { how: "left" }
+  | EarlyEnd
+  | Halted;
 
 export interface Member {
   readonly release: Release;
   /** The user did not ask for it. We free it only because a Pod that we evict holds it. */
   readonly isExtra: boolean;
-  /** What its last step would do, whether or not that was let through. */
+  /** What its last step would do, whether or not that was let through. Empty before the first. */
   readonly effects: Effect[];
   /** It does nothing until its likely Pod has been evicted for another lock. */
   readonly awaitsEviction?: boolean;
   /** When we saw that Pod end. */
   readonly podEndedMs?: number;
+  /** Our rights, admission and the user have let it begin. */
+  readonly isCleared?: boolean;
   readonly end?: MemberEnd;
 }
 
-export interface Group {
-  readonly members: Member[];
-  /** Until then, or until each lock shows what it needs, nothing is written: there is one plan for all. */
-  readonly holdsBackUntilMs: number;
+export interface Company {
+  /** The other locks of its likely Pod, as of their last steps. */
+  mates: Member[];
+  /** After this the eviction waits for none of them. */
+  waitsUntilMs: number;
 }
 
-type GroupStep = Step<Group, { how: "done" }>;
-
-export function stepGroup(group: Group, facts: Facts): GroupStep {
-  const members = group.members.map((member) =>
-    member.end ? { ...member, effects: [] } : stepMember(member, group, facts),
-  );
-  if (facts.nowMs < group.holdsBackUntilMs && members.some(isUndecided) && members.some(acts)) {
-    const held = members.map((member, index) => (acts(member) ? (group.members[index] ?? member) : member));
-    const effects = members.filter((member) => !acts(member)).flatMap(effectsOf);
-    return { state: { ...group, members: held }, effects: withOneWait(effects) };
-  }
-  const effects = withOneWait(withEachEvictionOnce(members.flatMap(effectsOf)));
-  const state = {
-    members,
-    holdsBackUntilMs: effects.some(isChange) ? Number.NEGATIVE_INFINITY : group.holdsBackUntilMs,
-  };
-  return { state, effects, end: members.every(({ end }) => end) ? { how: "done" } : undefined };
+export function stepMember(before: Member, company: Company, facts: Facts): Step<Member, MemberEnd> {
+  const mates = company.mates.filter(({ end }) => !end);
+  const member = decide(before, mates, facts);
+  const { effects, awaitsEviction, end } = member;
+  const preferring = effects.filter(isPreferring);
+  const evictsNow = effects.some(({ kind }) => kind === "evict");
+  // An evicted holder may release its locks at once, so every preference is in place first.
+  if (preferring.length > 0 && (awaitsEviction || evictsNow)) return { state: member, effects: preferring };
+  const isEarly = facts.nowMs < company.waitsUntilMs && mates.some((mate) => !isReadyForEviction(mate));
+  if (!awaitsEviction && !(evictsNow && isEarly)) return { state: member, effects, end };
+  return { state: member, effects: [waitFor("eviction", `the other locks of pod ${member.release.likelyPod?.name}`)] };
 }
 
-function effectsOf({ effects, awaitsEviction }: Member): Effect[] {
-  return awaitsEviction ? effects.filter(isPreferring) : effects;
+export function isReadyForEviction({ isCleared, effects, end }: Member): boolean {
+  return end !== undefined || (isCleared === true && !effects.some(isPreferring));
 }
 
-function acts(member: Member): boolean {
-  return effectsOf(member).some(isChange);
+/** Whether it has come to its first change. */
+export function acts({ effects, awaitsEviction }: Member): boolean {
+  return awaitsEviction || effects.some(isChange);
 }
 
-function isUndecided(member: Member): boolean {
-  return !member.end && !member.awaitsEviction && !acts(member) && member.release.phase.at === "watch";
-}
-
-function stepMember(member: Member, group: Group, facts: Facts): Member {
+function decide(member: Member, mates: Member[], facts: Facts): Member {
   const { release, isExtra } = member;
   const { likelyPod: pod, evicted, phase } = release;
   const take = (from: Release, fields?: Partial<Member>): Member => {
@@ -93,7 +90,8 @@ function stepMember(member: Member, group: Group, facts: Facts): Member {
     phase: { at: release.options.force ? "prove" : "step-down" },
   };
   if (isEvicted(pod, facts)) return take(afterEviction);
-  if (!group.members.some((other) => evicts(other, pod, facts))) return isExtra ? leave : take(release);
+  const mayEvict = (mate: Member) => !mate.isExtra && (mate.effects.length === 0 || evicts(mate, pod, facts));
+  if (!mates.some(mayEvict)) return isExtra ? leave : take(release);
   const imagined = take(afterEviction);
   return imagined.end
     ? imagined
@@ -101,8 +99,12 @@ function stepMember(member: Member, group: Group, facts: Facts): Member {
 }
 
 /** Whether this lock's own holder is reason enough to evict the Pod. */
-function evicts({ release, isExtra, end }: Member, { uid }: Pod, facts: Facts): boolean {
-  return !end && !isExtra && podsToEvict(facts.history(release.first), facts).some((pod) => pod.uid === uid);
+function evicts({ release, isExtra }: Member, { uid }: Pod, facts: Facts): boolean {
+  const history = facts.history(release.first);
+  return (
+    !isExtra &&
+    podsToEvict({ ...history, leaders: history.leaders.map(asEvictable) }, facts).some((pod) => pod.uid === uid)
+  );
 }
 
 function isEvicted(pod: Pod, { evictions, pods }: Facts): boolean {
@@ -121,20 +123,4 @@ function outlives({ first }: Release, podEndedMs: number | undefined, facts: Fac
 function isOver(pod: Pod, { pods }: Facts): boolean {
   const current = pods.history(pod)?.current;
   return current?.uid !== pod.uid || hasFinalPhase(current);
-}
-
-/** An evicted holder may release its locks at once, so every preference is in place first. */
-function withEachEvictionOnce(effects: Effect[]): Effect[] {
-  const mustWait = effects.some(isPreferring);
-  const firstOf = (uid: string) => effects.find((effect) => effect.kind === "evict" && effect.pod.uid === uid);
-  return effects.filter((effect) => effect.kind !== "evict" || (!mustWait && effect === firstOf(effect.pod.uid)));
-}
-
-/** The user hears of the first lock's wait, which keeps the message steady. After a write there is none. */
-function withOneWait(effects: Effect[]): Effect[] {
-  const waits = effects.filter((effect): effect is Wait => effect.kind === "wait");
-  const rest = effects.filter((effect) => effect.kind !== "wait");
-  const [first] = waits;
-  if (!first || rest.some(isChange)) return rest;
-  return [...rest, { ...first, untilMs: Math.min(...waits.map(({ untilMs }) => untilMs)) }];
 }

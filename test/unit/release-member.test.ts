@@ -1,7 +1,7 @@
 /** What the locks of one release share. The transcripts tell the whole stories. */
 
 import { describe, expect, test } from "vitest";
-import { stepGroup } from "../../src/release/steps/group.ts";
+import { stepMember } from "../../src/release/steps/member.ts";
 import { describePlan, needsConsent } from "../../src/release/steps/plan.ts";
 import { beginRelease } from "../../src/release/steps/release.ts";
 import { clusterOf, factsOf, historyOf, leader, lockNamed } from "./history-samples.ts";
@@ -22,7 +22,7 @@ function lock(name, by, flags = {}, { history = {}, isExtra = false, member = {}
   const release = { ...beginRelease(first, { ...OPTIONS, ...flags }), ...state };
   return {
     history: historyOf(first, { leaders: [leader(by)], ...history }),
-    member: { release, isExtra, effects: [], ...member },
+    member: { release, isExtra, effects: [], isCleared: true, ...member },
   };
 }
 
@@ -30,62 +30,51 @@ function lock(name, by, flags = {}, { history = {}, isExtra = false, member = {}
 const guessed = (flags = EVICT, fields = {}) => lock("b", stranger, flags, { likelyPod: pod(), ...fields });
 const evicting = (fields = {}) => lock("a", renewing, EVICT, { likelyPod: pod(), ...fields });
 
-function step(locks, { holdsBackUntilMs = 10_000, ...fields } = {}) {
+/** One step of each lock, in order. Each knows where the others of its Pod stand after a step before that. */
+function step(locks, { waitsUntilMs = 10_000, ...fields } = {}) {
   const facts = factsOf(
     locks.map(({ history }) => history),
     { pods: clusterOf(pod(), OTHER), ...fields },
   );
-  const { state, effects, end } = stepGroup({ members: locks.map(({ member }) => member), holdsBackUntilMs }, facts);
-  const acts = effects.filter(({ kind }) => kind !== "report" && kind !== "extend");
-  const does = acts
+  const stepAll = (known) =>
+    locks.map(({ member }, index) => {
+      const podOf = ({ release }) => release.likelyPod?.uid;
+      const mates = known.filter((it, at) => at !== index && podOf(it) && podOf(it) === podOf(member));
+      return stepMember(member, { mates, waitsUntilMs }, facts);
+    });
+  const steps = stepAll(stepAll(locks.map(({ member }) => member)).map(({ state }) => state));
+  const does = steps
+    .flatMap(({ effects }) => effects.filter(({ kind }) => kind !== "report" && kind !== "extend"))
     .map((it) =>
       `${it.kind === "mark" ? it.why : it.kind} ${(it.permit?.lock ?? it.lock ?? it.pod)?.name ?? ""}`.trim(),
     )
     .join(", ");
-  return { ...state, effects, end, does, facts };
+  return { members: steps.map(({ state }) => state), does, facts };
 }
 
-describe("the first write", () => {
-  const [stuck, silent] = [lock("a", proved), lock("b", stranger)];
-
-  test("waits for a lock that we still watch, and that lock's state goes on", () => {
-    const { does, members, holdsBackUntilMs } = step([stuck, silent], { nowMs: 9999 });
-    expect([does, holdsBackUntilMs]).toEqual(["wait", 10_000]);
-    expect(members[0]).toBe(stuck.member);
-    expect(members[1].effects).not.toEqual([]);
-  });
-
-  test("but no longer than the short watch, and then never again", () => {
-    expect(step([stuck, silent], { nowMs: 10_000 })).toMatchObject({ does: "open a", holdsBackUntilMs: -Infinity });
-  });
-
-  test("and not for a lock whose Pod is stepping down", () => {
-    const leaving = lock("b", renewing, EVICT, { evicted: "pod-uid", phase: { at: "step-down" } });
-    expect(step([stuck, leaving]).does).toBe("open a");
-  });
-
-  test("two waits are one, which ends with the earlier", () => {
-    const { does, effects } = step([silent, lock("c", {})]);
-    expect([does, effects.at(-1).why, effects.at(-1).untilMs]).toEqual(["wait", "proof", 250]);
-  });
-
-  test("a step in which every lock ends waits for nothing", () => {
-    expect(step([lock("a", renewing)])).toMatchObject({ does: "", end: { how: "done" } });
-  });
+test("a lock that is proved waits for none that we still watch", () => {
+  expect(step([lock("a", proved), lock("b", stranger)]).does).toBe("open a, wait");
 });
 
 describe("an eviction", () => {
-  test("is sent once for each Pod", () => {
-    const locks = [evicting(), lock("b", renewing, EVICT), lock("c", inOther, EVICT)];
-    expect(step(locks).does).toBe("evict web-0, evict web-1");
-  });
-
   test("waits for the preference of a lock that we only guess to be that Pod's", () => {
-    expect(step([evicting(), guessed(EVICT, { choice: TO })]).does).toBe("prefer b");
+    expect(step([evicting(), guessed(EVICT, { choice: TO })]).does).toBe("wait, prefer b");
   });
 
-  test("but not for other writes", () => {
-    expect(step([evicting(), lock("b", proved, EVICT, { choice: TO })]).does).toBe("evict web-0, open b");
+  test("waits for each lock of its Pod to be cleared, but not for long", () => {
+    const locks = [evicting(), guessed(EVICT, { member: { isCleared: false } })];
+    expect(step(locks, { nowMs: 9999 }).does).toBe("wait, wait");
+    expect(step(locks, { nowMs: 10_000 }).does).toBe("evict web-0, wait");
+  });
+
+  test("but for no other Pod's", () => {
+    const other = lock("b", inOther, EVICT, { likelyPod: OTHER, choice: TO });
+    expect(step([evicting(), other]).does).toBe("evict web-0, prefer b");
+  });
+
+  test("comes before the opening where only silence says that the holder has stopped", () => {
+    const hung = lock("a", proved, EVICT);
+    expect([step([hung]).does, step([hung], EVICTED).does]).toEqual(["evict web-0", "open a"]);
   });
 
   test("is never of the Pod that should lead", () => {
@@ -150,7 +139,7 @@ describe("a lock that we guess to be in an evicted Pod", () => {
 
 describe("the plan", () => {
   const planOf = (locks) => {
-    const { members, facts } = step(locks, { holdsBackUntilMs: 0 });
+    const { members, facts } = step(locks);
     return describePlan(members, facts);
   };
 
