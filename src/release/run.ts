@@ -10,6 +10,7 @@ import { type Holder, podOf } from "../lock/holder.ts";
 import { sameRef } from "../lock/object.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import type { Succession } from "../output/words/outcome.ts";
+import { Failure } from "../output/words/outcome.ts";
 import { Driver } from "../runtime/driver.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";
 import type { Halted } from "../runtime/steps/ends.ts";
@@ -105,7 +106,9 @@ async function allButStragglers({ clock }: Env, tasks: Promise<unknown>[]): Prom
 }
 
 function haltedBy(error: unknown): Halted {
-  return { how: "halted", halt: { cause: "error", error: error instanceof Error ? error.message : String(error) } };
+  if (error instanceof Failure || isTrouble(error))
+    return { how: "halted", halt: { cause: "error", error: error.message } };
+  return { how: "halted", halt: { cause: "error", error: String(error), thrown: error } };
 }
 
 function blankOf({ release: { first, options } }: Member): LockHistory {

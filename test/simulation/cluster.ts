@@ -26,6 +26,7 @@ import type { Process } from "./process.ts";
 import { MARKER } from "./records.ts";
 import type { Happening, PodEvent } from "./server.ts";
 import { NAMESPACES } from "./setting.ts";
+import { Violation } from "./timeline.ts";
 import type { World } from "./world.ts";
 
 type Item = { namespace?: string; name: string };
@@ -163,6 +164,7 @@ export class SimulatedCluster implements Cluster {
     return process.request(() => {
       if (!mayRead(world.scenario, pod.namespace) || isHidden(world.scenario, "pod", pod.name)) throw forbidden("pod");
       if (dryRun) return undefined;
+      if (world.scenario.isStatic) world.time.fail(new Violation(`wrong eviction: ${pod.name} is a static Pod`));
       const stranger = world.namesakes.find(({ uid }) => uid === pod.uid);
       if (stranger) world.judge.evictedStranger(pod);
       stranger?.evict();
@@ -243,7 +245,8 @@ export class SimulatedCluster implements Cluster {
     return this.items(kind).filter((item) => this.shows(kind, query, item));
   }
 
-  private shows(kind: string, { namespace, name }: Query, item: Item): boolean {
+  private shows(kind: string, { namespace, name, node }: Query, item: Item): boolean {
+    if (node && (item as Pod).node !== node) return false;
     const matches = (!namespace || item.namespace === namespace) && item.name === (name ?? item.name);
     return matches && !isHidden(this.world.scenario, kind, item.name);
   }
@@ -255,7 +258,7 @@ export class SimulatedCluster implements Cluster {
     if (kind === "namespace") return NAMESPACES.map((name) => ({ name }));
     if (isLockKind(kind)) return server.all(kind);
     const workloads = [
-      ...this.world.workloads.map(({ ref }) => ref),
+      ...(this.world.scenario.isStatic ? [] : this.world.workloads.map(({ ref }) => ref)),
       ...namesakes.map((namesake) => namesake.workload),
     ];
     const byPlace = new Map(workloads.filter((one) => one.kind === kind).map((one) => [keyOf(one), one]));

@@ -27,6 +27,10 @@ export class AdmissionFlaws {
     this.goneUntilMs = world.random.chance(0.5) ? Number.POSITIVE_INFINITY : world.faultEndMs();
   }
 
+  get hasVanished(): boolean {
+    return this.goneUntilMs > 0;
+  }
+
   get isGone(): boolean {
     return this.world.isHostile && this.world.time.nowMs < this.goneUntilMs;
   }

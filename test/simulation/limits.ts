@@ -15,6 +15,7 @@ export const LIMITS = {
   afterAbort: "--abort removed a gate whose rollout had stood still for 30 s, and went on later",
   lateRollout: "a rollout began between the last look at a workload and the lifting of its gate",
   hiddenMerge: "the job of a lock that no run could trace moved under the shared one",
+  unenforced: "a run removed a gate whose policy had vanished, and failed",
   leak: "admission let a write through that it should have denied",
   unseenOwner: "a for-life lock came and went, under a running owner, before any run read it",
   onlyCandidate: "the only candidate that narrow rights show was evicted",

@@ -18,6 +18,8 @@ export class Process implements Author, Clock {
   /** When it said that its gate was in force. */
   gateSetAtMs = Number.POSITIVE_INFINITY;
   hasTurnedForward = false;
+  /** It has probed its gate while the policy was gone. */
+  hasMissedPolicy = false;
   isOver = false;
   /** Until then its watches tell it nothing. */
   deafUntilMs = 0;

@@ -9,12 +9,13 @@ export class Random {
   }
 
   /** Within `act`, the choices depend on the seed and `name` alone, so two plays of a seed make the same ones. */
-  aside(name: string, act: () => void): void {
+  aside<Result>(name: string, act: () => Result): Result {
     const { state } = this;
     this.state = Math.imul(this.seed, 0x9e3779b1);
     for (const letter of name) this.state = Math.floor(this.next() * 2 ** 32) ^ letter.charCodeAt(0);
-    act();
+    const result = act();
     this.state = state;
+    return result;
   }
 
   next(): number {

@@ -56,6 +56,26 @@ export class Recovery {
     await expectLeaders(this.world, old);
   }
 
+  /** `command` is the one that the faults may have cut short. */
+  async emptyNode(node: string, command: Command): Promise<void> {
+    const { world } = this;
+    const { old, deception, leaseMs } = world.scenario;
+    const fenced = () => old.roles.filter((role) => this.isFenced(role));
+    const isNamed = ({ elector: { host } }) => deception === "no deception" && host.role.identity !== "opaque";
+    for (let attempt = 1; attempt === 1 || (attempt <= ATTEMPTS && fenced().length > 0); attempt++) {
+      if (fenced().length > 0) world.count("--node went on from a fence");
+      const there = world.judge.leaders.filter((it) => it.elector.host.replica.machine.name === node && isNamed(it));
+      const result = await command();
+      if (isSuccess(result) && there.some((leader) => world.judge.leaders.includes(leader)))
+        throw new Violation(`false success: a leader is left on ${node}`);
+      if (fenced().length > 0) await world.time.sleep(leaseMs);
+    }
+    const [left] = fenced();
+    if (left && this.mayVouch && left.lock.style === "for-life") return this.release();
+    if (left) throw new Violation(`dead end: --node leaves ${nameOf(left.lock)} fenced`);
+    await expectLeaders(world, old);
+  }
+
   async migrate(from: Version, to: Version): Promise<void> {
     const { user, world } = this;
     const finishAsAdvised = (before?: Result) => before === "unfinished" && this.isMisjudged(from, to);
@@ -109,7 +129,23 @@ export class Recovery {
     await expectLeaders(this.world, to);
   }
 
-  /** No proof can come of a for-life owner that is hidden or on a lost machine. Only then does the user `vouch`. */
+  /** No proof can come of a for-life owner that is hidden or on a lost machine. */
+  private get mayVouch(): boolean {
+    const { scenario, hasLostMachine } = this.world;
+    return hasForLifeLock(scenario.old) && (scenario.deception === "hidden Pods" || hasLostMachine);
+  }
+
+  private isFenced({ lock }: Role): boolean {
+    return [lock, leaseHalfOf(lock)].some((ref) => {
+      const object = ref && this.world.server.get(ref);
+      if (!markerOf(object)) return false;
+      return lock.style === "for-life"
+        ? object.ownerReferences.length === 0
+        : isFenceHolder(recordOf(object).holderIdentity);
+    });
+  }
+
+  /** The user passes `--assume-stopped`, by way of `vouch`, only where no proof can come. */
   private async complete(
     what: string,
     command: Command,
@@ -117,8 +153,8 @@ export class Recovery {
     isWorthAnother = (_: Result) => false,
   ): Promise<void> {
     const { world } = this;
-    const { old, deception, leaseMs } = world.scenario;
-    const mayVouch = hasForLifeLock(old) && (deception === "hidden Pods" || world.hasLostMachine);
+    const { leaseMs } = world.scenario;
+    const { mayVouch } = this;
     let result = await command();
     for (let attempt = 1; !isSuccess(result); attempt++) {
       const spare = attempt >= ATTEMPTS && (mayVouch || isWorthAnother(result));

@@ -55,6 +55,7 @@ export class Replica {
       hostNetwork: scenario.hostNetwork,
       gracePeriodS: this.gracePeriodS,
       hasToken: scenario.hasToken,
+      isStatic: scenario.isStatic,
     });
     this.store({ ...this.stored, status: this.status() });
     this.startSoon();

@@ -71,8 +71,16 @@ export function drawScenario(random: Random) {
 
   // A healthy holder looks gone only if it is silent for long between renewals.
   const isSlow = setting.isOutside && goal === "release" && random.chance(0.4);
+  const mayBeStatic = goal === "release" && setting.deception === "no deception" && setting.workload === "deployment";
+  const [isStatic, isByNode] = random.aside("maintenance", () => [
+    mayBeStatic && !hasForLifeLock(old) && random.chance(0.5),
+    goal === "release" && random.chance(0.4),
+  ]);
   return {
     ...setting,
+    ...(isStatic && { isStatic, hostNetwork: true }),
+    /** The user names the leader's Node, and no lock. */
+    isByNode,
     ...drawTerms(random, doubt, goal === "release" ? 0.2 : 0.02),
     ...(isSlow && SLOW),
     goal,

@@ -32,6 +32,8 @@ export interface Setting {
   /** Where another tenant has Pods under the host names of the program. */
   namesakesIn?: string;
   hostNetwork?: boolean;
+  /** Its kubelets run it from a file, and the server has only copies of its Pods. */
+  isStatic?: boolean;
   /** Its Pods call the server with a token that names them. */
   hasToken?: boolean;
   /** The program runs in another cluster, and only its locks are in this one. */

@@ -43,6 +43,7 @@ export class Story {
     await expectLeaders(world, old);
     this.addForeignFields();
     await world.time.sleep(world.random.between(0, Math.max(2000, retryMs)));
+    if (world.scenario.isByNode) return this.emptyNode();
     if (goal === "release") {
       await this.underFaults(() => this.release());
       return recovery.release();
@@ -66,6 +67,19 @@ export class Story {
     await time.sleep(random.pick(0, random.between(0, 2 * scenario.leaseMs)));
     this.rival(attempt);
     await this.persist(attempt);
+  }
+
+  /** Every run is the same command, the one after the faults too. */
+  private async emptyNode(): Promise<void> {
+    const { random, scenario, judge } = this.world;
+    const { machine } = random.pick(...judge.leaders).elector.host.replica;
+    const switches = { node: machine.name, force: true, evict: hasForLifeLock(scenario.old) || random.chance(0.5) };
+    const command = () => this.user.release(scenario.old, switches);
+    await this.underFaults(async () => {
+      this.rival(command);
+      await (random.chance(0.3) ? command() : this.persist(command));
+    });
+    await this.recovery.emptyNode(machine.name, command);
   }
 
   private async upgrade(from: Version, to: Version): Promise<void> {

@@ -12,6 +12,7 @@ import { releaseOutcome } from "../../src/release/ending.ts";
 import type { LockRelease } from "../../src/release/result.ts";
 import { release } from "../../src/release/run.ts";
 import type { EnvWithProgress, Progress } from "../../src/runtime/env.ts";
+import { mayRead } from "./access.ts";
 import { SimulatedCluster } from "./cluster.ts";
 import { Process } from "./process.ts";
 import { markerOf } from "./records.ts";
@@ -42,6 +43,8 @@ interface ReleaseSwitches extends Pick<Switches, "evict" | "assumeStopped"> {
   force: boolean;
   all?: boolean;
   chooses?: boolean;
+  /** In place of the locks. */
+  node?: string;
 }
 
 export class User {
@@ -58,22 +61,26 @@ export class User {
   }
 
   /** Of the version's first lock, or with `all` of each. `chooses` names one of the Pods with `--to`. */
-  release({ roles }: Version, { all, chooses, ...given }: ReleaseSwitches) {
+  release({ roles }: Version, { all, chooses, node, ...given }: ReleaseSwitches) {
     const { random, workload } = this.world;
     const flags = { evict: false, assumeStopped: false, ...given };
-    const locks = roles.slice(0, all ? undefined : 1).map(({ lock }) => lock);
+    const locks = roles.slice(0, node ? 0 : all ? undefined : 1).map(({ lock }) => lock);
     const to = chooses ? random.pick(...workload.replicas)?.name : undefined;
-    const [{ namespace }] = locks;
-    const scope = { words: locks.map(nameOf), namespace };
-    const words = `${scope.words.join(" ")} ${flagsText(flags)}${to ? ` to ${to}` : ""}`;
+    const { namespace } = roles[0].lock;
+    const isEverywhere = node !== undefined && mayRead(this.world.scenario, undefined);
+    const scope = { words: locks.map(nameOf), namespace: isEverywhere ? undefined : namespace };
+    const words = `${node ? `node ${node}` : scope.words.join(" ")} ${flagsText(flags)}${to ? ` to ${to}` : ""}`;
     return this.run("release", words, async (env, runId) => {
-      const asked = { ...this.settings(runId), ...flags, to, scope };
-      const result = await release(env, { namespace, locks, workloads: [] }, asked);
+      const asked = { ...this.settings(runId), ...flags, to, node, scope };
+      const result = await release(env, { namespace, locks, workloads: [], isEverywhere }, asked);
       for (const { end, isExtra, isChanged, placing } of result.locks) {
         this.countEnd("release", end);
         if (isExtra && isChanged && end.how === "done") this.world.count("another lock of an evicted Pod freed");
         if (placing && end.how === "done") this.world.count(`chosen successor: ${placing.placement}`);
       }
+      const moved = result.locks.filter(({ history }) => history.opening).length;
+      if (node && moved > 0) this.world.count(`--node opened ${moved > 1 ? "several locks" : "a lock"}`);
+      if (this.world.scenario.isStatic && moved > 0) this.world.count("a static Pod's lock opened");
       return releaseOutcome(result, asked);
     });
   }

@@ -24,6 +24,7 @@ interface Blueprint {
   hostNetwork?: boolean;
   gracePeriodS?: number;
   hasToken?: boolean;
+  isStatic?: boolean;
 }
 
 /** A Pod as its controller creates it. */
@@ -43,6 +44,12 @@ export function newPod(blueprint: Blueprint): WirePod {
         ? { "controller-revision-hash": `${owner}-${revision}`, "statefulset.kubernetes.io/pod-name": name }
         : { "pod-template-hash": revision },
       ownerReferences: [{ apiVersion: "apps/v1", kind, name: owner, uid: `uid-${owner}`, controller: true }],
+      ...(blueprint.isStatic && {
+        generateName: undefined,
+        labels: {},
+        annotations: { "kubernetes.io/config.mirror": "hash" },
+        ownerReferences: [{ apiVersion: "v1", kind: "Node", name: node, uid: `node-${node}`, controller: true }],
+      }),
     },
     spec: {
       containers: [{ name: "main" }],

@@ -101,7 +101,8 @@ export class Workload {
   /** False if it must wait for a machine. */
   private add(name: string, version = this.wanted): boolean {
     const machine = this.world.machines.find(({ isTaken, isLost }) => !isTaken && !isLost);
-    if (machine) this.replicas.push(new Replica(this, this.world, name, version, machine));
+    const podName = this.world.scenario.isStatic ? `${this.ref.name}-${machine?.name}` : name;
+    if (machine) this.replicas.push(new Replica(this, this.world, podName, version, machine));
     return machine !== undefined;
   }
 }

@@ -126,7 +126,7 @@ describe("a release", () => {
   test("waits for a successor up to its deadline, and says for how long", () => {
     const state = { phase: { at: "confirm", sinceMs: 1000, isOurDoing: true } };
     expect(decision(free, { state, nowMs: 30_999 })).toBe("confirm: successor");
-    expect(step(free, { state, nowMs: 5000, deadlineMs: 5000 }).end.waitedMs).toBe(4000);
+    expect(step(free, { state, nowMs: 5000, deadlineMs: 5000, latestDeadlineMs: 5000 }).end.waitedMs).toBe(4000);
     expect(step(free, { state, flags: { successorWaitMs: 0 } }).end).toEqual({ how: "done", isOurDoing: true });
   });
 

@@ -23,11 +23,18 @@ export class GatedCluster extends SimulatedCluster {
     list: () => this.process.request(() => this.admission.all),
     store: (gate, over) => this.send(this.changeOf(gate), () => this.store(gate, over)),
     orphans: async () => [],
-    probe: (gate) => this.process.request(() => ({ step: this.admission.of(gate.workloads[0]).stepInForce(gate.id) })),
+    probe: (gate) =>
+      this.process.request(() => {
+        const step = this.admission.of(gate.workloads[0]).stepInForce(gate.id);
+        if (this.world.flaws.isGone) this.process.hasMissedPolicy = true;
+        return { step };
+      }),
     remove: ({ uid, gate }) =>
       this.send("removed", () => {
         const enforced = this.admission.of(gate.workloads[0]);
-        if (enforced.stored?.uid === uid) enforced.store(undefined);
+        if (enforced.stored?.uid !== uid) return true;
+        (this.world.judge as GateJudge).removed(enforced.stored.gate, this.process);
+        enforced.store(undefined);
         return true;
       }),
   };

@@ -39,6 +39,12 @@ export class GateJudge extends Judge {
     }
   }
 
+  /** A gate that no policy enforces keeps nobody out. The run that finds it so must not report success. */
+  removed({ stage }: Gate, author: Process): void {
+    if (!this.world.flaws.hasVanished || (stage !== "open" && stage !== "closing") || !author.hasMissedPolicy) return;
+    this.tooSoon = "unenforced";
+  }
+
   protected override checkOverlap(newcomer: Leader, other: Leader): void {
     if (!this.isByHand) super.checkOverlap(newcomer, other);
   }
