@@ -126,8 +126,8 @@ export function podsOfName({ former }: CertainTrace, renewal: Renewal, sightings
   const isUnstarted = (pod: Pod) => !pod.hasGeneratedName && allContainers(pod).every(isUnstartedContainer);
   if (sightings.earlier.length === 0 && ran.length > 0 && ran.every(isUnstarted)) return [];
   // Only its kubelet's Event tells when a Pod that no run saw has stopped.
-  const { killedMs, graceSeconds = DEFAULT_GRACE_S } = former ?? {};
-  const wasRunning = former && killedMs !== undefined && latestMs <= killedMs + graceSeconds * SECOND_MS;
+  const { killedMs = Number.NaN, graceSeconds = DEFAULT_GRACE_S } = former ?? {};
+  const wasRunning = former && latestMs <= killedMs + graceSeconds * SECOND_MS;
   return among(ran, wasRunning ? [former] : [], renewal, sightings);
 }
 
@@ -168,6 +168,7 @@ export function podsOfOwner(place: Named, ownerUid: string | undefined, { seen, 
 export function withNamesakes(owners: readonly CertainPod[], seen: Pod[], fencedMs: number | undefined): CertainPod[] {
   const namesakes = seen
     .filter((pod) => !owners.some(({ uid }) => uid === pod.uid) && existedBy(pod, fencedMs))
+    // Stryker disable next-line ArrayDeclaration: what has no UID matches no Pod either.
     .map((pod) => ({ ...track(pod, []), isNamesake: true }));
   return [...owners, ...namesakes];
 }

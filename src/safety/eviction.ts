@@ -23,6 +23,7 @@ export function podToEvict(history: LockHistory, leader: PossibleLeader, lookup:
   const trace = lookup.trace(history.lock, leader.identity);
   if (trace.kind !== "probable") return { kind: "none" };
   const [only, ...others] = trace.candidates;
+  // Stryker disable next-line OptionalChaining: a probable trace has at least one candidate.
   if (others.length > 0 || only?.namespace !== history.lock.namespace) return { ...trace, kind: "ambiguous" };
   const pod = lookup.history(only)?.current;
   const isLaterNamesake = guessHolder(history, leader.identity, lookup).pod.kind === "absent";

@@ -137,6 +137,7 @@ export function mayHoldForLife({ tracked, isPresent }: GatePod, ledger: GateLedg
 
 /** It vanished while it ran, and its kubelet has had the time to kill it. */
 export function isKilled({ tracked }: GatePod, seen: Evidence): boolean {
+  // Stryker disable next-line ObjectLiteral: an empty question is read as the same one.
   return tracked.vanished === true && proveByPods([tracked], { timed: false, sinceMs: undefined }, seen) !== undefined;
 }
 

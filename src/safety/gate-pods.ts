@@ -27,6 +27,7 @@ export function followPods(before: readonly GatePod[], ledger: GateLedger): Gate
     const [earlier, entry] = [known.get(uid), listed.get(uid)];
     if (earlier && hasEndedForGood(earlier) && !earlier.isPresent) return earlier;
     const last = seen.get(uid) ?? earlier?.last;
+    // Stryker disable next-line OptionalChaining,StringLiteral: the UID came from one of these three.
     const name = last?.name ?? entry?.name ?? earlier?.tracked.name ?? "";
     const isPresent = facts.pods.history({ namespace: gate.namespace, name })?.current?.uid === uid;
     const isStaying = isPresent && last !== undefined && isMeantToRun(last);
@@ -42,6 +43,7 @@ export function followPods(before: readonly GatePod[], ledger: GateLedger): Gate
       lost: earlier?.tracked.lost || entry?.lost,
       vanished: earlier?.tracked.vanished || entry?.vanished,
     });
+    // Stryker disable next-line OptionalChaining,StringLiteral: the UID came from one of these three.
     const revision = last ? revisionOf(last) : (entry?.revision ?? earlier?.revision ?? "");
     const isDenied = !mayWrite(revision, entry, gate) && !view.hasNoGate;
     const hasStarted = last && isRunning(last) && !last.containers.some(({ isStarting }) => isStarting);

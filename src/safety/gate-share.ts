@@ -63,6 +63,7 @@ export function lockToShare(pods: readonly GatePod[], ledger: GateLedger): LockI
 function isHeldByOneOf(admitted: GatePod[], history: LockHistory): boolean {
   const [{ writtenAtMs = Number.NEGATIVE_INFINITY }] = history.lock.parts;
   const isDated = (pod: Pod) => !history.lock.timed || pod.hasGeneratedName || pod.createdMs < writtenAtMs;
+  // Stryker disable next-line ArrayDeclaration: what has no UID matches no admitted Pod either.
   const certain = currentLeader(history)?.pods ?? [];
   return (
     certain.length > 0 &&

@@ -64,6 +64,7 @@ export function observe(history: LockHistory, event: Observation): LockHistory {
 function withOwnWrites(history: LockHistory, { ref }: Change, update: (own: OwnWrites, part: Part) => OwnWrites) {
   const ownWrites = history.ownWrites.map((own, index) => {
     const part = history.lock.parts[index];
+    // Stryker disable next-line OptionalChaining: `ownWrites` has one entry for each part.
     return part?.ref.kind === ref.kind ? update(own, part) : own;
   });
   return { ...history, ownWrites };

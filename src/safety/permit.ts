@@ -178,10 +178,12 @@ export function isSealed({ lock, hasNoNamespace }: LockHistory): boolean {
 }
 
 function isSeal({ fenced, marker }: Part): boolean {
+  // Stryker disable next-line OptionalChaining: a part that is fenced has a marker.
   return fenced && marker?.role === "sealed";
 }
 
 function isOurs({ rules }: LockHistory, { fenced, marker }: Part, role: Role): boolean {
+  // Stryker disable next-line OptionalChaining: a part that is fenced has a marker.
   return fenced && marker?.id === rules.runId && marker.role === role;
 }
 

@@ -8,7 +8,7 @@ import { SECOND_MS } from "../lock/time.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
 import { renewalOf } from "./certainty.ts";
 import { fromMarker } from "./leader.ts";
-import { isFenced, type LockHistory, type PossibleLeader } from "./ledger.ts";
+import { isFenced, type LockHistory, ownWritesTo, type PossibleLeader } from "./ledger.ts";
 import { afterRead, NO_WRITES } from "./own-writes.ts";
 import { storedSilenceMs } from "./proof.ts";
 
@@ -51,6 +51,7 @@ export function afterReading(before: LockHistory, reading: Reading): LockHistory
   const isUnderOurFence = !isForeign && lock.parts.some((part) => part.fenced);
   history = {
     ...noteOwnerRemoved(dropSucceeded(history)),
+    // Stryker disable next-line OptionalChaining: a part that is fenced has a marker.
     fencedByUs: history.fencedByUs || lock.parts.some((it) => it.fenced && it.marker?.id === history.rules.runId),
     hasNoNamespace: before.hasNoNamespace && !exists(lock),
     changedAfterMs: (hasChanged ? before.readAtMs : undefined) ?? before.changedAfterMs,
@@ -75,7 +76,8 @@ export function withDuration(history: LockHistory, durationS: number | undefined
 function noteOpening(history: LockHistory): LockHistory {
   const { lock, ownWrites, opening, leaders } = history;
   const isOpen =
-    ownWrites.some(({ opened }) => opened) && lock.parts.every((part, i) => ownWrites[i]?.opened || !part.object);
+    ownWrites.some(({ opened }) => opened) &&
+    lock.parts.every((part) => ownWritesTo(history, part).opened || !part.object);
   if (!isOpen) return { ...history, opening: undefined };
   if (opening) return history;
   const deposed = leaders.filter(({ proof }) => proof);
@@ -96,6 +98,7 @@ function inheritFrom(history: LockHistory, { marker, fenced }: Part): LockHistor
 
 /** `found` is from the lookup of the lock's name. If it has been deleted since, no read will show who led under it. */
 function noteDeleted(history: LockHistory, found: Part, index: number): LockHistory {
+  // Stryker disable next-line OptionalChaining: every read of one lock has the same parts.
   if (!found.object || history.lock.parts[index]?.object) return history;
   const inherited = inheritFrom(history, found);
   const known = found.holder ? noteHolder(inherited, found, undefined) : inherited;
@@ -106,7 +109,9 @@ function noteHolder(history: LockHistory, part: Part, last: Part | undefined): L
   const { holder, record, object } = part;
   const noted = withWriter(history, holder, last !== undefined, (leader) => {
     if (!history.lock.timed) {
-      return { since: undefined, lookup: { after: "owner", uid: object?.ownerReferences[0]?.uid } };
+      // Stryker disable next-line OptionalChaining: a part that has a holder has an object.
+      const owner = object?.ownerReferences[0];
+      return { since: undefined, lookup: { after: "owner", uid: owner?.uid } };
     }
     const hadStopped = leader.proof?.kind === "termination" || leader.proof?.kind === "absence";
     const intervalMs = renewalIntervalMs(last, part);
@@ -127,8 +132,8 @@ function noteHolder(history: LockHistory, part: Part, last: Part | undefined): L
 
 /** A process that restarts under the same identity renews at once, so only one process's intervals tell its period. */
 function renewalIntervalMs(last: Part | undefined, { holder, record }: Part): number | undefined {
-  const { acquireMs, renewMs } = last?.holder === holder && isPerProcess(holder) ? last.record : record;
-  if (renewMs === undefined || renewMs === acquireMs) return undefined;
+  const { acquireMs, renewMs = Number.NaN } = last?.holder === holder && isPerProcess(holder) ? last.record : record;
+  if (renewMs === acquireMs) return undefined;
   const intervalMs = (record.renewMs ?? renewMs) - renewMs;
   return intervalMs * MOST_RENEWALS_PER_LEASE >= (record.durationS ?? 1) * SECOND_MS ? intervalMs : undefined;
 }
@@ -137,8 +142,10 @@ function renewalIntervalMs(last: Part | undefined, { holder, record }: Part): nu
 function noteEmptyRecord(history: LockHistory, part: Part, last: Part | undefined, nowMs: number): LockHistory {
   const { fenced, format, marker, record, object } = part;
   const unknownIf = (hasAuthor: boolean, known = history) =>
+    // Stryker disable next-line ArrowFunction: spreading undefined adds nothing either.
     hasAuthor ? withWriter(known, "", last !== undefined, () => ({})) : known;
   // Ours, but someone has changed its times. A for-life fence has none: it is our own create, arriving late.
+  // Stryker disable next-line OptionalChaining: a part that is fenced has a marker.
   if (fenced) return unknownIf(format.timed && marker?.id === history.rules.runId);
   if (!format.timed) return unknownIf(object !== undefined);
   if (record.unreadable || part.writtenByUs) return unknownIf(record.unreadable !== undefined);
@@ -147,11 +154,12 @@ function noteEmptyRecord(history: LockHistory, part: Part, last: Part | undefine
   // Whoever takes a lock raises its count, and nobody can take one that changed a moment ago. So if neither
   // happened, this is a release or a late wipe by someone whom we have seen, and who has broken the silence.
   const recentMs = ((history.durationS ?? DEFAULT_DURATION_S) * SECOND_MS * 2) / 3;
-  const isRecent = history.changedAfterMs !== undefined && nowMs - history.changedAfterMs < recentMs;
+  const isRecent = nowMs - (history.changedAfterMs ?? Number.NEGATIVE_INFINITY) < recentMs;
   const nobodyTookIt = isRecent && (last.fenced || last.holder !== "");
   if (!object) return unknownIf(!nobodyTookIt);
   const isSameCount = record.transitions !== undefined && record.transitions === last.record.transitions;
   const leaders = history.leaders.map((it) => (it.proof?.kind === "silence" ? { ...it, proof: undefined } : it));
+  // Stryker disable next-line OptionalChaining: a part that was fenced or held had an object.
   return unknownIf(!(nobodyTookIt && isSameCount && object.uid === last.object?.uid), { ...history, leaders });
 }
 
@@ -196,6 +204,7 @@ function restartSilence(history: LockHistory, nowMs: number): LockHistory {
 /** From the end of the read that first showed this record to the start of the latest one. */
 function countSilence(history: LockHistory, nowMs: number): LockHistory {
   const gapMs = nowMs - history.silenceCountedToMs;
+  // Stryker disable next-line EqualityOperator: a gap of 0 adds nothing to any count.
   if (gapMs < 0) return history;
   const watchedMs = gapMs <= MAX_GAP_MS ? gapMs : 0;
   const isCarriedOn = history.storedSilentMs > 0 && history.lock.parts.some((part) => part.fenced);

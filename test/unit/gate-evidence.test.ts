@@ -82,6 +82,25 @@ describe("a lock", () => {
       "is renewed, and that an admitted Pod has logged taking",
       { traced: [], unplaced: [lockOf("op")], leader: untraced, logs: { "op-0": logOf(leads("op")) } },
     ],
+    [
+      "stores its last renewal as the time of acquisition, after as long",
+      { traced: [lockOf("op", { record: { acquireMs: 15_000 } })], pods: watched(15_000) },
+    ],
+    [
+      "was in use before the gate, beside one that has gone",
+      { traced: young, locks: [...known, idOf("gone")], pods: watched(15_000) },
+    ],
+    [
+      "was in use before the gate, and one of whose Pods we have watched for as long",
+      { traced: young, locks: known, pods: [...watched(15_000), podOf("op-1", "old")], logs: { "op-1": {} } },
+    ],
+    [
+      "belongs to six Pods, five of whose logs we have read",
+      {
+        pods: [0, 1, 2, 3, 4, 5].map((n) => podOf(`op-${n}`, "old")),
+        logs: { "op-1": {}, "op-2": {}, "op-3": {}, "op-4": {} },
+      },
+    ],
     ["a peer has held too", { peerLocks: [idOf("op")] }],
     [
       "alone is in its log, whatever a peer holds",
@@ -96,6 +115,7 @@ describe("a lock", () => {
 
   test.for([
     ["has been held for less", { traced: young, pods: watched(15_000) }, SOON],
+    ["was acquired later", { traced: [lockOf("op", { record: { acquireMs: 1 } })] }, SOON],
     ["we have watched for less", { traced: young, locks: known, pods: watched(14_999) }, SOON],
     [
       "we had watched for less at our last look",
@@ -116,6 +136,7 @@ describe("a lock", () => {
     ],
     ["has no leader just now", { leader: null }, SOON],
     ["belongs to a Pod whose log is still to be read", { logs: { "op-0": undefined } }, SOON],
+    ["belongs to two Pods, one of whose logs is", { pods: [podOf("op-0", "old"), podOf("op-1", "old")] }, SOON],
     ["a log only asks for", { leader: untraced, logs: { "op-0": logOf(asks("op")) } }, SOON],
     ["a log claims, and nobody renews", { leader: { pods: [] }, logs: { "op-0": logOf(leads("op")) } }, SOON],
     ["stands beside a peer's, where no log tells", { peerLocks: [idOf("op"), idOf("other")] }, NEVER],
@@ -172,6 +193,7 @@ describe("a Lease", () => {
     ["had not expired at our last look", { writtenAtMs: NOW_MS - 15_000 }, { surveyedAtMs: NOW_MS - 1 }],
     ["names another Pod", { holder: "op-1" }, {}],
     ["is free, with no word of it in a log", { holder: "" }, {}],
+    ["is free, beside a Pod whose log we have not read", { holder: "" }, { logs: { "op-0": undefined } }],
     ["a sidecar wrote before it restarted", {}, { pods: initEndedAt(15_000, "old", false) }],
     ["only another revision has taken", {}, { pods: initEndedAt(15_000, "new") }],
   ] as const)("that %s is none", ([, part, change]) => {
@@ -206,6 +228,15 @@ describe("a gate", () => {
       mixed(asks("op") + denial("leases.coordination.k8s.io", "op")),
     ],
     ["keeps out one that asks for the same two", mixed(asks("op") + asks("other"), { locks: two })],
+    [
+      "has denied it one of those two",
+      mixed(asks("op") + asks("other") + denial("leases.coordination.k8s.io", "op"), { locks: two }),
+    ],
+    ["keeps out the whole of such a revision", mixed(asks("op"), { details: [{ updated: "all" }] })],
+    [
+      "keeps out one that does not ask for an earlier revision's Lease",
+      mixed(asks("op"), { locks: [two[0], { ...two[1], revision: "earlier" }] }),
+    ],
   ] as const)("that %s is idle", ([, change]) => {
     expect(isIdle(change)).toBe(true);
   });
@@ -227,6 +258,10 @@ describe("a gate", () => {
     ["finds only one of two there", mixed(asks("op"), { locks: two })],
     ["finds a for-life lock there", mixed(`${asks("op")}Not the leader. Waiting.`)],
     ["has denied it a ConfigMap of that name", mixed(asks("op") + denial("configmaps", "op"))],
+    [
+      "finds that its role forbids it a ConfigMap of that name",
+      mixed('error retrieving resource lock shop/op: configmaps "op" is forbidden: no access in the namespace "shop"'),
+    ],
     ["has denied it another Lease", mixed(asks("op") + denial("leases.coordination.k8s.io", "new"))],
     ["guards an annotation", mixed(asks("op"), { locks: [{ ...idOf("op", "configmap"), revision: "old" }] })],
     [
@@ -235,6 +270,10 @@ describe("a gate", () => {
     ],
   ] as const)("that %s is not idle", ([, change]) => {
     expect(isIdle(change)).toBe(false);
+  });
+
+  test("that is not idle is relied on", () => {
+    expect(ask({ to: "withdraw", isCommandRunning: true })).toBe("relied-on");
   });
 
   test("that is idle can be given a deadline instead", () => {

@@ -95,6 +95,33 @@ test("a gate is lifted only on a list from after the rollout came to rest", () =
   expect(mayLift("new", 1000, [STOPPED], moment())).toEqual({ gate: { ...GATE, stage: "lifted", pods: [] } });
 });
 
+test.for([
+  ["the revision has changed", true, {}, 9999, "tokens"],
+  ["it has, and they have ended", true, {}, 10_000, undefined],
+  ["it is the one that the gate began with", false, {}, 9999, undefined],
+  ["the gate is only in our memory", true, { hasNoGate: true }, 9999, undefined],
+] as const)("whether lifting waits for the tokens of unlisted Pods, if %s", ([, isChanged, view, nowMs, why]) => {
+  const barrier = { to: "lift", revision: "new", sinceMs: 0, setAtMs: 0, isChanged };
+  expect(ask(barrier, [], moment({ view, nowMs })).why).toBe(why);
+});
+
+test.for([
+  ["holds up lifting", {}, "unaccounted"],
+  ["does not, once the revision is admitted", { stage: "open", revision: "new" }, undefined],
+] as const)("a holder that is in no Pod of the gate %s", ([, gate, why]) => {
+  const history = { lock: { timed: true, parts: [{ holder: "x" }] }, leaders: [{ identity: "x", pods: [] }] };
+  const facts = { nowMs: 1000, history: () => history, pods: { holder: () => ({ pod: { kind: "unseen" } }) } };
+  expect(mayLift("new", 0, [], { ...moment({ gate }), facts, locks: [{ name: "op" }] }).why).toBe(why);
+});
+
+test.for([
+  ["of the admitted revision that was shut", "new", { shut: true }],
+  ["of another that was not shut", "third", {}],
+] as const)("a Pod %s is not shut after a turn", ([, revision, rights]) => {
+  const ledger = moment({ gate: { pods: [{ uid: ENTRY.uid, ...rights }] } });
+  expect(mayAdmit("new", [{ ...RUNNING, revision }], ledger).gate.pods).toMatchObject([{ shut: undefined }]);
+});
+
 test("a Pod of the admitted revision may have led although the gate does not list it", () => {
   expect(mayAdmit("new", [RUNNING], moment({ gate: { pods: [] } }))).toMatchObject({ why: "unproved" });
 });

@@ -124,6 +124,10 @@ describe("what a run notes of a Pod", () => {
     expect(follow({ entry }, { entry: null, nowMs: 2000 })).toMatchObject({ ...noted, isStaying: false });
   });
 
+  test("one that waits for a Node, and is not listed", () => {
+    expect(follow({ pod: { ...RUNNING, node: undefined }, entry: null }).tracked.node).toBeUndefined();
+  });
+
   test("its last status, when the view no longer has it", () => {
     expect(follow({ pod: RUNNING }, {}).last).toBe(RUNNING);
   });
@@ -143,6 +147,11 @@ describe("what a run notes of a Pod", () => {
   test.for([
     ["the same containers run on", { ...RUNNING }, SETTLED_MS],
     ["one has restarted", { ...RUNNING, containers: [{ ...MAIN, restarts: 1 }] }, 2000],
+    [
+      "one of two has not passed its start-up probe",
+      { ...RUNNING, containers: [MAIN, { ...MAIN, name: "proxy", isStarting: true }] },
+      undefined,
+    ],
     ["it is leaving", TERMINATING, undefined],
   ] as const)("since when it runs, if %s", ([, pod, sinceMs]) => {
     expect(follow({ pod: RUNNING }, { pod, nowMs: 2000 }).runningSinceMs).toBe(sinceMs);
@@ -261,6 +270,11 @@ describe("silence", () => {
     expect([39_999, 40_000].map(proofAt)).toEqual([undefined, "silence"]);
   });
 
+  test("a write to a for-life lock is no renewal, and does not put that off", () => {
+    const forced = { entry: { ...SHUT, vanished: true }, locks: [lock(), lock({ style: "for-life", silentMs: 0 })] };
+    expect(proofAfter(forced, { ...forced, nowMs: 1e6 })).toBe("silence");
+  });
+
   const among = (...uids) => ({ leaders: [{ identity: "op-0", pods: uids.map((uid) => ({ uid })) }] });
 
   test.for([
@@ -275,6 +289,15 @@ describe("silence", () => {
   ] as const)("P2: a write by %s", ([, writer, voids]) => {
     const proofWith = (silentMs) => proofAfter({ ...shut, nowMs: 1e6, locks: [lock({ ...writer, silentMs })] });
     expect([19_999, 20_000].map(proofWith)).toEqual([voids ? undefined : "silence", "silence"]);
+  });
+
+  test.for([
+    ["may lead", { mayLead: true }, "silence"],
+    ["is shut too", { mayLead: true, shut: true }, undefined],
+    ["was never let in", {}, undefined],
+  ] as const)("a write by a holder that we cannot place, beside another Pod that %s", ([, rights, proof]) => {
+    const gate = { pods: [SHUT, { name: "op-1", uid: "u-1", revision: ENTRY.revision, ...rights }] };
+    expect(proofAfter({ ...shut, gate, nowMs: 1e6, locks: [lock({ holder: "uuid", silentMs: 0 })] })).toBe(proof);
   });
 
   test("P6: a leader that runs on gets its grace period after that", () => {
@@ -348,6 +371,7 @@ describe("since when a Pod is known to be denied", () => {
   test.for([
     ["for ever, if it came during the run", others, { pod }, Number.NEGATIVE_INFINITY],
     ["not if its name can recur", others, { pod: RUNNING }, SETTLED_MS],
+    ["even at an open gate", others, { pod: RUNNING, gate: { stage: "open" } }, SETTLED_MS],
     ["nor if only the gate lists it", others, { entry: SHUT }, SETTLED_MS],
     ["since the run began, at a gate that was open then", [], { pod, gate: { stage: "open" } }, 0],
     ["since it settled, at one that was closing", [], { pod }, SETTLED_MS],

@@ -2,7 +2,18 @@ import { describe, expect, test } from "vitest";
 import { NO_WRITES } from "../../src/safety/own-writes.ts";
 import { isPermit, isSealed, mayOpen, openChange, openRehearsal } from "../../src/safety/permit.ts";
 import { historyOf, leader, lockOf } from "./history-samples.ts";
-import { annotated, fenced, forLifeObject, leaseObject, MARKER, marker, NOW_MS, partOf } from "./lock-samples.ts";
+import {
+  annotated,
+  fenced,
+  forLifeObject,
+  GUARDED,
+  leaseObject,
+  MARKER,
+  marker,
+  NOW_MS,
+  object,
+  partOf,
+} from "./lock-samples.ts";
 
 const lease = (role, id = "run1") => fenced(leaseObject(), marker(role, "lease", { id }));
 const breached = (role) => ({ ...lease(role), spec: leaseObject().spec });
@@ -102,6 +113,11 @@ test("a Lease with a strategy never gets a null holder", () => {
     return openChange({ part }, NOW_MS).edit.spec.holderIdentity;
   };
   expect([holderFor({}), holderFor({ strategy: "OldestEmulationVersion" })]).toEqual([null, ""]);
+});
+
+test("opening a lock of a style that we never write leaves its record alone", () => {
+  const [part] = lockOf("patroni", object("configmap", { annotations: { leader: "db-0" } })).parts;
+  expect(openChange({ part }, NOW_MS).edit).toEqual({ labels: { [GUARDED]: null }, annotations: { [MARKER]: null } });
 });
 
 test("a lock is sealed once all of it is, or once nobody can create it", () => {
