@@ -18,8 +18,10 @@ const KEPT: NodeApp = { ...OLD, version: "v2" };
 const NEW: NodeApp = { ...KEPT, lock: "new" };
 
 interface Method {
-  trial(bed: NodeSandbox): Promise<Verdict>;
+  trial(bed: NodeSandbox): Promise<Verdict | Verdict[]>;
   needsPolicy?: boolean;
+  /** It acts on a whole Node, so its trials cannot run side by side. */
+  isAlone?: boolean;
   /** Never two leaders, and none for these seconds. */
   goal?: { median: number; most?: number };
 }
@@ -89,6 +91,27 @@ async function evictHolderOfThree(bed: NodeSandbox): Promise<Verdict> {
   return { twoLeadersSeconds: worst("twoLeadersSeconds"), noLeaderSeconds: worst("noLeaderSeconds"), leaders: [] };
 }
 
+/** Four operators lead on node-a, each with a standby on node-b. There is a verdict for each. */
+const emptyingNode = (first?: (bed: NodeSandbox) => Promise<void>) => async (bed: NodeSandbox) => {
+  const others = await Promise.all([1, 2, 3].map(() => NodeSandbox.create(bed.cluster)));
+  const beds = [bed, ...others];
+  try {
+    for (const [index, node] of ["node-a", "node-b"].entries()) {
+      await bed.scheduleOnlyOn(node);
+      await Promise.all(beds.map((it) => it.deploy({ ...OLD, replicas: index + 1 })));
+    }
+    await first?.(bed);
+    const { code, stderr } = await bed.kubectl("drain node-a");
+    if (code !== 0) throw new Error(stderr);
+    await Promise.all(beds.map(({ judge }) => judge.term(2)));
+    return beds.map(({ judge }) => judge.verdict());
+  } finally {
+    await Promise.all(others.map((it) => it.close()));
+    await bed.scheduleOnlyOn("node-a", "node-b");
+  }
+};
+const releaseNode = (bed: NodeSandbox) => succeed(bed, ["release", "--node", "node-a", "-A", "--evict", "--force"]);
+
 const METHODS: Record<string, Method> = {
   "kept, gate": { trial: upgrading(KEPT, migrate("deploy/op")), goal: { median: 3, most: 6 } },
   "kept, plain": { trial: upgrading(KEPT, apply) },
@@ -104,18 +127,21 @@ const METHODS: Record<string, Method> = {
   "renamed, scaling to zero": { trial: upgrading(NEW, scaleToZero) },
   "release, three locks": { trial: evictHolderOfThree, goal: { median: 6, most: 6 } },
   "release, --to": { trial: chooseOneOfFour, goal: { median: 6, most: 6 }, needsPolicy: true },
+  "node, release and drain": { trial: emptyingNode(releaseNode), goal: { median: 3 }, isAlone: true },
+  "node, drain": { trial: emptyingNode(), isAlone: true },
 };
 
-async function trial(cluster: Cluster, method: Method): Promise<Verdict> {
+async function trial(cluster: Cluster, method: Method): Promise<Verdict[]> {
   const bed = await NodeSandbox.create(cluster);
-  return method.trial(bed).finally(() => bed.close());
+  return [await method.trial(bed).finally(() => bed.close())].flat();
 }
 
 async function measure(cluster: Cluster, method: Method): Promise<Verdict[]> {
   const verdicts: Verdict[] = [];
-  let started = 0;
+  while (method.isAlone && verdicts.length < TRIALS) verdicts.push(...(await trial(cluster, method)));
+  let started = verdicts.length;
   const lane = async () => {
-    while (started++ < TRIALS) verdicts.push(await trial(cluster, method));
+    while (started++ < TRIALS) verdicts.push(...(await trial(cluster, method)));
   };
   await Promise.all(Array.from({ length: SIDE_BY_SIDE }, lane));
   return verdicts;

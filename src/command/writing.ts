@@ -51,7 +51,7 @@ export function handoverOptions(): Option[] {
     flag("--wait [boolean]", "wait for a new leader once the lock is open", parseBoolean, "true").preset("true"),
     timeLimit(
       "--successor-timeout <duration>",
-      "how long to wait for a new leader; migrate waits longer under a long lease",
+      "how long to wait for a new leader; longer under a long lease",
       formatSpan(DEFAULT_SUCCESSOR_WAIT_MS),
     ),
   ];

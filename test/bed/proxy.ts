@@ -59,3 +59,9 @@ export async function startProxy(cluster: Cluster, handle: (call: Call) => unkno
     },
   };
 }
+
+/** Answers a call in the server's place. */
+export function answer({ response }: Call, code: number, message: string): void {
+  const status = { kind: "Status", apiVersion: "v1", status: "Failure", code, message };
+  response.writeHead(code, { "content-type": "application/json" }).end(JSON.stringify(status));
+}

@@ -161,8 +161,8 @@ describe.concurrent("a Table's row agrees with the whole object", () => {
     const outline = { ...whole, containers: [], programs: ["main"], readinessDelayS: undefined, isOutline: true };
     expect(pods.filter(({ phase }) => phase === "Running")).toEqual([outline]);
     expect(pods.filter(isMeantToRun)).toEqual([outline]);
-    expect(nodes).toContainEqual({ name: node.metadata.name, ready: true });
-    expect(nodes).toContainEqual({ name: lost.metadata.name, ready: false });
+    expect(nodes).toContainEqual({ name: node.metadata.name, ready: true, isCordoned: false });
+    expect(nodes).toContainEqual({ name: lost.metadata.name, ready: false, isCordoned: false });
   });
 });
 

@@ -85,3 +85,19 @@ export function competeForLife(bed, name, pod) {
 export function evicted(bed, plugin, pod) {
   return plugin.until("the eviction", async () => (await bed.api.get(pod)).metadata.deletionTimestamp);
 }
+
+/** The commands that a run ends with, as a user would copy them. */
+export const advisedBy = ({ stderr }): string[] =>
+  [...stderr.matchAll(/^ {2}.*: {2}(kubectl .*)$/gm)].map(([, it]) => it);
+
+/** Runs each advised command that matches, in order, and returns what they printed. All must succeed. */
+export async function followAdvice(bed, run, pattern = /./, options = {}): Promise<string> {
+  const commands = advisedBy(run).filter((command) => pattern.test(command));
+  expect(commands, run.stderr).not.toEqual([]);
+  let output = "";
+  for (const command of commands) {
+    const [, verb, ...words] = command.split(" ");
+    output += exits(0, await (verb === "leader" ? bed.run(words, options) : bed.kubectl([verb, ...words])));
+  }
+  return output;
+}

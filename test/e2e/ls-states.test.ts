@@ -19,10 +19,10 @@ describe.concurrent("the state of a lock", () => {
     ]);
   });
 
-  test("long expired while its holder still runs is Expired, with the advice to restart the Pod", async ({ bed }) => {
+  test("long expired while its holder still runs is Expired, and says that the Pod hangs", async ({ bed }) => {
     const holder = identityOf(await bed.workloads.pod());
     await bed.locks.lease("op", { holder, renewedSecondsAgo: 3 * DAY_SECONDS });
-    expect(await row(bed, "op")).toMatchObject({ state: "Expired", reason: expect.stringMatching(/restart/i) });
+    expect(await row(bed, "op")).toMatchObject({ state: "Expired", reason: expect.stringMatching(/it hangs/) });
   });
 
   test("expired for over a day with no running holder is Abandoned", async ({ bed }) => {

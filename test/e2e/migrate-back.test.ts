@@ -57,10 +57,15 @@ describe.concurrent("what a migration reports", () => {
     bed,
     onTestFinished,
   }) => {
-    // Their clock is fast, so that they look just written however late the plugin starts.
-    await bed.locks.timed("configmap", "op", { holder: "successor", renewedSecondsAgo: -600 });
-    const half = await bed.locks.lease("op", { holder: "predecessor", renewedSecondsAgo: -600 });
+    const writeHalves = async () => {
+      await bed.locks.timed("configmap", "op", { holder: "successor" });
+      return bed.locks.lease("op", { holder: "predecessor" });
+    };
+    let written: ReturnType<typeof writeHalves>;
     const proxy = await startProxy(bed.cluster, async ({ url, forward, relay }) => {
+      // At the first request, so that they are just written however late the plugin starts.
+      written ??= writeHalves();
+      const half = await written;
       const reply = await forward();
       if (url.pathname.endsWith("/leases/op")) await bed.api.patch(half, { spec: { holderIdentity: "successor" } });
       await relay(reply);

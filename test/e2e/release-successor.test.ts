@@ -85,6 +85,17 @@ describe.skipIf(minorOf(version) < 30)("choosing a successor", () => {
       await expectHandover(bed, "leader", "standby");
     });
 
+    test("R9: nor does a free lock that the chosen Pod does not take exit 0, or a Pod that is not there", async ({
+      bed,
+    }) => {
+      const { metadata } = await bed.workloads.pod();
+      await bed.locks.lease("op", { holder: "" });
+      expect(exits(4, await bed.run(`release op --to ${metadata.name} --successor-timeout=2s`))).toContain(
+        "nobody is competing",
+      );
+      expect(exits(1, await bed.run("release op --to nobody"))).toContain("nobody");
+    });
+
     // The chosen Pod never competes, so only a lapse can give the lock a leader.
     test.for([
       ["the preference", "--evict", /"kubectl-leader\/successor":"2/, ["leader"]],

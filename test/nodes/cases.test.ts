@@ -101,14 +101,10 @@ test("the README's first screen, and a node's maintenance", async ({ onTestFinis
   await untilOthersHaveGone(bed);
   const system = await staticSchedulers(bed, onTestFinished);
   const [app] = versionsOf("orders");
-  const onlyOn = async (node, other) => {
-    await bed.kubectl(`uncordon ${node}`);
-    await bed.kubectl(`cordon ${other}`);
-  };
-  await onlyOn("node-a", "node-b");
+  await bed.scheduleOnlyOn("node-a");
   try {
     await bed.deploy({ ...app, replicas: 1 });
-    await onlyOn("node-b", "node-a");
+    await bed.scheduleOnlyOn("node-b");
     await bed.deploy(app);
 
     const { containers, ...spec } = podSpecOf({ version: "v1", lock: "" });
@@ -123,7 +119,7 @@ test("the README's first screen, and a node's maintenance", async ({ onTestFinis
 
     await bed.api.delete(stuck);
     await bed.kubectl("uncordon node-a");
-    await walkThrough(bed, { page, heading: "A node's maintenance", exitCodes: [0, 0, 0] });
+    await walkThrough(bed, { page, heading: "A node's maintenance", exitCodes: [0, 0, 0, 0] });
   } finally {
     await bed.kubectl("uncordon node-a node-b");
   }

@@ -41,3 +41,7 @@ export function stopKubelet(bed, onTestFinished) {
     await until("the node to be back", async () => isReady(await bed.api.get(node)));
   }, 120_000);
 }
+
+export function uncordonAfterwards(bed, onTestFinished) {
+  onTestFinished(() => bed.scheduleOnlyOn("node-a", "node-b"));
+}

@@ -3,6 +3,7 @@ import { AppSandbox } from "../app-sandbox.ts";
 import type { Cluster } from "../control-plane.ts";
 import { unique } from "../names.ts";
 import { until } from "../wait.ts";
+import { NODES } from "./layout.ts";
 import { ACCOUNT, type NodeApp, workloadOf } from "./manifests.ts";
 import { followTerms } from "./terms.ts";
 
@@ -47,6 +48,16 @@ export class NodeSandbox extends AppSandbox<NodeApp> {
       },
       120_000,
     );
+  }
+
+  /** Cordons every other Node. */
+  async scheduleOnlyOn(...names: string[]): Promise<void> {
+    for (const { name } of NODES) {
+      await this.api.patch({ kind: "Node", metadata: { name } }, { spec: { unschedulable: !names.includes(name) } });
+    }
+    // The scheduler goes by the taint as well, which a controller sets and removes.
+    const isSettled = ({ metadata, spec }: Json) => names.includes(metadata.name) === !spec.taints?.length;
+    await until("the cordons", async () => (await this.api.list("Node")).every(isSettled));
   }
 
   /** The Pod that leads now. */
