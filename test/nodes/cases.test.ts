@@ -118,6 +118,7 @@ test("the README's first screen, and a node's maintenance", async ({ onTestFinis
     await walkThrough(bed, { page: "README.md", exitCodes: [0] });
 
     await bed.api.delete(stuck);
+    await bed.api.delete(failed);
     await bed.kubectl("uncordon node-a");
     await walkThrough(bed, { page, heading: "A node's maintenance", exitCodes: [0, 0, 0, 0] });
   } finally {
