@@ -36,8 +36,8 @@ const LANES = 8;
 /** Nothing renews the locks, which must stay Held for as long as the benchmark runs. */
 const DURATION_SECONDS = 24 * 3600;
 
-/** Adds to what is there. */
-export async function fill(cluster: Cluster, size: Size): Promise<void> {
+/** Adds to what is there, and resolves to the new namespaces. */
+export async function fill(cluster: Cluster, size: Size): Promise<string[]> {
   const api = new Api(cluster);
   const named = (kind: string) => () => api.create({ kind, metadata: { name: unique(unique(kind.toLowerCase())) } });
   const namespaces = (await times(size.namespaces, named("Namespace"))).map(({ metadata }) => metadata.name);
@@ -86,6 +86,7 @@ export async function fill(cluster: Cluster, size: Size): Promise<void> {
   const subsets = [{ addresses: [{ ip: "10.1.0.1" }, { ip: "10.1.0.2" }], ports: [{ name: "http", port: 8080 }] }];
   await times(size.endpoints, (index) => api.create({ kind: "Endpoints", metadata: place(index), subsets }));
   api.close();
+  return namespaces;
 }
 
 /** Adds Deployments that each have a Lease, which a Pod that has gone last renewed 60 days ago. */

@@ -1,12 +1,14 @@
 // Times the executable beside the real kubectl, and ends with the tables of docs/performance.md.
+
 import { availableParallelism, cpus, loadavg } from "node:os";
 import { Argument, Command, InvalidArgumentError } from "commander";
 import { DEFAULT_VERSION } from "../../test/bed/binaries.ts";
 import { EXECUTABLE, type Figures } from "./measure.ts";
 import { watchMemory } from "./memory.ts";
 import { Clusters, ROWS, type Row } from "./rows.ts";
+import { benchWatcher } from "./watcher.ts";
 
-const SLOW = ["tenfold", "memory"];
+const SLOW = ["tenfold", "memory", "watcher-10", "watcher-100"];
 const QUICK = Object.keys(ROWS).filter((name) => !SLOW.includes(name));
 const HEADER = ["Work", "Beside", "Ratio", "Goal", "Time, ms", "CPU, ms", "Requests", "Replies, kB", "Peak, MB"];
 
@@ -36,7 +38,7 @@ function markdown(header: string[], rows: string[][]): string {
 const program = new Command("npm run bench --")
   .addArgument(new Argument("[rows...]", "what to measure").choices([...QUICK, ...SLOW, "all"]).default(QUICK))
   .option("--runs <count>", "timed runs of each command", count, 11)
-  .option("--minutes <count>", "how long the memory row lasts", count, 30)
+  .option("--minutes <count>", "how long the memory and watcher rows last", count, 30)
   .parse();
 const { runs, minutes } = program.opts<{ runs: number; minutes: number }>();
 const isChosen = (name: string) => [name, "all"].some((word) => program.processedArgs[0].includes(word));
@@ -50,6 +52,15 @@ try {
     console.error(`${name}: ${rows.at(-1)?.slice(2).join(" | ")}`);
   }
   const memory = isChosen("memory") ? await watchMemory(await clusters.of(), EXECUTABLE, minutes) : [];
+  const watchers: string[][] = [];
+  for (const workloads of [10, 100].filter((it) => isChosen(`watcher-${it}`))) {
+    const { idle, busy, mb } = await benchWatcher(EXECUTABLE, workloads, minutes);
+    const isMet = idle.cpuPercent < 5 && idle.requestsPerSecond < 3 && Math.max(...mb) < 150;
+    if (!isMet) process.exitCode = 1;
+    const costs = [idle, busy].map((it) => `${it.cpuPercent.toFixed(1)}%, ${it.requestsPerSecond.toFixed(1)}/s`);
+    watchers.push([`${workloads}${isMet ? "" : ": missed"}`, ...costs, mb.join(", ")]);
+  }
+  if (watchers.length > 0) console.log(markdown(["Workloads", "At rest", "With rollouts", "Peak, MB"], watchers));
 
   if (rows.length > 0) {
     const load = `${Math.min(...loads).toFixed(1)} to ${Math.max(...loads).toFixed(1)}`;

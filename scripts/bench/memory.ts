@@ -43,7 +43,7 @@ export async function watchMemory(cluster: Cluster, executable: string, minutes:
   }
 }
 
-function residentMb({ running, pid, command, stderr }: Process): number {
+export function residentMb({ running, pid, command, stderr }: Process): number {
   if (!running) throw new Error(`${command} ended early\n${stderr}`);
   const kib = /VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1];
   return Math.round((Number(kib) * 1024) / 1e6);

@@ -60,7 +60,7 @@ function standingJson(lock: Lock) {
   return { ...lockIdJson(lock), holder: holderOf(lock) || null, fence: fence ?? null };
 }
 
-function handoverJson({ source, target, proof, ...change }: Succession) {
+export function handoverJson({ source, target, proof, ...change }: Succession) {
   return { source: lockIdJson(source), target: lockIdJson(target), proof: proof ?? null, ...leaderChangeJson(change) };
 }
 

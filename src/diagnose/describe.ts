@@ -33,9 +33,10 @@ export async function describeWorkload(cluster: Cluster, workload: Workload): Pr
 }
 
 export async function describeNamespace(cluster: Cluster, namespace: string): Promise<Overview> {
-  const { scene, problems, unseen } = await examineNamespace(cluster, namespace, {});
+  const { scene, problems, watched = [], unseen } = await examineNamespace(cluster, namespace, {});
   return {
     namespace,
+    watched,
     participants: participantsOf(scene, problems),
     serverNowMs: scene.serverNowMs,
     unseen: [...unseen],
@@ -49,7 +50,7 @@ async function describe(
   examination: Examination,
   awaited: LockReport[],
 ): Promise<Description> {
-  const { scene, problems, unplaced, unseen } = examination;
+  const { scene, problems, unplaced, watched = [], unseen } = examination;
   const finder = new PodFinder(cluster.quiet());
   const locks = await inLanes([...scene.reports, ...awaited], async (report): Promise<LockDetails> => {
     const isOthers = awaited.includes(report);
@@ -65,7 +66,7 @@ async function describe(
       terms: termsOf(report, scene).slice(-MAX_EVENTS),
     };
   });
-  return { subject, locks, unplaced, problems, serverNowMs: scene.serverNowMs, unseen: [...unseen] };
+  return { subject, locks, unplaced, watched, problems, serverNowMs: scene.serverNowMs, unseen: [...unseen] };
 }
 
 /** An outline has no restarts to show. */

@@ -7,7 +7,7 @@ import type { Pod } from "../lock/pod.ts";
 import { formatSpan, formatTime, parseTime } from "../lock/time.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
 import { clueOf, isProbable, lockIdJson, lockJson } from "../output/locks.ts";
-import { summaryLines, unplacedWords } from "../output/summary.ts";
+import { summaryLines, unplacedWords, watchedLines } from "../output/summary.ts";
 import { counted } from "../output/words/grammar.ts";
 import { doubtsAbout, problemBlocks, problemJson } from "./problem-text.ts";
 import { type Description, everydayAdvice, type LockDetails } from "./rules/description.ts";
@@ -19,7 +19,7 @@ const LABEL_WIDTH = 14;
 const MOST_IN_FULL = 5;
 
 export function descriptionLines(description: Description, adviser: Adviser): string[] {
-  const { subject, locks, unplaced, problems, serverNowMs } = description;
+  const { subject, locks, unplaced, watched, problems, serverNowMs } = description;
   const isTroubled = ({ report }: LockDetails) => problems.some((problem) => sameRef(problem.subject, report.lock));
   const shown = locks.length > MOST_IN_FULL ? locks.filter(isTroubled).slice(0, 1) : locks;
   const restating = shown.map(({ report: { lock, state, reason } }) =>
@@ -27,6 +27,7 @@ export function descriptionLines(description: Description, adviser: Adviser): st
   );
   const others = problems.filter((problem) => !restating.includes(problem));
   const blocks = [
+    ...(watched.length > 0 ? [watchedLines(watched)] : []),
     ...(shown === locks ? [] : [manyLocksLines(description, adviser)]),
     ...shown.map((dossier, index) => [
       ...dossierLines(dossier, restating[index], serverNowMs),
@@ -127,7 +128,7 @@ function podState({ phase, reason, terminating, ready, containers }: Pod): strin
 }
 
 export function descriptionJson(description: Description, adviser: Adviser) {
-  const { subject, locks, unplaced, problems, unseen } = description;
+  const { subject, locks, unplaced, watched, problems, unseen } = description;
   return {
     kind: "Description",
     object: { kind: subject.kind, namespace: subject.namespace, name: subject.name },
@@ -149,6 +150,7 @@ export function descriptionJson(description: Description, adviser: Adviser) {
       advice: adviser.adviceJson(everydayAdvice(dossier, description)),
     })),
     unplaced: unplaced.map(({ lock }) => lockIdJson(lock)),
+    watched: watched.length > 0,
     findings: problems.map((problem) => problemJson(problem, adviser)),
     unseen,
   };

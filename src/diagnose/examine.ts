@@ -10,7 +10,7 @@ import { type Lock, objectRefsOf } from "../lock/lock.ts";
 import { sameRef } from "../lock/object.ts";
 import { type Workload, workloadKey } from "../lock/pod.ts";
 import type { LockReport } from "../lock/report.ts";
-import { gateProblems } from "./gates.ts";
+import { gateProblems, type StandingGates } from "./gates.ts";
 import { type Focus, gatherObservations } from "./observations.ts";
 import { diagnose } from "./rules/diagnose.ts";
 import { heldBy, type Observations, podsOf, reportOf, usersOf } from "./rules/observations.ts";
@@ -22,6 +22,7 @@ export interface Examination {
   scene: Observations;
   problems: Problem[];
   unplaced: LockReport[];
+  watched?: Workload[];
   unseen: Unseen;
   /** The logs and Events that we did without, where they would only have added to the answer. */
   alsoUnseen: Unseen;
@@ -42,9 +43,9 @@ export async function examineCluster(cluster: Cluster, depth: Depth): Promise<Ex
 }
 
 /** They come first, since a gate explains why a lock has no leader. */
-function withGates(found: Examination, gates: Problem[] | undefined): Examination {
+function withGates(found: Examination, gates: StandingGates | undefined): Examination {
   if (!gates) found.alsoUnseen.add("gates");
-  return { ...found, problems: [...(gates ?? []), ...found.problems] };
+  return { ...found, watched: gates?.watched, problems: [...(gates?.problems ?? []), ...found.problems] };
 }
 
 export async function examineNamespace(cluster: Cluster, namespace: string, depth: Depth): Promise<Examination> {
@@ -120,7 +121,7 @@ export async function examineLocks(cluster: Cluster, locks: [Lock, ...Lock[]], d
   const isAboutIt = ({ subject, involves = [] }: Problem) => [subject, ...involves].some((ref) => reportOf(ref, own));
   const problems = [...diagnose({ ...scene, reports: inventory.reports }), ...cycles(scene)].filter(isAboutIt);
   const users = own.flatMap((report) => usersOf(report, scene).map(({ workload }) => workload));
-  const gates = users[0] ? await gateProblems(cluster, users[0].namespace, users) : [];
+  const gates = users[0] ? await gateProblems(cluster, users[0].namespace, users) : { problems: [], watched: [] };
   return withGates({ scene: { ...scene, reports: own }, problems, unplaced: [], unseen, alsoUnseen }, gates);
 }
 

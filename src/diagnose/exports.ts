@@ -1,4 +1,3 @@
 /** What other features may use. */
 
-export { standingGates } from "./gates.ts";
-export type { Problem } from "./rules/problem.ts";
+export { type StandingGates, standingGates } from "./gates.ts";

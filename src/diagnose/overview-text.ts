@@ -3,11 +3,12 @@
 import type { Adviser } from "../command/adviser.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { describeHolder } from "../lock/holder.ts";
-import { nameOf } from "../lock/object.ts";
+import { nameOf, sameRef } from "../lock/object.ts";
 import { isLed, type LockReport } from "../lock/report.ts";
 import { fitTable } from "../output/fit.ts";
 import { lockJson, shortHolder } from "../output/locks.ts";
 import { terminalWidth } from "../output/streams.ts";
+import { watchedLines } from "../output/summary.ts";
 import { Columns } from "../output/table.ts";
 import { describeCommand } from "../output/words/commands.ts";
 import { counted } from "../output/words/grammar.ts";
@@ -44,7 +45,7 @@ function rowOf({ subject, locks, problems }: Participant, namespace: string): st
 }
 
 /** What is wrong with the first workload, or else how to look closer. */
-export function nextLines({ participants, namespace, unseen }: Overview, adviser: Adviser): string[] {
+export function nextLines({ participants, namespace, watched, unseen }: Overview, adviser: Adviser): string[] {
   const [first] = participants;
   if (!first) return [];
   const { subject, locks, problems } = first;
@@ -56,6 +57,7 @@ export function nextLines({ participants, namespace, unseen }: Overview, adviser
   const untraced = participants.filter((it) => it.locks.some(({ lock }) => lock.kind === it.subject.kind)).length;
   return [
     "",
+    ...watchedLines(watched),
     ...(untraced > 0
       ? [`We could tie ${counted(untraced, "lock")} to no workload, so each has a line of its own.`]
       : []),
@@ -66,13 +68,14 @@ export function nextLines({ participants, namespace, unseen }: Overview, adviser
   ];
 }
 
-export function overviewJson({ namespace, participants, unseen }: Overview, adviser: Adviser) {
+export function overviewJson({ namespace, participants, watched, unseen }: Overview, adviser: Adviser) {
   return {
     kind: "Overview",
     namespace,
     items: participants.map(({ subject, locks, problems }) => ({
       object: subject,
       locks: locks.map(lockJson),
+      watched: watched.some((it) => sameRef(it, subject)),
       findings: problems.map((problem) => problemJson(problem, adviser)),
     })),
     unseen,

@@ -45,17 +45,19 @@ export class GateKeeper {
   private enforced: string | undefined;
   private removing: string | undefined;
   private isDeniedLogs = false;
+  private readonly selectors = new Set<string | undefined>();
+  /** The UIDs of the Pods that had gone before this run. Its watch can be older than it is. */
+  private readonly past: Set<string>;
 
   constructor(
     dependencies: Dependencies,
     store: GateStore,
-    basis: Pick<GateView, "workloads" | "ownsPolicy" | "hasNoGate">,
+    basis: Pick<GateView, "workloads" | "ownsPolicy" | "hasNoGate"> & Partial<GateView>,
   ) {
     this.dependencies = dependencies;
     this.store = store;
     const survey = { atMs: NEVER, isWhole: false, traced: [], unplaced: [], leases: [] };
     this.view = {
-      ...basis,
       stored: undefined,
       pods: [],
       details: [],
@@ -67,7 +69,11 @@ export class GateKeeper {
       logs: new Map(),
       logsAskedAtMs: new Map(),
       unopenable: new Set(),
+      ...basis,
     };
+    const { pods } = dependencies.driver.observer;
+    const gone = this.ownPods().filter((pod) => pods.history(pod)?.current?.uid !== pod.uid);
+    this.past = new Set(dependencies.options.watcher ? gone.map(({ uid }) => uid) : []);
   }
 
   /** Comes before the observer's own refresh, which reads the locks that this one has added. */
@@ -97,9 +103,14 @@ export class GateKeeper {
 
   /** The Pods as the watch has them at this instant, so that they agree with the other facts of a step. */
   get currentView(): GateView {
-    const [{ namespace }] = this.view.workloads;
-    const pods = this.dependencies.driver.observer.pods.everSeenIn(namespace);
-    return this.update({ pods: pods.filter((pod) => this.view.workloads.some((it) => isPodOf(it, pod))) });
+    const isListed = ({ uid }: Pod) => this.view.stored?.gate.pods.some((pod) => pod.uid === uid);
+    return this.update({ pods: this.ownPods().filter((pod) => !this.past.has(pod.uid) || isListed(pod)) });
+  }
+
+  private ownPods(): Pod[] {
+    const { workloads } = this.view;
+    const pods = this.dependencies.driver.observer.pods.everSeenIn(workloads[0].namespace);
+    return pods.filter((pod) => workloads.some((workload) => isPodOf(workload, pod)));
   }
 
   async perform(act: GateAct): Promise<void> {
@@ -114,7 +125,7 @@ export class GateKeeper {
     if (act.do === "update") return this.write({ ...stored.gate, ...act.update }, stored);
     if (act.do === "let-in") {
       // What the run goes on to report rests on the gate's having been in force until now.
-      if (this.view.inForce.length > 0) await this.probe(stored.gate);
+      if (this.view.inForce.length > 0 && !this.dependencies.driver.observer.isResting) await this.probe(stored.gate);
       return this.write(act.permit.gate, stored);
     }
     this.update({ readAtMs: NEVER });
@@ -124,11 +135,14 @@ export class GateKeeper {
 
   /** The workloads come first: once a controller is done, a later list has every Pod that it made. */
   async list(): Promise<void> {
-    const { env, driver } = this.dependencies;
+    const { env, driver, options } = this.dependencies;
     const { workloads } = this.view;
     const listedAtMs = env.clock.nowMs();
     const details = await Promise.all(workloads.map((workload) => this.details(workload)));
-    const listed = await driver.observer.pods.relist(workloads[0].namespace);
+    // A watcher does this all day, in namespaces of any size. A workload that was made anew may have other labels.
+    for (const it of details) this.selectors.add(it?.podSelector);
+    const [selector] = options.watcher && this.selectors.size === 1 ? this.selectors : [];
+    const listed = await driver.observer.pods.relist(workloads[0].namespace, selector);
     this.wasThere ||= details[0] !== undefined;
     this.update({ details, listedAtMs, aliveInList: listed.filter(isMeantToRun).map(({ uid }) => uid) });
   }
@@ -210,7 +224,9 @@ export class GateKeeper {
     try {
       const serverNowMs = env.cluster.serverNowMs();
       const written = over ? following(over.gate, gate, serverNowMs) : gate;
-      await this.store.store({ ...written, run: options.runId, attended: formatTime(serverNowMs) }, over);
+      const signed = { ...written, run: options.runId, watcher: options.watcher, attended: formatTime(serverNowMs) };
+      const object = await this.store.store(signed, over);
+      if (options.watcher) this.update({ stored: { ...object, gate: signed } });
       driver.hasWritten = true;
     } catch (error) {
       driver.hasWritten ||= isTrouble(error, "unavailable");

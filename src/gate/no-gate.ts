@@ -10,6 +10,7 @@ export function gateInMemory(): GateStore {
     get: async () => stored,
     async store(gate) {
       stored = { namespace: gate.namespace, name: gateNameOf(gate.workloads[0]), uid: "", resourceVersion: "", gate };
+      return stored;
     },
     async enforce() {},
     probe: async ({ step }) => ({ step }),

@@ -25,7 +25,7 @@ export interface Listed extends Record<ObjectKind, LockObject>, Record<WorkloadK
   namespace: { name: string };
 }
 
-export type WatchedKind = ObjectKind | "pod";
+export type WatchedKind = ObjectKind | WorkloadKind | "pod";
 
 /** Without a namespace it covers the cluster, apart from the nodes' heartbeats. */
 export interface Query {
@@ -94,8 +94,8 @@ export interface Gates {
   enforcement(namespace: string): Promise<"too-old" | "installed" | "own" | "unknown">;
   get(workload: Workload): Promise<StoredGate | UnreadableGate | undefined>;
   list(namespace?: string): Promise<(StoredGate | UnreadableGate)[]>;
-  /** Conditional on the version of `over`, or on there being no gate. Sent once, as any write. */
-  store(gate: Gate, over: GateObject | undefined, dryRun?: boolean): Promise<void>;
+  /** Conditional on the version of `over`, or on there being no gate. Sent once, as any write. Resolves to what it stored. */
+  store(gate: Gate, over: GateObject | undefined, dryRun?: boolean): Promise<GateObject>;
   /** Brings the gate's own policy up to this step. It creates that only for a gate that is being set. */
   enforce(gate: Gate): Promise<void>;
   /** The step of this gate that the server which answers enforces. Without one, any other objection that it had. */

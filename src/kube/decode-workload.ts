@@ -18,10 +18,8 @@ export function decodeWorkloadDetails(kind: string, workload: Wire<V1Deployment>
     replicas: workload.spec?.replicas,
     graceS: workload.spec?.template.spec?.terminationGracePeriodSeconds,
     nodeName,
-    nodeSelector:
-      Object.entries(nodeSelector)
-        .map((label) => label.join("="))
-        .join() || undefined,
+    nodeSelector: selectorOf(nodeSelector),
+    podSelector: selectorOf(workload.spec?.selector?.matchLabels),
     images: containers.flatMap(({ image }) => image ?? []),
     words: containers.flatMap(({ command = [], args = [], env = [] }) => [
       ...command,
@@ -38,6 +36,11 @@ export function decodeWorkloadDetails(kind: string, workload: Wire<V1Deployment>
       .slice(0, 16),
     ...progressOf(workload),
   };
+}
+
+function selectorOf(labels: Record<string, string> = {}): string | undefined {
+  const terms = Object.entries(labels).map((label) => label.join("="));
+  return terms.join() || undefined;
 }
 
 /** A DaemonSet has its own names for the counts. */

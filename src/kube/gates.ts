@@ -55,7 +55,7 @@ export function gatesOver(api: Api, quiet: Api): Gates {
         !over && reply.status === 409 ? await find<WireObject>(api, "serviceaccount", { namespace, name }) : undefined;
       if (inTheWay && isEmptied(inTheWay)) reply = await patch(inTheWay.metadata?.resourceVersion);
       if (isNotFound(reply)) throw new ClusterError("conflict", errorOf(reply).message);
-      bodyOf(reply);
+      return decodeGate(bodyOf<WireObject>(reply));
     },
 
     async orphans(namespace) {

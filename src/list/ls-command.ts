@@ -6,7 +6,7 @@ import { examples } from "../command/help.ts";
 import { adviserFor, openSession } from "../command/session.ts";
 import { warnUnseen } from "../command/unseen.ts";
 import { LOCK_OR_WORKLOAD, oneOf, parseSubjects } from "../command/values.ts";
-import { type Problem, standingGates } from "../diagnose/exports.ts";
+import { type StandingGates, standingGates } from "../diagnose/exports.ts";
 import { isMissing, requireNode } from "../holders/find.ts";
 import { type LockQuery, listLocks } from "../holders/list.ts";
 import { isLockOf } from "../holders/rules/attribution.ts";
@@ -17,7 +17,7 @@ import { isLed, type LockReport } from "../lock/report.ts";
 import { STATES, type State } from "../lock/verdict.ts";
 import { type Layout, lockJson } from "../output/locks.ts";
 import { note, print, printLines, stdoutBroken } from "../output/streams.ts";
-import { unplacedWords } from "../output/summary.ts";
+import { unplacedWords, watchedLines } from "../output/summary.ts";
 import { asJson, asYaml } from "../output/text.ts";
 import { Failure, type Remark } from "../output/words/outcome.ts";
 import { changeJson, changePrinter } from "./change-lines.ts";
@@ -109,8 +109,9 @@ async function explainEmpty(cluster: Cluster, { namespace }: LockQuery, { node }
   note(`No leader-election locks found in ${scopeName(namespace)}${node ? ` on node ${node}` : ""}${why}.`);
 }
 
-function noteGates(gates: Problem[] | undefined, command: Command): void {
-  for (const gate of gates ?? []) {
+function noteGates(gates: StandingGates | undefined, command: Command): void {
+  note(...watchedLines(gates?.watched ?? []));
+  for (const gate of gates?.problems ?? []) {
     const prefix = `${gate.mayBeNormal ? "note" : "warning"}: ${nameOf(gate.subject)} in ${gate.subject.namespace}: `;
     note(...adviserFor(command).lines(gate, prefix));
   }

@@ -14,6 +14,8 @@ import { parseTime, SECOND_MS } from "./time.ts";
 export const GATE_VERSION = 2;
 /** The label that carries a gate's id, and the annotation that carries the gate. */
 export const GATE_KEY = "kubectl-leader/gate";
+/** A watcher's Deployment and Pods have this label, and no watcher selects a workload that has. */
+export const WATCHER_LABEL = "kubectl-leader/watcher";
 
 const lockId = {
   kind: v.picklist(OBJECT_KINDS),
@@ -54,12 +56,21 @@ const gatedLock = v.object({
 /** `stamp` changes with its spec, and `template` with its Pod template. Both are "" while it does not exist. */
 const gatedWorkload = v.object({ kind: v.string(), name: v.string(), stamp: v.string(), template: v.string() });
 
+/** `id` is its process's, `pod` is where that runs, and it attends this often. */
+const watcher = v.object({
+  id: v.string(),
+  pod: v.optional(v.object({ namespace: v.string(), name: v.string() })),
+  everySeconds: v.number(),
+});
+
 const schema = v.object({
   version: v.literal(GATE_VERSION),
   id: v.string(),
   /** The run that attends to it, and the server's time when that last did. */
   run: v.string(),
   attended: v.string(),
+  /** That run is part of a `migrate --watch`. */
+  watcher: v.optional(watcher),
   namespace: v.string(),
   /** The workload, and the one that replaces it. */
   workloads: v.tupleWithRest([gatedWorkload], gatedWorkload),
@@ -89,6 +100,7 @@ const schema = v.object({
 });
 
 export type Gate = v.InferOutput<typeof schema>;
+export type Watcher = v.InferOutput<typeof watcher>;
 export type GatedPod = v.InferOutput<typeof gatedPod>;
 export type GatedLock = v.InferOutput<typeof gatedLock>;
 
@@ -135,6 +147,20 @@ export function hasLapsed({ deadline, formerDeadline }: Gate, serverNowMs: numbe
 /** Whether a run can go on from it. Any other is set afresh. */
 export function stands(gate: Gate, serverNowMs: number): boolean {
   return gate.stage !== "lifted" && !hasLapsed(gate, serverNowMs);
+}
+
+/** How often a run writes its gate. */
+export function attendMsOf({ watcher }: Pick<Gate, "watcher">): number {
+  return (watcher?.everySeconds ?? 3) * SECOND_MS;
+}
+
+/** Its run has not yet missed two writes. */
+export function isAttended(gate: Gate, serverNowMs: number): boolean {
+  return quietMsOf(gate, serverNowMs) < 2 * attendMsOf(gate) + 4 * SECOND_MS;
+}
+
+export function quietMsOf({ attended }: Gate, serverNowMs: number): number {
+  return serverNowMs - (parseTime(attended) ?? 0);
 }
 
 export function isShared({ shared }: Gate, lock: ObjectRef): boolean {

@@ -26,6 +26,8 @@ export interface WorkloadDetails extends Workload {
   /** The Node that its Pods are bound to, and the selector of those that they may run on. */
   nodeName?: string;
   nodeSelector?: string;
+  /** Labels that each of its Pods has. */
+  podSelector?: string;
   /** Its containers' commands and arguments, and their variables as `NAME=value`. They may hold credentials. */
   words: string[];
   /** Changes with its spec, and when it is created anew. */

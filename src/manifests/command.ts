@@ -4,7 +4,7 @@ import { flag, timeLimit } from "../command/flags.ts";
 import { examples } from "../command/help.ts";
 import { openSession } from "../command/session.ts";
 import { oneOf, parseLockKind, parseLockOrWorkload, parseName, parseNamespace } from "../command/values.ts";
-import { namesWorkloads, parseWorkloads } from "../gate/exports.ts";
+import { checkScope, lapseFlag, lapseOption, namesWorkloads, parseWorkloads } from "../gate/exports.ts";
 import { gatePolicyManifests } from "../lock/gate-policy.ts";
 import { policyManifests } from "../lock/lock-policy.ts";
 import { keyOf, OBJECT_KINDS, type ObjectKind } from "../lock/object.ts";
@@ -16,6 +16,7 @@ import { either, present } from "../output/words/grammar.ts";
 import { Failure } from "../output/words/outcome.ts";
 import { HOOKS, jobManifests, type MigrationJob } from "./job.ts";
 import { extensionServerManifests, type Needs, PURPOSES, type Purpose, rbacManifests } from "./rbac.ts";
+import { watcherManifests } from "./watcher.ts";
 
 /** A Job's name is a label of its Pods, and ours may gain `-reserve`. */
 const MAX_JOB_NAME_LENGTH = 55;
@@ -32,14 +33,18 @@ const ON_CALL = {
   "Let those on call look and release anywhere": "manifests rbac diagnose release -A --evict --group sre",
 };
 const JOB = { "Helm hooks for every upgrade": "manifests job deploy/op --image IMAGE --hooks helm" };
+const WATCHER = {
+  "Make every rollout of a namespace safe": "manifests watcher -n shop --image IMAGE | kubectl apply -f -",
+};
 
 export function manifestsCommand(): Command {
   return new Command("manifests")
-    .description("print the admission policy, a role or a Job as YAML")
+    .description("print the admission policy, a role, a Job or a watcher as YAML")
     .addCommand(policyCommand())
     .addCommand(rbacCommand())
     .addCommand(jobCommand())
-    .addHelpText("after", examples({ ...POLICY, ...RBAC, ...JOB }));
+    .addCommand(watcherCommand())
+    .addHelpText("after", examples({ ...POLICY, ...WATCHER, ...RBAC, ...JOB }));
 }
 
 function printAll(objects: object[]): void {
@@ -136,8 +141,8 @@ function parseNeeds(words: string[], flags: NeedFlags): Needs {
   const workloads = names.flatMap((it) => ("workload" in it ? it.workload : []));
   const uses: [what: string, isGiven: unknown, by: Purpose[]][] = [
     ["a lock's name", locks.length, ["release", "migrate", "prune"]],
-    ["a workload's name", workloads.length, ["gate"]],
-    ["--kinds", flags.kinds, ["release", "migrate", "gate", "prune"]],
+    ["a workload's name", workloads.length, ["gate", "watch"]],
+    ["--kinds", flags.kinds, ["release", "migrate", "gate", "watch", "prune"]],
     ["--evict", flags.evict, ["release", "migrate", "gate"]],
   ];
   const [what, , by] = uses.find(([, isGiven, by]) => isGiven && !by.some((it) => purposes.includes(it))) ?? [];
@@ -161,7 +166,7 @@ function jobCommand(): Command {
     .description("a migration as a Job with its account, or as Helm or Argo CD hooks")
     .argument("[workload|lock...]", "the workloads; or SOURCE TARGET, or SOURCE=TARGET for each of several")
     .option("-l, --selector <selector>", "the workloads with these labels")
-    .addOption(flag("--image <image>", "an image built from the Containerfile", parseImage).makeOptionMandatory())
+    .addOption(imageFlag())
     .addOption(flag("--hooks <tool>", `${HOOKS.join(" or ")}; the hooks suit both`, oneOf(HOOKS)))
     .addOption(kindsFlag())
     .addOption(
@@ -181,9 +186,8 @@ function jobCommand(): Command {
     const needs = isByName
       ? needsToMove(words, flags, namespace)
       : new Map([[namespace, needsOf(["gate"], flags, { workloads: parseWorkloads(command) })]]);
-    if (selector?.includes("{{")) throw new Failure("a selector has no braces");
     const settings = present([
-      selector && `--selector=${selector}`,
+      selectorFlag(selector),
       toNamespace && `--to-namespace=${toNamespace}`,
       ...upgradeFlags(flags),
       evict && "--evict",
@@ -195,6 +199,54 @@ function jobCommand(): Command {
     const { name = jobNameFor(selector ?? words.join(" ")) } = flags;
     printAll(jobManifests({ ...flags, name, namespace, args, needs, timeoutMs: timeout }));
   });
+}
+
+interface WatcherFlags extends NeedFlags {
+  image: string;
+  name: string;
+  selector?: string;
+  allNamespaces?: boolean;
+  lapse?: number;
+  logFormat?: "text" | "json";
+}
+
+function watcherCommand(): Command {
+  return new Command("watcher")
+    .description("`migrate --watch` as a Deployment with its account")
+    .argument("[workload...]", "the workloads; by default each that holds a lock")
+    .option("-l, --selector <selector>", "the workloads with these labels")
+    .option("-A, --all-namespaces", "watch every namespace, with a ClusterRole")
+    .addOption(imageFlag())
+    .addOption(kindsFlag())
+    .addOption(flag("--name <name>", "of the Deployment and its account", parseJobName, "kubectl-leader-watcher"))
+    .addOption(lapseOption())
+    .addOption(flag("--log-format <format>", "text or json", oneOf(["text", "json"])))
+    .addHelpText("after", examples(WATCHER))
+    .action((words: string[], flags: WatcherFlags, command: Command) => {
+      const { allNamespaces, lapse } = flags;
+      const namespace = namespaceOf(command);
+      if (allNamespaces && !namespace) throw new Failure("name the watcher's own namespace with -n");
+      checkScope(command);
+      const needs = needsOf(["watch"], flags, { workloads: parseWorkloads(command) });
+      const settings = present([
+        selectorFlag(flags.selector),
+        allNamespaces && "--all-namespaces",
+        lapse !== undefined && lapseFlag(lapse),
+        flags.logFormat === "json" && "--output=json",
+      ]);
+      const args = [...words, ...settings];
+      printAll(watcherManifests({ ...flags, namespace, isClusterWide: allNamespaces, needs, args }));
+    });
+}
+
+function imageFlag(): Option {
+  return flag("--image <image>", "an image built from the Containerfile", parseImage).makeOptionMandatory();
+}
+
+/** Helm would run anything in braces as a template. */
+function selectorFlag(selector: string | undefined): string | undefined {
+  if (selector?.includes("{{")) throw new Failure("a selector has no braces");
+  return selector && `--selector=${selector}`;
 }
 
 /** A source without a kind can be of any, unless its target is a Lease by default. */

@@ -1,6 +1,7 @@
 /** A migration that runs in the cluster, with an account of its own. */
 
 import { SECOND_MS } from "../lock/time.ts";
+import { pluginPod } from "./pod.ts";
 import { type Needs, rbacManifests } from "./rbac.ts";
 
 export const HOOKS = ["helm", "argocd"] as const;
@@ -63,19 +64,9 @@ export function jobManifests(migration: MigrationJob): object[] {
 }
 
 function job(migration: MigrationJob, name: string, args: string[], annotations?: Record<string, string>): object {
-  const container = {
-    name: "migrate",
-    image: migration.image,
-    args,
-    resources: { requests: { cpu: "50m", memory: "128Mi" } },
-    securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } },
-  };
   const pod = {
-    serviceAccountName: migration.name,
+    ...pluginPod(migration.name, { name: "migrate", image: migration.image, args }),
     restartPolicy: "Never",
-    // The image names its user. OpenShift would reject a `runAsUser` outside the namespace's range.
-    securityContext: { runAsNonRoot: true, seccompProfile: { type: "RuntimeDefault" } },
-    containers: [container],
   };
   // A run that was killed or timed out is resumed. One that was refused, or went back, would only do so again.
   // The schema of 1.25 demands `onPodConditions`.

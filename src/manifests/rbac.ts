@@ -7,7 +7,7 @@ import type { Named } from "../lock/object.ts";
 import { OBJECT_KINDS, type ObjectKind, pluralOf } from "../lock/object.ts";
 import type { Workload } from "../lock/pod.ts";
 
-export const PURPOSES = ["read", "diagnose", "release", "migrate", "gate", "prune"] as const;
+export const PURPOSES = ["read", "diagnose", "release", "migrate", "gate", "watch", "prune"] as const;
 export type Purpose = (typeof PURPOSES)[number];
 
 const API_GROUP = "rbac.authorization.k8s.io";
@@ -132,6 +132,16 @@ const RIGHTS: Record<Purpose, { namespaced(needs: Needs): Right[]; cluster: Righ
       ...may(ADMISSION, "validatingadmissionpolicies", "get list create update delete"),
       ...may(ADMISSION, "validatingadmissionpolicybindings", "get create delete"),
     ],
+  },
+  watch: {
+    namespaced: (needs) => [
+      ...RIGHTS.gate.namespaced(needs),
+      ...may("apps", "deployments statefulsets daemonsets", "watch"),
+      // The gates of an earlier watcher, and the record of each failover.
+      ...may("", "serviceaccounts", "list"),
+      ...may("", "events", "create"),
+    ],
+    cluster: NODES,
   },
   prune: {
     namespaced: (needs) => [

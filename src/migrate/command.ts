@@ -3,7 +3,15 @@ import { flag } from "../command/flags.ts";
 import { examples } from "../command/help.ts";
 import { oneOf, parseLock, parseNamespace, parseWorkload } from "../command/values.ts";
 import { type HandoverFlags, handoverOptions, handoverSettings, perform, writingOptions } from "../command/writing.ts";
-import { gateRequest, lapseOption, namesWorkloads, runGateCommand } from "../gate/exports.ts";
+import {
+  gateRequest,
+  isWatch,
+  lapseOption,
+  namesWorkloads,
+  runGateCommand,
+  runWatch,
+  watchOptions,
+} from "../gate/exports.ts";
 import { STYLE_NAMES, STYLES, type Style } from "../lock/style.ts";
 import { Failure, type Outcome } from "../output/words/outcome.ts";
 import type { EnvWithProgress, UpgradeCommand } from "../runtime/env.ts";
@@ -40,7 +48,11 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
         "With two locks, TARGET is kept closed (reserved) until the leader under SOURCE has stopped. " +
         "SOURCE then stays closed (sealed), so that no old Pod can lead again.",
     )
-    .usage(USAGES.map((usage) => `${usage} [options] [-- COMMAND...]`).join("\n       kubectl leader migrate "))
+    .usage(
+      USAGES.map((usage) => `${usage} [options] [-- COMMAND...]`)
+        .concat("--watch [WORKLOAD...] [options]")
+        .join("\n       kubectl leader migrate "),
+    )
     .argument("[workload|lock...]", "the workloads; or the old version's lock, then the new version's")
     .addOption(new Option("-l, --selector <selector>", "the workloads with these labels").conflicts("undo"))
     .addOption(
@@ -73,15 +85,18 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
       examples({
         "Any upgrade, and any rollback": "migrate deploy/op -n shop -- helm upgrade op ./chart -n shop",
         "Every workload of a release": "migrate -l app.kubernetes.io/instance=op -- helm upgrade op ./chart",
+        "Every rollout and eviction of a namespace, unattended": "migrate --watch -n shop",
         "Move a lock by name, and seal the old one": "migrate cm/op-lock lease/op -- helm upgrade op ./chart",
         "Roll that back": "migrate deploy/op --undo -- helm rollback op",
         "Reserve before an upgrade; run it again without the flag afterwards": "migrate old new --reserve-only",
         "Move two locks in one rollout": "migrate attacher=attacher-v2 resizer=resizer-v2",
       }),
     );
-  for (const option of [...moveOptions(), ...handoverOptions(), ...writingOptions("10m")]) command.addOption(option);
+  for (const option of [...watchOptions(), ...moveOptions(), ...handoverOptions(), ...writingOptions("10m")])
+    command.addOption(option);
 
   return command.action(() => {
+    if (isWatch(command, upgradeArgv)) return runWatch(command);
     const request = migrateRequest(command, upgradeArgv);
     return perform(command, {
       kind: "MigrationResult",

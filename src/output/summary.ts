@@ -2,9 +2,10 @@
 
 import { groupBy } from "../lock/groups.ts";
 import { nameOf } from "../lock/object.ts";
+import type { Workload } from "../lock/pod.ts";
 import type { LockReport } from "../lock/report.ts";
 import { shortHolder } from "./locks.ts";
-import { counted } from "./words/grammar.ts";
+import { counted, listed } from "./words/grammar.ts";
 
 const MOST_NAMED = 3;
 
@@ -28,4 +29,10 @@ export function unplacedWords(reports: LockReport[], question: string): string {
   const [first] = reports;
   const which = reports.length === 1 && first ? `${someOf(reports)} (${first.holder?.identity})` : someOf(reports);
   return `we could not trace who holds ${which}, so we cannot tell whether ${question}`;
+}
+
+/** The workloads that a `migrate --watch` attends to. */
+export function watchedLines(watched: Workload[]): string[] {
+  const which = watched.length > MOST_NAMED ? `${watched.length} workloads` : listed(watched.map(nameOf));
+  return watched.length > 0 ? [`A watcher attends to ${which}.`] : [];
 }

@@ -6,8 +6,10 @@ import type { Lock, LockId } from "../lock/lock.ts";
 import { sameRef } from "../lock/object.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import type { EvictablePod } from "../safety/eviction.ts";
+import { Backoff } from "./backoff.ts";
 import type { EnvWithProgress, UpgradeCommand } from "./env.ts";
 import { Observer } from "./observer.ts";
+import type { PodTracker } from "./pod-tracker.ts";
 import { changeOf, type Effect, isWrite, lockOf, newsOf, type Step, type Wait, type Write } from "./steps/effects.ts";
 import type { EarlyEnd, Halt, Halted } from "./steps/ends.ts";
 import { type Changes, type Facts, hasUpgradeEnded, type Upgrade } from "./steps/facts.ts";
@@ -38,6 +40,8 @@ export interface Machine<State, End, Own = never> {
   /** Brings any facts of its own up to date. */
   refresh?(maxAgeMs: number): Promise<void>;
   perform?(act: Own): Promise<void>;
+  /** While the API server is in trouble, the pause between attempts may grow to this. */
+  longestPauseMs?: number;
 }
 
 export interface Plan {
@@ -71,10 +75,10 @@ export class Driver<OwnFacts extends object = object> {
   private upgrade: Upgrade;
 
   /** A machine may move the deadline, up to `longestMs` from now. */
-  constructor(env: EnvWithProgress, timeoutMs: number, longestMs: number, command?: UpgradeCommand) {
+  constructor(env: EnvWithProgress, timeoutMs: number, longestMs: number, command?: UpgradeCommand, pods?: PodTracker) {
     this.env = env;
     this.command = command;
-    this.observer = new Observer(env);
+    this.observer = new Observer(env, pods);
     this.deadlineMs = env.clock.nowMs() + timeoutMs;
     this.latestDeadlineMs = this.deadlineMs + Math.max(0, longestMs - timeoutMs);
     this.upgrade = { state: command ? "pending" : "none" };
@@ -109,6 +113,7 @@ export class Driver<OwnFacts extends object = object> {
     const halted = (halt: Halt) => ({ state, end: { how: "halted", halt } as const });
     let maxAgeMs = POLL_MS;
     let steps = 0;
+    const backoff = new Backoff(clock, RETRY_MS, machine.longestPauseMs ?? RETRY_MS);
     while (!interrupt.aborted) {
       try {
         if (machine.refresh) await machine.refresh(maxAgeMs);
@@ -133,6 +138,7 @@ export class Driver<OwnFacts extends object = object> {
         // All must have ended before the next read, or that could not tell our writes from an intruder's.
         const work = allEnded(effects.map((it) => (it.kind === "own" ? machine.perform?.(it.act) : this.perform(it))));
         await allEnded<unknown>([work, onlyRefreshes(effects) && this.readDuring(work, machine.lock)]);
+        backoff.reset();
         if (end !== undefined) return { state, end };
         if (wait && !(await this.wait(machine, wait))) maxAgeMs = FRESH_MS;
       } catch (error) {
@@ -143,7 +149,7 @@ export class Driver<OwnFacts extends object = object> {
         if (error.trouble !== "unavailable") return halted({ cause: "error", error: error.message });
         if (clock.nowMs() >= this.deadlineMs) return halted({ cause: "timeout", error: error.message });
         this.show(machine, { reason: `the API server (${error.message})` });
-        await clock.sleep(RETRY_MS, interrupt);
+        await backoff.pause(interrupt);
         maxAgeMs = 0;
       }
     }

@@ -7,11 +7,13 @@ import {
   type WatchEvent,
   type WatchedKind,
 } from "../kube/cluster.ts";
-import type { Env } from "../kube/env.ts";
+import type { Clock, Env } from "../kube/env.ts";
 import { SECOND_MS } from "../lock/time.ts";
+import { Backoff } from "./backoff.ts";
 
-const FIRST_PAUSE_MS = 250;
-const LONGEST_PAUSE_MS = 5 * SECOND_MS;
+export function betweenWatches(clock: Clock): Backoff {
+  return new Backoff(clock, 250, 5 * SECOND_MS);
+}
 
 export interface Follower<Item> {
   /** The whole state, after a gap in which events may have been missed. */
@@ -34,7 +36,7 @@ export async function follow<Kind extends WatchedKind>(
 ): Promise<void> {
   const { signal, onEvent } = follower;
   let resourceVersion = query.from;
-  let pauseMs = FIRST_PAUSE_MS;
+  const backoff = betweenWatches(clock);
   while (!signal.aborted) {
     const startedMs = clock.nowMs();
     try {
@@ -52,8 +54,6 @@ export async function follow<Kind extends WatchedKind>(
       if (error.trouble === "forbidden") return;
       resourceVersion = undefined;
     }
-    const lasted = clock.nowMs() - startedMs > LONGEST_PAUSE_MS;
-    if (!lasted) await clock.sleep(pauseMs, signal);
-    pauseMs = lasted ? FIRST_PAUSE_MS : Math.min(2 * pauseMs, LONGEST_PAUSE_MS);
+    await backoff.after(startedMs, signal);
   }
 }

@@ -6,10 +6,11 @@ import type { Env } from "../kube/env.ts";
 import { inOwnStyle } from "../lock/assemble.ts";
 import { DEFAULT_DURATION_S } from "../lock/fence.ts";
 import { isPerProcess } from "../lock/identity.ts";
+import { holderOf, type Lock, readLock } from "../lock/lock.ts";
 import { type LockObject, type Named, nameOf, type ObjectRef, sameRef } from "../lock/object.ts";
 import { isPodOf, type Pod } from "../lock/pod.ts";
 import { SECOND_MS } from "../lock/time.ts";
-import { type LockHistory, type PossibleLeader, provedByMs } from "../safety/ledger.ts";
+import { currentLeader, type LockHistory, type PossibleLeader, provedByMs } from "../safety/ledger.ts";
 import { type Observation, observe } from "../safety/observe.ts";
 import type { Reading } from "../safety/reading.ts";
 import { hasStopped } from "../safety/stopped.ts";
@@ -33,16 +34,18 @@ export class Observer {
   concerns: (pod: Pod) => boolean = () => true;
   /** Pods that a gate lists, so that we know these names for Pods when they have gone. */
   gatedPods: () => Named[] = () => [];
+  /** No machine is stepping. A renewal is noted as the watch shows it, and wakes nobody. */
+  isResting = false;
   private readonly env: Env;
   private readonly locks: Tracked[] = [];
   private readonly wakeup = new Wakeup();
   private readonly closing = new AbortController();
 
-  constructor(env: Env) {
+  /** `pods` may serve other runs too. */
+  constructor(env: Env, pods?: PodTracker) {
     this.env = env;
-    this.pods = new PodTracker(env, this.closing.signal, (pod) => {
-      if (!pod || this.mayLead(pod) || this.concerns(pod)) this.wake();
-    });
+    this.pods = pods ?? new PodTracker(env, this.closing.signal);
+    this.pods.listeners.add(this.onPod);
     this.lookup = new Locator(env, this.pods);
   }
 
@@ -99,8 +102,13 @@ export class Observer {
   }
 
   close(): void {
+    this.pods.listeners.delete(this.onPod);
     this.closing.abort();
   }
+
+  private readonly onPod = (pod: Pod): void => {
+    if (this.concerns(pod) || this.mayLead(pod)) this.wake();
+  };
 
   private tracked(lock: ObjectRef): Tracked {
     const tracked = this.locks.find(({ history }) => sameRef(history.lock, lock));
@@ -144,11 +152,11 @@ export class Observer {
     }
   }
 
-  private async podsSeenFor(ref: ObjectRef, { identity, pods, lookup }: PossibleLeader): Promise<Pod[]> {
+  private async podsSeenFor(ref: ObjectRef, leader: PossibleLeader): Promise<Pod[]> {
+    const { identity, lookup } = leader;
     const { lock, workload } = this.history(ref);
     const trace = this.lookup.trace(lock, identity);
-    // One process stays in one Pod. Under any other identity, a Pod that the watch has yet to show may be the writer.
-    const isFresh = !(lock.timed && isPerProcess(identity) && pods.length > 0);
+    const isFresh = !staysInItsPod(lock, leader);
     if (trace.kind === "certain") return this.pods.seenIn(trace.place, isFresh);
     if (!workload || lookup?.after !== "renewal" || !(await this.pods.followNamespace(workload.namespace))) return [];
     return (await this.pods.seenIn({ namespace: workload.namespace }, isFresh)).filter((pod) => isPodOf(workload, pod));
@@ -194,10 +202,34 @@ export class Observer {
     return this.locks.some(({ history }) => history.leaders.some(({ pods }) => pods.some((pod) => pod.name === name)));
   }
 
+  /**
+   * Whether it was one. A write only ever takes proofs away, and the next direct read counts as the first since the last.
+   * We note what ran in the holder's Pod at this moment, or a later crash would prove nothing.
+   */
+  private noteRenewal({ lock: before, readAtMs }: LockHistory, object: LockObject): boolean {
+    const { clock, cluster } = this.env;
+    const lock = readLock(
+      before,
+      before.parts.map((part) => (part.ref.kind === object.kind ? object : part.object)),
+    );
+    const identity = holderOf(before);
+    const isRenewed = renewedMsOf(lock) > renewedMsOf(before);
+    if (readAtMs === undefined || !isRenewed || !identity || lock.parts.some(({ holder }) => holder !== identity))
+      return false;
+    const serverNowMs = cluster.serverNowMs();
+    this.note(lock, { kind: "read", lock, startedMs: readAtMs, endedMs: clock.nowMs(), serverNowMs });
+    const [leader, trace] = [currentLeader(this.history(lock)), this.lookup.trace(lock, identity)];
+    if (trace.kind !== "certain" || !leader || !staysInItsPod(lock, leader)) return true;
+    const pod = this.pods.history(trace.place)?.current;
+    if (pod) this.note(lock, { kind: "located", identity, trace, seen: [pod], serverNowMs });
+    return true;
+  }
+
   private watch(tracked: Tracked, ref: ObjectRef): Promise<void> {
     const announce = (object: LockObject | undefined) => {
       const known = tracked.history.lock.parts.find((part) => part.ref.kind === ref.kind)?.object;
       if (object?.resourceVersion === known?.resourceVersion) return;
+      if (this.isResting && object && this.noteRenewal(tracked.history, object)) return;
       tracked.announced.add(object?.resourceVersion ?? "");
       this.wakeup.wake();
       tracked.wakeup.wake();
@@ -208,6 +240,15 @@ export class Observer {
       onEvent: ({ deleted, item }) => announce(deleted ? undefined : item),
     });
   }
+}
+
+/** One process does. Under any other identity, a Pod that the watch has yet to show may be the writer. */
+function staysInItsPod({ timed }: Lock, { identity, pods }: PossibleLeader): boolean {
+  return timed && isPerProcess(identity) && pods.length > 0;
+}
+
+function renewedMsOf({ parts }: Lock): number {
+  return parts.reduce((sum, { record }) => sum + (record.renewMs ?? 0), 0);
 }
 
 /** All must have ended before the next read, or an answer could be taken for that of a later lookup. */

@@ -38,11 +38,16 @@ export class PodFeed {
     this.early.set(pod.name, pod);
   }
 
-  replace(pods: Pod[]): void {
+  /** Returns those that have changed. */
+  replace(pods: Pod[]): Pod[] {
+    const changed = pods.filter(
+      ({ name, resourceVersion }) => this.watched.get(name)?.resourceVersion !== resourceVersion,
+    );
     const staying = new Set(pods.map(({ uid }) => uid));
     const gone = [...this.watched.values(), ...this.early.values()].filter(({ uid }) => !staying.has(uid));
     for (const item of gone) this.apply({ deleted: true, item });
     for (const item of pods) this.apply({ deleted: false, item });
+    return [...gone, ...changed];
   }
 
   apply({ deleted, item }: WatchEvent<Pod>): void {

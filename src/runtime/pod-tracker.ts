@@ -5,6 +5,8 @@ import type { Pod, PodHistory } from "../lock/pod.ts";
 import { follow } from "./follow.ts";
 import { PodFeed } from "./pod-feed.ts";
 
+const MAX_ASKED = 2000;
+
 interface Scope {
   namespace: string;
   /** Undefined for the whole namespace. */
@@ -13,19 +15,19 @@ interface Scope {
 
 /** Follows Pods with watches, because one can be Failed for only a few milliseconds before it is gone. */
 export class PodTracker {
+  /** Each hears of every change to a Pod. */
+  readonly listeners = new Set<(pod: Pod) => void>();
   private readonly env: Env;
   private readonly signal: AbortSignal;
-  private readonly onChange: (pod: Pod | undefined) => void;
   /** Undefined for a scope that we may not read. */
   private readonly feeds = new Map<string, { scope: Scope; feed: PodFeed | undefined }>();
   /** For each Pod that we have asked for, whether the GET was forbidden. A proxy may leave such a Pod out of lists. */
   private readonly isHidden = new Map<string, boolean>();
   private polling: Promise<void> | undefined;
 
-  constructor(env: Env, signal: AbortSignal, onChange: (pod: Pod | undefined) => void) {
+  constructor(env: Env, signal: AbortSignal) {
     this.env = env;
     this.signal = signal;
-    this.onChange = onChange;
   }
 
   /** Undefined where we cannot see. */
@@ -66,8 +68,8 @@ export class PodTracker {
   }
 
   /** Adds the Pods that the watch of a namespace has yet to show, and returns all that are there. */
-  async relist(namespace: string): Promise<Pod[]> {
-    const { items } = await this.env.cluster.list("pod", { namespace });
+  async relist(namespace: string, labelSelector?: string): Promise<Pod[]> {
+    const { items } = await this.env.cluster.list("pod", { namespace, labelSelector });
     for (const pod of items) this.feedFor({ namespace })?.notice(pod);
     return items;
   }
@@ -118,10 +120,16 @@ export class PodTracker {
   private async read({ namespace, name }: Scope): Promise<Pod[]> {
     const { cluster } = this.env;
     const got = name === undefined ? FORBIDDEN : await unlessForbidden(cluster.get("pod", { namespace, name }));
+    if (this.isHidden.size >= MAX_ASKED) this.forgetAsked();
     if (name !== undefined) this.isHidden.set(keyOf({ namespace, name }), got === FORBIDDEN);
     const pods = got === FORBIDDEN ? ((await this.list({ namespace, name }))?.items ?? []) : got ? [got] : [];
     for (const pod of pods) this.feedFor({ namespace, name })?.notice(pod);
     return pods;
+  }
+
+  /** The Pods that we could see are asked for again, if need be. */
+  private forgetAsked(): void {
+    for (const [key, isHidden] of this.isHidden) if (!isHidden) this.isHidden.delete(key);
   }
 
   private async list({ namespace, name }: Scope): Promise<Omit<Listing<Pod>, "serverTimeMs"> | undefined> {
@@ -132,6 +140,10 @@ export class PodTracker {
     return pod === FORBIDDEN ? undefined : { items: pod ? [pod] : [], resourceVersion: "" };
   }
 
+  private readonly announce = (pod: Pod): void => {
+    for (const listener of this.listeners) listener(pod);
+  };
+
   private watch(scope: Scope, feed: PodFeed, from: string): Promise<void> {
     return follow(
       this.env,
@@ -139,13 +151,10 @@ export class PodTracker {
       { ...scope, from },
       {
         signal: this.signal,
-        onList: ({ items }) => {
-          feed.replace(items);
-          this.onChange(undefined);
-        },
+        onList: ({ items }) => feed.replace(items).forEach(this.announce),
         onEvent: (event) => {
           feed.apply(event);
-          this.onChange(event.item);
+          this.announce(event.item);
         },
         onTrouble: ({ trouble }) => {
           feed.isPolled = trouble === "forbidden";

@@ -37,9 +37,9 @@ export function auditFlags(dir: string): string[] {
 }
 
 /** The writes of anyone but the bed, in order, like `update leases/op` or `create pods/web-0/eviction (dry run)`. */
-export async function writesIn(dir: string, namespace: string): Promise<string[]> {
+export async function writesIn(dir: string, namespace: string, alsoTheBed?: RegExp): Promise<string[]> {
   return (await eventsWith(dir, `"namespace":"${namespace}"`))
-    .filter((event) => event.verb !== "list" && !THE_BED.test(event.userAgent))
+    .filter((event) => event.verb !== "list" && ![THE_BED, alsoTheBed].some((it) => it?.test(event.userAgent)))
     .map(({ verb, objectRef: { resource, name, subresource }, requestURI }) => {
       const target = [resource, name, subresource].filter(Boolean).join("/");
       return `${verb} ${target}${requestURI.includes("dryRun=") ? " (dry run)" : ""}`;

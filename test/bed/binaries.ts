@@ -8,6 +8,7 @@ export const DEFAULT_VERSION = "1.34.3";
 /** Its electors take ConfigMap, Endpoints and pair locks, and go by their own lease duration. */
 export const OLD_VERSION = "1.20.3";
 const HELM_VERSION = "4.2.0";
+const ARGOCD_VERSION = "3.1.9";
 
 const PROGRAMS = ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl"];
 const INSTALLERS = ["micromamba", "mamba", "conda"];
@@ -36,6 +37,16 @@ export function binaries(version = DEFAULT_VERSION): Promise<string> {
 export async function helmBinary(): Promise<string> {
   const packages = [`kubernetes-helm=${HELM_VERSION}`];
   return join(await folderOf({ name: `helm-${HELM_VERSION}`, programs: ["helm"], packages }), "helm");
+}
+
+/** Argo CD's one program is each of its servers too. Both are installed on first use. */
+export async function argoPrograms(): Promise<{ argocd: string; redis: string }> {
+  const [programs, packages] = [
+    ["argocd", "redis-server"],
+    [`argocd-cli=${ARGOCD_VERSION}`, "redis-server"],
+  ];
+  const folder = await folderOf({ name: `argocd-${ARGOCD_VERSION}`, programs, packages });
+  return { argocd: join(folder, "argocd"), redis: join(folder, "redis-server") };
 }
 
 async function folderOf(tools: Tools): Promise<string> {

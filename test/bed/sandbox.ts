@@ -31,6 +31,8 @@ export class Sandbox {
   readonly judge = new Judge();
   /** An administrator's, with this namespace as its default. */
   readonly kubeconfig: string;
+  /** The user agents that write here for the bed, beside those that always do. */
+  protected readonly otherWriters?: RegExp;
   readonly #processes: Process[] = [];
 
   static async create(cluster: Cluster, namespace = unique("test")): Promise<Sandbox> {
@@ -121,7 +123,9 @@ export class Sandbox {
 
   /** Every write that the plugin has tried in this namespace, by the API server's own account. */
   async writes(): Promise<string[]> {
-    return (await writesIn(this.cluster.dir, this.namespace)).filter((write) => !write.endsWith("(dry run)"));
+    return (await writesIn(this.cluster.dir, this.namespace, this.otherWriters)).filter(
+      (write) => !write.endsWith("(dry run)"),
+    );
   }
 
   /** Ends this process with the sandbox. */

@@ -1,6 +1,5 @@
-import { loadAll } from "js-yaml";
 import { expect } from "vitest";
-import { until } from "../bed/wait.ts";
+import { accountFor, gatesIn, installGatePolicy } from "../bed/watcher.ts";
 import { exits } from "../e2e/checks.ts";
 
 const POLICIES = "/apis/admissionregistration.k8s.io/v1";
@@ -22,10 +21,7 @@ export async function upgrade(bed, app, words = `${app.kind ?? "deploy"}/op`, co
 
 export const changesOf = (locks) => Object.fromEntries(Object.values(locks).map(({ name, change }) => [name, change]));
 
-export async function gatesIn(bed) {
-  const accounts = await bed.api.list("ServiceAccount", bed.namespace);
-  return accounts.flatMap(({ metadata }) => JSON.parse(metadata.annotations?.["kubectl-leader/gate"] ?? "[]"));
-}
+export { gatesIn, installGatePolicy };
 
 /** A gate's own policy has its id in its name, and says where that gate is stored. */
 export async function expectNoGate(bed, id = "none") {
@@ -40,17 +36,6 @@ export async function expectNoGate(bed, id = "none") {
 
 /** An account with the role that `manifests rbac gate` prints. */
 export async function teamOf(bed, workload = "") {
-  const team = await bed.account();
-  const role = await bed.run(`manifests rbac gate ${workload} -n ${bed.namespace} --service-account ${team.name}`);
-  exits(0, await bed.kubectl("apply -f -", role.stdout));
-  const mayGate = () => bed.kubectl(`auth can-i create serviceaccounts --as ${team.username}`);
-  await until("its rights", async () => (await mayGate()).code === 0);
-  return { kubeconfig: team.kubeconfig };
-}
-
-/** Installs the policy for the gates of this namespace, and no other policy. */
-export async function installGatePolicy(bed) {
-  const { stdout } = await bed.run(`manifests policy --gates-in ${bed.namespace}`);
-  const items = loadAll(stdout).filter(({ metadata }) => metadata.name.includes("gates"));
-  exits(0, await bed.kubectl("apply -f -", JSON.stringify({ apiVersion: "v1", kind: "List", items })));
+  const { kubeconfig } = await accountFor(bed, `gate ${workload}`);
+  return { kubeconfig };
 }

@@ -1,5 +1,5 @@
 import type { Subject } from "../../lock/object.ts";
-import type { Pod } from "../../lock/pod.ts";
+import type { Pod, Workload } from "../../lock/pod.ts";
 import type { LockEvent, LockReport } from "../../lock/report.ts";
 import type { Advice } from "../../output/words/outcome.ts";
 import type { Problem } from "./problem.ts";
@@ -27,6 +27,8 @@ export interface Description {
   /** Locks that may be the workload's too, but whose holders we could not trace. */
   unplaced: LockReport[];
   problems: Problem[];
+  /** The workloads that a watcher attends to. */
+  watched: Workload[];
   serverNowMs: number;
   unseen: string[];
 }

@@ -4,19 +4,23 @@ import {
   GATE_KEY,
   gateCommand,
   hasLapsed,
+  isAttended,
+  quietMsOf,
   type StoredGate,
   type UnreadableGate,
+  WATCHER_LABEL,
   workloadsOf,
 } from "../../lock/gate.ts";
 import { INSTALLED_POLICY, ownPolicyOf } from "../../lock/gate-policy.ts";
 import type { Named } from "../../lock/object.ts";
 import { nameOf } from "../../lock/object.ts";
-import { formatSpan, parseTime, SECOND_MS } from "../../lock/time.ts";
+import { formatSpan } from "../../lock/time.ts";
 import { removalAdvice } from "../../output/words/commands.ts";
 import { type Problem, problem } from "./problem.ts";
 
-/** A run writes its gate every few seconds. */
-const ATTENDED_MS = 10 * SECOND_MS;
+export function isWatched(found: StoredGate | UnreadableGate, serverNowMs: number): boolean {
+  return "gate" in found && found.gate.watcher !== undefined && isAttended(found.gate, serverNowMs);
+}
 
 export function gateProblem(found: StoredGate | UnreadableGate, serverNowMs: number): Problem {
   if ("problem" in found) {
@@ -34,23 +38,42 @@ export function gateProblem(found: StoredGate | UnreadableGate, serverNowMs: num
     closing: `lets no Pod take ${locks}`,
     lifted: "is lifted, but not yet removed",
   }[gate.stage];
+  const quiet = formatSpan(quietMsOf(gate, serverNowMs));
+  const abort = {
+    purpose: "to remove the gate, once only one revision has Pods",
+    command: gateCommand(gate, "--abort"),
+  };
+  if (gate.watcher) {
+    const { namespace = gate.namespace } = gate.watcher.pod ?? {};
+    const state = hasLapsed(gate, serverNowMs) ? "has lapsed and keeps nobody out" : effect;
+    const look = {
+      purpose: "to see why",
+      command: ["describe", "pods", "-n", namespace, `--selector=${WATCHER_LABEL}`],
+    };
+    return problem(
+      "quiet-watcher",
+      workload,
+      `its watcher has been quiet for ${quiet}, and its gate ${state}`,
+      look,
+      abort,
+    );
+  }
   if (hasLapsed(gate, serverNowMs)) {
-    const remove = { purpose: "to remove it", command: gateCommand(gate, "--abort") };
+    const remove = { ...abort, purpose: "to remove it" };
     return {
       ...problem("left-gate", workload, "an upgrade left its gate, which has lapsed and keeps nobody out", remove),
       mayBeNormal: true,
     };
   }
-  const idleMs = serverNowMs - (parseTime(gate.attended) ?? 0);
-  if (idleMs < ATTENDED_MS) {
+  if (isAttended(gate, serverNowMs)) {
     return { ...problem("left-gate", workload, `an upgrade is under way, and its gate ${effect}`), mayBeNormal: true };
   }
   return problem(
     "left-gate",
     workload,
-    `an upgrade left its gate ${formatSpan(idleMs)} ago, which ${effect}`,
+    `an upgrade left its gate ${quiet} ago, which ${effect}`,
     { purpose: "to follow the rollout to its end", command: gateCommand(gate) },
-    { purpose: "to remove the gate, once only one revision has Pods", command: gateCommand(gate, "--abort") },
+    abort,
   );
 }
 

@@ -2,7 +2,7 @@
 
 import { groupBy } from "../../lock/groups.ts";
 import type { Subject } from "../../lock/object.ts";
-import { workloadKey } from "../../lock/pod.ts";
+import { type Workload, workloadKey } from "../../lock/pod.ts";
 import type { LockReport } from "../../lock/report.ts";
 import { type Observations, usersOf } from "./observations.ts";
 import type { Problem } from "./problem.ts";
@@ -18,6 +18,8 @@ export interface Overview {
   namespace: string;
   /** The troubled ones first. */
   participants: Participant[];
+  /** The workloads that a watcher attends to. */
+  watched: Workload[];
   serverNowMs: number;
   unseen: string[];
 }

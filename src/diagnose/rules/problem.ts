@@ -12,6 +12,7 @@ export const CODES = [
   "pair-disagrees",
   "unfinished-migration",
   "left-gate",
+  "quiet-watcher",
   "policy-breaks-server",
   "broken-fence",
   "waiting-on-seal",

@@ -46,7 +46,8 @@ export function attend(before: GateState, now: GateFacts, goal: GateGoal): GateS
   if (isUnanswered && !objection && gate.stage !== "setting") {
     return { state: become(before, { at: "void", why: "unenforced" }), acts: [{ do: "remove" }] };
   }
-  const removal = goal.aim === "wind-up" || isPartitioned(before, now, goal) ? removalOf(before, now) : undefined;
+  const isUnwanted = goal.aim === "wind-up" || goal.isRetiring || isPartitioned(before, now, goal);
+  const removal = isUnwanted ? removalOf(before, now) : undefined;
   if (removal) return { state: before, acts: [{ do: "let-in", permit: removal }] };
 
   const settledMs = settledAtMs(now);

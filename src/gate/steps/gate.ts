@@ -60,17 +60,20 @@ export function stepGate(before: GateState, view: GateView, facts: Facts, goal: 
   return endOf(step.state) ? step : { ...step, acts: [...step.acts, ...freeing(now)] };
 }
 
+export function stampedWorkloads({ workloads: [first, ...rest], details }: GateView): Gate["workloads"] {
+  const stamped = ({ kind, name }: typeof first, index: number) => {
+    const { stamp = "", template = "" } = details[index] ?? {};
+    return { kind, name, stamp, template };
+  };
+  return [stamped(first, 0), ...rest.map((it, index) => stamped(it, index + 1))];
+}
+
 /** Sets a gate, or takes over the one that stands. */
 function claim(state: GateState, view: GateView, facts: Facts, { options, aim, gateId }: GateGoal): GateStep {
   const stored = view.stored?.gate;
   if (stored?.stage === "lifted" || (stored && hasLapsed(stored, facts.serverNowMs)))
     return { state, acts: [{ do: "remove" }], turn: "later" };
-  const [first, ...rest] = view.workloads;
-  const stamped = ({ kind, name }: typeof first, index: number) => {
-    const { stamp = "", template = "" } = view.details[index] ?? {};
-    return { kind, name, stamp, template };
-  };
-  const workloads: Gate["workloads"] = [stamped(first, 0), ...rest.map((it, index) => stamped(it, index + 1))];
+  const workloads = stampedWorkloads(view);
   if (stored) {
     // A hook that finds the gate of an earlier upgrade waits for a change from now on.
     const isAfresh = options.reserveOnly && view.details.every((details) => (details?.rollout ?? "done") === "done");
@@ -88,7 +91,7 @@ function claim(state: GateState, view: GateView, facts: Facts, { options, aim, g
     id: gateId,
     run: options.runId,
     attended: formatTime(facts.serverNowMs),
-    namespace: first.namespace,
+    namespace: view.workloads[0].namespace,
     workloads,
     stage: "setting",
     ...{ step: 1, tightened: 1, closed: 1 },

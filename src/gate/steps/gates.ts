@@ -20,6 +20,15 @@ export interface GateRun {
   readonly gates: readonly GateState[];
   /** Since when a gate has been ready to turn, with no command running. */
   readonly heldSinceMs?: number;
+  /** What each gate would do by itself. */
+  readonly turns?: GateStep["turn"][];
+  readonly isRetiring?: boolean;
+}
+
+/** A gate that another may have to turn with. */
+export interface Peer {
+  view: GateView;
+  turn: GateStep["turn"];
 }
 
 /** With `finished`, each state says how it ended. */
@@ -32,12 +41,18 @@ export function beginGateRun(options: GateOptions, views: GateView[]): GateRun {
   return { options, gates: views.map(() => UNCLAIMED) };
 }
 
-export function stepGates(before: GateRun, views: GateView[], facts: Facts): Step<GateRun, GateRunEnd, IndexedAct> {
+/** `outside` are gates that other runs of this process attend to. */
+export function stepGates(
+  before: GateRun,
+  views: GateView[],
+  facts: Facts,
+  outside: Peer[] = [],
+): Step<GateRun, GateRunEnd, IndexedAct> {
   const { options } = before;
   const goal = goalOf(before, facts);
   const withPeerLocks = (own: GateView) => {
     const reports = views.filter((view) => arePeers(view, own)).flatMap(({ survey }) => survey.traced);
-    return { ...own, peerLocks: reports.map(({ lock }) => lock) };
+    return { ...own, peerLocks: [...(own.peerLocks ?? []), ...reports.map(({ lock }) => lock)] };
   };
   const stepOne = (view: GateView, index: number, turnsWith?: Workload) =>
     stepGate(before.gates[index] ?? UNCLAIMED, withPeerLocks(view), facts, {
@@ -46,13 +61,15 @@ export function stepGates(before: GateRun, views: GateView[], facts: Facts): Ste
       gateId: `${options.runId}-${index}`,
     });
   const alone = views.map((view, index) => stepOne(view, index));
-  const peers = views.map((view, index) => peerToWaitFor(view, alone[index]?.turn, views, alone, before, facts));
+  const turns = alone.map(({ turn }) => turn);
+  const all = [...views.map((view, index) => ({ view, turn: turns[index] })), ...outside];
+  const peers = views.map((view, index) => peerToWaitFor(view, alone[index] as GateStep, all, before, facts));
   const steps = views.map((view, index) =>
     peers[index] ? stepOne(view, index, peers[index]) : (alone[index] as GateStep),
   );
   const gates = steps.map(({ state }) => state);
   const isHeld = peers.some(Boolean) && facts.upgrade.state !== "running";
-  const state = { options, gates, heldSinceMs: isHeld ? (before.heldSinceMs ?? facts.nowMs) : undefined };
+  const state = { ...before, gates, turns, heldSinceMs: isHeld ? (before.heldSinceMs ?? facts.nowMs) : undefined };
   const notices = views.flatMap(({ workloads: [workload], hasNoGate }, index) =>
     hasNoGate ? [] : reportsOf(before.gates[index] ?? UNCLAIMED, gates[index] ?? UNCLAIMED, workload),
   );
@@ -75,7 +92,7 @@ export function stepGates(before: GateRun, views: GateView[], facts: Facts): Ste
 }
 
 /** Workloads with one image or account may compete for one lock. */
-function arePeers(one: GateView, other: GateView): boolean {
+export function arePeers(one: GateView, other: GateView): boolean {
   const traitsOf = ({ details }: GateView) =>
     details.flatMap((it) =>
       it ? [...it.images, ...(it.serviceAccount === "default" ? [] : [it.serviceAccount])] : [],
@@ -86,9 +103,8 @@ function arePeers(one: GateView, other: GateView): boolean {
 /** No new Pod of a workload or its peer may lead before both can. */
 function peerToWaitFor(
   own: GateView,
-  wish: GateStep["turn"],
-  views: GateView[],
-  steps: GateStep[],
+  { turn: wish, state }: GateStep,
+  all: Peer[],
   { heldSinceMs }: GateRun,
   facts: Facts,
 ) {
@@ -96,23 +112,23 @@ function peerToWaitFor(
   // Once a command has ended, our next look shows all that it changed.
   const patienceMs = facts.upgrade.state === "none" ? STALL_MS : ATTEND_MS;
   const mayYetChange = facts.nowMs < (heldSinceMs ?? facts.nowMs) + patienceMs;
-  const changedAtMs = steps[views.indexOf(own)]?.state.runningPods?.sinceMs ?? 0;
+  const changedAtMs = state.runningPods?.sinceMs ?? 0;
   // After a rollback it may be about to admit the revision that the others have left.
   const isOffCourse = own.details.some((details) => details && (details.updated ?? "none") === "none");
-  return views.find((view, index) => {
-    const { turn } = steps[index] ?? {};
+  return all.find(({ view, turn }) => {
     const isBehind =
       wish === "back"
         ? (turn === "later" || view.listedAtMs < changedAtMs) && view.stored?.gate.opened !== undefined
         : isOffCourse || turn === "later" || turn === "back" || (turn === "if-changed" && mayYetChange);
     return isBehind && arePeers(view, own);
-  })?.workloads[0];
+  })?.view.workloads[0];
 }
 
-function goalOf({ options, gates }: GateRun, { upgrade: { state } }: Facts): Omit<GateGoal, "gateId"> {
+function goalOf({ options, gates, isRetiring }: GateRun, { upgrade: { state } }: Facts): Omit<GateGoal, "gateId"> {
   // Without every gate the command does not run, and the others go again.
   const isForAll = state === "pending" || options.reserveOnly || gates.some(({ unenforced }) => unenforced);
   if (state !== "running" && isForAll && isCalledOff(gates)) return { options, aim: "wind-up", isOver: true };
+  if (options.watcher) return { options, aim: "follow", isOver: false, isRetiring };
   const aim = options.abort ? "wind-up" : "follow";
   if (options.reserveOnly || state === "pending" || state === "running") return { options, aim, isOver: false };
   // Someone else's upgrade need not change every workload.
@@ -134,7 +150,7 @@ function reportsOf(was: GateState, is: GateState, workload: Workload): Effect[] 
   const went = (from: Gate["stage"], to: Gate["stage"]) => before?.stage === from && after.stage === to;
   const all = {
     set: isSet && isOwn && `set a gate on ${name}: only ${which} may take locks`,
-    resumed: isSet && !isOwn && `took over the gate on ${name}`,
+    resumed: isSet && !isOwn && !after.watcher && `took over the gate on ${name}`,
     shared:
       after.shared &&
       before &&

@@ -111,7 +111,8 @@ function waitsForLock({ last, runningSinceMs }: GatePod & { last: Pod }, { view,
   if (log.init?.isKeptOut && !isUp(last)) return true;
 
   const { main } = log;
-  if (main && main.mentions.length === 0 && !main.waitsForLife && !main.isKeptOut) return false;
+  // Nobody is there to see a watcher guess wrong.
+  if (main ? main.mentions.length === 0 && !main.waitsForLife && !main.isKeptOut : options.watcher) return false;
   // operator-lib exits when it is denied, but so does a broken version. There `--evict` is the user's word.
   if (options.evict && allContainers(last).some(({ restarts }) => restarts > 1)) return true;
   const patienceMs = STALL_MS + (last.readinessDelayS ?? 0) * SECOND_MS;

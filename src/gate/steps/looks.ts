@@ -13,7 +13,7 @@ import type { GateGoal } from "./step.ts";
 import type { GateFacts } from "./view.ts";
 
 export const LOOK_MS = SECOND_MS;
-/** How often we show that we attend to the gate, and see whether it is still in force. */
+/** How often we see whether the gate is still in force. */
 export const ATTEND_MS = 3 * SECOND_MS;
 const PROBE_MS = 50;
 /** Five seconds or more. A policy that is installed takes a gate up at once, and a new one within a second. */
@@ -63,7 +63,9 @@ export function mustSurvey(
 ): boolean {
   const { gate, view, facts } = now;
   const { atMs } = view.survey;
-  const hasJustTurned = turnedAtMs !== undefined && facts.nowMs < turnedAtMs + successorWaitMs(now);
+  // A watcher hears of a new Lease by itself.
+  const hasJustTurned =
+    !now.options.watcher && turnedAtMs !== undefined && facts.nowMs < turnedAtMs + successorWaitMs(now);
   const isEager = awaitsShare || phase.at === "hand-over" || (hasJustTurned && gate.stage === "open");
   return (
     // A lock that a Pod has taken before its turn shows a leak only until that Pod is let in.

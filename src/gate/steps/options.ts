@@ -1,5 +1,6 @@
 /** What the user asked of an upgrade behind gates. */
 
+import type { Watcher } from "../../lock/gate.ts";
 import { nameOf } from "../../lock/object.ts";
 import type { Workload } from "../../lock/pod.ts";
 import { MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
@@ -20,6 +21,12 @@ export interface GateOptions extends RunOptions {
   sameLocks: boolean;
   /** How long an idle gate outlives its run. Infinite for `never`. */
   lapseMs: number;
+  /** The gate is to stand for good, through every rollout. */
+  watcher?: Watcher;
+}
+
+export function lapseFlag(lapseMs: number): string {
+  return `--lapse=${Number.isFinite(lapseMs) ? `${lapseMs / SECOND_MS}s` : "never"}`;
 }
 
 export function gateAgain(asked: GateOptions): Again<GateOptions> {
@@ -31,9 +38,7 @@ export function gateAgain(asked: GateOptions): Again<GateOptions> {
       ...["leader", "migrate", ...subjects, "-n", options.namespace],
       ...switches({ reserveOnly, abort, evict, sameLocks, ignoreNotFound }),
       ...(toWorkload ? [`--to-workload=${nameOf(toWorkload)}`] : []),
-      ...(lapseMs === DEFAULT_LAPSE_MS
-        ? []
-        : [`--lapse=${Number.isFinite(lapseMs) ? `${lapseMs / SECOND_MS}s` : "never"}`]),
+      ...(lapseMs === DEFAULT_LAPSE_MS ? [] : [lapseFlag(lapseMs)]),
       ...sharedFlags(options),
     ];
   };

@@ -35,18 +35,21 @@ export const OWN_POLICY_ADVICE: Advice = {
   command: ["leader", "manifests", "rbac", "gate", "-A"],
 };
 
+export function policyAdvice(namespace: string): Advice {
+  return {
+    purpose: "for the policy that an administrator installs, or updates",
+    command: ["leader", "manifests", "policy", `--gates-in=${namespace}`],
+  };
+}
+
 /** `objection` is what else the server had against our probe. */
+export function noPolicyWords(namespace: string, objection: string | undefined): string {
+  return `no admission policy of this release enforces gates in ${namespace}${objection ? ` (${objection})` : ""}`;
+}
+
 export function noPolicy(workload: Workload, objection: string | undefined): GateRefusal {
   const { namespace } = workload;
-  return noGate(
-    workload,
-    `no admission policy of this release enforces gates in ${namespace}${objection ? ` (${objection})` : ""}`,
-    {
-      purpose: "for the policy that an administrator installs, or updates",
-      command: ["leader", "manifests", "policy", `--gates-in=${namespace}`],
-    },
-    OWN_POLICY_ADVICE,
-  );
+  return noGate(workload, noPolicyWords(namespace, objection), policyAdvice(namespace), OWN_POLICY_ADVICE);
 }
 
 export interface Preflight {

@@ -17,6 +17,8 @@ export interface GateGoal {
   aim: "follow" | "wind-up";
   /** Whether the upgrade has been made. `if-changed` where we have no command, and watch for someone else's. */
   isOver: boolean | "if-changed";
+  /** It is no longer watched, so its gate goes once that is idle. */
+  isRetiring?: boolean;
   /** It may share a lock with that workload, whose old Pods can still lead. */
   turnsWith?: Workload;
 }

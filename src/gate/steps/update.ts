@@ -19,11 +19,13 @@ export function updateFor({ pods, locks, phase }: GateState, wanted: string | un
   // A leaving Pod's silence bounds the wait for a dead Node, or for a sidecar that lingers.
   const isInTheWay = (pod: GatePod) =>
     stage === "closing" && couldHaveLed(pod, gate) && (isLost(pod, now) || (isUnled && pod.revision === gate.revision));
+  // A gate that stands for good must not carry a Pod that has vanished into an upgrade weeks later.
+  const isOwedProof = (pod: GatePod) => now.options.watcher !== undefined && !pod.isPresent && !pod.proof;
   const rightsOf = (pod: GatePod) => ({
     mayLead: couldHaveLed(pod, gate),
     shut:
       (phase.at === "hand-over" && pod.revision !== phase.to) ||
-      (!pod.isStaying && (entryOf(pod, gate)?.shut || isInTheWay(pod))),
+      (!pod.isStaying && (entryOf(pod, gate)?.shut || isInTheWay(pod) || isOwedProof(pod))),
   });
   const next = stage === "closing" ? wanted : undefined;
   const update = { stage, next, pods: listPods(pods, now, rightsOf), locks, workloads: gate.workloads } as const;

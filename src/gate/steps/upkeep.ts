@@ -1,12 +1,13 @@
 /** The next write to a gate that stays: its stage and its Pods, what it shares, and its deadline. */
 
+import { attendMsOf, quietMsOf } from "../../lock/gate.ts";
 import { formatTime, parseTime } from "../../lock/time.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
 import { leaseMsAt } from "../../safety/gate-ledger.ts";
 import { isPermit, mayOpen } from "../../safety/permit.ts";
 import type { GateAct, GateUpdate } from "./acts.ts";
 import { isNews } from "./acts.ts";
-import { ATTEND_MS, isUpToDate } from "./looks.ts";
+import { isUpToDate } from "./looks.ts";
 import type { GateOptions } from "./options.ts";
 import type { GateState } from "./state.ts";
 import { updateFor } from "./update.ts";
@@ -14,7 +15,7 @@ import type { GateFacts } from "./view.ts";
 import { mayBeChanging } from "./wanted.ts";
 
 /** We move the deadline this many times within `--lapse`. */
-const MOVES = 5;
+export const MOVES = 5;
 
 export function deadlineFrom({ serverNowMs }: Facts, { lapseMs }: GateOptions): string | undefined {
   return Number.isFinite(lapseMs) ? formatTime(serverNowMs + lapseMs) : undefined;
@@ -55,7 +56,7 @@ export function upkeepOf(
   const leftMs = (parseTime(gate.deadline) ?? 0) - serverNowMs;
   const moved = isPermit(lapse) && leftMs <= options.lapseMs * (1 - 1 / MOVES) ? lapse : undefined;
   const permit = isNews(gate, update) ? undefined : isPermit(share) ? share : moved;
-  const isDue = isNews(gate, update) || serverNowMs - (parseTime(gate.attended) ?? 0) >= ATTEND_MS;
+  const isDue = isNews(gate, update) || quietMsOf(gate, serverNowMs) >= attendMsOf(options);
   return {
     write: permit ? { do: "let-in", permit } : isDue ? { do: "update", update } : undefined,
     isShareDue,

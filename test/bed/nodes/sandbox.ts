@@ -9,6 +9,7 @@ import { followTerms } from "./terms.ts";
 
 /** A namespace on real nodes. */
 export class NodeSandbox extends AppSandbox<NodeApp> {
+  protected override readonly otherWriters = /^(kubelet|kube-scheduler|kubectl)\//;
   readonly #stopFollowing = followTerms(this.cluster, this.namespace, (container) => this.judgeOf(container));
 
   static override async create(cluster: Cluster, namespace = unique("test")): Promise<NodeSandbox> {

@@ -1,0 +1,48 @@
+/** What tests and benchmarks need of `migrate --watch`. */
+
+import { loadAll } from "js-yaml";
+import type { Json } from "./api.ts";
+import type { Sandbox } from "./sandbox.ts";
+import { until } from "./wait.ts";
+
+export async function gatesIn(bed: Sandbox): Promise<Json[]> {
+  const accounts = await bed.api.list("ServiceAccount", bed.namespace);
+  return accounts.flatMap(({ metadata }) => JSON.parse(metadata.annotations?.["kubectl-leader/gate"] ?? "[]"));
+}
+
+export function untilGate(bed: Sandbox, what: string, holds: (gate: Json) => unknown, timeoutMs = 120_000) {
+  return until(`a gate that ${what}`, async () => (await gatesIn(bed)).find(holds), timeoutMs);
+}
+
+/** It is idle, and shares its lock. */
+export const untilAtRest = (bed: Sandbox, lock: string) =>
+  untilGate(bed, `shares ${lock}`, ({ shared, deadline, watcher }) => watcher && deadline && shared?.name === lock);
+
+export async function applyAll(bed: Sandbox, items: Json[], verb = "apply"): Promise<void> {
+  const { code, stderr } = await bed.kubectl(`${verb} -f -`, JSON.stringify({ apiVersion: "v1", kind: "List", items }));
+  if (code !== 0) throw new Error(stderr);
+}
+
+export async function manifestsOf(bed: Sandbox, words: string): Promise<Json[]> {
+  const { code, stdout, stderr } = await bed.run(`manifests ${words}`);
+  if (code !== 0) throw new Error(stderr);
+  return loadAll(stdout);
+}
+
+/** Installs the policy for the gates of this namespace, and no other policy. */
+export async function installGatePolicy(bed: Sandbox, verb = "apply"): Promise<void> {
+  const all = await manifestsOf(bed, `policy --gates-in ${bed.namespace}`);
+  const part = verb === "apply" ? "gates" : `gates.${bed.namespace}`;
+  const items = all.filter(({ metadata }) => metadata.name.includes(part));
+  // Another test may create the policy at the same moment.
+  await applyAll(bed, items, verb).catch(() => applyAll(bed, items, verb));
+}
+
+/** An account with the role that `manifests rbac` prints. */
+export async function accountFor(bed: Sandbox, words: string) {
+  const account = await bed.account();
+  await applyAll(bed, await manifestsOf(bed, `rbac ${words} -n ${bed.namespace} --service-account ${account.name}`));
+  const mayGate = () => bed.kubectl(`auth can-i create serviceaccounts --as ${account.username}`);
+  await until("its rights", async () => (await mayGate()).code === 0);
+  return account;
+}
