@@ -1,5 +1,5 @@
-# The image for `kubectl leader manifests job`. Run `npm run package` first; see docs/install.md.
-# The executable needs glibc and nothing else: the Job runs no shell and no kubectl.
+# The image for `kubectl leader manifests watcher` and `job`. `npm run image` builds it.
+# The executable needs glibc and nothing else: it runs no shell and no kubectl.
 FROM gcr.io/distroless/base-debian13:nonroot
 
 ARG TARGETARCH

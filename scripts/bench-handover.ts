@@ -1,16 +1,25 @@
 // Upgrades a Deployment on real nodes, or moves its leadership, in several ways, and has the judge time each.
 // Arguments choose the ways whose names hold one of them.
+
 import { availableParallelism, cpus, totalmem } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Cluster } from "../test/bed/control-plane.ts";
-import type { Verdict } from "../test/bed/judge.ts";
+import { type Timings, USUAL } from "../test/bed/elector.ts";
+import { type Verdict, verdictOn } from "../test/bed/judge.ts";
 import type { NodeApp } from "../test/bed/nodes/manifests.ts";
 import { startNodePlane } from "../test/bed/nodes/plane.ts";
 import { NodeSandbox } from "../test/bed/nodes/sandbox.ts";
+import { crashLeader, evictLeader, installWatcher, killWatcher } from "../test/bed/nodes/watcher.ts";
 import { setPolicy } from "../test/bed/policy.ts";
 import { until } from "../test/bed/wait.ts";
+import { untilAtRest, untilGate } from "../test/bed/watcher.ts";
 
 const TRIALS = 20;
 const SIDE_BY_SIDE = 5;
+const OPENSHIFT: Timings = { leaseSeconds: 137, renewSeconds: 107, retrySeconds: 26 };
+const PATIENCE_MS = 300_000;
+/** By then a watcher has stopped reading, and goes by its watches. */
+const RESTED_MS = 10_000;
 
 /** Kubebuilder's scaffold first probes readiness after 5 s. */
 const OLD: NodeApp = { version: "v1", lock: "old", readyAfterSeconds: 5 };
@@ -20,8 +29,12 @@ const NEW: NodeApp = { ...KEPT, lock: "new" };
 interface Method {
   trial(bed: NodeSandbox): Promise<Verdict | Verdict[]>;
   needsPolicy?: boolean;
+  /** How many one trial gives, if several run side by side. */
+  verdicts?: number;
   /** It acts on a whole Node, so its trials cannot run side by side. */
   isAlone?: boolean;
+  /** For a way that takes minutes. These all run side by side. */
+  trials?: number;
   /** Never two leaders, and none for these seconds. */
   goal?: { median: number; most?: number };
 }
@@ -92,25 +105,87 @@ async function evictHolderOfThree(bed: NodeSandbox): Promise<Verdict> {
 }
 
 /** Four operators lead on node-a, each with a standby on node-b. There is a verdict for each. */
-const emptyingNode = (first?: (bed: NodeSandbox) => Promise<void>) => async (bed: NodeSandbox) => {
-  const others = await Promise.all([1, 2, 3].map(() => NodeSandbox.create(bed.cluster)));
-  const beds = [bed, ...others];
-  try {
-    for (const [index, node] of ["node-a", "node-b"].entries()) {
-      await bed.scheduleOnlyOn(node);
-      await Promise.all(beds.map((it) => it.deploy({ ...OLD, replicas: index + 1 })));
+const emptyingNode =
+  (first?: (bed: NodeSandbox, all: NodeSandbox[]) => Promise<void>, app = OLD) =>
+  async (bed: NodeSandbox) => {
+    const others = await Promise.all([1, 2, 3].map(() => NodeSandbox.create(bed.cluster)));
+    const beds = [bed, ...others];
+    try {
+      for (const [index, node] of ["node-a", "node-b"].entries()) {
+        await bed.scheduleOnlyOn(node);
+        await Promise.all(beds.map((it) => it.deploy({ ...app, replicas: index + 1 })));
+      }
+      await first?.(bed, beds);
+      const { code, stderr } = await bed.kubectl("drain node-a");
+      if (code !== 0) throw new Error(stderr);
+      await Promise.all(beds.map(({ judge }) => judge.term(2, PATIENCE_MS)));
+      return beds.map(({ judge }) => judge.verdict());
+    } finally {
+      await Promise.all(others.map((it) => it.close()));
+      await bed.scheduleOnlyOn("node-a", "node-b");
     }
-    await first?.(bed);
-    const { code, stderr } = await bed.kubectl("drain node-a");
-    if (code !== 0) throw new Error(stderr);
-    await Promise.all(beds.map(({ judge }) => judge.term(2)));
-    return beds.map(({ judge }) => judge.verdict());
-  } finally {
-    await Promise.all(others.map((it) => it.close()));
-    await bed.scheduleOnlyOn("node-a", "node-b");
-  }
-};
+  };
 const releaseNode = (bed: NodeSandbox) => succeed(bed, ["release", "--node", "node-a", "-A", "--evict", "--force"]);
+
+async function watch(bed: NodeSandbox): Promise<void> {
+  await installWatcher(bed);
+  await untilGate(bed, "is idle", ({ stage, deadline }) => stage === "open" && deadline);
+}
+
+let watchedUpgrades = 0;
+
+/** An upgrade and its undo, each a trial. The very first lands while the watcher restarts. */
+const watchedUpgrade = (next: NodeApp) => async (bed: NodeSandbox) => {
+  const restarts = watchedUpgrades++ % (TRIALS / 2) === 0;
+  await bed.deploy(OLD);
+  const change = async (from: NodeApp, to: NodeApp, command: () => Promise<unknown>) => {
+    await untilAtRest(bed, from.lock);
+    const first = bed.judge.terms.length - 1;
+    await command();
+    await bed.rolledOut(to);
+    await until("a new leader", () => bed.judge.leaders.some((who) => who.startsWith(`${to.version}/`)));
+    return verdictOn(bed.judge.terms.slice(first), performance.now());
+  };
+  await watch(bed);
+  return [
+    await change(OLD, next, () => Promise.all([restarts && killWatcher(bed), bed.apply(next)])),
+    await change(next, OLD, () => bed.kubectl("rollout undo deploy/op")),
+  ];
+};
+
+const failingOver =
+  (befall: (bed: NodeSandbox) => Promise<void>, app: NodeApp, isWatched: boolean) => async (bed: NodeSandbox) => {
+    await bed.deploy(app);
+    if (isWatched) await watch(bed);
+    await sleep(RESTED_MS);
+    await befall(bed);
+    await bed.judge.term(2, PATIENCE_MS);
+    return bed.judge.verdict();
+  };
+
+/** The watchers run on the other Node. */
+async function watchAll(_: NodeSandbox, beds: NodeSandbox[]): Promise<void> {
+  await Promise.all(beds.map(watch));
+  await sleep(RESTED_MS);
+}
+
+/** A standby tries again within 2.2 retry periods. */
+function failovers(timings: Timings): [string, Method][] {
+  const app = { ...OLD, timings };
+  const isSlow = timings !== USUAL;
+  const name = (what: string, way: string) => `${what} at ${timings.leaseSeconds} s, ${way}`;
+  const trials = isSlow ? 8 : undefined;
+  const goal = isSlow ? { median: 2.2 * timings.retrySeconds, most: 2.2 * timings.retrySeconds + 3 } : { median: 3 };
+  const befalls = Object.entries({ evicted: evictLeader, crashed: crashLeader });
+  return [
+    ...befalls.flatMap(([what, befall]): [string, Method][] => [
+      [name(what, "watched"), { trial: failingOver(befall, app, true), trials, goal }],
+      [name(what, "unwatched"), { trial: failingOver(befall, app, false), trials }],
+    ]),
+    [name("drained", "watched"), { trial: emptyingNode(watchAll, app), isAlone: true, trials, goal }],
+    [name("drained", "unwatched"), { trial: emptyingNode(undefined, app), isAlone: true, trials }],
+  ];
+}
 
 const METHODS: Record<string, Method> = {
   "kept, gate": { trial: upgrading(KEPT, migrate("deploy/op")), goal: { median: 3, most: 6 } },
@@ -128,7 +203,9 @@ const METHODS: Record<string, Method> = {
   "release, three locks": { trial: evictHolderOfThree, goal: { median: 6, most: 6 } },
   "release, --to": { trial: chooseOneOfFour, goal: { median: 6, most: 6 }, needsPolicy: true },
   "node, release and drain": { trial: emptyingNode(releaseNode), goal: { median: 3 }, isAlone: true },
-  "node, drain": { trial: emptyingNode(), isAlone: true },
+  "kept, watched": { trial: watchedUpgrade(KEPT), verdicts: 2, goal: { median: 3 } },
+  "renamed, watched": { trial: watchedUpgrade(NEW), verdicts: 2, goal: { median: 3 } },
+  ...Object.fromEntries([USUAL, OPENSHIFT].flatMap(failovers)),
 };
 
 async function trial(cluster: Cluster, method: Method): Promise<Verdict[]> {
@@ -137,13 +214,14 @@ async function trial(cluster: Cluster, method: Method): Promise<Verdict[]> {
 }
 
 async function measure(cluster: Cluster, method: Method): Promise<Verdict[]> {
+  const { trials = TRIALS, verdicts: each = 1 } = method;
   const verdicts: Verdict[] = [];
-  while (method.isAlone && verdicts.length < TRIALS) verdicts.push(...(await trial(cluster, method)));
+  while (method.isAlone && verdicts.length < trials) verdicts.push(...(await trial(cluster, method)));
   let started = verdicts.length;
   const lane = async () => {
-    while (started++ < TRIALS) verdicts.push(...(await trial(cluster, method)));
+    while (each * started++ < trials) verdicts.push(...(await trial(cluster, method)));
   };
-  await Promise.all(Array.from({ length: SIDE_BY_SIDE }, lane));
+  await Promise.all(Array.from({ length: method.trials ?? SIDE_BY_SIDE }, lane));
   return verdicts;
 }
 
@@ -158,7 +236,7 @@ const plane = await startNodePlane();
 try {
   const hardware = `${availableParallelism()} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
   console.log(`Kubernetes ${plane.cluster.version}, Node ${process.versions.node}, ${hardware}`);
-  console.log(`${TRIALS} trials each, ${SIDE_BY_SIDE} at a time; seconds as median (least to most)\n`);
+  console.log(`Seconds as median (least to most)\n`);
 
   const wanted = process.argv.slice(2);
   for (const [name, method] of Object.entries(METHODS)) {
@@ -170,7 +248,9 @@ try {
     const overlaps = verdicts.filter(({ twoLeadersSeconds }) => twoLeadersSeconds > 0).length;
     const show = ({ least, median, most }: typeof two) =>
       `${median.toFixed(1)} (${least.toFixed(1)} to ${most.toFixed(1)})`;
-    console.log(`${name.padEnd(32)}two leaders in ${overlaps} trials, for ${show(two)}; no leader for ${show(none)}`);
+    console.log(
+      `${name.padEnd(32)}two leaders in ${overlaps} of ${verdicts.length}, for ${show(two)}; no leader for ${show(none)}`,
+    );
 
     const { goal } = method;
     if (goal && (overlaps > 0 || none.median >= goal.median || none.most > (goal.most ?? Number.POSITIVE_INFINITY))) {

@@ -40,12 +40,15 @@ jobs:
         run: npx vitest run --project e2e
         env:
           KUBECTL_LEADER_TEST_PLUGIN: dist/linux_amd64/kubectl-leader
+      - run: npm run image -- kubectl-leader:release
+      - run: docker save --output dist/image.tar kubectl-leader:release
       - uses: actions/upload-artifact@v4
         with:
           name: release
           path: |
             dist/*.tar.gz
             dist/leader.yaml
+            dist/image.tar
 
   # A job of its own, so that no dependency runs beside a token that can write.
   publish:
@@ -54,10 +57,20 @@ jobs:
     timeout-minutes: 15
     permissions:
       contents: write
+      packages: write
     steps:
       - uses: actions/download-artifact@v4
         with:
           name: release
+      - name: Publish the image
+        run: |
+          image="ghcr.io/${GITHUB_REPOSITORY,,}:$GITHUB_REF_NAME"
+          docker load --input image.tar
+          docker tag kubectl-leader:release "$image"
+          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<< "$GH_TOKEN"
+          docker push "$image"
+        env:
+          GH_TOKEN: ${{ github.token }}
       - run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes ./*.tar.gz leader.yaml
         env:
           GH_TOKEN: ${{ github.token }}

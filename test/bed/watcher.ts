@@ -30,18 +30,18 @@ export async function manifestsOf(bed: Sandbox, words: string): Promise<Json[]> 
 }
 
 /** Installs the policy for the gates of this namespace, and no other policy. */
-export async function installGatePolicy(bed: Sandbox, verb = "apply"): Promise<void> {
+export async function installGatePolicy(bed: Sandbox): Promise<void> {
   const all = await manifestsOf(bed, `policy --gates-in ${bed.namespace}`);
-  const part = verb === "apply" ? "gates" : `gates.${bed.namespace}`;
-  const items = all.filter(({ metadata }) => metadata.name.includes(part));
+  const items = all.filter(({ metadata }) => metadata.name.includes("gates"));
   // Another test may create the policy at the same moment.
-  await applyAll(bed, items, verb).catch(() => applyAll(bed, items, verb));
+  await applyAll(bed, items).catch(() => applyAll(bed, items));
 }
 
 /** An account with the role that `manifests rbac` prints. */
 export async function accountFor(bed: Sandbox, words: string) {
   const account = await bed.account();
-  await applyAll(bed, await manifestsOf(bed, `rbac ${words} -n ${bed.namespace} --service-account ${account.name}`));
+  const [role, binding] = await manifestsOf(bed, `rbac ${words} -n ${bed.namespace} --service-account ${account.name}`);
+  await applyAll(bed, [role, { ...binding, metadata: { ...binding.metadata, name: account.name } }]);
   const mayGate = () => bed.kubectl(`auth can-i create serviceaccounts --as ${account.username}`);
   await until("its rights", async () => (await mayGate()).code === 0);
   return account;

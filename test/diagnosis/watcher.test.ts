@@ -5,9 +5,12 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, test as base, beforeAll, describe, expect } from "vitest";
 import { writeKubeconfig } from "../bed/access.ts";
+import { startControlPlane } from "../bed/control-plane.ts";
+import { identityOf } from "../bed/locks.ts";
 import { answer, startProxy } from "../bed/proxy.ts";
 import { startRolloutPlane } from "../bed/rollouts/plane.ts";
 import { RolloutSandbox } from "../bed/rollouts/sandbox.ts";
+import { Sandbox } from "../bed/sandbox.ts";
 import { until } from "../bed/wait.ts";
 import { accountFor, gatesIn, installGatePolicy, manifestsOf, untilAtRest, untilGate } from "../bed/watcher.ts";
 import { exits } from "../e2e/checks.ts";
@@ -61,8 +64,8 @@ async function rename(bed, watcher) {
 
 describe.concurrent("a watcher", () => {
   test("takes up each workload that comes to hold a lock, and lets go of one that is deleted", async ({ bed }) => {
-    await bed.apply({ ...OLD, name: "idle", runs: { idle: "idle" } });
     const watcher = await watched(bed);
+    await bed.apply({ ...OLD, name: "idle", runs: { idle: "idle" } });
     await bed.apply(WEB);
     await untilGated(bed, "op", "web");
     exits(0, await bed.kubectl("delete deploy/web"));
@@ -203,7 +206,13 @@ describe.concurrent("a watcher", () => {
   });
 
   test("rides out a restart of the API server, and a new token", async ({ onTestFinished }) => {
-    const bed = await deployOnOwnPlane({ ...OLD, runs: "idle" }, onTestFinished);
+    const own = await startControlPlane();
+    const bed = await Sandbox.create(own.cluster);
+    onTestFinished(() => bed.close().then(own.stop));
+    const pod = await bed.workloads.pod({
+      owner: await bed.workloads.replicaSet(await bed.workloads.deployment("op")),
+    });
+    await bed.locks.lease("old", { holder: identityOf(pod), durationSeconds: 600 });
     await installGatePolicy(bed);
     const [first, second] = [await accountFor(bed, "watch"), await accountFor(bed, "watch")];
     const tokenFile = join(bed.cluster.dir, "watcher-token");
@@ -211,15 +220,14 @@ describe.concurrent("a watcher", () => {
     writeFileSync(tokenFile, first.token);
     writeFileSync(first.kubeconfig, JSON.stringify({ ...config, users: [{ name: "bed", user: { tokenFile } }] }));
     const watcher = bed.spawn("migrate --watch deploy/op", { kubeconfig: first.kubeconfig });
-    await untilGate(bed, "is idle", ({ stage, deadline }) => stage === "open" && deadline);
+    await untilGate(bed, "is open", ({ stage }) => stage === "open");
 
     writeFileSync(tokenFile, second.token);
     exits(0, await bed.kubectl(`delete serviceaccount ${first.name}`));
-    await bed.plane.stopApiServer();
-    await bed.plane.startApiServer();
-    await bed.apply(OLD);
-    await untilAtRest(bed, "old");
-    await rename(bed, watcher);
+    await own.stopApiServer();
+    await own.startApiServer();
+    await bed.workloads.endPod(pod);
+    await watcher.printed(/opened lease\/old/);
   });
 
   test("with -A leaves kube-system ungated, unless it is chosen", async ({ onTestFinished }) => {

@@ -51,7 +51,8 @@ test("R4, R8 and R13: a Node is lost under a standby, a leader and an only repli
   await terminating.deploy(OLD);
 
   stopKubelet(bed, onTestFinished);
-  for (const pid of processesWith("cmdline", `-namespace=${only.namespace}`)) process.kill(pid, "SIGKILL");
+  for (const pid of processesWith("cmdline", `--leader-elect-resource-namespace=${only.namespace}`))
+    process.kill(pid, "SIGKILL");
   await terminating.api.delete(await terminating.leaderPod(), 30);
   await until("the Node to be lost", async () => !isReady(await bed.api.get(node)), 90_000);
 

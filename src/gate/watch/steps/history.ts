@@ -72,8 +72,10 @@ export function noteReigns(before: Reigns, now: GateFacts): { reigns: Reigns; fa
   return { reigns, failovers };
 }
 
-function hasLeft({ holder }: Reign, { view }: GateFacts): boolean {
-  return !view.pods.some((pod) => pod.uid === podOf(holder)?.uid && isMeantToRun(pod));
+function hasLeft({ holder }: Reign, { facts }: GateFacts): boolean {
+  const pod = podOf(holder);
+  const current = pod && facts.pods.history(pod)?.current;
+  return !current || current.uid !== pod.uid || !isMeantToRun(current);
 }
 
 function causeOf(reign: Reign, successor: Holder, now: GateFacts): Failover["cause"] {
