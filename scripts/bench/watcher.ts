@@ -47,7 +47,9 @@ class Operator {
       spec: { replicas: 2, template },
     });
     if (isRenamed) this.lock = `${this.name}-v${this.version}`;
-    const owner = await workloads.replicaSet(this.deployment, this.version);
+    // A gate knows a Pod by its name, and a real hash has only some digits.
+    const hash = `${1e9 + this.version}`.replace(/\d/g, (digit) => "456789bcdf"[Number(digit)] ?? "");
+    const owner = await workloads.replicaSet(this.deployment, this.version, hash);
     this.pods = await Promise.all([1, 2].map(() => workloads.pod({ owner, node: this.node })));
     const report = (replicas: number) =>
       api.setStatus(this.deployment, {

@@ -22,6 +22,7 @@ import type { GateAct } from "./steps/acts.ts";
 import { following } from "./steps/acts.ts";
 import type { GateOptions } from "./steps/options.ts";
 import type { GateView } from "./steps/view.ts";
+import { templatesIn } from "./steps/wanted.ts";
 import type { Surveyor } from "./survey.ts";
 
 export interface Dependencies {
@@ -45,6 +46,7 @@ export class GateKeeper {
   private enforced: string | undefined;
   private removing: string | undefined;
   private isDeniedLogs = false;
+  private listedTemplates: string | undefined;
   private readonly selectors = new Set<string | undefined>();
   /** The UIDs of the Pods that had gone before this run. Its watch can be older than it is. */
   private readonly past: Set<string>;
@@ -138,13 +140,25 @@ export class GateKeeper {
     const { env, driver, options } = this.dependencies;
     const { workloads } = this.view;
     const listedAtMs = env.clock.nowMs();
-    const details = await Promise.all(workloads.map((workload) => this.details(workload)));
+    const details = await this.allDetails();
     // A watcher does this all day, in namespaces of any size. A workload that was made anew may have other labels.
     for (const it of details) this.selectors.add(it?.podSelector);
     const [selector] = options.watcher && this.selectors.size === 1 ? this.selectors : [];
-    const listed = await driver.observer.pods.relist(workloads[0].namespace, selector);
+    const { pods } = driver.observer;
+    // With no gate the list proves nothing, and a watcher's watch will do.
+    const isNeeded = !options.watcher || !this.view.hasNoGate;
+    const listed = isNeeded ? await pods.relist(workloads[0].namespace, selector) : this.ownPods();
+    this.listedTemplates = templatesIn(details);
     this.wasThere ||= details[0] !== undefined;
     this.update({ details, listedAtMs, aliveInList: listed.filter(isMeantToRun).map(({ uid }) => uid) });
+  }
+
+  /** A list of Pods is dear, so it follows only when the workloads first say that their rollout is done. */
+  async rereadWorkloads(): Promise<void> {
+    const details = await this.allDetails();
+    const isDone = details.every((it) => (it?.updated ?? "all") === "all");
+    if (isDone && templatesIn(details) !== this.listedTemplates) await this.list();
+    else this.update({ details });
   }
 
   async survey(): Promise<void> {
@@ -201,6 +215,10 @@ export class GateKeeper {
       this.update({ logs: new Map(this.view.logs).set(pod.uid, { ...log, atMs }) });
       driver.observer.wake();
     });
+  }
+
+  private allDetails() {
+    return Promise.all(this.view.workloads.map((workload) => this.details(workload)));
   }
 
   private async details(workload: Workload) {

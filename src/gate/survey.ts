@@ -58,7 +58,9 @@ export class Surveyor {
       isWhole: !unseen.includes(ELSEWHERE),
       traced: once(theirs),
       unplaced: once(unplaced),
-      leases: reports.map(({ lock }) => lock).filter(({ style }) => style === "lease"),
+      leases: reports
+        .filter((it) => it.lock.style === "lease" && (!holderWorkload(it) || theirs.includes(it)))
+        .map(({ lock }) => lock),
       marked: theirs.filter(isMarked).map(({ lock }) => lock),
     };
   }

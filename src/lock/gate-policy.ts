@@ -100,6 +100,9 @@ const holderIn = (record: string) => textIn(record, "holderIdentity");
 const isOwnAccount = (namespace: string) =>
   `request.userInfo.?username.orValue('').startsWith('system:serviceaccount:' + ${namespace} + ':')`;
 
+/** The id of the gate that a probe asks about. */
+const PROBED = `${annotationOf("object", PROBE_ANNOTATION)}.orValue('/').split('/')[0]`;
+
 /** None may fail on any input: a failure would deny the write, whoever made it. */
 const OF_THE_WRITE = {
   isLease: IS_LEASE,
@@ -153,7 +156,6 @@ function rulesOf(name: string, namespace: string, data: (key: Key) => string): O
     mayShare: `${data("may-share")} == '*' || (variables.isRenewal && ${listed("may-share")})`,
     isNext: listed("may-take-shared"),
   };
-  const probed = `${annotationOf("object", PROBE_ANNOTATION)}.orValue('/').split('/')[0]`;
   return {
     name,
     operations: ["CREATE", "UPDATE"],
@@ -162,7 +164,7 @@ function rulesOf(name: string, namespace: string, data: (key: Key) => string): O
     variables,
     validations: [
       {
-        expression: `${probed} == '' || !${data("step")}.startsWith(${probed} + '/') || variables.hasLapsed`,
+        expression: `${PROBED} == '' || !${data("step")}.startsWith(${PROBED} + '/') || variables.hasLapsed`,
         messageExpression: `'${IN_FORCE}' + ${data("step")}`,
         message: "the policy enforces this gate",
       },
@@ -177,16 +179,26 @@ function rulesOf(name: string, namespace: string, data: (key: Key) => string): O
   };
 }
 
-/** A gate reaches only its own namespace's accounts, and the locks that are there. */
-function specOf(namespace: string): Policy["spec"] {
+/**
+ * A gate reaches only its own namespace's accounts, and the locks that are there. The server asks this of every gate for
+ * every write, so the writes of other workloads end here too, at a fraction of the cost of the rules.
+ */
+function specOf(namespace: string, data: (key: Key) => string): Policy["spec"] {
   const near = { name: "near", expression: `${isOwnAccount(namespace)} || request.namespace == ${namespace}` };
-  return { failurePolicy: "Fail", matchConditions: [near] };
+  const tokenPod = tokenField("pod-name");
+  const writer = `(${tokenPod} != '' ? ${tokenPod} : string(dyn(object).?spec.?holderIdentity.orValue('')))`;
+  const expression = `(${tokenPod} == '' && !(${IS_LEASE})) || ${data("step")}.startsWith(${PROBED} + '/')
+    || ${data("prefixes")}.split(' ').exists(word, ${writer}.startsWith(word.substring(word.indexOf('/') + 1)))`;
+  return { failurePolicy: "Fail", matchConditions: [near, { name: "concerned", expression }] };
 }
 
 /** A binding takes its gates from one namespace, so a team can gate no other team's Pods. */
 export function gatePolicyManifests(namespaces: string[]): object[] {
   const data = (key: Key) => `params.metadata.?annotations[?'${GATE_KEY}-${key}'].orValue('')`;
-  const spec = { ...specOf("params.metadata.namespace"), paramKind: { apiVersion: "v1", kind: "ServiceAccount" } };
+  const spec = {
+    ...specOf("params.metadata.namespace", data),
+    paramKind: { apiVersion: "v1", kind: "ServiceAccount" },
+  };
   const policy = policyOf({ ...rulesOf(INSTALLED_POLICY, "params.metadata.namespace", data), spec });
   const selector = { matchExpressions: [{ key: GATE_KEY, operator: "Exists" }] };
   const bindings = namespaces.map((namespace) =>
@@ -216,7 +228,8 @@ export function ownPolicy(gate: Gate): { metadata: object; policy: object; bindi
   const [name, words, namespace] = [ownPolicyOf(gate), policyWords(gate), JSON.stringify(gate.namespace)];
   const annotations = { [RECORD_KEY]: `${gate.namespace}/${gateNameOf(gate.workloads[0])}`, [STEP_KEY]: words.step };
   const labels = { [GATE_KEY]: gate.id };
-  const policy = policyOf({ ...rulesOf(name, namespace, (key) => `'${words[key]}'`), spec: specOf(namespace) });
+  const data = (key: Key) => `'${words[key]}'`;
+  const policy = policyOf({ ...rulesOf(name, namespace, data), spec: specOf(namespace, data) });
   return {
     metadata: { name, labels, annotations },
     policy,

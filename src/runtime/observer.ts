@@ -25,6 +25,8 @@ interface Tracked {
   announced: Set<string>;
   /** For a machine that follows this lock alone. */
   wakeup: Wakeup;
+  /** The last renewal while we rested, and its holder's Pod as it was then. */
+  renewal?: { object: LockObject; pod: Pod | undefined; atMs: number };
 }
 
 export class Observer {
@@ -34,7 +36,7 @@ export class Observer {
   concerns: (pod: Pod) => boolean = () => true;
   /** Pods that a gate lists, so that we know these names for Pods when they have gone. */
   gatedPods: () => Named[] = () => [];
-  /** No machine is stepping. A renewal is noted as the watch shows it, and wakes nobody. */
+  /** No machine is stepping. A renewal wakes nobody. */
   isResting = false;
   private readonly env: Env;
   private readonly locks: Tracked[] = [];
@@ -88,6 +90,7 @@ export class Observer {
 
   /** Reads every lock that has changed, or that we have not read for `maxAgeMs`, and accepts the proofs that hold. */
   async refresh(maxAgeMs: number, only?: ObjectRef): Promise<void> {
+    for (const tracked of this.locks) this.noteRenewal(tracked);
     await this.pods.poll();
     const locks = only ? [this.tracked(only)] : this.locks;
     const nowMs = this.env.clock.nowMs();
@@ -202,34 +205,45 @@ export class Observer {
     return this.locks.some(({ history }) => history.leaders.some(({ pods }) => pods.some((pod) => pod.name === name)));
   }
 
-  /**
-   * Whether it was one. A write only ever takes proofs away, and the next direct read counts as the first since the last.
-   * We note what ran in the holder's Pod at this moment, or a later crash would prove nothing.
-   */
-  private noteRenewal({ lock: before, readAtMs }: LockHistory, object: LockObject): boolean {
-    const { clock, cluster } = this.env;
-    const lock = readLock(
-      before,
-      before.parts.map((part) => (part.ref.kind === object.kind ? object : part.object)),
-    );
-    const identity = holderOf(before);
-    const isRenewed = renewedMsOf(lock) > renewedMsOf(before);
-    if (readAtMs === undefined || !isRenewed || !identity || lock.parts.some(({ holder }) => holder !== identity))
-      return false;
-    const serverNowMs = cluster.serverNowMs();
-    this.note(lock, { kind: "read", lock, startedMs: readAtMs, endedMs: clock.nowMs(), serverNowMs });
-    const [leader, trace] = [currentLeader(this.history(lock)), this.lookup.trace(lock, identity)];
-    if (trace.kind !== "certain" || !leader || !staysInItsPod(lock, leader)) return true;
-    const pod = this.pods.history(trace.place)?.current;
-    if (pod) this.note(lock, { kind: "located", identity, trace, seen: [pod], serverNowMs });
+  /** Whether it is one. */
+  private keepRenewal(tracked: Tracked, object: LockObject): boolean {
+    const { lock } = tracked.history;
+    const identity = holderOf(lock);
+    const part = lock.parts.find(({ ref }) => ref.kind === object.kind);
+    if (!identity || part?.format.read(object).holder !== identity) return false;
+    const trace = this.lookup.trace(lock, identity);
+    const pod = trace.kind === "certain" ? this.pods.history(trace.place)?.current : undefined;
+    tracked.renewal = { object, pod, atMs: this.env.clock.nowMs() };
     return true;
+  }
+
+  /**
+   * A write only ever takes proofs away, and the next direct read counts as the first since the last. We note what ran in
+   * the holder's Pod at that moment, or a crash since would prove nothing.
+   */
+  private noteRenewal(tracked: Tracked): void {
+    const { renewal, history } = tracked;
+    tracked.renewal = undefined;
+    if (!renewal || history.readAtMs === undefined) return;
+    const { object, pod, atMs } = renewal;
+    const lock = readLock(
+      history.lock,
+      history.lock.parts.map((part) => (part.ref.kind === object.kind ? object : part.object)),
+    );
+    const serverNowMs = this.env.cluster.serverNowMs() - (this.env.clock.nowMs() - atMs);
+    this.note(lock, { kind: "read", lock, startedMs: history.readAtMs, endedMs: atMs, serverNowMs });
+    this.outdate(lock);
+    const leader = currentLeader(tracked.history);
+    if (!pod || !leader || !staysInItsPod(lock, leader)) return;
+    const { identity } = leader;
+    this.note(lock, { kind: "located", identity, trace: this.lookup.trace(lock, identity), seen: [pod], serverNowMs });
   }
 
   private watch(tracked: Tracked, ref: ObjectRef): Promise<void> {
     const announce = (object: LockObject | undefined) => {
       const known = tracked.history.lock.parts.find((part) => part.ref.kind === ref.kind)?.object;
       if (object?.resourceVersion === known?.resourceVersion) return;
-      if (this.isResting && object && this.noteRenewal(tracked.history, object)) return;
+      if (this.isResting && object && this.keepRenewal(tracked, object)) return;
       tracked.announced.add(object?.resourceVersion ?? "");
       this.wakeup.wake();
       tracked.wakeup.wake();
@@ -245,10 +259,6 @@ export class Observer {
 /** One process does. Under any other identity, a Pod that the watch has yet to show may be the writer. */
 function staysInItsPod({ timed }: Lock, { identity, pods }: PossibleLeader): boolean {
   return timed && isPerProcess(identity) && pods.length > 0;
-}
-
-function renewedMsOf({ parts }: Lock): number {
-  return parts.reduce((sum, { record }) => sum + (record.renewMs ?? 0), 0);
 }
 
 /** All must have ended before the next read, or an answer could be taken for that of a later lookup. */

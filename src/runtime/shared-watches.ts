@@ -7,7 +7,7 @@ import { NODE_LEASE_NAMESPACE } from "../lock/purpose.ts";
 import { betweenWatches } from "./follow.ts";
 
 /** They cover the moment between someone's list and their watch. */
-const MAX_RECENT = 500;
+const MAX_RECENT = 200;
 
 type Item = Listed["lease" | "pod"];
 type Listener = { hear(event: WatchEvent<Item>): void; fail(error: unknown): void };

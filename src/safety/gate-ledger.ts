@@ -79,7 +79,7 @@ export interface LockSurvey {
   traced: LockReport[];
   /** These may be its too. */
   unplaced: LockReport[];
-  /** Every Lease nearby, in use or not. */
+  /** Every Lease nearby that is no other workload's, in use or not. */
   leases: Lock[];
 }
 

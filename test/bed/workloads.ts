@@ -90,9 +90,8 @@ export class Workloads {
   }
 
   /** One revision of a Deployment, by default of a new one. */
-  async replicaSet(deployment?: Json, revision = 1): Promise<Json> {
+  async replicaSet(deployment?: Json, revision = 1, hash = suffix(10)): Promise<Json> {
     const owner = deployment ?? (await this.deployment());
-    const hash = suffix(10);
     const labels = { ...owner.spec.selector.matchLabels, "pod-template-hash": hash };
     return this.api.create({
       kind: "ReplicaSet",

@@ -210,7 +210,7 @@ describe.concurrent("a watcher", () => {
     const bed = await Sandbox.create(own.cluster);
     onTestFinished(() => bed.close().then(own.stop));
     const pod = await bed.workloads.pod({
-      owner: await bed.workloads.replicaSet(await bed.workloads.deployment("op")),
+      owner: await bed.workloads.replicaSet(await bed.workloads.deployment("op"), 1, "7d4b9c6f5"),
     });
     await bed.locks.lease("old", { holder: identityOf(pod), durationSeconds: 600 });
     await installGatePolicy(bed);

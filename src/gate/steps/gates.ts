@@ -105,7 +105,7 @@ function peerToWaitFor(
   own: GateView,
   { turn: wish, state }: GateStep,
   all: Peer[],
-  { heldSinceMs }: GateRun,
+  { heldSinceMs, options }: GateRun,
   facts: Facts,
 ) {
   if (wish !== "now" && wish !== "back") return undefined;
@@ -118,7 +118,8 @@ function peerToWaitFor(
   return all.find(({ view, turn }) => {
     const isBehind =
       wish === "back"
-        ? (turn === "later" || view.listedAtMs < changedAtMs) && view.stored?.gate.opened !== undefined
+        ? (turn === "later" || (view.listedAtMs < changedAtMs && !options.watcher)) &&
+          view.stored?.gate.opened !== undefined
         : isOffCourse || turn === "later" || turn === "back" || (turn === "if-changed" && mayYetChange);
     return isBehind && arePeers(view, own);
   })?.view.workloads[0];

@@ -43,7 +43,11 @@ export function hasNewTemplate({ gate, view }: GateFacts): boolean {
 }
 
 export function templatesOf({ view }: GateFacts): string {
-  return view.details.map((details) => details?.template).join();
+  return templatesIn(view.details);
+}
+
+export function templatesIn(details: (WorkloadDetails | undefined)[]): string {
+  return details.map((it) => it?.template).join();
 }
 
 export function rolloutsOf({ view }: GateFacts): NonNullable<WorkloadDetails["rollout"]>[] {

@@ -60,7 +60,7 @@ export class Attendant {
   onWorkload(isSelected: boolean): void {
     this.isRetiring = !isSelected;
     if (this.current?.shift) this.current.shift.isRetiring = this.isRetiring;
-    this.current?.shift?.stir("list");
+    this.current?.shift?.stir("workload");
   }
 
   /** One of its Pods has taken this lock. */

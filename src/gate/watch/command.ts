@@ -23,6 +23,7 @@ import { type Selection, WorkloadWatcher } from "./watcher.ts";
 const STARTS = 8;
 /** How long a watcher that is told to stop waits for its last replies. */
 const LAST_REPLIES_MS = 2 * SECOND_MS;
+const MAX_GARBAGE_BYTES = 8 * 2 ** 20;
 const WATCH_FLAGS = ["watch", "selector", "allNamespaces", "healthPort", "lapse", "grace", "output", "yes"];
 
 interface Flags {
@@ -94,6 +95,7 @@ export async function runWatch(command: Command): Promise<void> {
     },
     selection,
   );
+  keepHeapSmall();
   await watching.start();
   if (healthPort) await answerProbes(healthPort);
   journal.about().step(`watching ${selectionWords(selection)}`);
@@ -104,6 +106,20 @@ export async function runWatch(command: Command): Promise<void> {
 function ownPod(): Watcher["pod"] {
   const { POD_NAMESPACE: namespace, POD_NAME: name } = process.env;
   return namespace && name ? { namespace, name } : undefined;
+}
+
+/** Left alone, Bun lets garbage grow with the machine's memory, to more than all that a watcher needs. */
+function keepHeapSmall(): void {
+  const { Bun } = globalThis as { Bun?: { gc(isFull: boolean): void } };
+  let lastBytes = 0;
+  const collect = () => {
+    const bytes = process.memoryUsage.rss();
+    lastBytes = Math.min(lastBytes, bytes);
+    if (bytes < lastBytes + MAX_GARBAGE_BYTES) return;
+    Bun?.gc(true);
+    lastBytes = process.memoryUsage.rss();
+  };
+  setInterval(collect, SECOND_MS).unref();
 }
 
 /** An outage of the API server is no reason to restart, so any answer is a good one. */

@@ -30,6 +30,7 @@ export interface Duties {
   shouldEnd(): Promise<boolean>;
 }
 
+type Look = "workload" | "survey";
 type ShiftEnd = GateRunEnd | Halted | { how: "relieved" } | { how: "calm"; pace: Pace };
 
 export class Shift {
@@ -39,7 +40,7 @@ export class Shift {
   private readonly place: Neighbourhood;
   private readonly duties: Duties;
   private readonly endsAtMs: number;
-  private readonly due = new Set<"list" | "survey">();
+  private readonly due = new Set<Look>();
   private run: GateRun;
   private reigns: Reigns = new Map();
   private stirredAtMs: number;
@@ -69,7 +70,7 @@ export class Shift {
   }
 
   /** Something has happened to the workload. `look` is what must be read again for it. */
-  stir(look?: "list" | "survey"): void {
+  stir(look?: Look): void {
     if (look) this.due.add(look);
     this.stirredAtMs = this.dependencies.env.clock.nowMs();
     this.dependencies.driver.observer.wake();
@@ -112,7 +113,7 @@ export class Shift {
       first: this.run,
       longestPauseMs: LONGEST_PAUSE_MS,
       async refresh(maxAgeMs) {
-        if (due.delete("list")) await keeper.list();
+        if (due.delete("workload")) await keeper.rereadWorkloads();
         if (due.delete("survey")) await keeper.survey();
         await keeper.refresh(maxAgeMs);
       },

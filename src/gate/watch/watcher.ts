@@ -1,10 +1,12 @@
 /** `migrate --watch`: which workloads are watched, as they come and go. */
 
-import { listLocks, reportOn } from "../../holders/list.ts";
+import { reportOn, snapshotLocks } from "../../holders/list.ts";
 import { holderWorkload } from "../../holders/rules/attribution.ts";
 import { ifAble, ifAllowed, isTrouble, WORKLOAD_KINDS, type WorkloadKind } from "../../kube/cluster.ts";
 import { assembleLocks } from "../../lock/assemble.ts";
 import { stands, WATCHER_LABEL, workloadsOf } from "../../lock/gate.ts";
+import { hostToFind } from "../../lock/holder.ts";
+import { holderOf } from "../../lock/lock.ts";
 import { keyOf, type LockObject, sameRef } from "../../lock/object.ts";
 import { type Workload, workloadKey } from "../../lock/pod.ts";
 import { isLed, type LockReport } from "../../lock/report.ts";
@@ -106,8 +108,14 @@ export class WorkloadWatcher {
   }
 
   private async scan(): Promise<void> {
-    const { cluster } = this.staff.env;
-    this.onLocks((await listLocks(cluster.quiet(), { namespace: this.selection.namespace })).reports, false);
+    const cluster = this.staff.env.cluster.quiet();
+    const { locks, serverNowMs } = await snapshotLocks(cluster, { namespace: this.selection.namespace });
+    const unknown = locks.filter((lock) => {
+      const name = hostToFind(lock, holderOf(lock)) ?? "";
+      const workload = this.places.get(lock.namespace)?.pods.history({ ...lock, name })?.current?.workload;
+      return !workload || !this.attendants.has(workloadKey(workload));
+    });
+    this.onLocks((await reportOn(cluster, unknown, serverNowMs)).reports, false);
   }
 
   private attend(workload: Workload, isUrgent = false): Attendant {
