@@ -54,13 +54,14 @@ try {
   const memory = isChosen("memory") ? await watchMemory(await clusters.of(), EXECUTABLE, minutes) : [];
   const watchers: string[][] = [];
   for (const workloads of [10, 100].filter((it) => isChosen(`watcher-${it}`))) {
-    const { idle, busy, mb } = await benchWatcher(EXECUTABLE, workloads, minutes);
+    const { idle, busy, mb, msPerGate } = await benchWatcher(EXECUTABLE, workloads, minutes);
     const isMet = idle.cpuPercent < 5 && idle.requestsPerSecond < 3 && Math.max(...mb) < 150;
     if (!isMet) process.exitCode = 1;
     const costs = [idle, busy].map((it) => `${it.cpuPercent.toFixed(1)}%, ${it.requestsPerSecond.toFixed(1)}/s`);
-    watchers.push([`${workloads}${isMet ? "" : ": missed"}`, ...costs, mb.join(", ")]);
+    watchers.push([`${workloads}${isMet ? "" : ": missed"}`, ...costs, mb.join(", "), msPerGate.toFixed(2)]);
   }
-  if (watchers.length > 0) console.log(markdown(["Workloads", "At rest", "With rollouts", "Peak, MB"], watchers));
+  if (watchers.length > 0)
+    console.log(markdown(["Workloads", "At rest", "With rollouts", "Peak, MB", "Server, ms"], watchers));
 
   if (rows.length > 0) {
     const load = `${Math.min(...loads).toFixed(1)} to ${Math.max(...loads).toFixed(1)}`;

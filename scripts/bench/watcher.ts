@@ -28,6 +28,7 @@ const TICKS_PER_SECOND = 100;
 class Operator {
   pods: Json[] = [];
   lock = "";
+  renewals = 0;
   private deployment: Json;
   private lease: Json;
   private version = 0;
@@ -76,6 +77,7 @@ class Operator {
 
   async renew(): Promise<void> {
     if (this.lease) await this.bed.api.patch(this.lease, { spec: { renewTime: microTime(new Date()) } });
+    this.renewals++;
   }
 }
 
@@ -105,6 +107,8 @@ export async function benchWatcher(executable: string, count: number, minutes: n
       })();
     }
     await installGatePolicy(bed);
+    // A hundred gates, each asked about fifty renewals a second, would take all of this machine. The watcher's cost is the same.
+    await checkRenewals(bed, false);
     const { token } = await accountFor(bed, "watch");
     const env = { KUBECONFIG: writeKubeconfig(proxy.cluster, { token, namespace }) };
     const watcher = bed.adopt(new Process([executable, "migrate", "--watch"], { env }));
@@ -134,7 +138,12 @@ export async function benchWatcher(executable: string, count: number, minutes: n
     const turns = watcher.stdout.match(/another revision took over/g)?.length ?? 0;
     if (turns !== minutes)
       throw new Error(`it saw ${turns} of ${minutes} rollouts\n${watcher.stdout}${watcher.stderr}`);
-    return { count, idle, busy: since(atWork), mb };
+    const busy = since(atWork);
+    await watcher.kill();
+    const unchecked = await serverMsPerWrite(bed, operators);
+    await checkRenewals(bed, true);
+    const msPerGate = ((await serverMsPerWrite(bed, operators)) - unchecked) / count;
+    return { idle, busy, mb, msPerGate };
   } finally {
     ending.abort();
     await bed.close();
@@ -142,6 +151,28 @@ export async function benchWatcher(executable: string, count: number, minutes: n
     kubelet.close();
     await plane.stop();
   }
+}
+
+async function checkRenewals(bed: Sandbox, isChecked: boolean): Promise<void> {
+  const updates = { apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: ["UPDATE"] };
+  const spec = { matchResources: isChecked ? null : { excludeResourceRules: [updates] } };
+  const binding = `validatingadmissionpolicybinding/kubectl-leader-gates.${bed.namespace}`;
+  const { code, stderr } = await bed.kubectl(["patch", binding, "--type=merge", "-p", JSON.stringify({ spec })]);
+  if (code !== 0) throw new Error(stderr);
+  await sleep(2000);
+}
+
+/** The API server's processor time for each renewal. */
+async function serverMsPerWrite(bed: Sandbox, operators: Operator[]): Promise<number> {
+  const read = async () => {
+    const { stdout } = await bed.kubectl("get --raw /metrics");
+    const renewals = operators.reduce((sum, it) => sum + it.renewals, 0);
+    return { renewals, ms: 1000 * Number(/^process_cpu_seconds_total (\S+)/m.exec(stdout)?.[1]) };
+  };
+  const from = await read();
+  await sleep(MINUTE_MS / 2);
+  const to = await read();
+  return (to.ms - from.ms) / (to.renewals - from.renewals);
 }
 
 function cpuSeconds({ pid }: Process): number {
