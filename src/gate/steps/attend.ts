@@ -82,7 +82,7 @@ export function attend(before: GateState, now: GateFacts, goal: GateGoal): GateS
   const acts: GateAct[] = [
     ...(write ? [write] : []),
     ...(nowMs >= probeAtMs ? [{ do: "probe" } as const] : []),
-    ...(mustList(state, blockers, now, goal) ? [{ do: "list" } as const] : []),
+    ...(mustList(blockers, now, goal) ? [{ do: "list" } as const] : []),
     ...(mustSurvey(state, { isShareDue, awaitsShare }, now) ? [{ do: "survey" } as const] : []),
     ...(view.hasNoGate ? [] : logsToRead(pods, now, awaitsShare)),
   ];

@@ -46,21 +46,14 @@ export function logsToRead(pods: readonly GatePod[], now: GateFacts, isEager: bo
     .map(({ last }) => ({ do: "read-log", pod: last }));
 }
 
-export function mustList(
-  { claimedAtMs = 0 }: GateState,
-  blockers: GateBlocker[],
-  now: GateFacts,
-  { isOver }: GateGoal,
-): boolean {
+export function mustList(blockers: GateBlocker[], now: GateFacts, { isOver }: GateGoal): boolean {
   const { gate, view, facts } = now;
   const settledMs = gate.stage === "closing" ? closedAtMs(now) : settledAtMs(now);
   return (
     blockers.some(({ why }) => why === "unlisted") ||
     (gate.stage !== "open" && facts.nowMs >= settledMs && view.listedAtMs < settledMs) ||
     // A watcher hears of each change to the workload.
-    (now.options.watcher
-      ? gate.stage === "open" && view.listedAtMs < claimedAtMs
-      : facts.nowMs - view.listedAtMs >= (isOver === false ? ATTEND_MS : LOOK_MS))
+    (!now.options.watcher && facts.nowMs - view.listedAtMs >= (isOver === false ? ATTEND_MS : LOOK_MS))
   );
 }
 

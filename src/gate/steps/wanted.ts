@@ -116,8 +116,12 @@ export function unsharedLocks({ gate, locks, facts }: GateFacts): LockHistory[] 
     .filter(({ lock }) => lock.timed);
 }
 
-/** What we know of the workload may be from before a command changed it. */
-export function mayBeChanging({ claimedAtMs, commandEndedAtMs }: GateState, { view, facts }: GateFacts): boolean {
+/** What we know of the workload may be from before a command changed it. A watcher would have heard. */
+export function mayBeChanging(
+  { claimedAtMs, commandEndedAtMs }: GateState,
+  { view, facts, options }: GateFacts,
+): boolean {
+  if (options.watcher) return false;
   const quietSinceMs = (hasUpgradeEnded(facts.upgrade) ? commandEndedAtMs : claimedAtMs) ?? facts.nowMs;
   return facts.upgrade.state === "running" || view.listedAtMs < quietSinceMs;
 }

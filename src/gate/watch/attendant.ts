@@ -18,7 +18,7 @@ import { noPolicyWords, policyAdvice, preflight } from "../steps/preflight.ts";
 import { endOf } from "../steps/state.ts";
 import type { Journal } from "./journal.ts";
 import type { Neighbourhood } from "./neighbourhood.ts";
-import { Shift } from "./shift.ts";
+import { type Look, Shift } from "./shift.ts";
 import type { Slots } from "./slots.ts";
 import { type Failover, failoverWords } from "./steps/history.ts";
 import { MAX_GATES, type Obstacle, TOO_MANY, whyNever, whyYield } from "./steps/obstacles.ts";
@@ -42,6 +42,7 @@ export class Attendant {
   private readonly place: Neighbourhood;
   private readonly workload: Workload;
   private readonly env: EnvWithProgress;
+  private readonly due = new Set<Look>();
   private isRetiring = false;
   private current: { shift?: Shift; driver: Driver } | undefined;
   private obstacle: Obstacle | undefined;
@@ -59,20 +60,21 @@ export class Attendant {
   /** It has come, changed, or with `isSelected` false gone. */
   onWorkload(isSelected: boolean): void {
     this.isRetiring = !isSelected;
-    if (this.current?.shift) this.current.shift.isRetiring = this.isRetiring;
-    this.current?.shift?.stir("workload");
+    this.due.add("workload");
+    this.current?.shift?.stir();
   }
 
   /** One of its Pods has taken this lock. */
   onLock(lock: ObjectRef): void {
-    this.current?.shift?.stir(this.current.driver.observer.isTracking(lock) ? undefined : "survey");
+    if (!this.current?.driver.observer.isTracking(lock)) this.due.add("survey");
+    this.current?.shift?.stir();
   }
 
   /** Until it is no longer selected and has no gate. With `isUrgent` Pods may be waiting, so it waits for no other. */
   async attend(isUrgent: boolean): Promise<void> {
     const { clock, interrupt, progress } = this.env;
     const backoff = new Backoff(clock, SECOND_MS / 4, 30 * SECOND_MS);
-    const onPod = (pod: Pod) => this.rival && sameName(pod, this.rival) && this.current?.driver.observer.wake();
+    const onPod = (pod: Pod) => this.rival && sameName(pod, this.rival) && this.current?.shift?.stir();
     this.place.pods.listeners.add(onPod);
     for (let isFirst = true; !interrupt.aborted; isFirst = false) {
       const held = isUrgent && isFirst ? [] : [await this.staff.starts.take(), await this.place.takeTurn()];
@@ -108,22 +110,25 @@ export class Attendant {
       ownsPolicy: false,
       hasNoGate: true,
     });
+    this.due.clear();
     await Promise.all([ungated.list(), ungated.survey()]);
-    const { obstacle, standing } = await this.consider(ungated, dependencies);
+    const { obstacle, standing } = await this.consider(ungated, dependencies, true);
     if (this.isRetiring && (obstacle || !standing)) return false;
     this.tell(obstacle, standing);
 
     const keeper = obstacle ? ungated : await this.gatedKeeper(ungated, standing, dependencies);
     const isGated = keeper !== ungated;
+    const isBarred = whyNever(ungated.view, this.staff.isChosen) !== undefined;
     const shift = new Shift(dependencies, keeper, place, {
+      due: this.due,
+      isRetiring: () => isGated && (this.isRetiring || isBarred),
       onSet() {
         place.isEnforced ||= isGated;
         onSet();
       },
       onFailover: (failover) => this.report(failover),
-      shouldEnd: async () => this.isRetiring || !(await this.consider(ungated, dependencies)).obstacle,
+      shouldEnd: async () => this.isRetiring || !(await this.consider(ungated, dependencies, false)).obstacle,
     });
-    shift.isRetiring = this.isRetiring;
     this.current.shift = shift;
     const error = await shift.work();
 
@@ -131,14 +136,13 @@ export class Attendant {
     if (unenforced || endOf(shift.state)?.how === "unenforced") {
       const { namespace } = workload;
       place.giveUpForNow(remark(noPolicyWords(namespace, unenforced?.objection), policyAdvice(namespace)));
-    } else if (error && isGated && !place.isEnforced) place.giveUpForNow(remark(error));
+    } else if (error && isGated && !standing && !place.isEnforced) place.giveUpForNow(remark(error));
     else if (error) throw new Failure(error);
     return true;
   }
 
-  /** A gate that stands is gone on with, whatever would keep us from setting one. */
-  private async consider(ungated: GateKeeper, { options }: Dependencies) {
-    const found = await this.findObstacle(ungated, options);
+  private async consider(ungated: GateKeeper, { options }: Dependencies, isFirst: boolean) {
+    const found = await this.findObstacle(ungated, options, isFirst);
     const key = workloadKey(this.workload);
     const { gated } = this.staff;
     const isTooMany = !found.standing && !gated.has(key) && gated.size >= MAX_GATES;
@@ -149,13 +153,14 @@ export class Attendant {
     return { ...found, obstacle };
   }
 
-  private async findObstacle(ungated: GateKeeper, options: GateOptions): Promise<Found> {
+  /** A gate that stands is gone on with, whatever would keep us from setting one. */
+  private async findObstacle(ungated: GateKeeper, options: GateOptions, isFirst: boolean): Promise<Found> {
     const { place, workload, staff } = this;
     const { cluster } = this.env;
     const view = { ...ungated.currentView, stored: undefined, hasNoGate: false };
     const isFull = this.obstacle === TOO_MANY && staff.gated.size >= MAX_GATES;
     const lasting = whyNever(view, staff.isChosen) ?? place.whyNoGates ?? (isFull ? TOO_MANY : undefined);
-    if (lasting) return { obstacle: lasting };
+    if (lasting && !isFirst) return { obstacle: lasting };
 
     const stored = await unlessForbidden(cluster.gates.get(workload));
     if (stored === FORBIDDEN) return { obstacle: remark("you are not allowed to get serviceaccounts") };
@@ -168,6 +173,7 @@ export class Attendant {
       const itsPod = this.rival && place.pods.history(this.rival);
       return { standing: gate, obstacle: whyYield(gate, staff.watcher, itsPod, serverNowMs) };
     }
+    if (lasting) return { obstacle: lasting };
     if ((await place.enforcement()) === "too-old") return { obstacle: remark("gates need Kubernetes 1.30 or later") };
     const neighbours = place.pods.podsIn([workload.namespace]);
     const [refusal] = preflight({ view, neighbours, marked: ungated.marked, command: undefined, options, serverNowMs });

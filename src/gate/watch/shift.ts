@@ -22,7 +22,14 @@ const LONGEST_SHIFT_MS = 360 * MINUTE_MS;
 const LONGEST_PAUSE_MS = 15 * SECOND_MS;
 const RECONSIDER_MS = SECOND_MS;
 
+/** What must be read again. */
+export type Look = "workload" | "survey";
+
 export interface Duties {
+  /** It may have some from before it began, and takes each out as it reads. */
+  due: Set<Look>;
+  /** Its gate is to go once it is idle. */
+  isRetiring(): boolean;
   /** The gate is in force, or there is to be none. */
   onSet(): void;
   onFailover(failover: Failover): void;
@@ -30,17 +37,14 @@ export interface Duties {
   shouldEnd(): Promise<boolean>;
 }
 
-type Look = "workload" | "survey";
 type ShiftEnd = GateRunEnd | Halted | { how: "relieved" } | { how: "calm"; pace: Pace };
 
 export class Shift {
-  isRetiring = false;
   private readonly dependencies: Dependencies;
   private readonly keeper: GateKeeper;
   private readonly place: Neighbourhood;
   private readonly duties: Duties;
   private readonly endsAtMs: number;
-  private readonly due = new Set<Look>();
   private run: GateRun;
   private reigns: Reigns = new Map();
   private stirredAtMs: number;
@@ -69,9 +73,9 @@ export class Shift {
     return this.run.gates[0] ?? UNCLAIMED;
   }
 
-  /** Something has happened to the workload. `look` is what must be read again for it. */
-  stir(look?: Look): void {
-    if (look) this.due.add(look);
+  /** Something has happened that concerns it. */
+  stir(): void {
+    this.reconsideredAtMs = Number.NEGATIVE_INFINITY;
     this.stirredAtMs = this.dependencies.env.clock.nowMs();
     this.dependencies.driver.observer.wake();
   }
@@ -108,13 +112,21 @@ export class Shift {
   }
 
   private machine(): Machine<GateRun, ShiftEnd, IndexedAct> {
-    const { keeper, due } = this;
+    const { keeper } = this;
+    const { due } = this.duties;
+    const look = async (what: Look, read: () => Promise<void>) => {
+      if (!due.delete(what)) return;
+      await read().catch((error) => {
+        due.add(what);
+        throw error;
+      });
+    };
     return {
       first: this.run,
       longestPauseMs: LONGEST_PAUSE_MS,
       async refresh(maxAgeMs) {
-        if (due.delete("workload")) await keeper.rereadWorkloads();
-        if (due.delete("survey")) await keeper.survey();
+        await look("workload", () => keeper.rereadWorkloads());
+        await look("survey", () => keeper.survey());
         await keeper.refresh(maxAgeMs);
       },
       step: (run, facts) => this.step(run, facts),
@@ -131,7 +143,12 @@ export class Shift {
     );
     const peerLocks = peers.flatMap(({ view }) => view.survey.traced.map(({ lock }) => lock));
     const changing = peers.filter(({ isChanging }) => isChanging);
-    const step = stepGates({ ...before, isRetiring: this.isRetiring }, [{ ...own, peerLocks }], facts, changing);
+    const step = stepGates(
+      { ...before, isRetiring: this.duties.isRetiring() },
+      [{ ...own, peerLocks }],
+      facts,
+      changing,
+    );
     const [state] = step.state.gates;
     if (!state?.gate || step.end) return step;
 
@@ -143,7 +160,7 @@ export class Shift {
     this.reigns = reigns;
     for (const failover of failovers) this.duties.onFailover(failover);
 
-    const isBusy = this.due.size > 0 || step.effects.some(({ kind }) => kind === "own");
+    const isBusy = this.duties.due.size > 0 || step.effects.some(({ kind }) => kind === "own");
     const pace = isBusy ? undefined : paceOf(state, now, facts.nowMs - this.stirredAtMs);
     return pace && pace.is !== "awake" ? { ...step, end: { how: "calm", pace } as const } : step;
   }

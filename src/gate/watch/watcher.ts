@@ -151,7 +151,7 @@ export class WorkloadWatcher {
           const listed = new Set(items.map(workloadKey));
           const before = [...this.existing].filter(([, workload]) => workload.kind === kind);
           for (const [key, workload] of before) if (!listed.has(key)) this.onWorkload(workload, false);
-          for (const item of items) if (!this.existing.has(workloadKey(item))) this.onWorkload(item, true);
+          for (const item of items) this.onWorkload(item, true);
         },
         onEvent: ({ item, deleted }) => this.onWorkload(item, !deleted),
       },

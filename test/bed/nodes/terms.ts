@@ -34,6 +34,9 @@ export function processesWith(file: "environ" | "cmdline", ...entries: string[])
     .map(Number);
 }
 
+export const isElector = (pid: number) =>
+  /^(kube-controller|kube-scheduler|client-go)/.test(textOf(`/proc/${pid}/comm`));
+
 /** Returns the function that ends it. The judge knows a leader as `VERSION/POD`. */
 export function followTerms(cluster: Cluster, namespace: string, judgeOf: (container: string) => Judge): () => void {
   const known = new Set<string>();
@@ -48,7 +51,6 @@ export function followTerms(cluster: Cluster, namespace: string, judgeOf: (conta
       who: `${/ version (\S+)$/m.exec(log)?.[1]}/${pod}`,
       fromMs: Date.parse(time) - performance.timeOrigin,
     };
-    const isElector = (pid: number) => /^(kube-controller|kube-scheduler|client-go)/.test(textOf(`/proc/${pid}/comm`));
     judgeOf(container).terms.push(term);
     running.set(term, processesWith("environ", `POD_UID=${uid}`, `CONTAINER=${container}`).find(isElector));
   }

@@ -4,7 +4,7 @@ import type { Json } from "../api.ts";
 import { applyAll, installGatePolicy, manifestsOf } from "../watcher.ts";
 import { PLUGIN_IMAGE } from "./images.ts";
 import type { NodeSandbox } from "./sandbox.ts";
-import { processesWith } from "./terms.ts";
+import { isElector, processesWith } from "./terms.ts";
 
 export const WATCHER = "deploy/kubectl-leader-watcher";
 
@@ -38,5 +38,7 @@ export async function evictLeader(bed: NodeSandbox): Promise<void> {
 
 export async function crashLeader(bed: NodeSandbox): Promise<void> {
   const { uid } = (await bed.leaderPod()).metadata;
-  for (const pid of processesWith("environ", `POD_UID=${uid}`, "CONTAINER=main")) process.kill(pid, "SIGKILL");
+  // The others of its container end with it.
+  const [first] = processesWith("environ", `POD_UID=${uid}`, "CONTAINER=main").filter(isElector);
+  process.kill(first, "SIGKILL");
 }

@@ -31,7 +31,8 @@ export function paceOf(state: GateState, now: GateFacts, calmMs: number): Pace {
   const { gate, view } = now;
   const { pods } = state;
   const leaseMs = leaseMsAt(now);
-  const isInForce = state.setAtMs !== undefined && !view.probe?.misses;
+  const mayWronglyLapse = gate.formerDeadline !== undefined && gate.deadline === undefined;
+  const isInForce = state.setAtMs !== undefined && !view.probe?.misses && !mayWronglyLapse;
   if (state.phase.at !== "follow" || gate.stage !== "open" || !isInForce) return { is: "awake" };
   // Silence counts only while we read a lock often.
   const isUnled = unsharedLocks(now).some(({ ageMs, lock }) => ageMs >= leaseMs || !lock.parts[0].holder);
