@@ -6,7 +6,7 @@ import { DEFAULT_DURATION_S } from "../lock/fence.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { durationOf, type Lock, migrationMarker } from "../lock/lock.ts";
 import { sameRef } from "../lock/object.ts";
-import { type Workload, workloadKey } from "../lock/pod.ts";
+import { type Pod, type Workload, workloadKey } from "../lock/pod.ts";
 import { isLed, type LockReport } from "../lock/report.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
 import type { LockSurvey } from "../safety/gate-ledger.ts";
@@ -15,15 +15,18 @@ import { fullSilenceMs } from "../safety/proof.ts";
 /** One look at the locks serves every gate of a run. */
 export class Surveyor {
   private readonly env: Env;
+  private readonly knownPods: (() => Pod[]) | undefined;
   private readonly namespace: string;
   private readonly workloads: Workload[];
   /** The other workloads of the namespace that led at our last look. */
   neighbours: Workload[] = [];
   private underWay: Promise<Inventory & { atMs: number }> | undefined;
 
-  constructor(env: Env, namespace: string, workloads: Workload[]) {
+  /** `knownPods` are all of that namespace, from a watch. */
+  constructor(env: Env, namespace: string, workloads: Workload[], knownPods?: () => Pod[]) {
+    this.knownPods = knownPods;
     this.namespace = namespace;
-    this.env = env;
+    this.env = { ...env, cluster: env.cluster.quiet() };
     this.workloads = workloads;
   }
 
@@ -67,6 +70,6 @@ export class Surveyor {
 
   private async look(): Promise<Inventory & { atMs: number }> {
     const atMs = this.env.clock.nowMs();
-    return { ...(await locksAround(this.env.cluster.quiet(), this.namespace, this.workloads)), atMs };
+    return { ...(await locksAround(this.env.cluster, this.namespace, this.workloads, this.knownPods?.())), atMs };
   }
 }

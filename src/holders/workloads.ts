@@ -5,7 +5,7 @@ import { hostToFind } from "../lock/holder.ts";
 import { fitsWorkload, looksLikePodName } from "../lock/identity.ts";
 import { holderOf, type Lock } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
-import type { Workload, WorkloadDetails } from "../lock/pod.ts";
+import type { Pod, Workload, WorkloadDetails } from "../lock/pod.ts";
 import { namespacesOf } from "../lock/rollout.ts";
 import { Failure } from "../output/words/outcome.ts";
 import { requireNamespace } from "./find.ts";
@@ -25,8 +25,13 @@ export async function requireWorkload(cluster: Cluster, workload: Workload): Pro
 }
 
 /** The locks of a namespace, and those elsewhere that its Pods, or `workloads`, may hold or may have held. */
-export async function locksAround(cluster: Cluster, namespace: string, workloads: Workload[] = []): Promise<Inventory> {
-  const finder = new PodFinder(cluster);
+export async function locksAround(
+  cluster: Cluster,
+  namespace: string,
+  workloads: Workload[] = [],
+  pods?: Pod[],
+): Promise<Inventory> {
+  const finder = new PodFinder(cluster, { namespace, pods, nodes: undefined });
   const [everywhere, seesPods] = await Promise.all([ifAllowed(snapshotLocks(cluster, {})), finder.load({ namespace })]);
   const isWhole = everywhere !== undefined && everywhere.unseen.length === 0;
   const near = isWhole ? everywhere : await snapshotLocks(cluster, { namespace });

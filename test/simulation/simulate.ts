@@ -1,6 +1,7 @@
 import { type Comparison, isWorse, upgradeOf } from "./gates/comparison.ts";
 import { playPlain } from "./gates/plain.ts";
 import { GateStory } from "./gates/story.ts";
+import { WatchStory } from "./gates/watching.ts";
 import { kindOf } from "./scenario.ts";
 import { Story } from "./story.ts";
 import { Violation } from "./timeline.ts";
@@ -17,7 +18,12 @@ interface Extras {
 }
 
 /** Resolves to what went wrong, if anything did. */
-export async function simulate(seed: number, tally: Tally, hasGates = false, { transcript, comparisons }: Extras = {}) {
+export async function simulate(
+  seed: number,
+  tally: Tally,
+  hasGates: boolean | "watched" = false,
+  { transcript, comparisons }: Extras = {},
+) {
   const world = new World(seed, tally, hasGates ? "gates" : "names", transcript);
   const { scenario } = world;
   const { old, next, ...rest } = scenario;
@@ -25,7 +31,7 @@ export async function simulate(seed: number, tally: Tally, hasGates = false, { t
   world.count(`seeds: ${kindOf(scenario)}`);
   world.count(`seeds by doubt: ${scenario.doubt}`);
   world.count(`seeds by lease: ${lengthOf(scenario)}`);
-  const story = new (hasGates ? GateStory : Story)(world);
+  const story = new (hasGates === "watched" ? WatchStory : hasGates ? GateStory : Story)(world);
   try {
     await world.time.play(() => story.tell(), LONGEST_STORY_MS + LONGEST_STORY_LEASES * scenario.leaseMs);
   } catch (error) {
@@ -52,7 +58,10 @@ export async function simulate(seed: number, tally: Tally, hasGates = false, { t
 }
 
 /** Plays `seed` again, this time with a transcript. */
-export async function replay(seed: number, hasGates = false): Promise<{ failure: string | undefined; text: string }> {
+export async function replay(
+  seed: number,
+  hasGates: boolean | "watched" = false,
+): Promise<{ failure: string | undefined; text: string }> {
   const transcript: string[] = [];
   const failure = await simulate(seed, new Map(), hasGates, { transcript, comparisons: [] });
   return { failure, text: [...transcript, `seed ${seed}: ${failure ?? "passed"}`].join("\n") };

@@ -1,6 +1,6 @@
 /** Looks after one watched workload: run after run, each with a gate or, where there can be none, without. */
 
-import { FORBIDDEN, ifAble, unlessForbidden } from "../../kube/cluster.ts";
+import { FORBIDDEN, ifAble, isTrouble, unlessForbidden } from "../../kube/cluster.ts";
 import type { Env } from "../../kube/env.ts";
 import { type Gate, stands, type Watcher, workloadsOf } from "../../lock/gate.ts";
 import { type Named, type ObjectRef, sameName } from "../../lock/object.ts";
@@ -85,7 +85,8 @@ export class Attendant {
       try {
         if (interrupt.aborted || !(await this.workOneShift(letOthersStart))) break;
       } catch (error) {
-        if (!interrupt.aborted) progress.warn(remark(`we start afresh: ${(error as Error).message}`));
+        const isExpected = error instanceof Failure || isTrouble(error);
+        if (!interrupt.aborted) progress.warn(remark(`we start afresh: ${isExpected ? error.message : error}`));
       } finally {
         letOthersStart();
         this.current?.driver.close();

@@ -1,5 +1,5 @@
 import { once } from "../../holders/pod-finder.ts";
-import type { Cluster, Gates } from "../../kube/cluster.ts";
+import type { Gates } from "../../kube/cluster.ts";
 import type { Env } from "../../kube/env.ts";
 import type { Workload } from "../../lock/pod.ts";
 import { MINUTE_MS } from "../../lock/time.ts";
@@ -32,17 +32,7 @@ export class Neighbourhood {
     this.env = env;
     this.namespace = namespace;
     this.pods = new PodTracker(env, this.closing.signal);
-    const quiet = env.cluster.quiet();
-    const cluster: Cluster = {
-      ...quiet,
-      quiet: () => cluster,
-      // Our watch has every Pod of the namespace already.
-      outlines: async (query) =>
-        query.namespace === namespace && Object.keys(query).length === 1
-          ? this.pods.podsIn([namespace])
-          : quiet.outlines(query),
-    };
-    this.surveyor = new Surveyor({ ...env, cluster }, namespace, this.workloads);
+    this.surveyor = new Surveyor(env, namespace, this.workloads, () => this.pods.podsIn([namespace]));
   }
 
   enforcement(): ReturnType<Gates["enforcement"]> {

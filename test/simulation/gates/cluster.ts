@@ -21,7 +21,14 @@ export class GatedCluster extends SimulatedCluster {
     enforcement: async () => "installed",
     get: (workload) => this.process.request(() => this.admission.of(workload).stored),
     list: () => this.process.request(() => this.admission.all),
-    store: (gate, over) => this.send(this.changeOf(gate), () => this.store(gate, over)),
+    store: async (gate, over) => {
+      let stored: GateObject | undefined;
+      await this.send(this.changeOf(gate), () => {
+        stored = this.store(gate, over) ? this.admission.of(gate.workloads[0]).stored : undefined;
+        return stored !== undefined;
+      });
+      return stored;
+    },
     orphans: async () => [],
     probe: (gate) =>
       this.process.request(() => {

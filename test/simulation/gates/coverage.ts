@@ -18,3 +18,10 @@ export const WANTED_OF_GATES = [
   "fault: straggler",
   "the user's word in place of proof",
 ];
+
+export const WANTED_OF_WATCHERS = [
+  ...["upgrade", "pod-ended", "container-exited", "let-go", "expired"].map((cause) => `history: ${cause}`),
+  ...["set", "shared", "closed", "reopened", "deposing", "admitted"].map((news) => `gate news: ${news}`),
+  "watcher ended: killed",
+  "watched: at rest again",
+];
