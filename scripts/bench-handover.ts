@@ -104,6 +104,9 @@ async function evictHolderOfThree(bed: NodeSandbox): Promise<Verdict> {
   return { twoLeadersSeconds: worst("twoLeadersSeconds"), noLeaderSeconds: worst("noLeaderSeconds"), leaders: [] };
 }
 
+/** The standbys have only just started, and would otherwise be at the same point of their retry in every trial. */
+const atAnyMoment = () => sleep(Math.random() * 2 * 2.2 * USUAL.retrySeconds * 1000);
+
 /** Four operators lead on node-a, each with a standby on node-b. There is a verdict for each. */
 const emptyingNode =
   (first?: (bed: NodeSandbox, all: NodeSandbox[]) => Promise<void>, app = OLD) =>
@@ -115,6 +118,7 @@ const emptyingNode =
         await bed.scheduleOnlyOn(node);
         await Promise.all(beds.map((it) => it.deploy({ ...app, replicas: index + 1 })));
       }
+      await atAnyMoment();
       await first?.(bed, beds);
       const { code, stderr } = await bed.kubectl("drain node-a");
       if (code !== 0) throw new Error(stderr);
@@ -158,6 +162,7 @@ const failingOver =
     await bed.deploy(app);
     if (isWatched) await watch(bed);
     await sleep(RESTED_MS);
+    await atAnyMoment();
     await befall(bed);
     await bed.judge.term(2, PATIENCE_MS);
     return bed.judge.verdict();
