@@ -42,10 +42,12 @@ export class Surveyor {
     this.neighbours = uniqueBy(leading.filter(isOther), workloadKey);
 
     const theirs = reports.filter((report) => workloads.some((workload) => isLockOf(workload, report)));
-    // A lock between two leaders is still in use.
-    const isRecent = ({ lock }: LockReport) =>
+    // A lock between two leaders is still in use. One that was let go says one second, and is no shorter than the others.
+    const durationsS = theirs.flatMap(({ lock, holder }) => (holder && durationOf(lock)) || []);
+    const usualS = durationsS.length > 0 ? Math.max(...durationsS) : DEFAULT_DURATION_S;
+    const isRecent = ({ lock, holder }: LockReport) =>
       (renewalAgeMs(lock, serverNowMs) ?? Number.POSITIVE_INFINITY) <
-      fullSilenceMs(durationOf(lock) ?? DEFAULT_DURATION_S);
+      fullSilenceMs((holder && durationOf(lock)) || usualS);
     const isMarked = ({ lock }: LockReport) => migrationMarker(lock) !== undefined;
     const isInUse = (report: LockReport) =>
       !isMarked(report) && (isLed(report) || !report.lock.timed || isRecent(report));

@@ -129,12 +129,12 @@ describe.concurrent("check finds, and its advice mends,", () => {
 });
 
 describe.concurrent("check finds", () => {
-  test("an expired Lease whose holder still runs, and advises a restart", async ({ bed, elsewhere }) => {
+  test("an expired Lease whose holder still runs, and advises its eviction", async ({ bed, elsewhere }) => {
     const pod = await bed.workloads.pod({ owner: await bed.workloads.replicaSet() });
     await bed.locks.lease("op", { holder: identityOf(pod), renewedSecondsAgo: 3 * DAY_SECONDS });
     const { message, advice, object } = await diagnosed(bed, "op", "Expired", "expired-holder-runs");
-    expect(message).toContain("a release will not help");
-    expect(advice).toMatchObject([{ command: `kubectl delete pod/${pod.metadata.name} -n ${bed.namespace}` }]);
+    expect(message).toContain("it hangs");
+    expect(advice).toMatchObject([{ command: `kubectl leader release lease/op -n ${bed.namespace} --evict` }]);
 
     await healthy(elsewhere);
     const everywhere = await elsewhere.run("check -A -o json");

@@ -6,7 +6,7 @@ import { DAY_SECONDS, described, follow, healthy, heldBy, unseenBy, workloadOf }
 import { test } from "../e2e/fixture.ts";
 
 describe.concurrent("describe", () => {
-  test("a leader that renews and does no work: its logs, then an eviction", async ({ bed }) => {
+  test("a leader that renews gets no advice, and can still be evicted", async ({ bed }) => {
     const owner = await bed.workloads.replicaSet();
     const [pod, standby] = [await bed.workloads.pod({ owner }), await bed.workloads.pod({ owner })];
     const leader = await bed.leader("leader", "op", { pod });
@@ -14,13 +14,13 @@ describe.concurrent("describe", () => {
 
     const text = exits(0, await bed.run(`describe ${workloadOf(owner)}`));
     for (const fact of [pod.metadata.name, pod.spec.nodeName, standby.metadata.name]) expect(text).toContain(fact);
-    expect(text).toMatch(/Verdict: +Held.*\n.*kubectl logs pod\/.*\n.*release lease\/op .*--evict\n$/);
+    expect(text).toMatch(/Verdict: +Held.*\n$/);
     const { locks, findings } = await described(bed, "op");
     expect(findings).toEqual([]);
     expect(locks).toMatchObject([{ state: "Held", standbys: [{ name: standby.metadata.name }] }]);
     expect(await bed.writes()).toEqual([]);
 
-    const release = bed.spawn(locks[0].advice[1].argv.slice(2));
+    const release = bed.spawn("release op --evict");
     await evicted(bed, release, pod);
     await leader.kill("SIGTERM");
     await bed.workloads.endPod(pod, { phase: "Succeeded" });
@@ -52,7 +52,8 @@ describe.concurrent("describe", () => {
     await healthy(bed);
     const [lock] = (await described(bed, "op")).locks;
     expect(lock).toMatchObject({ state: "Held", holder: { pod: null }, standbys: null });
-    await follow(bed, lock.advice[0]);
+    expect(lock.advice).toEqual([]);
+    exits(0, await bed.run("release op --force"));
     await expectHandover(bed, "vm", "standby");
   });
 

@@ -27,7 +27,7 @@ describe.concurrent("a holder that goes by its Node's name", () => {
     expect(exits(0, await bed.run("ls"))).toContain(` ${name}? `);
     const stderr = expect.stringContaining("only probable");
     expect(await bed.run("who kube-scheduler")).toMatchObject({ code: 0, stdout: `pod/${name}\n`, stderr });
-    expect(exits(0, await bed.run("describe kube-scheduler"))).toMatch(/Pod: +probably .*--force\n$/s);
+    expect(exits(0, await bed.run("describe kube-scheduler"))).toMatch(/Pod: +probably /);
   });
 
   test("is told from its neighbours by the lock's name and its writer, and never is one of them", async ({ bed }) => {

@@ -162,8 +162,9 @@ describe.concurrent("nobody leads", () => {
     await bed.locks.lease("op", silentFor(600, identityOf((await app(bed, { node })).pod)));
     const { message, advice } = await found(bed, "holder-unreachable");
     expect(message).toContain(`its node ${node.metadata.name} is not Ready`);
-    expect(await follow(bed, advice[0])).toContain("NodeStatusUnknown");
+    expect(await follow(bed, advice.at(-1))).toContain("NodeStatusUnknown");
     expect(exits(0, await bed.run("describe op"))).not.toContain("still runs");
+    expect(await follow(bed, advice[0])).toContain("deleted");
   });
 
   test.for([

@@ -19,8 +19,15 @@ test(`${SEEDS} seeds of gates have one leader and no dead end`, { timeout: 300_0
   }
 });
 
+test(`${SEEDS} seeds of a watcher have one leader, and come to rest`, { timeout: 300_000 }, async () => {
+  for (let seed = 1; seed <= SEEDS; seed++) {
+    expect(await simulate(seed, new Map(), "watched"), `npm run simulate -- --watch --seed ${seed}`).toBeUndefined();
+  }
+});
+
 test.for([
   [3092, "a released lock's one second is not taken for the lease"],
+  [29326, "a second lock that was let go a moment ago keeps the first from being shared"],
   [40174, "a gate does not turn while one that shares its lock goes back"],
 ])("seed %i of gates: %s", { timeout: 60_000 }, async ([seed]) => {
   expect(await simulate(seed, new Map(), true)).toBeUndefined();
