@@ -14,12 +14,14 @@ import { Failure } from "../output/words/outcome.ts";
 import { check } from "./check.ts";
 import { problemBlocks, problemJson } from "./problem-text.ts";
 import { metricsText } from "./prometheus.ts";
+import type { Problem } from "./rules/problem.ts";
 
 export const CHECK_FORMATS = ["json", "prometheus"] as const;
 
 interface Flags {
   allNamespaces?: boolean;
   strict?: boolean;
+  quote?: boolean;
   output?: (typeof CHECK_FORMATS)[number];
 }
 
@@ -29,6 +31,7 @@ export function checkCommand(): Command {
     .argument("[workload]", "deploy/NAME, sts/NAME or ds/NAME; by default the namespace, with its locks elsewhere")
     .option("-A, --all-namespaces", "in every namespace")
     .option("--strict", "fail if your rights hide anything, even what could not change the verdict")
+    .option("--quote", "also print each elector's own last error, which may hold more than an alert should")
     .addOption(flag("-o, --output <format>", CHECK_FORMATS.join(", "), oneOf(CHECK_FORMATS)))
     .addHelpText(
       "after",
@@ -37,20 +40,27 @@ export function checkCommand(): Command {
         "Fail a pipeline unless this workload leads": "check deploy/orders -o json",
       }),
     )
-    .action(async (text: string | undefined, { allNamespaces, strict, output }: Flags, command: Command) => {
+    .action(async (text: string | undefined, { allNamespaces, strict, quote, output }: Flags, command: Command) => {
       const workload = text === undefined ? undefined : parseWorkload(text);
       if (workload && allNamespaces) throw new Failure("a workload is in one namespace: use -n instead of -A");
       const { cluster, namespace } = await openSession(command);
       const scope = allNamespaces ? {} : { namespace, workload: workload && { ...workload, namespace } };
-      const { problems, reports, serverNowMs, unseen } = await check(
+      const { reports, serverNowMs, unseen, ...found } = await check(
         { cluster, clock },
         { ...scope, isStrict: strict },
       );
 
+      const shown = (some: Problem[]) => some.map((it) => (quote ? it : { ...it, quote: undefined }));
+      const [problems, remarks] = [shown(found.problems), shown(found.remarks)];
       const adviser = adviserFor(command);
       const exitCode = problems.length > 0 ? EXIT.problems : EXIT.done;
-      const findings = () => problems.map((problem) => problemJson(problem, adviser));
-      const count = problems.length > 0 ? counted(problems.length, "problem") : "No problems";
+      const json = (some: Problem[]) => some.map((problem) => problemJson(problem, adviser));
+      const count =
+        problems.length > 0
+          ? counted(problems.length, "problem")
+          : remarks.length > 0
+            ? counted(remarks.length, "late holder")
+            : "No problems";
       const where = workload
         ? `${workload.kind}/${workload.name}`
         : reports.length > 0
@@ -60,8 +70,18 @@ export function checkCommand(): Command {
       warnUnseen(cluster, unseen);
       if (output === "prometheus") print(metricsText(reports, problems, serverNowMs, unseen));
       else if (output)
-        print(asJson({ kind: "CheckResult", exitCode, locks: reports.length, findings: findings(), unseen }));
-      else printLines([...problemBlocks(problems, adviser).flatMap((block) => [...block, ""]), summary]);
+        print(
+          asJson({
+            kind: "CheckResult",
+            exitCode,
+            locks: reports.length,
+            findings: json(problems),
+            remarks: json(remarks),
+            unseen,
+          }),
+        );
+      else
+        printLines([...problemBlocks([...problems, ...remarks], adviser).flatMap((block) => [...block, ""]), summary]);
       process.exitCode = exitCode;
     });
 }

@@ -21,6 +21,8 @@ export interface CheckScope {
 
 export interface Checkup {
   problems: Problem[];
+  /** They fail no check, and are no good news either. */
+  remarks: Problem[];
   reports: LockReport[];
   serverNowMs: number;
   unseen: string[];
@@ -53,6 +55,7 @@ async function look(cluster: Cluster, { namespace, workload, isStrict }: CheckSc
   const hidden = isStrict ? forbidden : hiddenThatMatters(forbidden, found, workload);
   return {
     problems: problems.filter(({ mayBeNormal }) => !mayBeNormal),
+    remarks: problems.filter(({ code }) => code === "late-holder"),
     reports: scene.reports,
     serverNowMs: scene.serverNowMs,
     unseen: [...new Set([...unseen, ...hidden])],

@@ -10,14 +10,12 @@ import type { Subject } from "../lock/object.ts";
 import { type Workload, workloadKey } from "../lock/pod.ts";
 import { isLed, type LockReport } from "../lock/report.ts";
 import { type Examination, examineLocks, examineNamespace, examineWorkload } from "./examine.ts";
-import type { Description, LockDetails } from "./rules/description.ts";
+import { type Description, type LockDetails, MAX_EVENTS } from "./rules/description.ts";
 import { isLeftover } from "./rules/leftover.ts";
 import { type Observations, partnerOf, podsOf } from "./rules/observations.ts";
 import { type Overview, participantsOf } from "./rules/overview.ts";
 import { eventsOf, termsOf } from "./rules/terms.ts";
 import { isUnled } from "./rules/unled.ts";
-
-const MAX_EVENTS = 10;
 
 export async function describeLocks(cluster: Cluster, locks: [Lock, ...Lock[]]): Promise<Description> {
   return describe(cluster, locks[0], await examineLocks(cluster, locks, { wantsEvents: true }), []);

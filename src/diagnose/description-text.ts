@@ -1,22 +1,27 @@
-/** The evidence first, and last the verdict and the next command, where the eye lands. */
+/** The answer first, then the evidence, and last the next command, where the eye lands. */
 
 import type { Adviser } from "../command/adviser.ts";
 import { type Holder, placeOf, podOf } from "../lock/holder.ts";
+import { mainPart } from "../lock/lock.ts";
 import { nameOf, sameRef } from "../lock/object.ts";
 import type { Pod } from "../lock/pod.ts";
+import { isLed } from "../lock/report.ts";
 import { formatSpan, formatTime, parseTime } from "../lock/time.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
 import { clueOf, isProbable, lockIdJson, lockJson } from "../output/locks.ts";
 import { summaryLines, unplacedWords, watchedLines } from "../output/summary.ts";
 import { counted } from "../output/words/grammar.ts";
-import { doubtsAbout, problemBlocks, problemJson } from "./problem-text.ts";
-import { type Description, everydayAdvice, type LockDetails } from "./rules/description.ts";
+import { holderWords } from "../output/words/names.ts";
+import { doubtsAbout, problemBlocks, problemJson, quoteLines } from "./problem-text.ts";
+import { type Description, everydayAdvice, type LockDetails, MAX_EVENTS } from "./rules/description.ts";
 import type { Problem } from "./rules/problem.ts";
 import { exitWords, type Term } from "./rules/terms.ts";
 
 const LABEL_WIDTH = 14;
 /** A workload with more locks gets a summary. */
 const MOST_IN_FULL = 5;
+/** More than a slow write and a rounded time explain. */
+const SKEW_MS = 15_000;
 
 export function descriptionLines(description: Description, adviser: Adviser): string[] {
   const { subject, locks, unplaced, watched, problems, serverNowMs } = description;
@@ -27,17 +32,29 @@ export function descriptionLines(description: Description, adviser: Adviser): st
   );
   const others = problems.filter((problem) => !restating.includes(problem));
   const blocks = [
-    ...(watched.length > 0 ? [watchedLines(watched)] : []),
+    [answerTo(description), ...watchedLines(watched)],
     ...(shown === locks ? [] : [manyLocksLines(description, adviser)]),
     ...shown.map((dossier, index) => [
       ...dossierLines(dossier, restating[index], serverNowMs),
+      ...quoteLines(restating[index]?.quote),
       ...adviser.adviceLines(restating[index]?.advice ?? everydayAdvice(dossier, description)),
     ]),
-    ...(locks.length === 0 ? [[`We see no lock of ${nameOf(subject)} in ${subject.namespace}.`]] : []),
     ...(unplaced.length > 0 ? [[`Note: ${unplacedWords(unplaced, `it is a Pod of ${nameOf(subject)}`)}.`]] : []),
     ...problemBlocks(others, adviser),
   ];
   return blocks.flatMap((block, index) => (index > 0 ? ["", ...block] : block));
+}
+
+function answerTo({ subject, locks, problems }: Description): string {
+  const worst = problems.find(({ mayBeNormal }) => !mayBeNormal);
+  if (worst) return `${nameOf(subject)}: ${worst.message}.`;
+  const own = locks.filter(({ isOthers }) => !isOthers).map(({ report }) => report);
+  const leaders = new Set(own.filter(isLed).flatMap(({ holder }) => (holder ? holderWords(holder) : [])));
+  const doubt = problems[0] ? `, but see ${problems[0].code} below` : "";
+  const who = leaders.size > 1 ? `${leaders.size} holders lead` : `${[...leaders][0] ?? "nobody"} leads`;
+  return own.length > 0
+    ? `${nameOf(subject)}: ${who}${doubt}.`
+    : `We see no lock of ${nameOf(subject)} in ${subject.namespace}.`;
 }
 
 function manyLocksLines({ subject, locks }: Description, adviser: Adviser): string[] {
@@ -59,9 +76,15 @@ function dossierLines(
   const { lock, holder, state, reason } = report;
   const item = lockJson(report);
   const ago = (ms: number | undefined) =>
-    ms === undefined ? undefined : `${formatSpan(serverNowMs - ms)} ago (${formatTime(ms)})`;
+    ms === undefined
+      ? undefined
+      : `${ms > serverNowMs + SKEW_MS ? "in the future" : `${formatSpan(serverNowMs - ms)} ago`} (${formatTime(ms)})`;
   const renewedMs = renewalAgeMs(lock, serverNowMs);
   const { marker } = lock;
+  const { writtenAtMs, record } = mainPart(lock);
+  const aheadMs = (record.renewMs ?? Number.NaN) - (writtenAtMs ?? Number.NaN);
+  const skewMs = holder && Math.abs(aheadMs) > SKEW_MS ? aheadMs : 0;
+  const acquiredMs = parseTime(item.acquireTime);
   const other = marker?.partner && `${nameOf(marker.partner)} in ${marker.partner.namespace}`;
   const fields: Record<string, string | string[] | false | null | undefined> = {
     Lock: `${nameOf(lock)} in ${lock.namespace}`,
@@ -75,15 +98,18 @@ function dossierLines(
       holder?.node &&
       `${holder.node}${holder.nodeReady === undefined ? "" : holder.nodeReady ? " (Ready)" : " (not Ready)"}`,
     Workload: item.holder?.workload,
-    Acquired: holder && ago(parseTime(item.acquireTime)),
+    Acquired: holder && acquiredMs !== undefined && ago(acquiredMs - skewMs),
     Renewed: renewedMs !== undefined && ago(serverNowMs - renewedMs),
+    Clock:
+      skewMs !== 0 &&
+      `its holder's is ${formatSpan(Math.abs(skewMs))} ${skewMs > 0 ? "ahead of" : "behind"} the API server's`,
     Duration: holder && item.leaseDurationSeconds !== null && `${item.leaseDurationSeconds}s`,
     Transitions: item.transitions !== null && `${item.transitions}`,
     Standbys: standbys && listOrNone(standbys.map((pod) => `probably ${pod.name} (${podState(pod)})`)),
     Migration:
       other && `${marker?.role === "reserved" ? "from" : "to"} ${other}${partner ? `, which is ${partner.state}` : ""}`,
     Displaced: marker?.displaced.map(({ identity }) => identity || "whoever last held it"),
-    Terms: terms.length > 1 && terms.map(termLine),
+    Terms: terms.length > 1 && [...terms.flatMap(termLines), historyLimit(terms)],
     Events: events
       .filter(({ message }) => terms.length <= 1 || !message.endsWith(" became leader"))
       .map(
@@ -109,11 +135,21 @@ function podLine(holder: Holder): string {
   return isProbable(holder) ? `probably ${line}: ${clueOf(holder)}` : line;
 }
 
-function termLine({ identity, fromMs, untilMs, pod, exit }: Term): string {
+function historyLimit(terms: Term[]): string {
+  const why =
+    terms.length < MAX_EVENTS
+      ? "the server has no earlier Event, and keeps them for an hour by default"
+      : "earlier terms are left out";
+  return `(from ${formatTime(terms[0]?.fromMs ?? 0)}: ${why})`;
+}
+
+function termLines({ identity, fromMs, untilMs: endMs, gap, pod, exit }: Term): string[] {
   const clock = (ms: number) => formatTime(ms).slice(11);
-  const endMs = exit?.finishedMs ?? untilMs;
   const ending = exit ? `; container ${exit.container} ${exitWords(exit)}` : "";
-  return `${clock(fromMs)} to ${endMs === undefined ? "now" : clock(endMs)}: ${pod ? `pod ${pod.name}` : identity}${ending}`;
+  const term = `${clock(fromMs)} to ${endMs === undefined ? "now" : clock(endMs)}: ${pod ? `pod ${pod.name}` : identity}${ending}`;
+  return gap
+    ? [term, `  nobody for ${formatSpan(gap.ms)}${gap.wasClosed ? ", as a migration had closed the lock" : ""}`]
+    : [term];
 }
 
 function podState({ phase, reason, terminating, ready, containers }: Pod): string {
@@ -140,11 +176,12 @@ export function descriptionJson(description: Description, adviser: Adviser) {
         reason,
         message,
       })),
-      terms: dossier.terms.map(({ identity, fromMs, untilMs, pod, exit }) => ({
+      terms: dossier.terms.map(({ identity, fromMs, untilMs, gap, pod, exit }) => ({
         identity,
         pod: pod ? { namespace: pod.namespace, name: pod.name } : null,
         from: formatTime(fromMs),
-        until: untilMs === undefined ? null : formatTime(exit?.finishedMs ?? untilMs),
+        until: untilMs === undefined ? null : formatTime(untilMs),
+        gapSeconds: gap ? Math.round(gap.ms / 1000) : null,
         exit: exit ? { container: exit.container, reason: exit.reason, code: exit.code } : null,
       })),
       advice: adviser.adviceJson(everydayAdvice(dossier, description)),

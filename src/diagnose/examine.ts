@@ -8,14 +8,18 @@ import { locksAround, requireWorkload } from "../holders/workloads.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { type Lock, objectRefsOf } from "../lock/lock.ts";
 import { sameRef } from "../lock/object.ts";
-import { type Workload, workloadKey } from "../lock/pod.ts";
+import { isMeantToRun, type Workload, workloadKey } from "../lock/pod.ts";
 import type { LockReport } from "../lock/report.ts";
+import { readSigns } from "./doubts.ts";
 import { gateProblems, type StandingGates } from "./gates.ts";
 import { type Focus, gatherObservations } from "./observations.ts";
 import { diagnose } from "./rules/diagnose.ts";
+import { withEvidence } from "./rules/evidence.ts";
 import { heldBy, type Observations, podsOf, reportOf, usersOf } from "./rules/observations.ts";
 import type { Problem } from "./rules/problem.ts";
+import { onlyWaitsFor } from "./rules/wanted.ts";
 import { noLock, rolloutCycle, sharedLocks } from "./rules/workload.ts";
+import { findTwins } from "./twins.ts";
 import { Unseen } from "./unseen.ts";
 
 export interface Examination {
@@ -38,18 +42,44 @@ async function look(cluster: Cluster, inventory: Inventory, focus: Focus, depth:
 }
 
 export async function examineCluster(cluster: Cluster, depth: Depth): Promise<Examination> {
-  const [inventory, gates] = await Promise.all([listLocks(cluster, {}), gateProblems(cluster)]);
-  return withGates(await look(cluster, inventory, {}, depth), gates);
+  const [inventory, gates, signs] = await Promise.all([
+    listLocks(cluster, {}),
+    gateProblems(cluster),
+    readSigns(cluster.quiet(), undefined),
+  ]);
+  const found = await look(cluster, inventory, { search: { signs, namespace: undefined } }, depth);
+  return withGates(withWorkloads(found, inventory), gates);
 }
 
-/** They come first, since a gate explains why a lock has no leader. */
+/** Adds what each workload that we looked into says of itself. */
+function withWorkloads(found: Examination, inventory: Inventory): Examination {
+  const { scene } = found;
+  const inquiries = [...scene.inquiries.values()];
+  // Two workloads may share a lock on purpose, and a rollout may only be slow. Asking about the workload makes these count.
+  const notes = inquiries.flatMap((inquiry) => sharedLocks(inquiry, scene)).concat(cycles(scene));
+  const problems = [...found.problems, ...notes.map((note) => ({ ...note, mayBeNormal: true }))];
+  const explained = new Set(problems.map((it) => workloadKey(it.workload ?? it.subject)));
+  const unexplained = inquiries.filter(({ workload }) => !explained.has(workloadKey(workload)));
+  const lockless = unexplained.flatMap(({ workload }) => whyLockless(workload, scene, [], inventory));
+  return { ...found, problems: [...problems, ...lockless] };
+}
+
+/** Gates come first, since one explains why a lock has no leader. */
 function withGates(found: Examination, gates: StandingGates | undefined): Examination {
   if (!gates) found.alsoUnseen.add("gates");
-  return { ...found, watched: gates?.watched, problems: [...(gates?.problems ?? []), ...found.problems] };
+  return {
+    ...found,
+    watched: gates?.watched,
+    problems: [...(gates?.problems ?? []), ...found.problems.map((it) => withEvidence(it, found.scene))],
+  };
 }
 
 export async function examineNamespace(cluster: Cluster, namespace: string, depth: Depth): Promise<Examination> {
-  const [inventory, gates] = await Promise.all([locksAround(cluster, namespace), gateProblems(cluster, namespace)]);
+  const [inventory, gates, signs] = await Promise.all([
+    locksAround(cluster, namespace),
+    gateProblems(cluster, namespace),
+    readSigns(cluster.quiet(), namespace),
+  ]);
   const apps = inventory.finder.index.appsIn(namespace);
   if (apps.length === 0 && inventory.reports.length === 0) await requireNamespace(cluster, namespace);
   const isRelevant: Focus["isRelevant"] = (report, scene) =>
@@ -63,13 +93,8 @@ export async function examineNamespace(cluster: Cluster, namespace: string, dept
     .filter(({ kind }) => kind !== "job")
     .toSorted((a, b) => Number(a.pods.every(({ ready }) => ready)) - Number(b.pods.every(({ ready }) => ready)))
     .map(({ kind, name }) => ({ kind, namespace, name }));
-  const found = await look(cluster, inventory, { isRelevant, workloads }, depth);
-  const { scene } = found;
-  // Two workloads may share a lock on purpose, and a rollout may only be slow. Asking about the workload makes these count.
-  const notes = [...scene.inquiries.values()].flatMap((inquiry) => sharedLocks(inquiry, scene)).concat(cycles(scene));
-  const problems = [...found.problems, ...notes.map((note) => ({ ...note, mayBeNormal: true }))];
-  const lockless = workloads.flatMap((workload) => whyLockless(workload, scene, problems, inventory));
-  return withGates({ ...found, problems: [...problems, ...lockless] }, gates);
+  const found = await look(cluster, inventory, { isRelevant, workloads, search: { signs, namespace } }, depth);
+  return withGates(withWorkloads(found, inventory), gates);
 }
 
 export async function examineWorkload(cluster: Cluster, workload: Workload, depth: Depth): Promise<Examination> {
@@ -97,8 +122,11 @@ export async function examineWorkload(cluster: Cluster, workload: Workload, dept
   // That it lacks rights which it may not even need is worth a word only if nothing else is wrong.
   const isHint = ({ code, mayBeNormal }: Problem) =>
     code === "missing-rights" && mayBeNormal && scene.reports.length > 0;
-  const found = [...problems.filter((problem) => !isHint(problem)), ...lockless];
-  const others = unplaced.filter((report) => !scene.reports.includes(report));
+  const isWaitedFor = ({ lock }: LockReport) =>
+    inquiry && onlyWaitsFor(lock, inquiry, podsOf(workload, scene).filter(isMeantToRun));
+  const twins = depth.wantsEvents && details ? await findTwins(cluster.quiet(), details, heldBy(workload, scene)) : [];
+  const found = [...problems.filter((problem) => !isHint(problem)), ...lockless, ...twins];
+  const others = unplaced.filter((report) => !scene.reports.includes(report) && !isWaitedFor(report));
   return withGates({ scene, problems: found, unplaced: others, unseen, alsoUnseen }, gates);
 }
 

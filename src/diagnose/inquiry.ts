@@ -3,17 +3,17 @@
 import { lookUp } from "../holders/find.ts";
 import { type Inventory, reportOn } from "../holders/list.ts";
 import { holderWorkload, isUser } from "../holders/rules/attribution.ts";
-import { isFailing } from "../holders/rules/leftover.ts";
 import { type Cluster, FORBIDDEN, fetchWorkload, WORKLOAD_KINDS } from "../kube/cluster.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { podOf } from "../lock/holder.ts";
 import { exists, readLock } from "../lock/lock.ts";
 import { keyOf, type ObjectRef, sameName } from "../lock/object.ts";
-import { isMeantToRun, isUp, type Pod, type Workload, type WorkloadDetails, workloadKey } from "../lock/pod.ts";
+import { type Workload, type WorkloadDetails, workloadKey } from "../lock/pod.ts";
 import { isLed, type LockReport } from "../lock/report.ts";
 import { type Right, rightsToLead } from "../lock/rights.ts";
 import { present } from "../output/words/grammar.ts";
 import { RefusalError } from "../output/words/outcome.ts";
+import { hear, podsToAsk } from "./hearing.ts";
 import { isLeftover } from "./rules/leftover.ts";
 import { type Observations, podsOf, usersOf } from "./rules/observations.ts";
 import {
@@ -21,6 +21,7 @@ import {
   type Candidate,
   electionSwitch,
   type Inquiry,
+  repositoriesOf,
   type Wanted,
   wantedInArguments,
   wantedInRoles,
@@ -42,12 +43,17 @@ export async function inquire(
   workload: Workload,
   scene: Observations,
   inventory: Inventory,
-  isThorough: boolean,
+  { isThorough, isInDoubt }: { isThorough: boolean; isInDoubt: boolean },
 ): Promise<Inquiry> {
   const { cluster, unseen } = sight;
   const own = scene.reports.filter((report) => isUser(workload, usersOf(report, scene)));
-  const pod = podToAsk(podsOf(workload, scene), own, scene.serverNowMs);
-  const [found, answers] = await Promise.all([fetchWorkload(cluster, workload), readLogs(sight, pod, inventory)]);
+  const ranked = podsToAsk(podsOf(workload, scene), own, scene.serverNowMs);
+  const [pod] = ranked;
+  const [found, { answers, hearing }] = await Promise.all([
+    fetchWorkload(cluster, workload),
+    hear(ranked, isInDoubt, inventory.finder, cluster),
+  ]);
+  if (answers.includes("unavailable")) unseen.add("its logs").unavailable.add("its logs");
   const logs = answers.filter((log) => typeof log === "object");
   const details = found === FORBIDDEN ? undefined : found;
   const serviceAccount = details?.serviceAccount ?? pod?.serviceAccount ?? "default";
@@ -80,26 +86,7 @@ export async function inquire(
   const isSpecHidden = found === FORBIDDEN && WORKLOAD_KINDS.some((kind) => kind === workload.kind);
   const forbidden = present([answers.includes("forbidden") && "its logs", isSpecHidden && "the workload itself"]);
   unseen.note({ unseen: forbidden });
-  return { workload, details, serviceAccount, candidates, missing, hasQuietLog, waitsForLife, forbidden };
-}
-
-/** The last holder knows best why it stopped renewing, and after it a Pod in trouble. */
-function podToAsk(pods: Pod[], own: LockReport[], serverNowMs: number): Pod | undefined {
-  const alive = pods.filter(isMeantToRun);
-  const holders = [...own.filter((report) => !isLed(report)), ...own].map(({ holder }) => podOf(holder)?.uid);
-  return (
-    holders.flatMap((uid) => alive.find((pod) => pod.uid === uid) ?? [])[0] ??
-    alive.find(({ containers }) => containers.some((container) => isFailing(container, serverNowMs))) ??
-    alive.find(isUp) ??
-    alive[0]
-  );
-}
-
-async function readLogs({ cluster, unseen }: ClusterView, pod: Pod | undefined, { finder }: Inventory) {
-  const started = pod?.containers.filter(({ state, restarts }) => state !== "waiting" || restarts > 0) ?? [];
-  const logs = await Promise.all(started.map((container) => pod && finder.logOf(pod, container, cluster)));
-  if (logs.includes("unavailable")) unseen.add("its logs").unavailable.add("its logs");
-  return logs;
+  return { workload, details, serviceAccount, candidates, missing, hasQuietLog, waitsForLife, forbidden, ...hearing };
 }
 
 async function candidatesFor(sight: ClusterView, wanted: Wanted[], { reports }: Inventory): Promise<Candidate[]> {
@@ -137,10 +124,9 @@ async function lookUpWanted(
 
 /** With no name to go by: the locks of the workloads beside it that run the same program in the same way. */
 async function neighbours(cluster: Cluster, workload: WorkloadDetails, { reports }: Inventory): Promise<Candidate[]> {
-  const repository = (image: string) => image.replace(/(:[^/]*)?(@.*)?$/, "");
   // A webhook often has its controller's image, and another subcommand or other flags.
-  const shapeOf = ({ images, words }: WorkloadDetails) =>
-    JSON.stringify([images.map(repository), words.map((word) => word.split("=")[0])]);
+  const shapeOf = (it: WorkloadDetails) =>
+    JSON.stringify([repositoriesOf(it), it.words.map((word) => word.split("=")[0])]);
   const led = reports.filter((report) => isLed(report) && report.lock.namespace === workload.namespace);
   const lookups = uniqueBy(led, (report) => keyOf(holderWorkload(report) ?? report.lock)).map(async (report) => {
     const other = holderWorkload(report);

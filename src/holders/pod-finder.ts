@@ -7,7 +7,7 @@ import type { Container, Node, Pod } from "../lock/pod.ts";
 import { PodIndex } from "./rules/pod-index.ts";
 
 /** A log is fetched through a kubelet, and can be a quarter of a megabyte. */
-const MAX_LOGS = 100;
+const MAX_LOGS = 2000;
 
 export type LogAnswer = (ElectionLog & { isEmpty: boolean }) | "forbidden" | "unavailable";
 
@@ -66,25 +66,29 @@ export class PodFinder {
   }
 
   /** A container that has just restarted may not have come as far as its election, so then its run before speaks. */
-  logOf(pod: Pod, { name, restarts }: Container, cluster = this.cluster.quiet()): Promise<LogAnswer> {
-    const read = (previous: boolean): Promise<LogAnswer> =>
-      cluster.logOf(pod, name, previous).then(
-        (text) => ({ ...readElectionLog(text), isEmpty: text.trim() === "" }),
-        (error) => {
-          if (!isTrouble(error)) throw error;
-          this.wasDeniedLogs ||= error.trouble === "forbidden";
-          return error.trouble === "forbidden" ? "forbidden" : "unavailable";
-        },
-      );
-    return once(this.logs, `${keyOf(pod)} ${name}`, async () => {
+  async logOf(pod: Pod, container: Container, cluster = this.cluster.quiet()): Promise<LogAnswer> {
+    const log = await this.runOf(pod, container, false, cluster);
+    if (log === "forbidden" || container.restarts === 0 || (log !== "unavailable" && log.mentions.length > 0))
+      return log;
+    const before = await this.runOf(pod, container, true, cluster);
+    if (typeof before === "string") return log;
+    // That process has ended, so it leads no longer.
+    const mentions = before.mentions.map((it) => (it.status === "leads" ? { ...it, status: "lost" as const } : it));
+    return { ...before, mentions };
+  }
+
+  /** The log of a container's last run, or of the one before. */
+  runOf(pod: Pod, { name }: Container, previous: boolean, cluster = this.cluster.quiet()): Promise<LogAnswer> {
+    return once(this.logs, `${keyOf(pod)} ${name} ${previous}`, async () => {
       if (this.logs.size >= MAX_LOGS) return "unavailable";
-      const log = await read(false);
-      if (log === "forbidden" || restarts === 0 || (log !== "unavailable" && log.mentions.length > 0)) return log;
-      const before = await read(true);
-      if (typeof before === "string") return log;
-      // That process has ended, so it leads no longer.
-      const mentions = before.mentions.map((it) => (it.status === "leads" ? { ...it, status: "lost" as const } : it));
-      return { ...before, mentions };
+      try {
+        const text = await cluster.logOf(pod, name, previous);
+        return { ...readElectionLog(text), isEmpty: text.trim() === "" };
+      } catch (error) {
+        if (!isTrouble(error)) throw error;
+        this.wasDeniedLogs ||= error.trouble === "forbidden";
+        return error.trouble === "forbidden" ? "forbidden" : "unavailable";
+      }
     });
   }
 }

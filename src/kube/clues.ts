@@ -1,20 +1,25 @@
 /** The reads that only a diagnosis, or `prune`, needs. */
 
 import type { CoreV1Event, V1Role, V1RoleBinding } from "@kubernetes/client-node";
+import { LOG_GAP } from "../lock/election-log.ts";
 import { type Named, OBJECT_KINDS, type ObjectKind, type ObjectRef } from "../lock/object.ts";
 import type { Pod, Revision } from "../lock/pod.ts";
 import { parseTime } from "../lock/time.ts";
 import { type Api, errorOf } from "./api.ts";
-import { type Clues, FORBIDDEN, type LockEvent, unlessForbidden } from "./cluster.ts";
-import type { Wire, WireObject } from "./decode.ts";
+import { type Clues, ClusterError, FORBIDDEN, ifAllowed, type LockEvent, unlessForbidden } from "./cluster.ts";
+import { controllerOf, type Wire, type WireObject } from "./decode.ts";
 import { all, find } from "./objects.ts";
-import { outlines, strayLeases } from "./reads.ts";
-import { fieldSelector, pathOf, resourceOf } from "./resources.ts";
+import { outlines, specs, strayLeases } from "./reads.ts";
+import { fieldSelector, pathOf, type ResourceKind, resourceOf } from "./resources.ts";
+import { webhooksOn } from "./webhooks.ts";
 
 /** An elector says which lock it wants as it starts. */
 const LOG_BYTES = 256 * 1024;
 /** What became of that is at the end of a longer log. */
 const LAST_LINES = 500;
+const FEWER_LINES = 20;
+/** A kubelet can answer so, with a success. */
+const NO_LOG = /^unable to retrieve container logs for /;
 /** The kubelet may be out of reach. */
 const LOG_WAIT_MS = 5000;
 
@@ -25,6 +30,11 @@ export function cluesFrom(api: Api): Clues {
     logOf: (pod, container, previous) => logOf(api, pod, container, previous),
     grantedTo: (account) => grantedTo(api, account),
     writableOnly: (namespace) => writableOnly(api, namespace),
+    clusterRolesOf: async (account) =>
+      (await all<V1RoleBinding>(api, "clusterrolebinding")).filter(isOf(account)).map(({ roleRef }) => roleRef.name),
+    specs: (namespace) => specs(api, namespace),
+    leaseWriters: (namespace) => leaseWriters(api, namespace),
+    webhooksOn: (ref) => webhooksOn(api, ref),
     outlines: (query) => outlines(api, query),
     strayLeases: (query) => strayLeases(api, query),
   };
@@ -48,25 +58,45 @@ async function eventsAbout(api: Api, { namespace, name }: Named): Promise<LockEv
 
 async function revisionOf(api: Api, { workload, revision, namespace }: Pod): Promise<Revision | undefined> {
   if (!workload) return undefined;
-  const kind = workload.kind === "deployment" ? "replicaset" : "controllerrevision";
-  const name = workload.kind === "statefulset" ? revision : `${workload.name}-${revision}`;
+  const kind = ["deployment", "replicaset"].includes(workload.kind) ? "replicaset" : "controllerrevision";
+  const name = { statefulset: revision, replicaset: workload.name }[workload.kind] ?? `${workload.name}-${revision}`;
   const found = await find<WireObject & { revision?: number }>(api, kind, { namespace, name });
   const createdMs = parseTime(found?.metadata?.creationTimestamp);
   const number = found?.revision ?? Number(found?.metadata?.annotations?.["deployment.kubernetes.io/revision"] ?? 0);
-  return createdMs === undefined ? undefined : { createdMs, number };
+  return createdMs === undefined ? undefined : { createdMs, number, owner: controllerOf(found?.metadata ?? {}) };
 }
 
 async function logOf(api: Api, { namespace, name }: Named, container: string, previous = false): Promise<string> {
   const path = `${pathOf("pod", namespace, name)}/log`;
   const read = async (tailLines?: string) => {
-    const query = { container, previous: previous ? "true" : undefined, limitBytes: `${LOG_BYTES}`, tailLines };
+    const query = {
+      container,
+      previous: previous ? "true" : undefined,
+      limitBytes: `${LOG_BYTES}`,
+      tailLines,
+      timestamps: "true",
+    };
     const options = { accept: "application/json, */*", asText: true, onceWithinMs: LOG_WAIT_MS };
     const reply = await api.send({ method: "GET", path, query, ...options });
     if (reply.status >= 300) throw errorOf(reply);
-    return String(reply.body);
+    const text = String(reply.body);
+    if (NO_LOG.test(text)) throw new ClusterError("unavailable", "the kubelet has no such log");
+    // The limit cuts off the newest end, in the middle of a line.
+    const isCut = Buffer.byteLength(text) >= LOG_BYTES;
+    return { isCut, text: isCut ? `${text.slice(0, text.lastIndexOf("\n") + 1)}${LOG_GAP}\n` : text };
   };
   const start = await read();
-  return Buffer.byteLength(start) < LOG_BYTES ? start : `${start}\n${await read(`${LAST_LINES}`)}`;
+  if (!start.isCut) return start.text;
+  const end = await read(`${LAST_LINES}`);
+  return start.text + (end.isCut ? await read(`${FEWER_LINES}`) : end).text;
+}
+
+function isOf(account: Named) {
+  return ({ subjects, metadata }: V1RoleBinding) =>
+    subjects?.some(
+      ({ kind, name, namespace = metadata?.namespace }) =>
+        kind === "ServiceAccount" && name === account.name && namespace === account.namespace,
+    );
 }
 
 async function grantedTo(api: Api, account: Named): Promise<ObjectRef[]> {
@@ -77,12 +107,7 @@ async function grantedTo(api: Api, account: Named): Promise<ObjectRef[]> {
   const bindings = [
     ...(everywhere === FORBIDDEN ? await all<V1RoleBinding>(api, "rolebinding", account.namespace) : everywhere),
     ...(clusterWide === FORBIDDEN ? [] : clusterWide),
-  ].filter(({ subjects, metadata }) =>
-    subjects?.some(
-      ({ kind, name, namespace = metadata?.namespace }) =>
-        kind === "ServiceAccount" && name === account.name && namespace === account.namespace,
-    ),
-  );
+  ].filter(isOf(account));
   const grants = bindings.map(async ({ roleRef: { kind, name }, metadata }) => {
     const namespace = metadata?.namespace ?? account.namespace;
     const role = await (kind === "Role"
@@ -91,6 +116,32 @@ async function grantedTo(api: Api, account: Named): Promise<ObjectRef[]> {
     return role && role !== FORBIDDEN ? namedIn(role, namespace) : [];
   });
   return (await Promise.all(grants)).flat();
+}
+
+/** The service accounts that some role lets write Leases. Without the right to list them, a kind of role is left out. */
+async function leaseWriters(api: Api, namespace: string | undefined): Promise<Named[]> {
+  const list = async <Item>(kind: ResourceKind, where?: string) => (await ifAllowed(all<Item>(api, kind, where))) ?? [];
+  const [roles, clusterRoles, bindings, clusterBindings] = await Promise.all([
+    list<V1Role>("role", namespace),
+    list<V1Role>("clusterrole"),
+    list<V1RoleBinding>("rolebinding", namespace),
+    list<V1RoleBinding>("clusterrolebinding"),
+  ]);
+  const has = (words: string[] | undefined, word: string) => words?.some((it) => it === word || it === "*");
+  const writing = new Set(
+    [...roles, ...clusterRoles]
+      .filter(({ rules }) => rules?.some(({ verbs, resources }) => has(verbs, "update") && has(resources, "leases")))
+      .map(({ metadata }) => `${metadata?.namespace ?? ""}/${metadata?.name}`),
+  );
+  return [...bindings, ...clusterBindings]
+    .filter(({ roleRef, metadata }) =>
+      writing.has(`${roleRef.kind === "Role" ? metadata?.namespace : ""}/${roleRef.name}`),
+    )
+    .flatMap(({ subjects = [], metadata }) =>
+      subjects.flatMap(({ kind, name, namespace = metadata?.namespace ?? "" }) =>
+        kind === "ServiceAccount" ? { namespace, name } : [],
+      ),
+    );
 }
 
 async function writableOnly(api: Api, namespace: string | undefined): Promise<ObjectRef[]> {

@@ -72,6 +72,11 @@ export interface Prefetch {
   nodes: Node[] | undefined;
 }
 
+export interface Webhook {
+  name: string;
+  configuration: string;
+}
+
 /** What only a diagnosis needs. */
 export interface Clues {
   eventsAbout(place: Named): Promise<LockEvent[]>;
@@ -83,6 +88,14 @@ export interface Clues {
   grantedTo(account: Named): Promise<ObjectRef[]>;
   /** The objects that a Role lets someone write, and not create. One with no name stands for all of its kind. */
   writableOnly(namespace: string | undefined): Promise<ObjectRef[]>;
+  /** The ClusterRoles that the account has in every namespace. */
+  clusterRolesOf(account: Named): Promise<string[]>;
+  /** Every Deployment, StatefulSet and DaemonSet, whole. */
+  specs(namespace: string | undefined): Promise<WorkloadDetails[]>;
+  /** The service accounts that may write Leases, as far as we may see roles. */
+  leaseWriters(namespace: string | undefined): Promise<Named[]>;
+  /** The webhooks that a write to it goes through, each with its configuration as kubectl names that. */
+  webhooksOn(object: Pick<LockObject, "kind" | "namespace" | "labels">): Promise<Webhook[]>;
   /** Pods as a Table shows them, which is cheap. */
   outlines(query: Query): Promise<Pod[]>;
   /** The names of the Leases among the nodes' heartbeats that are not named after their holder. */

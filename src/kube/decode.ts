@@ -32,7 +32,7 @@ interface WireLock extends WireObject {
   spec?: LeaseSpec;
   data?: Record<string, string>;
   binaryData?: object;
-  subsets?: unknown[];
+  subsets?: { addresses?: { ip: string }[] }[];
 }
 
 /** A Table's row: what `kubectl get` would print, and the object's metadata. */
@@ -60,6 +60,7 @@ export function decodeLock(kind: ObjectKind, content: WireLock): LockObject {
     managedFields: (metadata.managedFields ?? []) as ManagedFields[],
     spec,
     data: content.data,
+    addresses: content.subsets?.flatMap(({ addresses = [] }) => addresses.map(({ ip }) => ip)),
     holdsData: [content.data, content.binaryData, content.subsets].some((some) => some && Object.keys(some).length > 0),
   };
 }
@@ -175,7 +176,7 @@ function programsOf({ name, image, command }: Wire<V1Container>): string[] {
 }
 
 /** A Deployment names its ReplicaSets after itself and the template's hash, which saves us looking them up. */
-function controllerOf({ namespace = "", labels, ownerReferences }: Wire<V1ObjectMeta>): Workload | undefined {
+export function controllerOf({ namespace = "", labels, ownerReferences }: Wire<V1ObjectMeta>): Workload | undefined {
   const owner = ownerReferences?.find(({ controller }) => controller);
   if (!owner || owner.kind === "Node") return undefined;
   const suffix = `-${labels?.["pod-template-hash"]}`;

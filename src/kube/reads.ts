@@ -1,7 +1,7 @@
 /** Gets, lists and watches, each in the cheapest form that has what we need. */
 
 import { type LockObject, type Named, OBJECT_KINDS } from "../lock/object.ts";
-import type { Pod } from "../lock/pod.ts";
+import type { Pod, WorkloadDetails } from "../lock/pod.ts";
 import { NODE_LEASE_NAMESPACE } from "../lock/purpose.ts";
 import { type Api, bodyOf, errorOf, isNotFound } from "./api.ts";
 import {
@@ -15,6 +15,7 @@ import {
   type Sieve,
   type Watch,
   type WatchedKind,
+  WORKLOAD_KINDS,
 } from "./cluster.ts";
 import * as decode from "./decode.ts";
 import { decodeWorkload, decodeWorkloadDetails } from "./decode-workload.ts";
@@ -110,6 +111,11 @@ export async function outlines(api: Api, query: Query): Promise<Pod[]> {
     if (!isTrouble(error, "rejected", "expired")) throw error;
     return (await list(api, "pod", query)).items;
   }
+}
+
+export async function specs(api: Api, namespace: string | undefined): Promise<WorkloadDetails[]> {
+  const lists = WORKLOAD_KINDS.map((kind) => listPages(api, kind, { namespace }, { item: OBJECTS[kind] }));
+  return (await Promise.all(lists)).flatMap(({ items }) => items);
 }
 
 export async function strayLeases(api: Api, { labelSelector }: Query): Promise<string[]> {

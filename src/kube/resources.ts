@@ -15,6 +15,16 @@ const RESOURCES = {
   serviceaccount: { group: "", plural: "serviceaccounts", kind: "ServiceAccount" },
   policy: { group: ADMISSION, plural: "validatingadmissionpolicies", kind: "ValidatingAdmissionPolicy" },
   binding: { group: ADMISSION, plural: "validatingadmissionpolicybindings", kind: "ValidatingAdmissionPolicyBinding" },
+  mutatingwebhookconfiguration: {
+    group: ADMISSION,
+    plural: "mutatingwebhookconfigurations",
+    kind: "MutatingWebhookConfiguration",
+  },
+  validatingwebhookconfiguration: {
+    group: ADMISSION,
+    plural: "validatingwebhookconfigurations",
+    kind: "ValidatingWebhookConfiguration",
+  },
   replicaset: { group: "apps", plural: "replicasets", kind: "ReplicaSet" },
   controllerrevision: { group: "apps", plural: "controllerrevisions", kind: "ControllerRevision" },
   role: { group: "rbac.authorization.k8s.io", plural: "roles", kind: "Role" },

@@ -56,6 +56,8 @@ export interface LockObject extends ObjectRef {
   holdsData: boolean;
   /** A ConfigMap's, unless it comes from a listing. */
   data?: Record<string, string>;
+  /** Where an Endpoints routes to, unless it comes from a listing. */
+  addresses?: string[];
 }
 
 /** A merge patch, where null removes a key. It has no way to name data, so no write of ours can change any. */

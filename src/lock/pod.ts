@@ -44,6 +44,8 @@ export interface WorkloadDetails extends Workload {
 export interface Revision {
   createdMs: number;
   number: number;
+  /** What it is a revision of. */
+  owner?: Workload;
 }
 
 export interface Container {
@@ -152,6 +154,13 @@ export function isUp(pod: Pod): boolean {
 /** For how long every container has run. */
 export function runningForMs(pod: Pod, serverNowMs: number): number {
   return serverNowMs - Math.max(pod.createdMs, ...pod.containers.map(({ startedMs }) => startedMs ?? 0));
+}
+
+/** For how long it has been there. The kubelet's pauses between restarts double, from ten seconds. */
+export function presentForMs({ createdMs, containers }: Pod, serverNowMs: number): number {
+  const starts = containers.flatMap(({ startedMs, lastExit }) => [startedMs ?? [], lastExit?.startedMs ?? []].flat());
+  const pausesMs = containers.map(({ restarts }) => 10_000 * (2 ** Math.min(restarts - 1, 10) - 1));
+  return Math.max(serverNowMs - Math.min(createdMs, ...starts), ...pausesMs);
 }
 
 /** Whether it runs or is meant to. */

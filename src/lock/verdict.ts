@@ -124,7 +124,7 @@ function whyIdle({ name, containers, terminating }: Pod, renewedAtMs: number, se
   if (down) return `container ${down.name} of pod ${name} is not running`;
   if (later)
     return `container ${later.name} of pod ${name} restarted ${formatSpan(serverNowMs - (later.startedMs ?? 0))} ago`;
-  return `pod ${name} still runs: unless it now uses another lock, it hangs, and must be replaced`;
+  return `pod ${name} still runs: it hangs, cannot write the lock, or now uses another`;
 }
 
 function judgeTimed(lock: Lock, holder: Holder | undefined, ageMs: number | undefined, serverNowMs: number): Verdict {

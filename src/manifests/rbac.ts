@@ -107,11 +107,13 @@ function toGate({ workloads }: Needs): Right[] {
 const RIGHTS: Record<Purpose, { namespaced(needs: Needs): Right[]; cluster: Right[] }> = {
   read: { namespaced: () => READ, cluster: [...NODES, ...NAMESPACES] },
   diagnose: {
-    namespaced: () => [...READ, ...may(API_GROUP, "rolebindings", "list"), ...may(API_GROUP, "roles", "get")],
+    namespaced: () => [...READ, ...may(API_GROUP, "rolebindings", "list"), ...may(API_GROUP, "roles", "get list")],
     cluster: [
       ...[...NODES, ...NAMESPACES, ...ACCESS_REVIEWS],
       ...may(API_GROUP, "clusterrolebindings", "list"),
-      ...may(API_GROUP, "clusterroles", "get"),
+      ...may(API_GROUP, "clusterroles", "get list"),
+      // Which of them a slow write to a lock goes through.
+      ...may(ADMISSION, "mutatingwebhookconfigurations validatingwebhookconfigurations", "list"),
       // A gate's policy that was left, and the extension API servers that the installed one would break.
       ...may(ADMISSION, "validatingadmissionpolicies", "get list"),
       ...may("apiregistration.k8s.io", "apiservices", "list"),

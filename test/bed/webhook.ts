@@ -27,7 +27,7 @@ export const WEBHOOKS = {
 };
 
 /** Returns once it is in force, with the function that removes it. */
-export async function installWebhook(bed: Sandbox, kind: keyof typeof WEBHOOKS): Promise<() => void> {
+export async function installWebhook(bed: Sandbox, kind: keyof typeof WEBHOOKS | "never answers"): Promise<() => void> {
   const { api, cluster, namespace } = bed;
   let isAsked = false;
   const tls = { key: readFileSync(join(cluster.dir, "apiserver.key")), cert: cluster.ca };
@@ -35,8 +35,9 @@ export async function installWebhook(bed: Sandbox, kind: keyof typeof WEBHOOKS):
     const { apiVersion, request }: Json = await json(incoming).catch(() => ({}));
     if (!request) return void outgoing.destroy();
     isAsked = true;
+    if (kind === "never answers" && request.name !== "canary") return;
     // A connection that was being opened outlasts the closing of the server.
-    const answer = server.listening && WEBHOOKS[kind](request.object);
+    const answer = server.listening && WEBHOOKS[kind]?.(request.object);
     const patch = Array.isArray(answer) && { patchType: "JSONPatch", patch: btoa(JSON.stringify(answer)) };
     const denial = typeof answer === "string" && { allowed: false, status: { message: answer } };
     const response = { uid: request.uid, allowed: true, ...patch, ...denial };

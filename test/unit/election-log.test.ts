@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { electionSwitch } from "../../src/diagnose/rules/wanted.ts";
-import { readElectionLog } from "../../src/lock/election-log.ts";
+import { LOG_GAP, readElectionLog } from "../../src/lock/election-log.ts";
 
 const USER = "system:serviceaccount:shop:op";
 const denial = (what, verb = "get") =>
@@ -70,4 +70,41 @@ test.each([
   };
   const log = lines.replace(/\w+ ?/g, (word) => `${words[word.trim()]} shop/op\n`);
   expect(readElectionLog(log).mentions[0].competesAgain ?? false).toBe(expected);
+});
+
+const LEADS = "attempting to acquire leader lease shop/op...\nsuccessfully acquired lease shop/op\n";
+const failed = (why) => `E0101 10:00:00.0 1 leaderelection.go:436] error retrieving resource lock shop/op: ${why}\n`;
+
+test("one request that fails is no lost lock", () => {
+  expect(readElectionLog(LEADS + failed("EOF")).mentions).toMatchObject([{ status: "leads" }]);
+});
+
+test("nothing is known of a gap", () => {
+  const again = `${LEADS}failed to renew lease shop/op\nattempting to acquire leader lease shop/op...\n`;
+  expect(readElectionLog(again).mentions).toMatchObject([{ competesAgain: true }]);
+  expect(readElectionLog(`${again}${LOG_GAP}\n`).mentions).toMatchObject([{ isStale: true, competesAgain: undefined }]);
+});
+
+test.for([
+  [failed("Unauthorized"), "token"],
+  [failed('Internal error occurred: failed calling webhook "a.example": connection refused'), "webhook"],
+  [failed("context deadline exceeded") + failed("client rate limiter Wait returned an error"), "slow"],
+  [`${failed("etcdserver: request timed out")}F0101 leaderelection lost\n`, "storage"],
+  [failed("Unauthorized") + LEADS, undefined],
+  ["E0101 10:00:00.0 1 db.go:1] cannot reach the database: connection refused\n", undefined],
+])("the cause in %j is %s", ([log, cause]) => {
+  expect(readElectionLog(log).complaint.cause).toBe(cause);
+});
+
+test.for([
+  "Authorization: Bearer s3cr3t-value",
+  "token eyJhbGci.s3cr3t.sig",
+  "https://op:s3cr3t@db/x",
+  "op:s3cr3t@tcp(db)/x",
+  '{"password":"s3cr3t two"}',
+  '\\"api_key\\":\\"s3cr3t\\"',
+  "AWS_SECRET_ACCESS_KEY=s3cr3t",
+  "run --client-secret s3cr3t",
+])("a quote of %s has no credential", (text) => {
+  expect(readElectionLog(`FATAL ${text}`).complaint.text).toMatch(/^(?!.*s3cr3t).*REDACTED/);
 });

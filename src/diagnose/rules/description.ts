@@ -6,6 +6,9 @@ import type { Problem } from "./problem.ts";
 import { remedyFor } from "./remedy.ts";
 import type { Term } from "./terms.ts";
 
+/** Of one lock, and as many terms. */
+export const MAX_EVENTS = 10;
+
 /** All that we know of one lock. */
 export interface LockDetails {
   report: LockReport;

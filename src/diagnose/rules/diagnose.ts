@@ -5,9 +5,9 @@ import type { LockReport } from "../../lock/report.ts";
 import { migrationProblem } from "./migrations.ts";
 import { type Observations, usersOf } from "./observations.ts";
 import type { Problem } from "./problem.ts";
-import { lockProblem } from "./single.ts";
-import { flapping } from "./terms.ts";
-import { renamedLocks, splitPairs } from "./two-leaders.ts";
+import { lateHolder, lockProblem, staleAddress } from "./single.ts";
+import { flapping, lostLock } from "./terms.ts";
+import { renamedLocks, rivalClaims, splitPairs } from "./two-leaders.ts";
 import { unledProblem } from "./unled.ts";
 import { missingRights } from "./workload.ts";
 
@@ -26,7 +26,9 @@ export function diagnose(scene: Observations): Problem[] {
   );
   const symptoms = scene.reports.flatMap((report) => [
     ...(explained.has(workloadKey(report.lock)) ? [] : withWorkload(report, unledProblem(report, scene))),
-    ...withWorkload(report, flapping(report, scene)),
+    ...withWorkload(report, flapping(report, scene) ?? lateHolder(report, scene) ?? lostLock(report, scene)),
+    ...withWorkload(report, staleAddress(report, scene)),
   ]);
-  return [...renamedLocks(scene), ...splitPairs(scene), ...causes, ...symptoms];
+  const rivals = [...scene.inquiries.values()].flatMap((inquiry) => rivalClaims(inquiry, scene));
+  return [...renamedLocks(scene), ...rivals, ...splitPairs(scene), ...causes, ...symptoms];
 }

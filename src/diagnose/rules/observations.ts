@@ -4,6 +4,13 @@ import { type Pod, type Revision, type Workload, workloadKey } from "../../lock/
 import type { LockEvent, LockReport } from "../../lock/report.ts";
 import type { Inquiry } from "./wanted.ts";
 
+/** A dry-run write that was refused or slow, and the webhooks that may be to blame. */
+export interface Trial {
+  ms: number;
+  objection: string | undefined;
+  webhooks: { name: string; configuration: string }[];
+}
+
 /** What one look at the cluster showed. What we could not see is missing here, and nothing is concluded from it. */
 export interface Observations {
   reports: LockReport[];
@@ -17,6 +24,10 @@ export interface Observations {
   inquiries: Map<string, Inquiry>;
   /** By the `workloadKey` of a lock or a Pod. */
   events: Map<string, LockEvent[]>;
+  /** By the `workloadKey` of a lock. */
+  trials: Map<string, Trial>;
+  /** Where each Endpoints that is a lock routes to. */
+  routes: Map<string, string[]>;
   /** By Pod UID, for leaders whose workload leads in more than one revision. */
   revisions: Map<string, Revision>;
 }

@@ -1,5 +1,6 @@
 import type { Subject } from "../../lock/object.ts";
 import type { Advice, Remark } from "../../output/words/outcome.ts";
+import type { Quote } from "./wanted.ts";
 
 /** Scripts depend on these. */
 export const CODES = [
@@ -24,6 +25,9 @@ export const CODES = [
   "waiting-for-expiry",
   "restart-loop",
   "flapping",
+  "lost-lock",
+  "late-holder",
+  "stale-address",
   "wrong-target",
   "unseen",
 ] as const;
@@ -36,6 +40,8 @@ export interface Problem extends Remark {
   involves?: Subject[];
   /** Whose lock it is. */
   workload?: Subject;
+  /** The elector's own last error. */
+  quote?: Quote;
   /** The evidence allows another explanation. */
   isGuess?: boolean;
   /** A healthy cluster can look like this. `describe` mentions it, and `check` does not fail for it. */

@@ -3,21 +3,27 @@
 import { podOf } from "../../lock/holder.ts";
 import { hostOf } from "../../lock/identity.ts";
 import { mainPart, objectRefsOf } from "../../lock/lock.ts";
+import { FIELD_MANAGER } from "../../lock/object.ts";
 import { type Exit, type Pod, workloadKey } from "../../lock/pod.ts";
-import type { LockEvent, LockReport } from "../../lock/report.ts";
+import { isLed, type LockEvent, type LockReport } from "../../lock/report.ts";
 import { formatSpan, MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
 import { podCommand } from "../../output/words/commands.ts";
+import { counted } from "../../output/words/grammar.ts";
 import { type Observations, podsOf, usersOf } from "./observations.ts";
 import { type Problem, problem } from "./problem.ts";
 
 const FLAPPING_TERMS = 4;
-const FLAPPING_MS = 5 * MINUTE_MS;
+const FLAPPING_MS = 30 * MINUTE_MS;
+/** The reasons of our own Events that may leave a lock closed. */
+const CLOSINGS = ["Migrated", "MigrationAborted", "Unfinished"];
 
 export interface Term {
   identity: string;
   fromMs: number;
-  /** When the next began. */
+  /** When it ended, or else when the next began. */
   untilMs: number | undefined;
+  /** The time from its known end to the next. With `wasClosed`, the plugin had closed the lock then. */
+  gap?: { ms: number; wasClosed: boolean };
   pod: Pod | undefined;
   /** A Pod's status has only the last exit of each container. */
   exit: (Exit & { container: string }) | undefined;
@@ -37,7 +43,8 @@ export function mayBeFlapping({ lock, holder }: LockReport, serverNowMs: number)
 
 export function termsOf(report: LockReport, scene: Observations): Term[] {
   // Both halves of a pair get each Event, and the server folds repeated ones into one with a count.
-  const starts = eventsOf(report, scene)
+  const events = eventsOf(report, scene);
+  const starts = events
     .filter(({ kind }) => kind === report.lock.kind)
     .flatMap(({ message, timeMs, createdMs, count = 1 }) => {
       const identity = /^(.+) became leader$/.exec(message)?.[1];
@@ -56,7 +63,17 @@ export function termsOf(report: LockReport, scene: Observations): Term[] {
     const exit = exits.find(
       ({ startedMs = 0, finishedMs = 0 }) => startedMs <= fromMs + SECOND_MS && fromMs <= finishedMs,
     );
-    return { identity, fromMs, untilMs: starts[index + 1]?.fromMs, pod, exit };
+    const nextMs = starts[index + 1]?.fromMs;
+    const within = events.filter(({ timeMs = 0 }) => fromMs <= timeMs && timeMs < (nextMs ?? Number.POSITIVE_INFINITY));
+    const closing = within.find(({ reporter, reason }) => reporter === FIELD_MANAGER && CLOSINGS.includes(reason));
+    const stop = within.find(({ message }) => message === `${identity} stopped leading`);
+    const isCurrent = nextMs === undefined && identity === report.holder?.identity && isLed(report);
+    const lastRenewalMs = nextMs === undefined ? mainPart(report.lock).renewedAtMs : undefined;
+    const ends = isCurrent ? [] : [exit?.finishedMs, closing?.timeMs, stop?.timeMs, lastRenewalMs, nextMs];
+    const [untilMs] = ends.filter((ms) => ms !== undefined).sort((a, b) => a - b);
+    const gapMs = (nextMs ?? 0) - (untilMs ?? 0);
+    const gap = gapMs > SECOND_MS ? { ms: gapMs, wasClosed: closing !== undefined } : undefined;
+    return { identity, fromMs, untilMs, gap, pod, exit };
   });
 }
 
@@ -74,6 +91,23 @@ export function flapping(report: LockReport, scene: Observations): Problem | und
       : { purpose: "to follow the changes", command: ["leader", "ls", "-n", report.lock.namespace, "--watch"] };
   const message = `the leader changed ${recent.length} times in ${span}${why}`;
   return { ...problem("flapping", report.lock, message, advice), mayBeNormal: !exit };
+}
+
+/** Someone leads again, but a container that has exited says why it had to give the lock up. */
+export function lostLock(report: LockReport, scene: Observations): Problem | undefined {
+  const quotes = usersOf(report, scene).flatMap(
+    ({ workload }) => scene.inquiries.get(workloadKey(workload))?.quotes ?? [],
+  );
+  const quote = quotes.find(
+    ({ hasFailed, cause, text }) => hasFailed && (cause || /leader ?election lost/i.test(text)),
+  );
+  const container = quote?.pod.containers.find(({ name }) => name === quote.container);
+  if (!isLed(report) || !quote || !container?.lastExit) return undefined;
+  const { pod } = quote;
+  const ago = formatSpan(scene.serverNowMs - (container.lastExit.finishedMs ?? scene.serverNowMs));
+  const message = `container ${container.name} of pod ${pod.name} exited over its election ${ago} ago, with ${counted(container.restarts, "restart")} in all`;
+  const logs = { purpose: "to see why", command: podCommand("logs", pod, "-c", container.name, "--previous") };
+  return { ...problem("lost-lock", report.lock, message, logs), mayBeNormal: true };
 }
 
 export function exitWords({ reason, code }: Exit): string {

@@ -6,7 +6,7 @@ import { electorsOf, isFailing, stillRuns } from "../../holders/rules/leftover.t
 import { podOf } from "../../lock/holder.ts";
 import { durationOf } from "../../lock/lock.ts";
 import { nameOf } from "../../lock/object.ts";
-import { isMeantToRun, isUp, type Pod, workloadKey } from "../../lock/pod.ts";
+import { isMeantToRun, isUp, type Pod, presentForMs, workloadKey } from "../../lock/pod.ts";
 import type { LockReport } from "../../lock/report.ts";
 import { formatSpan, SECOND_MS } from "../../lock/time.ts";
 import { renewalAgeMs } from "../../lock/verdict.ts";
@@ -15,7 +15,7 @@ import { counted, present } from "../../output/words/grammar.ts";
 import type { Advice } from "../../output/words/outcome.ts";
 import { isAskedFor, isKilled } from "./electors.ts";
 import { isLeftover, isOfInitContainer } from "./leftover.ts";
-import { type Observations, podsOf, usersOf } from "./observations.ts";
+import { heldBy, type Observations, podsOf, usersOf } from "./observations.ts";
 import { type Problem, type ProblemCode, problem } from "./problem.ts";
 import { remedyFor } from "./remedy.ts";
 import { ORDINARY_LEASE_S, recordOf } from "./single.ts";
@@ -23,7 +23,7 @@ import { exitWords } from "./terms.ts";
 import { electionSwitch } from "./wanted.ts";
 
 /** Longer than any usual retry period, and than most Pods take to start. */
-const SETTLE_MS = 90 * SECOND_MS;
+export const SETTLE_MS = 90 * SECOND_MS;
 /** A process that ends sooner has crashed by itself, and was not waiting for the lock. */
 const SHORTEST_WAIT_MS = 5 * SECOND_MS;
 
@@ -94,38 +94,64 @@ function problemOf(it: Case): Problem | undefined {
   const { lock, state, reason } = report;
   const should = shouldLead(it);
   if (should === "no") return undefined;
-  const { code, why, advice, mayBeNormal } = failure(it) ?? waitForExpiry(it) ?? idleness(it) ?? absence(it);
+  const { code, why, advice, mayBeNormal } =
+    wrongStyle(it) ?? failure(it) ?? waitForExpiry(it) ?? idleness(it) ?? absence(it);
   return {
     ...problem(code, lock, why ? `nobody leads ${nameOf(user.workload)}: ${why}` : `${state}: ${reason}`, ...advice),
     workload: user.workload,
     isGuess: user.by !== "holder" && !isAskedFor(user, report, it.scene),
-    mayBeNormal: mayBeNormal || should === "perhaps",
+    mayBeNormal: should === "perhaps" || (mayBeNormal && !isOutage(it)),
     lingers: recordOf(report),
   };
+}
+
+/** A Pod has been there, with nobody leading, for longer than any failover takes. */
+function isOutage({ pods, scene, ageMs, durationMs }: Case): boolean {
+  const presentMs = Math.max(0, ...pods.map((pod) => presentForMs(pod, scene.serverNowMs)));
+  const hasBooted = pods.some(({ containers }) =>
+    containers.some(({ restarts, lastExit }) => restarts === 1 && lastExit?.reason === "Unknown"),
+  );
+  return !hasBooted && Math.min(ageMs, presentMs) > SETTLE_MS + 2 * durationMs;
+}
+
+/** A for-life elector waits for as long as a ConfigMap of its lock's name exists, whatever that says. */
+function wrongStyle({ report: { lock }, user, scene }: Case): Cause | undefined {
+  if (lock.kind !== "configmap" || !scene.inquiries.get(workloadKey(user.workload))?.waitsForLife) return undefined;
+  const why = `it wants a for-life lock, and ${nameOf(lock)} is another version's, which it can never take`;
+  const command = ["delete", nameOf(lock), "-n", lock.namespace];
+  return { code: "stuck", why, advice: [{ purpose: "to delete it, since emptying it would not help", command }] };
 }
 
 /** The longer a lock has been without a leader, the more it takes to believe that anyone misses it. */
 function shouldLead({ report, user, scene, pods, failing }: Case): "yes" | "perhaps" | "no" {
   if (isAskedFor(user, report, scene)) return "yes";
-  const { details } = scene.inquiries.get(workloadKey(user.workload)) ?? {};
+  const { details, waitsForLife, quotes = [] } = scene.inquiries.get(workloadKey(user.workload)) ?? {};
+  if (waitsForLife && report.lock.kind === "configmap") return "yes";
   const isOn = electionSwitch(details);
   if (isOn === false || (pods.length === 0 && !details?.replicas)) return "no";
 
   const isItsOwn = isOn || ["holder", "inquiry", "manager"].includes(user.by);
-  if (report.state === "Free") return failing && isItsOwn ? "yes" : "no";
+  const isMissed =
+    failing || (heldBy(user.workload, scene).length === 0 && (isOn || quotes.some(({ cause }) => cause)));
+  if (report.state === "Free") return isMissed && isItsOwn && pods.length > 0 ? "yes" : "no";
   if (report.state === "Expired") return failing || isItsOwn ? "yes" : "perhaps";
   const isSameVersion = pods.some(({ revision }) => revision && report.holder?.identity.includes(`-${revision}-`));
   return failing || isSameVersion ? "yes" : "no";
 }
 
+export function failureWords({ pod, container: { name, restarts, lastExit } }: Elector) {
+  return {
+    who: `container ${name} of pod ${pod.name}`,
+    how: present([counted(restarts, "restart"), lastExit && `last ${exitWords(lastExit)}`]).join(", "),
+    logs: { purpose: "to see why", command: podCommand("logs", pod, "-c", name, "--previous") },
+  };
+}
+
 function failure({ failing, scene, durationMs, release }: Case): Cause | undefined {
   if (!failing) return undefined;
-  const { pod, container } = failing;
-  const { name, restarts, lastExit } = container;
+  const { lastExit } = failing.container;
   const ranMs = (lastExit?.finishedMs ?? 0) - (lastExit?.startedMs ?? 0);
-  const who = `container ${name} of pod ${pod.name}`;
-  const how = present([counted(restarts, "restart"), lastExit && `last ${exitWords(lastExit)}`]).join(", ");
-  const logs = { purpose: "to see why", command: podCommand("logs", pod, "-c", name, "--previous") };
+  const { who, how, logs } = failureWords(failing);
   const isCutShort = release.length > 0 && ranMs >= SHORTEST_WAIT_MS && ranMs <= durationMs + SHORTEST_WAIT_MS;
   if (!isCutShort || !isKilled(failing, scene)) {
     return { code: "no-leader", why: `${who} keeps failing (${how})`, advice: [logs, ...(isCutShort ? release : [])] };

@@ -1,8 +1,9 @@
 /** Which locks a workload wants, and what shows that. */
 
+import type { Complaint } from "../../lock/complaint.ts";
 import type { Mention } from "../../lock/election-log.ts";
 import { type Named, type ObjectKind, type ObjectRef, sameName } from "../../lock/object.ts";
-import type { Workload, WorkloadDetails } from "../../lock/pod.ts";
+import type { Pod, Workload, WorkloadDetails } from "../../lock/pod.ts";
 import type { LockReport } from "../../lock/report.ts";
 import type { Right } from "../../lock/rights.ts";
 
@@ -20,8 +21,25 @@ export interface Candidate {
   mention?: Mention;
 }
 
+/** A line of an elector's log. `isPrevious` if it is from the container's run before this one. */
+export interface Quote extends Complaint {
+  pod: Pod;
+  container: string;
+  isPrevious: boolean;
+  /** That run has ended badly. */
+  hasFailed: boolean;
+}
+
+export interface Hearing {
+  quotes: Quote[];
+  /** What each container that runs says of each lock, as of now. */
+  claims: { pod: Pod; container: string; mention: Mention }[];
+  /** We asked every Pod. */
+  isOfAll: boolean;
+}
+
 /** What we found out about a workload. */
-export interface Inquiry {
+export interface Inquiry extends Hearing {
   workload: Workload;
   details: WorkloadDetails | undefined;
   serviceAccount: string;
@@ -75,4 +93,16 @@ export function wantedInRoles(granted: ObjectRef[]): Wanted[] {
 export function bestOf(...sources: Wanted[][]): Wanted[] {
   const best = sources.find((some) => some.length > 0) ?? [];
   return best.filter((wanted, index) => best.findIndex((other) => sameName(other, wanted)) === index);
+}
+
+/** Every Pod says that it waits for this lock, so whoever holds it is none of them. */
+export function onlyWaitsFor(lock: Named, { claims, isOfAll }: Hearing, pods: Pod[]): boolean {
+  const said = claims.filter(({ mention }) => sameName(mention, lock));
+  const waits = ({ uid }: Pod) => said.some(({ pod }) => pod.uid === uid);
+  return isOfAll && pods.length > 0 && pods.every(waits) && said.every(({ mention }) => mention.status === "waits");
+}
+
+/** Its images, whatever their versions. */
+export function repositoriesOf({ images }: WorkloadDetails): string[] {
+  return images.map((image) => image.replace(/(:[^/]*)?(@.*)?$/, ""));
 }

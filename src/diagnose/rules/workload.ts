@@ -1,10 +1,20 @@
 /** Why a workload, or its new revision, does not lead. */
 
 import { holderApp } from "../../holders/rules/attribution.ts";
+import { isFailing } from "../../holders/rules/leftover.ts";
 import { describeHolder, podOf } from "../../lock/holder.ts";
 import { exists, type Lock } from "../../lock/lock.ts";
 import { nameOf, pluralOf, sameRef } from "../../lock/object.ts";
-import { isRunning, isUp, runningForMs, type Workload } from "../../lock/pod.ts";
+import {
+  allContainers,
+  isMeantToRun,
+  isRunning,
+  isUp,
+  type Pod,
+  presentForMs,
+  runningForMs,
+  type Workload,
+} from "../../lock/pod.ts";
 import { isLed, type LockReport } from "../../lock/report.ts";
 import { describeRights, type Right } from "../../lock/rights.ts";
 import { STALL_MS } from "../../lock/rollout.ts";
@@ -13,7 +23,8 @@ import { describeCommand, podCommand, releaseCommand } from "../../output/words/
 import type { Advice } from "../../output/words/outcome.ts";
 import { heldBy, type Observations, podsOf } from "./observations.ts";
 import { type Problem, problem } from "./problem.ts";
-import { type Candidate, electionSwitch, type Inquiry } from "./wanted.ts";
+import { failureWords, SETTLE_MS } from "./unled.ts";
+import { type Candidate, electionSwitch, type Inquiry, onlyWaitsFor } from "./wanted.ts";
 
 const EVIDENCE: Record<Candidate["from"], string> = {
   log: "its log asks for",
@@ -47,7 +58,8 @@ export function rolloutCycle(report: LockReport, scene: Observations): Problem |
 }
 
 /** Whether something of the workload's own shows that it runs an election. A role or an image is only a hint. */
-export function wantsElection({ candidates, details }: Inquiry): boolean {
+export function wantsElection({ candidates, details, quotes }: Inquiry): boolean {
+  if (quotes.some(({ cause }) => cause)) return true;
   if (candidates.some(({ from }) => from === "log" || from === "past")) return true;
   return electionSwitch(details) ?? candidates.some(({ from }) => from === "arguments");
 }
@@ -59,8 +71,11 @@ export function sharedLocks(inquiry: Inquiry, scene: Observations): Problem[] {
   return candidates.flatMap(({ report, from }) => {
     const { lock, holder } = report;
     const other = holderApp(report);
-    if (!holder || !other || !podOf(holder) || !isLed(report) || sameRef(other, workload)) return [];
-    const who = `${describeHolder(holder)}${other.kind === "pod" ? "" : ` of ${nameOf(other)}`}`;
+    const isAnothers = other && podOf(holder) && !sameRef(other, workload);
+    const isOutsiders = !other && onlyWaitsFor(lock, inquiry, podsOf(workload, scene).filter(isMeantToRun));
+    if (!holder || !isLed(report) || !(isAnothers || isOutsiders)) return [];
+    const whose = !other ? ", none of its Pods," : other.kind === "pod" ? "" : ` of ${nameOf(other)}`;
+    const who = `${describeHolder(holder)}${whose}`;
     const message = `${EVIDENCE[from]} ${nameOf(lock)} in ${lock.namespace}, which ${who} holds`;
     const advice = {
       purpose: "give each workload a lock name of its own; a release will not help, as one would still wait",
@@ -82,6 +97,8 @@ export function noLock(inquiry: Inquiry, scene: Observations, unplaced: LockRepo
     mayBeNormal: true,
   });
   if (!wantsElection(inquiry)) return undefined;
+  const down = whyAllAreDown(inquiry, scene, unplaced);
+  if (down) return down;
   if (!pod) return guess("none of its Pods is running");
   const named = candidates.filter(({ from }) => from === "log" || from === "arguments");
   if (named.some(({ report }) => isLed(report)) || (named.length === 0 && unplaced.length > 0)) return undefined;
@@ -96,15 +113,44 @@ export function noLock(inquiry: Inquiry, scene: Observations, unplaced: LockRepo
     command: podCommand("logs", pod, "--all-containers", "--tail=100"),
   };
   // With no name to go by, it may lead somewhere under an identity that we cannot trace.
-  if (named.length === 0) return guess(message, ...advice, logs);
-  const isDone = named.every(({ mention }) => mention?.status === "leads" || mention?.status === "lost");
+  if (named.length === 0 && !inquiry.quotes.some(({ cause }) => cause)) return guess(message, ...advice, logs);
+  const isDone =
+    named.length > 0 && named.every(({ mention }) => mention?.status === "leads" || mention?.status === "lost");
   const mayBeNormal = isDone || running.every((each) => runningForMs(each, scene.serverNowMs) < STALL_MS);
   return { ...problem("no-lock", workload, message, ...advice, logs), mayBeNormal, lingers: "" };
+}
+
+/** Whatever its lock, nobody leads if each Pod's elector has kept failing, or no Pod has started, for minutes. */
+function whyAllAreDown(
+  { workload, quotes }: Inquiry,
+  scene: Observations,
+  unplaced: LockReport[],
+): Problem | undefined {
+  const { serverNowMs } = scene;
+  const pods = podsOf(workload, scene).filter(isMeantToRun);
+  const failing = pods.flatMap((pod) => {
+    const container = allContainers(pod).find((it) => isFailing(it, serverNowMs));
+    return container ? { pod, container } : [];
+  });
+  const isDown = (pod: Pod) => !isUp(pod) || (unplaced.length === 0 && failing.some((it) => it.pod === pod));
+  const [[pod], [first]] = [pods, failing];
+  if (!pod || !pods.every(isDown)) return undefined;
+  const { who, how, logs } = first ? failureWords(first) : { who: undefined, how: "", logs: undefined };
+  const describe = { purpose: "to see why", command: ["describe", `pod/${pod.name}`, "-n", pod.namespace] };
+  const why = who ? `${who} keeps failing (${how})` : "none of its Pods is running";
+  const isLong = pods.some((it) => presentForMs(it, serverNowMs) > SETTLE_MS);
+  if (!isLong && !quotes.some(({ cause, hasFailed }) => cause && hasFailed)) return undefined;
+  return {
+    ...problem("no-leader", workload, `nobody leads ${nameOf(workload)}: ${why}`, logs ?? describe),
+    lingers: "",
+  };
 }
 
 export function missingRights(inquiry: Inquiry): Problem[] {
   const { workload, serviceAccount, missing, candidates, hasQuietLog } = inquiry;
   const isWanted = wantsElection(inquiry);
+  // With no lock to go by we guess at the rights, and its log knows better.
+  if (candidates.length === 0 && inquiry.quotes.some(({ cause }) => cause && cause !== "rights")) return [];
   if (missing.length === 0 || (!isWanted && (hasQuietLog || electionSwitch(inquiry.details) === false))) return [];
   const locks = candidates
     .map(({ report }) => report.lock)

@@ -62,7 +62,10 @@ export function hasBeenLeft(report: LockReport, { others, pods, isAskedFor, serv
     writer?.pod.containers.some((it) => it !== writer.container && isWrittenBy(theirs, it.programs));
   // Its program is still there, and all the locks that are held belong to other containers.
   if (others.every(isSidecars)) return false;
-  return ageMs > DAY_MS || !electors.some(({ container }) => isFailing(container, serverNowMs));
+  // What fails in another revision than the leader's has never had this lock.
+  const isBesideLeader = ({ pod }: Elector) =>
+    others.some(({ holder }) => (podOf(holder) ?? pod).revision === pod.revision);
+  return ageMs > DAY_MS || !electors.some((it) => isBesideLeader(it) && isFailing(it.container, serverNowMs));
 }
 
 /** The same, from all the locks and whole Pods around a workload. */

@@ -27,7 +27,7 @@ export function provingWords(leaders: readonly PossibleLeader[], silenceMs: numb
   return `wait for ${leadersWords(leaders)} to end${silence}`;
 }
 
-function holderWords(holder: Holder): string {
+export function holderWords(holder: Holder): string {
   return `${describeHolder(holder)}${holder.clue && !holder.isCertain ? " (probably)" : ""}`;
 }
 
