@@ -10,23 +10,7 @@ import { ownerReference } from "../bed/workloads.ts";
 import { exits } from "../e2e/checks.ts";
 import { codesOf, described, follow, healthy, heldBy, nextSecond } from "../e2e/diagnosis.ts";
 import { test } from "../e2e/fixture.ts";
-import { appLogging, asks, ELECTS, electorAccount, error, silentFor, verdict } from "./scenes.ts";
-
-function event(bed, lock, secondsAgo, message, more = {}) {
-  const { apiVersion, kind, metadata } = lock;
-  const involvedObject = { apiVersion, kind, namespace: bed.namespace, name: metadata.name };
-  const times = { firstTimestamp: timeAgo(secondsAgo), lastTimestamp: timeAgo(secondsAgo) };
-  const place = { namespace: bed.namespace, name: unique("event") };
-  return bed.api.create({
-    kind: "Event",
-    metadata: place,
-    involvedObject,
-    reason: "LeaderElection",
-    message,
-    ...times,
-    ...more,
-  });
-}
+import { appLogging, asks, ELECTS, electorAccount, error, leaderEvent, silentFor, verdict } from "./scenes.ts";
 
 describe.concurrent("the elector says why", () => {
   test("35: its rate limiter has cost it four terms in 25 minutes", async ({ bed, onTestFinished }) => {
@@ -37,8 +21,8 @@ describe.concurrent("the elector says why", () => {
     const holder = identityOf(pods[0]);
     const lease = await bed.locks.lease("op", { holder, durationSeconds: 60, transitions: 3 });
     for (const [index, secondsAgo] of [1500, 1000, 500].entries())
-      await event(bed, lease, secondsAgo, `${identityOf(pods[(index + 1) % 2])} became leader`);
-    await event(bed, lease, 100, `${holder} became leader`);
+      await leaderEvent(bed, lease, secondsAgo, `${identityOf(pods[(index + 1) % 2])} became leader`);
+    await leaderEvent(bed, lease, 100, `${holder} became leader`);
     await setContainer(bed, pods[1], "main", {
       restartCount: 2,
       state: runningSince(timeAgo(110)),
@@ -286,11 +270,11 @@ describe.concurrent("who leads", () => {
 
   test("51: was nobody between two terms, and under a seal", async ({ bed }) => {
     const lease = await bed.locks.lease("op", { holder: "c", durationSeconds: 3600 });
-    await event(bed, lease, 3000, "a became leader");
-    await event(bed, lease, 2700, "a stopped leading");
-    await event(bed, lease, 2400, "b became leader");
-    await event(bed, lease, 1800, "moved", { reason: "Migrated", source: { component: "kubectl-leader" } });
-    await event(bed, lease, 600, "c became leader");
+    await leaderEvent(bed, lease, 3000, "a became leader");
+    await leaderEvent(bed, lease, 2700, "a stopped leading");
+    await leaderEvent(bed, lease, 2400, "b became leader");
+    await leaderEvent(bed, lease, 1800, "moved", { reason: "Migrated", source: { component: "kubectl-leader" } });
+    await leaderEvent(bed, lease, 600, "c became leader");
     const [{ terms }] = (await described(bed, "op")).locks;
     expect(terms.map(({ gapSeconds }) => gapSeconds && Math.round(gapSeconds / 60))).toEqual([5, 20, null]);
     const { stdout } = await bed.run("describe op");

@@ -1,8 +1,9 @@
 /** Builds a situation from a report: an app, what its Pods log, and how its containers fare. */
 
 import { expect } from "vitest";
-import { type AppShape, createApp } from "../bed/apps.ts";
+import { type AppShape, createApp, timeAgo } from "../bed/apps.ts";
 import { nodeWithLog } from "../bed/log-server.ts";
+import { unique } from "../bed/names.ts";
 import { codesOf, described } from "../e2e/diagnosis.ts";
 
 export const silentFor = (seconds, holder, more = {}) => ({
@@ -50,4 +51,20 @@ export async function verdict(bed, workload) {
   expect(codesOf({ findings: its })).toEqual(codesOf({ findings: here }));
   expect(codesOf(await described(bed, workload))).toEqual(expect.arrayContaining(codesOf({ findings: its })));
   return its;
+}
+
+export function leaderEvent(bed, lock, secondsAgo, message, more = {}) {
+  const { apiVersion, kind, metadata } = lock;
+  const involvedObject = { apiVersion, kind, namespace: bed.namespace, name: metadata.name };
+  const times = { firstTimestamp: timeAgo(secondsAgo), lastTimestamp: timeAgo(secondsAgo) };
+  const place = { namespace: bed.namespace, name: unique("event") };
+  return bed.api.create({
+    kind: "Event",
+    metadata: place,
+    involvedObject,
+    reason: "LeaderElection",
+    message,
+    ...times,
+    ...more,
+  });
 }
