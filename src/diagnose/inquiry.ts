@@ -15,7 +15,7 @@ import { present } from "../output/words/grammar.ts";
 import { RefusalError } from "../output/words/outcome.ts";
 import { hear, podsToAsk } from "./hearing.ts";
 import { isLeftover } from "./rules/leftover.ts";
-import { type Observations, podsOf, usersOf } from "./rules/observations.ts";
+import { heldBy, type Observations, podsOf, usersOf } from "./rules/observations.ts";
 import {
   bestOf,
   type Candidate,
@@ -37,13 +37,12 @@ export interface ClusterView {
   unseen: Unseen;
 }
 
-/** `isThorough` also goes by its roles and its neighbours, which are slow to read and only hints. */
 export async function inquire(
   sight: ClusterView,
   workload: Workload,
   scene: Observations,
   inventory: Inventory,
-  { isThorough, isInDoubt }: { isThorough: boolean; isInDoubt: boolean },
+  { isSubject, isInDoubt }: { isSubject: boolean; isInDoubt: boolean },
 ): Promise<Inquiry> {
   const { cluster, unseen } = sight;
   const own = scene.reports.filter((report) => isUser(workload, usersOf(report, scene)));
@@ -58,6 +57,8 @@ export async function inquire(
   const details = found === FORBIDDEN ? undefined : found;
   const serviceAccount = details?.serviceAccount ?? pod?.serviceAccount ?? "default";
   const account = { namespace: workload.namespace, name: serviceAccount };
+  // Its roles and its neighbours are slow to read, and only hints.
+  const isThorough = heldBy(workload, scene).length === 0 && (isSubject || electionSwitch(details) === true);
   const isOff = electionSwitch(details) === false;
 
   const logged = logs.flatMap(({ mentions }) =>

@@ -124,7 +124,7 @@ export async function gatherObservations(
     inLanes(asked, async (workload) => {
       const isLockless = workload === focus.subject && heldBy(workload, scene).length === 0;
       const inquiry = await inquire(isLockless ? sight : optional, workload, scene, inventory, {
-        isThorough: isLockless,
+        isSubject: workload === focus.subject,
         isInDoubt: inDoubt.has(workloadKey(workload)) || heldBy(workload, scene).length === 0,
       });
       scene.inquiries.set(workloadKey(workload), inquiry);

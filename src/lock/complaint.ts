@@ -11,6 +11,8 @@ export interface Complaint {
   cause?: Cause;
   /** What the cause is about, such as a webhook or a namespace. */
   name?: string;
+  /** It is certain to be about an election in Kubernetes. */
+  isOfElection: boolean;
   /** It is no error, but only the last thing that was said. */
   isPlain?: boolean;
 }
@@ -47,8 +49,11 @@ const MAX_QUOTE_LENGTH = 400;
 const KUBELET_TIME = /^(\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)) /;
 const ERROR =
   /^[EF]\d{4} |^(?:panic|fatal|error)\b|\b(?:ERROR|FATAL|SEVERE|PANIC)\b|\b(?:level|severity)"?[=:] ?"?(?:error|fatal|d?panic)|Exception\b|^(?:Error|Fatal)\b/;
-/** Only such a line's error is the election's. Any other may be about a database. */
-const OF_ELECTION = /\bleases?\b|leader|elect(?:ion|or)|\block\b|leaseDuration|renewDeadline|retryPeriod/i;
+const OF_ELECTION =
+  /leaderelection\.go|resource lock|lease lock|leader election (?:record|namespace)|coordination\.k8s\.io|LeaseLock|Failed to update lock|leaseDuration|renewDeadline|lock is removed/i;
+/** These fail with the election, and often before it has begun. Any other error may be about a database. */
+const OF_API = /reflector\.go|Failed to (?:list|watch)\b/;
+const SHARED_CAUSES: Cause[] = ["token", "certificate", "unreachable"];
 /** It follows from the errors before it, whatever it says. */
 const RESULT = /failed to renew lease|leader ?election lost|failed to release lock/i;
 /** A limiter fails at once if the request before it has used up the time. */
@@ -66,9 +71,9 @@ const SECRETS: [RegExp, string][] = [
   [/(--[\w-]*(?:password|secret|token|key) +)[^\s-]\S*/gi, "$1REDACTED"],
 ];
 
-/** Reads a log line by line. An error that we understand counts before any later one that we do not. */
+/** Reads a log line by line. An error of the election counts before any later one. */
 export class Complaints {
-  private understood: { line: string; cause: Cause; name?: string; at: number } | undefined;
+  private understood: { line: string; cause?: Cause; name?: string; at: number; isOfElection: boolean } | undefined;
   private error: string | undefined;
   private last: string | undefined;
   private count = 0;
@@ -86,19 +91,22 @@ export class Complaints {
     this.last = line;
     const isError = ERROR.test(text);
     if (isError) this.error = line;
-    if (!OF_ELECTION.test(text) || RESULT.test(text) || !(isError || /fail|error|unable|cannot/i.test(text))) return;
+    if (RESULT.test(text) || !(isError || /fail|error|unable|cannot/i.test(text))) return;
+    const isOfElection = OF_ELECTION.test(text);
+    if (!isOfElection && (!OF_API.test(text) || this.understood?.isOfElection)) return;
     for (const [cause, pattern] of Object.entries(CAUSES) as [Cause, RegExp][]) {
       const match = pattern.exec(text);
-      if (!match) continue;
+      if (!match || !(isOfElection || SHARED_CAUSES.includes(cause))) continue;
       const isEcho = cause === "limiter" && this.understood?.cause !== cause;
-      if (isEcho && this.understood && this.count - this.understood.at <= SAME_ATTEMPT_LINES) return;
-      this.understood = { line, cause, name: match[1], at: this.count };
+      if (isEcho && this.understood?.cause && this.count - this.understood.at <= SAME_ATTEMPT_LINES) return;
+      this.understood = { line, cause, name: match[1], at: this.count, isOfElection };
       return;
     }
+    if (isOfElection && isError && !this.understood?.cause) this.understood = { line, at: this.count, isOfElection };
   }
 
   get complaint(): Complaint | undefined {
-    const { line = this.error ?? this.last, cause, name } = this.understood ?? {};
+    const { line = this.error ?? this.last, cause, name, isOfElection = false } = this.understood ?? {};
     if (line === undefined) return undefined;
     const [prefix = "", time] = KUBELET_TIME.exec(line) ?? [];
     const masked = SECRETS.reduce(
@@ -107,6 +115,6 @@ export class Complaints {
     ).trim();
     const half = MAX_QUOTE_LENGTH / 2;
     const text = masked.length > MAX_QUOTE_LENGTH ? `${masked.slice(0, half)} … ${masked.slice(-half)}` : masked;
-    return { text, timeMs: parseTime(time), cause, name, isPlain: !cause && !this.error };
+    return { text, timeMs: parseTime(time), cause, name, isOfElection, isPlain: !cause && !this.error };
   }
 }

@@ -29,6 +29,8 @@ export const WEBHOOKS = {
 /** Returns once it is in force, with the function that removes it. */
 export async function installWebhook(bed: Sandbox, kind: keyof typeof WEBHOOKS | "never answers"): Promise<() => void> {
   const { api, cluster, namespace } = bed;
+  // The server's certificate is for its own address, which is this machine's.
+  const { hostname } = new URL(cluster.server);
   let isAsked = false;
   const tls = { key: readFileSync(join(cluster.dir, "apiserver.key")), cert: cluster.ca };
   const server = createServer(tls, async (incoming, outgoing) => {
@@ -44,12 +46,12 @@ export async function installWebhook(bed: Sandbox, kind: keyof typeof WEBHOOKS |
     outgoing.setHeader("content-type", "application/json");
     outgoing.end(JSON.stringify({ apiVersion, kind: "AdmissionReview", response }));
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
+  await once(server.listen(0, hostname), "listening");
 
   const resources = ["leases", "configmaps", "endpoints"];
   const webhook = {
     name: "locks.example.invalid",
-    clientConfig: { url: `https://127.0.0.1:${(server.address() as AddressInfo).port}`, caBundle: btoa(cluster.ca) },
+    clientConfig: { url: `https://${hostname}:${(server.address() as AddressInfo).port}`, caBundle: btoa(cluster.ca) },
     rules: [{ apiGroups: ["*"], apiVersions: ["*"], operations: ["CREATE", "UPDATE"], resources }],
     namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } },
     // So closing the server removes it at once.

@@ -182,7 +182,7 @@ describe.concurrent("who leads", () => {
 
   test("43: is nobody, where one Pod keeps restarting behind a stale Lease", async ({ bed }) => {
     const { pods, name } = await createApp(bed, { name: "op", nodes: [await bed.workloads.node()] });
-    await bed.locks.lease("op", silentFor(960, identityOf(pods[0])));
+    await bed.locks.lease("op", silentFor(960, identityOf(pods[0]), { durationSeconds: 60 }));
     await setContainer(bed, pods[0], "main", {
       restartCount: 7,
       state: runningSince(timeAgo(2)),

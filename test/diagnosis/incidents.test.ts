@@ -288,7 +288,7 @@ describe.concurrent("it is seen", () => {
     await setContainer(bed, pods[1], "main", restarted(exited(1, 20, 40)));
     const text = exits(0, await bed.run("describe op"));
     expect(text).toMatch(/Terms: +\d\d:\d\d:\d\dZ to \d\d:\d\d:\d\dZ: pod op-/);
-    expect(text).toMatch(/exited with 137 \(OOMKilled\)\n.*exited with 1 \(Error\)\n.* to now: /);
+    expect(text).toMatch(/exited with 137 \(OOMKilled\)\n +nobody for .*\n.*exited with 1 \(Error\)\n.*\n.* to now: /);
     expect((await found(bed, "flapping")).advice[0].command).toContain("--previous");
   });
 

@@ -4,8 +4,9 @@ import { describe, expect } from "vitest";
 import { ACCOUNT } from "../bed/nodes/manifests.ts";
 import { staticSchedulers } from "../bed/nodes/static-pods.ts";
 import { until } from "../bed/wait.ts";
+import { installWebhook } from "../bed/webhook.ts";
 import { exits } from "../e2e/checks.ts";
-import { codesOf, follow, found } from "../e2e/diagnosis.ts";
+import { codesOf, described, follow, found } from "../e2e/diagnosis.ts";
 import { OLD, test } from "./fixture.ts";
 
 describe.concurrent("who names the Pod", () => {
@@ -79,5 +80,34 @@ describe.concurrent("check finds", () => {
     await until("two leaders", () => bed.judgeOf("csi-provisioner").leaders.length === 2);
     await until("the new Pod's status", async () => exits(0, await bed.run("ls")).match(/ op-\S+\? /g)?.length === 2);
     expect((await found(bed, "two-leaders")).message).toMatch(/old-example-com.*new-example-com/);
+  });
+});
+
+describe.concurrent("check quotes", () => {
+  const quoted = async (bed, what, pattern) => {
+    const finding = async () => JSON.parse((await bed.run("check --quote -o json")).stdout).findings;
+    return until(what, async () => (await finding()).find(({ message }) => pattern.test(message)), 200_000);
+  };
+
+  test("35 and 36: an elector that a silent webhook keeps from renewing", async ({ bed, onTestFinished }) => {
+    await bed.deploy({ ...OLD, replicas: 1 });
+    const remove = await installWebhook(bed, "never answers");
+    onTestFinished(remove);
+    const { quote, advice } = await quoted(bed, "the webhook", /through the webhook locks.example.invalid/);
+    expect(quote).toMatchObject({ container: "main", time: expect.any(String), text: expect.stringMatching(/lock/) });
+    expect(JSON.stringify(advice)).not.toMatch(/delete|evict/);
+
+    remove();
+    await bed.judge.term(2, 120_000);
+    await until("its account of the loss", async () => {
+      const { findings } = await described(bed, "deploy/op");
+      return findings.some(({ code, quote }) => code === "lost-lock" && quote.previous);
+    });
+  });
+
+  test("47: the exit of an elector whose timings cannot work", async ({ bed }) => {
+    await bed.apply({ ...OLD, timings: { leaseSeconds: 5, renewSeconds: 10, retrySeconds: 2 } });
+    const { quote } = await quoted(bed, "the timings", /its timings cannot work/);
+    expect(quote.text).toMatch(/must be greater than/);
   });
 });

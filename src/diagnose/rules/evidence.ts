@@ -2,7 +2,7 @@
 
 import type { Cause } from "../../lock/complaint.ts";
 import { durationOf } from "../../lock/lock.ts";
-import { nameOf } from "../../lock/object.ts";
+import { nameOf, sameName } from "../../lock/object.ts";
 import { workloadKey } from "../../lock/pod.ts";
 import { formatSpan, SECOND_MS } from "../../lock/time.ts";
 import { renewalAgeMs } from "../../lock/verdict.ts";
@@ -106,7 +106,10 @@ function meaningOf(cause: Cause, { name = "", pod }: Quote): Meaning {
     ],
     conflict: [
       "something else writes its lock at the same time",
-      { purpose: "take the lock out of any manifest that is applied again and again" },
+      {
+        purpose:
+          "take the lock out of any manifest that is applied again and again, or give the election longer timings",
+      },
     ],
   };
   return meanings[cause];
@@ -140,7 +143,8 @@ export function withEvidence(problem: Problem, scene: Observations): Problem {
   const ageMs = lock && !["flapping", "lost-lock"].includes(code) ? renewalAgeMs(lock, scene.serverNowMs) : undefined;
   const sinceMs =
     lock && ageMs !== undefined ? scene.serverNowMs - ageMs - (durationOf(lock) ?? 0) * SECOND_MS - SKEW_MS : 0;
-  const rank = ({ cause, hasFailed, isPlain }: Quote) => 4 * Number(!!cause) + 2 * Number(hasFailed) + Number(!isPlain);
+  const rank = ({ cause, isOfElection, hasFailed, isPlain }: Quote) =>
+    8 * Number(isOfElection) + 4 * Number(!!cause) + 2 * Number(hasFailed) + Number(!isPlain);
   const [quote] = inquiry.quotes
     .filter(({ timeMs = sinceMs }) => timeMs >= sinceMs)
     .toSorted((a, b) => rank(b) - rank(a) || (b.timeMs ?? 0) - (a.timeMs ?? 0));
@@ -148,10 +152,21 @@ export function withEvidence(problem: Problem, scene: Observations): Problem {
   const locks = lock ? [lock] : inquiry.candidates.map(({ report }) => report.lock);
   const [trial] = locks.flatMap((it) => scene.trials.get(workloadKey(it)) ?? []);
   const [why, cure] = (trial ? meaningOfTrial(trial) : quote?.cause && meaningOf(quote.cause, quote)) ?? [];
-  if (!isSymptom || !why || !cure) return { ...problem, quote, advice: withoutRestart(problem, quote) };
+  // It failed once, and has not tried since. Whatever the cause was, only a new process will.
+  const hasGivenUp = inquiry.claims.some(({ mention }) => mention.status === "lost" && sameName(mention, subject));
+  if (code === "expired-holder-runs" && hasGivenUp && !trial) return { ...problem, quote };
+  const isOutage = !WHILE_LED.includes(code);
+  if (!isSymptom || !why || !cure) {
+    const isFailing = code === "no-lock" && quote?.isOfElection;
+    return {
+      ...problem,
+      quote,
+      advice: withoutRestart(problem, quote),
+      mayBeNormal: problem.mayBeNormal && !isFailing,
+    };
+  }
 
   const isMisread = code === "expired-holder-runs" || code === "waiting-for-expiry";
-  const isOutage = !WHILE_LED.includes(code);
   return {
     ...problem,
     code: isMisread ? "no-leader" : code,
@@ -164,6 +179,6 @@ export function withEvidence(problem: Problem, scene: Observations): Problem {
 
 /** One that logs its failures does not hang. */
 function withoutRestart({ code, advice }: Problem, quote: Quote | undefined): Advice[] {
-  if (code !== "expired-holder-runs" || !quote || !/lease|lock|leader/i.test(quote.text)) return advice;
+  if (code !== "expired-holder-runs" || !quote?.isOfElection) return advice;
   return [{ purpose: "to see why", command: podCommand("logs", quote.pod, "-c", quote.container, "--tail=100") }];
 }

@@ -61,7 +61,8 @@ export function problem(
 
 /** Those of `second` that are worth failing for, given what an earlier look found. */
 export function confirmed(first: Problem[], second: Problem[]): Problem[] {
-  const key = ({ code, subject, lingers }: Problem) => JSON.stringify([code, subject, lingers]);
+  // An outage is one, even if its symptom has changed.
+  const key = ({ subject, lingers }: Problem) => JSON.stringify([subject, lingers]);
   const seen = new Set(first.map(key));
   const lasting = first.filter(({ lingers }) => lingers === undefined);
   return [...lasting, ...second.filter((found) => found.lingers !== undefined && seen.has(key(found)))];

@@ -99,7 +99,7 @@ export function lostLock(report: LockReport, scene: Observations): Problem | und
     ({ workload }) => scene.inquiries.get(workloadKey(workload))?.quotes ?? [],
   );
   const quote = quotes.find(
-    ({ hasFailed, cause, text }) => hasFailed && (cause || /leader ?election lost/i.test(text)),
+    ({ hasFailed, isOfElection, text }) => hasFailed && (isOfElection || /leader ?election lost/i.test(text)),
   );
   const container = quote?.pod.containers.find(({ name }) => name === quote.container);
   if (!isLed(report) || !quote || !container?.lastExit) return undefined;

@@ -132,7 +132,7 @@ function shouldLead({ report, user, scene, pods, failing }: Case): "yes" | "perh
 
   const isItsOwn = isOn || ["holder", "inquiry", "manager"].includes(user.by);
   const isMissed =
-    failing || (heldBy(user.workload, scene).length === 0 && (isOn || quotes.some(({ cause }) => cause)));
+    failing || (heldBy(user.workload, scene).length === 0 && (isOn || quotes.some(({ isOfElection }) => isOfElection)));
   if (report.state === "Free") return isMissed && isItsOwn && pods.length > 0 ? "yes" : "no";
   if (report.state === "Expired") return failing || isItsOwn ? "yes" : "perhaps";
   const isSameVersion = pods.some(({ revision }) => revision && report.holder?.identity.includes(`-${revision}-`));

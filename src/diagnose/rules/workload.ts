@@ -59,7 +59,7 @@ export function rolloutCycle(report: LockReport, scene: Observations): Problem |
 
 /** Whether something of the workload's own shows that it runs an election. A role or an image is only a hint. */
 export function wantsElection({ candidates, details, quotes }: Inquiry): boolean {
-  if (quotes.some(({ cause }) => cause)) return true;
+  if (quotes.some(({ isOfElection }) => isOfElection)) return true;
   if (candidates.some(({ from }) => from === "log" || from === "past")) return true;
   return electionSwitch(details) ?? candidates.some(({ from }) => from === "arguments");
 }
@@ -113,7 +113,8 @@ export function noLock(inquiry: Inquiry, scene: Observations, unplaced: LockRepo
     command: podCommand("logs", pod, "--all-containers", "--tail=100"),
   };
   // With no name to go by, it may lead somewhere under an identity that we cannot trace.
-  if (named.length === 0 && !inquiry.quotes.some(({ cause }) => cause)) return guess(message, ...advice, logs);
+  if (named.length === 0 && !inquiry.quotes.some((it) => it.cause || it.isOfElection))
+    return guess(message, ...advice, logs);
   const isDone =
     named.length > 0 && named.every(({ mention }) => mention?.status === "leads" || mention?.status === "lost");
   const mayBeNormal = isDone || running.every((each) => runningForMs(each, scene.serverNowMs) < STALL_MS);
@@ -139,7 +140,7 @@ function whyAllAreDown(
   const describe = { purpose: "to see why", command: ["describe", `pod/${pod.name}`, "-n", pod.namespace] };
   const why = who ? `${who} keeps failing (${how})` : "none of its Pods is running";
   const isLong = pods.some((it) => presentForMs(it, serverNowMs) > SETTLE_MS);
-  if (!isLong && !quotes.some(({ cause, hasFailed }) => cause && hasFailed)) return undefined;
+  if (!isLong && !quotes.some(({ isOfElection, hasFailed }) => isOfElection && hasFailed)) return undefined;
   return {
     ...problem("no-leader", workload, `nobody leads ${nameOf(workload)}: ${why}`, logs ?? describe),
     lingers: "",
