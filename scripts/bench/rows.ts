@@ -73,12 +73,15 @@ const large = (delayMs: number): Row => ({
 
 const check: Row = {
   work: "`kubectl leader check -A`, large",
-  beside: "`get` of four kinds",
-  goal: { ratio: 1 },
+  beside: "`ls -A`",
+  goal: { ratio: 2 },
   async measure(clusters, runs) {
     const cluster = await clusters.of(LARGE);
     const isRight = (stdout: string) => stdout.includes(`${LARGE.locks} locks`);
-    return inTurn([{ cluster, command: "kubectl leader check -A", isRight }, getting(cluster, ALL)], runs);
+    return inTurn(
+      [{ cluster, command: "kubectl leader check -A", isRight }, listing(cluster, "kubectl leader ls -A", LARGE.locks)],
+      runs,
+    );
   },
 };
 

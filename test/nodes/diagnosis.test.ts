@@ -1,12 +1,14 @@
 /** Who leads, and why nobody does, by what real kubelets report and log. */
 
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect } from "vitest";
 import { ACCOUNT } from "../bed/nodes/manifests.ts";
 import { staticSchedulers } from "../bed/nodes/static-pods.ts";
+import { crashLeader } from "../bed/nodes/watcher.ts";
 import { until } from "../bed/wait.ts";
 import { installWebhook } from "../bed/webhook.ts";
 import { exits } from "../e2e/checks.ts";
-import { codesOf, described, follow, found } from "../e2e/diagnosis.ts";
+import { codesOf, described, follow, found, healthy } from "../e2e/diagnosis.ts";
 import { OLD, test } from "./fixture.ts";
 
 describe.concurrent("who names the Pod", () => {
@@ -110,4 +112,27 @@ describe.concurrent("check quotes", () => {
     const { quote } = await quoted(bed, "the timings", /its timings cannot work/);
     expect(quote.text).toMatch(/must be greater than/);
   });
+});
+
+test.concurrent("check finds nothing at any moment of a rollout, a failover and a scale to zero", async ({ bed }) => {
+  const app = { ...OLD, sidecars: [{ name: "attacher", lock: "attacher", releases: true }] };
+  await bed.deploy(app);
+  let [isOver, looks] = [false, 0];
+  const watching = async () => {
+    for (; !isOver; looks++) await Promise.all([healthy(bed), sleep(1000)]);
+  };
+  const changing = async () => {
+    const next = { ...app, version: "v2" };
+    await bed.apply(next);
+    await bed.rolledOut(next);
+    await until("v2 to lead", () => bed.judge.leaders[0]?.startsWith("v2/"));
+    await crashLeader(bed);
+    await bed.judge.term(bed.judge.terms.length + 1);
+    await bed.apply({ ...next, replicas: 0 });
+    await bed.rolledOut({ ...next, replicas: 0 });
+    await sleep(20_000);
+    isOver = true;
+  };
+  await Promise.all([watching(), changing()]);
+  expect(looks).toBeGreaterThan(5);
 });
