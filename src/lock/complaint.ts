@@ -113,8 +113,16 @@ export class Complaints {
       (text, [pattern, mask]) => text.replace(pattern, mask),
       line.slice(prefix.length),
     ).trim();
-    const half = MAX_QUOTE_LENGTH / 2;
-    const text = masked.length > MAX_QUOTE_LENGTH ? `${masked.slice(0, half)} … ${masked.slice(-half)}` : masked;
+    const text = shortened(masked, cause && CAUSES[cause].exec(masked)?.index);
     return { text, timeMs: parseTime(time), cause, name, isOfElection, isPlain: !cause && !this.error };
   }
+}
+
+/** Keeps its start, and the words around its cause or else its end. */
+function shortened(text: string, causeAt = text.length): string {
+  if (text.length <= MAX_QUOTE_LENGTH) return text;
+  const half = MAX_QUOTE_LENGTH / 2;
+  const from = Math.max(half, Math.min(causeAt - half / 2, text.length - half));
+  const [gap, rest] = [from > half ? " … " : "", from + half < text.length ? " …" : ""];
+  return text.slice(0, half) + gap + text.slice(from, from + half) + rest;
 }

@@ -7,6 +7,7 @@ import { randomUUID } from "node:crypto";
 import { describe, expect } from "vitest";
 import { exited, runningSince, setContainer, timeAgo } from "../bed/apps.ts";
 import { identityOf } from "../bed/locks.ts";
+import { unique } from "../bed/names.ts";
 import { heldBy } from "../e2e/diagnosis.ts";
 import { test } from "../e2e/fixture.ts";
 import { appLogging, asks, ELECTS, electorAccount, error, leaderEvent, silentFor } from "./scenes.ts";
@@ -234,7 +235,11 @@ describe.concurrent("the report", () => {
   test.for(Object.keys(REPORTS))("%s", async (name, { bed, onTestFinished }) => {
     const { shape, log, scene, exit, says, never = /^$/ } = REPORTS[name];
     const logging = (index, isPrevious) => log(bed.namespace, index, isPrevious);
-    const app = await appLogging({ bed, onTestFinished }, logging, { account: await electorAccount(bed), ...shape });
+    const app = await appLogging({ bed, onTestFinished }, logging, {
+      name: unique("op"),
+      account: await electorAccount(bed),
+      ...shape,
+    });
     await scene?.(bed, app);
     const [check, { stdout }] = await Promise.all([bed.run("check"), bed.run(`describe ${app.name}`)]);
     expect(check.code, stdout).toBe(exit);

@@ -77,7 +77,7 @@ export function termsOf(report: LockReport, scene: Observations): Term[] {
   });
 }
 
-/** A rollout also changes the leader several times, so only containers that exit make it more than a note. */
+/** A rollout also changes the leader several times, so it takes a container that exits, or a Pod that keeps coming back. */
 export function flapping(report: LockReport, scene: Observations): Problem | undefined {
   const recent = termsOf(report, scene).filter(({ fromMs }) => scene.serverNowMs - fromMs < FLAPPING_MS);
   const [first] = recent;
@@ -90,7 +90,8 @@ export function flapping(report: LockReport, scene: Observations): Problem | und
       ? { purpose: "to see why", command: podCommand("logs", pod, "-c", exit.container, "--previous") }
       : { purpose: "to follow the changes", command: ["leader", "ls", "-n", report.lock.namespace, "--watch"] };
   const message = `the leader changed ${recent.length} times in ${span}${why}`;
-  return { ...problem("flapping", report.lock, message, advice), mayBeNormal: !exit };
+  const comesBack = recent.some((one) => one.pod && recent.filter((it) => it.pod?.uid === one.pod?.uid).length > 2);
+  return { ...problem("flapping", report.lock, message, advice), mayBeNormal: !exit && !comesBack };
 }
 
 /** Someone leads again, but a container that has exited says why it had to give the lock up. */
