@@ -10,6 +10,7 @@ process.env.KUBECTL_LEADER_TEST_PLUGIN ||= "dist/bin/kubectl-leader";
 export const END_TO_END = { testTimeout: 180_000, hookTimeout: 120_000 };
 /** Real controllers would disturb the tests that write Pods by hand, so these have a control plane of their own. */
 const ROLLOUT_TESTS = "test/e2e/rollout-*.test.ts";
+const ALONE = "test/e2e/alone.test.ts";
 
 export default defineConfig({
   test: {
@@ -30,7 +31,7 @@ export default defineConfig({
         test: {
           name: "e2e",
           include: ["test/e2e/**/*.test.ts"],
-          exclude: [ROLLOUT_TESTS],
+          exclude: [ROLLOUT_TESTS, ALONE],
           globalSetup: "test/e2e/global-setup.ts",
           ...END_TO_END,
         },
@@ -38,6 +39,16 @@ export default defineConfig({
       {
         extends: true,
         test: { name: "rollouts", include: [ROLLOUT_TESTS], globalSetup: "test/e2e/rollout-setup.ts", ...END_TO_END },
+      },
+      {
+        extends: true,
+        test: {
+          name: "alone",
+          include: [ALONE],
+          globalSetup: "test/e2e/global-setup.ts",
+          sequence: { groupOrder: 1 },
+          ...END_TO_END,
+        },
       },
     ],
   },

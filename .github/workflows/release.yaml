@@ -12,21 +12,22 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v5
         with:
           node-version: 20
-      - uses: actions/setup-go@v5
+          package-manager-cache: false
+      - uses: actions/setup-go@v6
         with:
           go-version: stable
           cache: false
-      - uses: actions/setup-java@v4
+      - uses: actions/setup-java@v5
         with:
           distribution: temurin
           java-version: 17
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
       - name: Check that the tag is the package's version
         run: test "$GITHUB_REF_NAME" = "v$(node --print 'require("./package.json").version')"
       - name: Allow the user namespaces that the test bed needs
@@ -42,7 +43,7 @@ jobs:
           KUBECTL_LEADER_TEST_PLUGIN: dist/linux_amd64/kubectl-leader
       - run: npm run image -- kubectl-leader:release
       - run: docker save --output dist/image.tar kubectl-leader:release
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: release
           path: |
@@ -59,7 +60,7 @@ jobs:
       contents: write
       packages: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: release
       - name: Publish the image

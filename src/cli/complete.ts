@@ -3,6 +3,7 @@
 import type { Command } from "commander";
 import { clock } from "../command/clock.ts";
 import { openSession } from "../command/session.ts";
+import { withFullKind } from "../command/values.ts";
 import { CHECK_FORMATS } from "../diagnose/check-command.ts";
 import { snapshotLocks } from "../holders/list.ts";
 import { WORKLOAD_KINDS } from "../kube/cluster.ts";
@@ -72,7 +73,13 @@ export async function complete(program: Command, words: string[]): Promise<void>
     }),
   );
   const bare = (name: string) => name.slice(name.indexOf("/") + 1);
-  const offers = results.flat().flatMap((name) => [name, bare(name)].find((form) => form.startsWith(typed)) ?? []);
+  // The shell keeps only what begins as the word was typed.
+  const full = withFullKind(typed);
+  const asTyped = (name: string) => (name.startsWith(full) ? typed + name.slice(full.length) : bare(name));
+  const offers = results
+    .flat()
+    .map(asTyped)
+    .filter((name) => name.startsWith(typed));
   printLines([...new Set(offers), wantsFile ? FILES : NO_FILES]);
 }
 
@@ -93,15 +100,16 @@ function place(program: Command, words: string[]): { sources: Source[]; typed: s
     return { sources: source ? [source] : [], typed: value, wantsFile: option.flags.endsWith("<file>") };
   }
   if (last.startsWith("-")) return { sources: [() => options.flatMap(({ long }) => long ?? [])], typed: last };
-  return { sources: operands(command), typed: last };
+  return { sources: operands(command, last), typed: last };
 }
 
-function operands({ commands, registeredArguments: [argument] }: Command): Source[] {
+function operands({ commands, registeredArguments: [argument] }: Command, typed: string): Source[] {
   const name = argument?.name() ?? "";
   return [
     () => argument?.argChoices ?? commands.map((command) => command.name()),
     ...(name === "purpose" ? [() => PURPOSES] : []),
     ...(name.includes("lock") ? [locks] : []),
     ...(name.includes("workload") ? [workloads] : []),
+    ...(name.includes("pod") && withFullKind(typed).startsWith("pod/") ? [pods] : []),
   ];
 }

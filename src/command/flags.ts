@@ -36,3 +36,10 @@ export function naming<Value>({ long }: Option, parse: () => Value): Value {
     throw error instanceof Failure ? new Failure(`${long}: ${error.message}`) : error;
   }
 }
+
+export function workloadSelectorFlag(description: string): Option {
+  return flag("--workload-selector <selector>", description, (text) => {
+    if (text.trim() === "") throw new Failure("it is empty, and would match every workload");
+    return text;
+  });
+}

@@ -2,10 +2,9 @@
 
 import { holderOf, type Lock } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
-import { fitTable } from "../output/fit.ts";
+import { tableFor } from "../output/fit.ts";
 import { holderJson, lockIdJson, shortHolder } from "../output/locks.ts";
 import { terminalWidth } from "../output/streams.ts";
-import { Columns } from "../output/table.ts";
 import { gapWords } from "../output/words/names.ts";
 import type { LeaderChange, Outcome, Remark, Succession } from "../output/words/outcome.ts";
 import type { Adviser } from "./adviser.ts";
@@ -32,9 +31,8 @@ export function outcomeTable({ locks = [] }: Outcome): string | undefined {
   ]);
   const header = ["NAMESPACE", "LOCK", "OLD HOLDER", "NEW HOLDER", "GAP"];
   const [titles = [], ...cells] = [header, ...rows].map((row) => row.slice(hasNamespaces ? 0 : 1));
-  const width = terminalWidth();
   const fitting = { name: "LOCK", holder: "NEW HOLDER", usual: { "OLD HOLDER": "<none>" } };
-  return width ? fitTable(titles, cells, width, fitting) : new Columns().layOut([titles, ...cells]);
+  return tableFor(terminalWidth(), titles, cells, fitting);
 }
 
 export function outcomeJson(outcome: Outcome, warnings: Remark[], adviser: Adviser) {

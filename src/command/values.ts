@@ -3,7 +3,7 @@
 import type { Subjects } from "../holders/subjects.ts";
 import type { WorkloadKind } from "../kube/cluster.ts";
 import { OBJECT_KINDS, type ObjectKind, pluralOf } from "../lock/object.ts";
-import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from "../lock/time.ts";
+import { DAY_MS, durationMsOf } from "../lock/time.ts";
 import { Failure } from "../output/words/outcome.ts";
 import { MAX_DURATION_MS } from "../runtime/steps/options.ts";
 
@@ -21,16 +21,7 @@ const WORKLOAD_KINDS: Record<WorkloadKind, RegExp> = {
   statefulset: /^(statefulsets?|sts)((\.v1)?\.apps)?$/i,
   daemonset: /^(daemonsets?|ds)((\.v1)?\.apps)?$/i,
 };
-const UNITS_MS: Record<string, number> = {
-  ns: 1e-6,
-  us: 1e-3,
-  µs: 1e-3,
-  ms: 1,
-  s: SECOND_MS,
-  m: MINUTE_MS,
-  h: HOUR_MS,
-  d: DAY_MS,
-};
+const POD_KINDS = { pod: /^(pods?|po)$/i };
 
 /** A bare name has no kind. */
 export interface Typed<Kind> {
@@ -66,6 +57,15 @@ export function parseSubjects(texts: string[], most = MAX_SUBJECTS): (namespace:
   });
 }
 
+/** `deploy/or` becomes `deployment/or`. Any other text stays as it is. */
+export function withFullKind(text: string): string {
+  const [, word = "", name] = /^([^/]*)\/(.*)/s.exec(text) ?? [];
+  const kind = Object.entries({ ...LOCK_KINDS, ...WORKLOAD_KINDS, ...POD_KINDS }).find(([, pattern]) =>
+    pattern.test(word),
+  );
+  return kind ? `${kind[0]}/${name}` : text;
+}
+
 /** Whether it begins with a kind of workload. */
 export function isWorkloadName(text: string): boolean {
   const [kind = "", name] = text.split("/");
@@ -78,9 +78,14 @@ export function parseWorkload(text: string): { kind: WorkloadKind; name: string 
   return { kind, name };
 }
 
+export function parseDescribed(text: string): ReturnType<typeof parseLockOrWorkload> | { pod: string } {
+  const { kind, name } = parseTyped(text, { ...LOCK_KINDS, ...WORKLOAD_KINDS, ...POD_KINDS });
+  return kind === "pod" ? { pod: name } : parseLockOrWorkload(text);
+}
+
 /** `pod/NAME`, as `who` prints it, or the name alone. */
 export function parsePod(text: string): string {
-  return parseTyped(text.trim(), { pod: /^(pods?|po)$/i }).name;
+  return parseTyped(text.trim(), POD_KINDS).name;
 }
 
 function parseTyped<Kind extends string>(text: string, kinds: Record<Kind, RegExp>): Typed<Kind> {
@@ -110,14 +115,10 @@ export function parseNamespace(text: string): string {
   throw new Failure(`${quote(text)} is no valid namespace: it has up to 63 lower-case letters, digits and "-"`);
 }
 
-/** Go's durations, which kubectl takes, and days. */
 export function parseDurationMs(text: string): number {
-  const term = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h|d)/gy;
-  const terms = text.length <= 64 ? [...text.matchAll(term)] : [];
-  if (text !== "0" && (text === "" || terms.map(([whole]) => whole).join("") !== text)) {
+  const ms = durationMsOf(text);
+  if (ms === undefined)
     throw new Failure(`${quote(text)} is no duration: write it with a unit and no sign, like 45s or 1m30s`);
-  }
-  const ms = terms.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (UNITS_MS[unit] ?? 0), 0);
   if (ms > MAX_DURATION_MS) throw new Failure(`${quote(text)} is longer than ${MAX_DURATION_MS / DAY_MS}d`);
   return Math.ceil(ms);
 }

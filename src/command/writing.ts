@@ -36,10 +36,14 @@ export interface HandoverFlags extends WritingFlags {
   successorTimeout: number;
 }
 
-export function writingOptions(timeout: string, grace = "extra time for a leader that is slow to stop"): Option[] {
+export function writingOptions(
+  timeout: string,
+  grace = "extra time for a leader that is slow to stop",
+  checked = "the first write",
+): Option[] {
   const modes = oneOf(["none", "client", "server"]);
   return [
-    flag("--dry-run [mode]", 'write nothing; with "server", the server checks the first write', modes).preset("client"),
+    flag("--dry-run [mode]", `write nothing; with "server", the server checks ${checked}`, modes).preset("client"),
     timeLimit("--timeout <duration>", "give up after this long", timeout),
     flag("--grace <duration>", grace, parseDurationMs, "0s"),
     jsonFlag(),

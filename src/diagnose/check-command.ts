@@ -2,7 +2,7 @@ import { Command } from "commander";
 import { scopeName } from "../command/adviser.ts";
 import { clock } from "../command/clock.ts";
 import { EXIT } from "../command/exit-codes.ts";
-import { flag } from "../command/flags.ts";
+import { flag, workloadSelectorFlag } from "../command/flags.ts";
 import { examples } from "../command/help.ts";
 import { adviserFor, openSession } from "../command/session.ts";
 import { warnUnseen } from "../command/unseen.ts";
@@ -20,6 +20,7 @@ export const CHECK_FORMATS = ["json", "prometheus"] as const;
 
 interface Flags {
   allNamespaces?: boolean;
+  workloadSelector?: string;
   strict?: boolean;
   quote?: boolean;
   output?: (typeof CHECK_FORMATS)[number];
@@ -30,6 +31,7 @@ export function checkCommand(): Command {
     .description("report every problem, and exit 5 if there is one")
     .argument("[workload]", "deploy/NAME, sts/NAME or ds/NAME; by default the namespace, with its locks elsewhere")
     .option("-A, --all-namespaces", "in every namespace")
+    .addOption(workloadSelectorFlag("only the workloads with these labels"))
     .option("--strict", "fail if your rights hide anything, even what could not change the verdict")
     .option("--quote", "also print each elector's own last error, which may hold more than an alert should")
     .addOption(flag("-o, --output <format>", CHECK_FORMATS.join(", "), oneOf(CHECK_FORMATS)))
@@ -40,15 +42,18 @@ export function checkCommand(): Command {
         "Fail a pipeline unless this workload leads": "check deploy/orders -o json",
       }),
     )
-    .action(async (text: string | undefined, { allNamespaces, strict, quote, output }: Flags, command: Command) => {
+    .action(async (text: string | undefined, flags: Flags, command: Command) => {
+      const { allNamespaces, workloadSelector: selector, strict, quote, output } = flags;
       const workload = text === undefined ? undefined : parseWorkload(text);
       if (workload && allNamespaces) throw new Failure("a workload is in one namespace: use -n instead of -A");
+      if (workload && selector) throw new Failure("give either a workload or a selector");
       const { cluster, namespace } = await openSession(command);
       const scope = allNamespaces ? {} : { namespace, workload: workload && { ...workload, namespace } };
-      const { reports, serverNowMs, unseen, ...found } = await check(
+      const found = await check(
         { cluster, clock },
-        { ...scope, isStrict: strict },
+        { ...scope, selector, isStrict: strict, wantsReadiness: output === "prometheus" },
       );
+      const { reports, unseen } = found;
 
       const shown = (some: Problem[]) => some.map((it) => (quote ? it : { ...it, quote: undefined }));
       const [problems, remarks] = [shown(found.problems), shown(found.remarks)];
@@ -68,7 +73,7 @@ export function checkCommand(): Command {
           : `${scopeName(allNamespaces ? undefined : namespace)}, which has no lock`;
       const summary = `${count} found in ${where}${unseen.length > 0 ? ", as far as we could see" : ""}.`;
       warnUnseen(cluster, unseen);
-      if (output === "prometheus") print(metricsText(reports, problems, serverNowMs, unseen));
+      if (output === "prometheus") print(metricsText(found));
       else if (output)
         print(
           asJson({

@@ -1,22 +1,22 @@
 import type { Cluster } from "../kube/cluster.ts";
 import type { Env } from "../kube/env.ts";
-import type { Workload } from "../lock/pod.ts";
 import type { LockReport } from "../lock/report.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import { grantAdvice } from "../output/words/commands.ts";
 import { listed } from "../output/words/grammar.ts";
-import { examineCluster, examineNamespace, examineWorkload } from "./examine.ts";
+import { examine, type Scope } from "./examine.ts";
+import { participantsIn } from "./overview.ts";
 import { hiddenThatMatters } from "./rules/hidden.ts";
+import type { Participant } from "./rules/overview.ts";
 import { confirmed, type Problem, problem } from "./rules/problem.ts";
 
 /** Longer than the usual retry period, within which a standby takes a free lock. */
 const SECOND_LOOK_MS = 5 * SECOND_MS;
 
-/** With neither, the whole cluster. */
-export interface CheckScope {
-  namespace?: string;
-  workload?: Workload;
+export interface CheckScope extends Scope {
   isStrict?: boolean;
+  /** Also how ready each workload is for a failover. */
+  wantsReadiness?: boolean;
 }
 
 export interface Checkup {
@@ -24,6 +24,7 @@ export interface Checkup {
   /** They fail no check, and are no good news either. */
   remarks: Problem[];
   reports: LockReport[];
+  participants: Participant[];
   serverNowMs: number;
   unseen: string[];
 }
@@ -44,19 +45,16 @@ export async function check({ cluster, clock }: Pick<Env, "cluster" | "clock">, 
 }
 
 /** `hidden` is what keeps us from saying that all is well. */
-async function look(cluster: Cluster, { namespace, workload, isStrict }: CheckScope) {
-  const found = await (workload
-    ? examineWorkload(cluster, workload, {})
-    : namespace
-      ? examineNamespace(cluster, namespace, {})
-      : examineCluster(cluster, {}));
+async function look(cluster: Cluster, { isStrict, wantsReadiness, ...scope }: CheckScope) {
+  const found = await examine(cluster, scope);
   const { scene, problems, unseen, alsoUnseen } = found;
   const forbidden = [...new Set([...unseen.forbidden, ...alsoUnseen.forbidden])];
-  const hidden = isStrict ? forbidden : hiddenThatMatters(forbidden, found, workload);
+  const hidden = isStrict ? forbidden : hiddenThatMatters(forbidden, found, scope.workload);
   return {
     problems: problems.filter(({ mayBeNormal }) => !mayBeNormal),
     remarks: problems.filter(({ code }) => code === "late-holder"),
     reports: scene.reports,
+    participants: wantsReadiness ? await participantsIn(found) : [],
     serverNowMs: scene.serverNowMs,
     unseen: [...new Set([...unseen, ...hidden])],
     hidden,

@@ -1,19 +1,23 @@
+import { requireNamespace } from "../holders/find.ts";
 import { inLanes } from "../holders/lanes.ts";
 import { PodFinder } from "../holders/pod-finder.ts";
 import { holderApp, holderWorkload } from "../holders/rules/attribution.ts";
+import { ownerOf } from "../holders/rules/pod-index.ts";
 import { mayTakeOver } from "../holders/rules/standbys.ts";
-import { peersAmong } from "../holders/standbys.ts";
+import { mentionsBy, peersAmong } from "../holders/standbys.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { podOf } from "../lock/holder.ts";
 import type { Lock } from "../lock/lock.ts";
-import type { Subject } from "../lock/object.ts";
+import { type Named, type Subject, sameName } from "../lock/object.ts";
 import { type Workload, workloadKey } from "../lock/pod.ts";
 import { isLed, type LockReport } from "../lock/report.ts";
-import { type Examination, examineLocks, examineNamespace, examineWorkload } from "./examine.ts";
-import { type Description, type LockDetails, MAX_EVENTS } from "./rules/description.ts";
+import { Failure } from "../output/words/outcome.ts";
+import { type Examination, examine, examineLocks, examineWorkload, type Scope } from "./examine.ts";
+import { participantsIn } from "./overview.ts";
+import { type Description, type LockDetails, MAX_EVENTS, partOf } from "./rules/description.ts";
 import { isLeftover } from "./rules/leftover.ts";
 import { type Observations, partnerOf, podsOf } from "./rules/observations.ts";
-import { type Overview, participantsOf } from "./rules/overview.ts";
+import type { Overview } from "./rules/overview.ts";
 import { eventsOf, termsOf } from "./rules/terms.ts";
 import { isUnled } from "./rules/unled.ts";
 
@@ -30,15 +34,25 @@ export async function describeWorkload(cluster: Cluster, workload: Workload): Pr
   return describe(cluster, workload, examination, awaited);
 }
 
-export async function describeNamespace(cluster: Cluster, namespace: string): Promise<Overview> {
-  const { scene, problems, watched = [], unseen } = await examineNamespace(cluster, namespace, {});
-  return {
-    namespace,
-    watched,
-    participants: participantsOf(scene, problems),
-    serverNowMs: scene.serverNowMs,
-    unseen: [...unseen],
-  };
+/** Of its workload's locks, those that it leads under or waits for. */
+export async function describePod(cluster: Cluster, place: Named): Promise<Description> {
+  const pod = await cluster.get("pod", place);
+  if (!pod) await requireNamespace(cluster, place.namespace);
+  if (!pod) throw new Failure(`no pod/${place.name} in namespace ${place.namespace}`);
+  const [description, mentions] = await Promise.all([
+    describeWorkload(cluster, ownerOf(pod)),
+    mentionsBy(pod, new PodFinder(cluster.quiet())),
+  ]);
+  const part = partOf(pod, mentions, description.locks);
+  const isIts = (lock: Named) => [...part.leads, ...part.waitsFor].some((it) => sameName(it, lock));
+  const locks = description.locks.filter(({ report }) => isIts(report.lock));
+  return { ...description, subject: { kind: "pod", ...place }, locks, part };
+}
+
+export async function describeScope(cluster: Cluster, scope: Scope): Promise<Overview> {
+  const found = await examine(cluster, scope);
+  const { watched = [], unseen } = found;
+  return { namespace: scope.namespace, watched, participants: await participantsIn(found), unseen: [...unseen] };
 }
 
 /** `awaited` are locks that the subject waits for while others hold them. */

@@ -3,17 +3,17 @@
 import type { Adviser } from "../command/adviser.ts";
 import { type Holder, placeOf, podOf } from "../lock/holder.ts";
 import { mainPart } from "../lock/lock.ts";
-import { nameOf, sameRef } from "../lock/object.ts";
+import { nameOf, type ObjectRef, sameRef } from "../lock/object.ts";
 import type { Pod } from "../lock/pod.ts";
 import { isLed } from "../lock/report.ts";
 import { formatSpan, formatTime, parseTime } from "../lock/time.ts";
 import { renewalAgeMs } from "../lock/verdict.ts";
 import { clueOf, isProbable, lockIdJson, lockJson } from "../output/locks.ts";
 import { summaryLines, unplacedWords, watchedLines } from "../output/summary.ts";
-import { counted } from "../output/words/grammar.ts";
+import { counted, listed, present } from "../output/words/grammar.ts";
 import { holderWords } from "../output/words/names.ts";
 import { doubtsAbout, problemBlocks, problemJson, quoteLines } from "./problem-text.ts";
-import { type Description, everydayAdvice, type LockDetails, MAX_EVENTS } from "./rules/description.ts";
+import { type Description, everydayAdvice, type LockDetails, MAX_EVENTS, type PodPart } from "./rules/description.ts";
 import type { Problem } from "./rules/problem.ts";
 import { exitWords, type Term } from "./rules/terms.ts";
 
@@ -45,7 +45,16 @@ export function descriptionLines(description: Description, adviser: Adviser): st
   return blocks.flatMap((block, index) => (index > 0 ? ["", ...block] : block));
 }
 
-function answerTo({ subject, locks, problems }: Description): string {
+function partWords({ leads, waitsFor }: PodPart): string {
+  const some = (locks: ObjectRef[]) =>
+    locks.length > MOST_IN_FULL ? counted(locks.length, "lock") : listed(locks.map(nameOf));
+  const waits = `${waitsFor.some(({ isGuess }) => isGuess) ? "probably " : ""}waits for ${some(waitsFor)}`;
+  const said = present([leads.length > 0 && `leads under ${some(leads)}`, waitsFor.length > 0 && waits]);
+  return said.join(", and ") || "neither leads nor waits for a lock, as far as we can see";
+}
+
+function answerTo({ subject, locks, problems, part }: Description): string {
+  if (part) return `${nameOf(subject)} ${partWords(part)}.`;
   const worst = problems.find(({ mayBeNormal }) => !mayBeNormal);
   if (worst) return `${nameOf(subject)}: ${worst.message}.`;
   const own = locks.filter(({ isOthers }) => !isOthers).map(({ report }) => report);
@@ -59,7 +68,7 @@ function answerTo({ subject, locks, problems }: Description): string {
 
 function manyLocksLines({ subject, locks }: Description, adviser: Adviser): string[] {
   const reports = locks.map(({ report }) => report);
-  const command = ["leader", "ls", nameOf(subject), "-n", subject.namespace];
+  const command = ["leader", "ls", ...(subject.kind === "pod" ? [] : [nameOf(subject)]), "-n", subject.namespace];
   return [
     `${nameOf(subject)} in ${subject.namespace} has ${counted(locks.length, "lock")}:`,
     ...summaryLines(reports, subject.namespace).map((line) => `  ${line}`),
@@ -164,10 +173,14 @@ function podState({ phase, reason, terminating, ready, containers }: Pod): strin
 }
 
 export function descriptionJson(description: Description, adviser: Adviser) {
-  const { subject, locks, unplaced, watched, problems, unseen } = description;
+  const { subject, locks, unplaced, watched, problems, unseen, part } = description;
   return {
     kind: "Description",
     object: { kind: subject.kind, namespace: subject.namespace, name: subject.name },
+    ...(part && {
+      leads: part.leads,
+      waitsFor: part.waitsFor.map(({ isGuess, ...lock }) => ({ ...lock, guess: isGuess })),
+    }),
     locks: locks.map((dossier) => ({
       ...lockJson(dossier.report),
       standbys: dossier.standbys?.map(({ namespace, name }) => ({ namespace, name })) ?? null,

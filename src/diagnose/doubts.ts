@@ -11,19 +11,20 @@ import { electionSwitch, wantedInArguments } from "./rules/wanted.ts";
 export type Signs = Map<string, boolean>;
 
 /** What the flags, environment and rights of each workload say. It costs no request for each. */
-export async function readSigns(cluster: Cluster, namespace: string | undefined): Promise<Signs> {
+export async function readSigns(cluster: Cluster, namespace: string | undefined) {
   const [specs = [], writers = []] = await Promise.all([
     ifAble(cluster.specs(namespace)),
     ifAble(cluster.leaseWriters(namespace)),
   ]);
   const accounts = new Set(writers.map(keyOf));
-  return new Map(
+  const signs: Signs = new Map(
     specs.flatMap((spec) => {
       const hasRights = accounts.has(keyOf({ namespace: spec.namespace, name: spec.serviceAccount }));
       const sign = electionSwitch(spec) ?? (hasRights || wantedInArguments(spec).length > 0 || undefined);
       return sign === undefined ? [] : [[workloadKey(spec), sign] as const];
     }),
   );
+  return { signs, specs };
 }
 
 /** One whose Pods are all down may have failed over its election, before it could leave any other sign. */

@@ -1,15 +1,18 @@
 /** One look at the cluster, a namespace, a workload or a lock, and the problems that it shows. */
 
+import { scopeName } from "../command/adviser.ts";
 import { requireNamespace } from "../holders/find.ts";
 import { type Inventory, listLocks, reportOn, snapshotLocks } from "../holders/list.ts";
+import type { PodFinder } from "../holders/pod-finder.ts";
 import { isLockOf, isUser, unplacedNear } from "../holders/rules/attribution.ts";
 import { isFailing } from "../holders/rules/leftover.ts";
-import { locksAround, requireWorkload } from "../holders/workloads.ts";
+import { locksAround, requireWorkload, selectWorkloads } from "../holders/workloads.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { type Lock, objectRefsOf } from "../lock/lock.ts";
 import { sameRef } from "../lock/object.ts";
-import { isMeantToRun, type Workload, workloadKey } from "../lock/pod.ts";
+import { isMeantToRun, type Workload, type WorkloadDetails, workloadKey } from "../lock/pod.ts";
 import type { LockReport } from "../lock/report.ts";
+import { Failure } from "../output/words/outcome.ts";
 import { readSigns } from "./doubts.ts";
 import { gateProblems, type StandingGates } from "./gates.ts";
 import { type Focus, gatherObservations } from "./observations.ts";
@@ -27,6 +30,9 @@ export interface Examination {
   problems: Problem[];
   unplaced: LockReport[];
   watched?: Workload[];
+  finder: PodFinder;
+  /** The workloads that were read whole. */
+  specs?: WorkloadDetails[];
   unseen: Unseen;
   /** The logs and Events that we did without, where they would only have added to the answer. */
   alsoUnseen: Unseen;
@@ -38,17 +44,57 @@ async function look(cluster: Cluster, inventory: Inventory, focus: Focus, depth:
   const sight = { cluster, unseen };
   const optional = { cluster: cluster.quiet(), unseen: new Unseen() };
   const scene = await gatherObservations(sight, optional, inventory, { ...focus, wantsEvents: depth.wantsEvents });
-  return { scene, problems: diagnose(scene), unplaced: [], unseen, alsoUnseen: optional.unseen };
+  return {
+    scene,
+    problems: diagnose(scene),
+    unplaced: [],
+    finder: inventory.finder,
+    unseen,
+    alsoUnseen: optional.unseen,
+  };
 }
 
-export async function examineCluster(cluster: Cluster, depth: Depth): Promise<Examination> {
-  const [inventory, gates, signs] = await Promise.all([
+/** With none of these, the whole cluster. */
+export interface Scope {
+  namespace?: string;
+  workload?: Workload;
+  /** Of workloads. */
+  selector?: string;
+}
+
+export async function examine(cluster: Cluster, { namespace, workload, selector }: Scope): Promise<Examination> {
+  if (workload) return examineWorkload(cluster, workload, {});
+  const [found, selected] = await Promise.all([
+    namespace ? examineNamespace(cluster, namespace) : examineCluster(cluster),
+    selectWorkloads(cluster, namespace, selector),
+  ]);
+  // A misspelt label must not pass for good news.
+  if (selected?.length === 0) throw new Failure(`no workload in ${scopeName(namespace)} matches ${selector}`);
+  return selected ? narrowed(found, selected) : found;
+}
+
+function narrowed(found: Examination, workloads: Workload[]): Examination {
+  const keys = new Set(workloads.map(workloadKey));
+  const isSelected = (it: Workload | undefined) => it !== undefined && keys.has(workloadKey(it));
+  const reports = found.scene.reports.filter(
+    (report) =>
+      isSelected(report.lock.marker?.rollout?.workload) ||
+      usersOf(report, found.scene).some(({ workload }) => isSelected(workload)),
+  );
+  const problems = found.problems.filter(({ subject, workload, involves = [] }) =>
+    [subject, workload, ...involves].some((it) => it && (isSelected(it) || reportOf(it, reports))),
+  );
+  return { ...found, scene: { ...found.scene, reports }, problems, watched: found.watched?.filter(isSelected) };
+}
+
+async function examineCluster(cluster: Cluster): Promise<Examination> {
+  const [inventory, gates, { signs, specs }] = await Promise.all([
     listLocks(cluster, {}),
     gateProblems(cluster),
     readSigns(cluster.quiet(), undefined),
   ]);
-  const found = await look(cluster, inventory, { search: { signs, namespace: undefined } }, depth);
-  return withGates(withWorkloads(found, inventory), gates);
+  const found = await look(cluster, inventory, { search: { signs, namespace: undefined } }, {});
+  return withGates(withWorkloads({ ...found, specs }, inventory), gates);
 }
 
 /** Adds what each workload that we looked into says of itself. */
@@ -74,8 +120,8 @@ function withGates(found: Examination, gates: StandingGates | undefined): Examin
   };
 }
 
-export async function examineNamespace(cluster: Cluster, namespace: string, depth: Depth): Promise<Examination> {
-  const [inventory, gates, signs] = await Promise.all([
+async function examineNamespace(cluster: Cluster, namespace: string): Promise<Examination> {
+  const [inventory, gates, { signs, specs }] = await Promise.all([
     locksAround(cluster, namespace),
     gateProblems(cluster, namespace),
     readSigns(cluster.quiet(), namespace),
@@ -93,8 +139,8 @@ export async function examineNamespace(cluster: Cluster, namespace: string, dept
     .filter(({ kind }) => kind !== "job")
     .toSorted((a, b) => Number(a.pods.every(({ ready }) => ready)) - Number(b.pods.every(({ ready }) => ready)))
     .map(({ kind, name }) => ({ kind, namespace, name }));
-  const found = await look(cluster, inventory, { isRelevant, workloads, search: { signs, namespace } }, depth);
-  return withGates(withWorkloads(found, inventory), gates);
+  const found = await look(cluster, inventory, { isRelevant, workloads, search: { signs, namespace } }, {});
+  return withGates(withWorkloads({ ...found, specs }, inventory), gates);
 }
 
 export async function examineWorkload(cluster: Cluster, workload: Workload, depth: Depth): Promise<Examination> {
@@ -105,7 +151,8 @@ export async function examineWorkload(cluster: Cluster, workload: Workload, dept
   ]);
   const isRelevant: Focus["isRelevant"] = (report, scene) =>
     isLockOf(workload, report) || isUser(workload, usersOf(report, scene));
-  const { scene: seen, unseen, alsoUnseen } = await look(cluster, inventory, { isRelevant, subject: workload }, depth);
+  const first = await look(cluster, inventory, { isRelevant, subject: workload }, depth);
+  const { scene: seen, unseen } = first;
   if (!details) unseen.add("the workload itself");
 
   const scene = withOwnerlessLocks(workload, seen, inventory);
@@ -127,7 +174,7 @@ export async function examineWorkload(cluster: Cluster, workload: Workload, dept
   const twins = depth.wantsEvents && details ? await findTwins(cluster.quiet(), details, heldBy(workload, scene)) : [];
   const found = [...problems.filter((problem) => !isHint(problem)), ...lockless, ...twins];
   const others = unplaced.filter((report) => !scene.reports.includes(report) && !isWaitedFor(report));
-  return withGates({ scene, problems: found, unplaced: others, unseen, alsoUnseen }, gates);
+  return withGates({ ...first, scene, problems: found, unplaced: others, specs: details && [details] }, gates);
 }
 
 /** `locks` are the elections of one object. */
@@ -139,18 +186,13 @@ export async function examineLocks(cluster: Cluster, locks: [Lock, ...Lock[]], d
   const others = around?.locks.filter((other) => !objectRefsOf(other).some((ref) => sameRef(ref, lock))) ?? [];
   const inventory = await reportOn(cluster, [...locks, ...others], around?.serverNowMs ?? cluster.serverNowMs());
   const own = inventory.reports.slice(0, locks.length);
-  const { scene, alsoUnseen } = await look(
-    cluster,
-    inventory,
-    { isRelevant: (report) => own.includes(report) },
-    depth,
-    unseen,
-  );
+  const first = await look(cluster, inventory, { isRelevant: (report) => own.includes(report) }, depth, unseen);
+  const { scene } = first;
   const isAboutIt = ({ subject, involves = [] }: Problem) => [subject, ...involves].some((ref) => reportOf(ref, own));
   const problems = [...diagnose({ ...scene, reports: inventory.reports }), ...cycles(scene)].filter(isAboutIt);
   const users = own.flatMap((report) => usersOf(report, scene).map(({ workload }) => workload));
   const gates = users[0] ? await gateProblems(cluster, users[0].namespace, users) : { problems: [], watched: [] };
-  return withGates({ scene: { ...scene, reports: own }, problems, unplaced: [], unseen, alsoUnseen }, gates);
+  return withGates({ ...first, scene: { ...scene, reports: own }, problems }, gates);
 }
 
 function cycles(scene: Observations): Problem[] {

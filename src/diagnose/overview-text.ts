@@ -3,31 +3,39 @@
 import type { Adviser } from "../command/adviser.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { describeHolder } from "../lock/holder.ts";
-import { nameOf, sameRef } from "../lock/object.ts";
+import { keyOf, sameRef } from "../lock/object.ts";
 import { isLed, type LockReport } from "../lock/report.ts";
-import { fitTable } from "../output/fit.ts";
+import { formatSpan, SECOND_MS } from "../lock/time.ts";
+import { tableFor } from "../output/fit.ts";
 import { lockJson, shortHolder } from "../output/locks.ts";
 import { terminalWidth } from "../output/streams.ts";
 import { watchedLines } from "../output/summary.ts";
-import { Columns } from "../output/table.ts";
 import { describeCommand } from "../output/words/commands.ts";
 import { counted } from "../output/words/grammar.ts";
 import { problemJson, problemLines } from "./problem-text.ts";
 import type { Overview, Participant } from "./rules/overview.ts";
+import { WEAKNESSES } from "./rules/readiness.ts";
 
-const HEADER = ["WORKLOAD", "STATE", "LEADER", "LOCKS", "FINDING"];
+const HEADER = ["NAMESPACE", "WORKLOAD", "STATE", "LEADER", "LOCKS", "FINDING", "STANDBYS", "GAP", "NODES"];
 const NONE = "<none>";
-/** The kinds that `describe` takes. */
-const DESCRIBABLE = ["deployment", "statefulset", "daemonset"];
+/** The kinds that `describe` takes, each with the short name that a terminal gets. */
+const SHORT_KINDS: Record<string, string> = { deployment: "deploy", statefulset: "sts", daemonset: "ds" };
+/** For each weakness. */
+const MOST_NAMED = 40;
 
 export function overviewTable({ participants, namespace }: Overview): string {
-  const rows = participants.map((participant) => rowOf(participant, namespace));
   const width = terminalWidth();
-  const fitting = { name: "WORKLOAD", holder: "LEADER", usual: { FINDING: NONE } };
-  return width ? fitTable(HEADER, rows, width, fitting) : new Columns().layOut([HEADER, ...rows]);
+  const rows = participants.map((it) => rowOf(it, namespace ?? it.subject.namespace, width !== undefined));
+  const [header = [], ...cells] = [HEADER, ...rows].map((row) => row.slice(namespace ? 1 : 0));
+  return tableFor(width, header, cells, {
+    name: "WORKLOAD",
+    holder: namespace ? "LEADER" : "NAMESPACE",
+    usual: { FINDING: NONE },
+    optional: [...(namespace ? [] : ["LEADER"]), "NODES", "LOCKS"],
+  });
 }
 
-function rowOf({ subject, locks, problems }: Participant, namespace: string): string[] {
+function rowOf({ subject, locks, problems, readiness }: Participant, namespace: string, isShort: boolean): string[] {
   const holders = locks.filter(isLed).flatMap(({ holder }) => holder ?? []);
   const leaders = uniqueBy(holders, describeHolder).map((holder) => shortHolder({ namespace }, holder));
   // A workload that leads is not in the state of its leftovers.
@@ -36,27 +44,43 @@ function rowOf({ subject, locks, problems }: Participant, namespace: string): st
   const telling = locks.find(isTroubled) ?? locks.find(isLed) ?? locks[0];
   const codes = [...new Set(problems.map(({ code, mayBeNormal }) => (mayBeNormal ? `${code}?` : code)))];
   return [
-    nameOf(subject),
+    subject.namespace || "-",
+    `${(isShort && SHORT_KINDS[subject.kind]) || subject.kind}/${subject.name}`,
     telling?.state ?? "-",
     leaders.length > 1 ? counted(leaders.length, "pod") : (leaders[0] ?? NONE),
     `${locks.length}`,
     codes.join() || NONE,
+    `${readiness?.standbys.length ?? "-"}`,
+    readiness?.gapMs === undefined ? "-" : `${formatSpan(readiness.gapMs)}${readiness.standbys.length > 0 ? "" : "+"}`,
+    readiness ? [...new Set(readiness.standbys.map(({ node }) => node))].sort().join() || NONE : "-",
   ];
 }
 
+/** However long the table is, the last screen has these. */
+function weaknessLines({ participants, namespace }: Overview): string[] {
+  return Object.entries(WEAKNESSES).flatMap(([weakness, title]) => {
+    const weak = participants.filter(({ readiness }) => readiness?.weaknesses.some((it) => it === weakness));
+    const names = weak.slice(0, MOST_NAMED).map(({ subject }) => (namespace ? subject.name : keyOf(subject)));
+    const more = weak.length > MOST_NAMED ? ` and ${weak.length - MOST_NAMED} more` : "";
+    return weak.length > 0 ? `${title} (${weak.length}): ${names.join(", ")}${more}.` : [];
+  });
+}
+
 /** What is wrong with the first workload, or else how to look closer. */
-export function nextLines({ participants, namespace, watched, unseen }: Overview, adviser: Adviser): string[] {
+export function nextLines(overview: Overview, adviser: Adviser): string[] {
+  const { participants, namespace = "the cluster", watched, unseen } = overview;
   const [first] = participants;
   if (!first) return [];
   const { subject, locks, problems } = first;
   const problem = problems.find(({ mayBeNormal }) => !mayBeNormal) ?? problems[0];
-  const target = DESCRIBABLE.includes(subject.kind) ? subject : locks[0]?.lock;
+  const target = subject.kind in SHORT_KINDS ? subject : locks[0]?.lock;
   const closer = target
     ? [{ purpose: problem ? "for all the evidence" : "to look at one", command: describeCommand(target) }]
     : [];
   const untraced = participants.filter((it) => it.locks.some(({ lock }) => lock.kind === it.subject.kind)).length;
   return [
     "",
+    ...weaknessLines(overview),
     ...watchedLines(watched),
     ...(untraced > 0
       ? [`We could tie ${counted(untraced, "lock")} to no workload, so each has a line of its own.`]
@@ -71,10 +95,17 @@ export function nextLines({ participants, namespace, watched, unseen }: Overview
 export function overviewJson({ namespace, participants, watched, unseen }: Overview, adviser: Adviser) {
   return {
     kind: "Overview",
-    namespace,
-    items: participants.map(({ subject, locks, problems }) => ({
+    namespace: namespace ?? null,
+    items: participants.map(({ subject, locks, problems, readiness }) => ({
       object: subject,
       locks: locks.map(lockJson),
+      failover: readiness
+        ? {
+            standbys: readiness.standbys.map(({ namespace, name, node = null }) => ({ namespace, name, node })),
+            gapSeconds: readiness.gapMs === undefined ? null : Math.floor(readiness.gapMs / SECOND_MS),
+            remarks: readiness.weaknesses,
+          }
+        : null,
       watched: watched.some((it) => sameRef(it, subject)),
       findings: problems.map((problem) => problemJson(problem, adviser)),
     })),

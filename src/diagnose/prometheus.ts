@@ -6,12 +6,13 @@ import type { LockReport } from "../lock/report.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import { renewalAgeMs, STATES } from "../lock/verdict.ts";
 import { printable } from "../output/text.ts";
-import type { Problem } from "./rules/problem.ts";
+import type { Checkup } from "./check.ts";
 
 type Labels = Record<string, string | undefined>;
 type Sample = [labels: Labels, value: number | undefined];
 
-export function metricsText(reports: LockReport[], problems: Problem[], serverNowMs: number, unseen: string[]): string {
+export function metricsText({ reports, problems, participants, serverNowMs, unseen }: Checkup): string {
+  const ready = participants.flatMap(({ subject, readiness }) => (readiness ? { subject, ...readiness } : []));
   const labelsOf = ({ lock }: LockReport): Labels => {
     return { namespace: lock.namespace, kind: lock.kind, name: lock.name, role: mainPart(lock).record.role };
   };
@@ -38,6 +39,26 @@ export function metricsText(reports: LockReport[], problems: Problem[], serverNo
       "counter",
       "How often the lock has changed its holder.",
       reports.map((it) => [labelsOf(it), mainPart(it.lock).record.transitions]),
+    ),
+    metric(
+      "workload_standbys",
+      "gauge",
+      "Pods that could take over from the workload's leader.",
+      ready.map(({ subject, standbys }) => [{ ...subject }, standbys.length]),
+    ),
+    metric(
+      "workload_node_standbys",
+      "gauge",
+      "Those of them that run on this node.",
+      ready.flatMap(({ subject, standbys }) =>
+        [...groupBy(standbys, (pod) => pod.node)].map(([node, pods]): Sample => [{ ...subject, node }, pods.length]),
+      ),
+    ),
+    metric(
+      "workload_failover_seconds",
+      "gauge",
+      "The time with no leader to expect if its leader died.",
+      ready.map(({ subject, gapMs }) => [{ ...subject }, gapMs && Math.floor(gapMs / SECOND_MS)]),
     ),
     metric(
       "finding",

@@ -2,8 +2,8 @@
 
 import { requireNamespace } from "../holders/find.ts";
 import { inLanes } from "../holders/lanes.ts";
-import { requireWorkload } from "../holders/workloads.ts";
-import { type Cluster, FORBIDDEN, fetchWorkload, ifAllowed, WORKLOAD_KINDS } from "../kube/cluster.ts";
+import { requireWorkload, selectWorkloads } from "../holders/workloads.ts";
+import { type Cluster, FORBIDDEN, fetchWorkload, ifAllowed } from "../kube/cluster.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { workloadNamesFor } from "../lock/identity.ts";
 import { nameOf } from "../lock/object.ts";
@@ -18,15 +18,12 @@ export const MAX_WORKLOADS = 32;
 
 export async function findWorkloads(cluster: Cluster, options: GateOptions): Promise<Workload[]> {
   const { namespace, selector } = options;
-  if (selector === undefined) {
+  const found = await selectWorkloads(cluster, namespace, selector);
+  if (!found) {
     const named = uniqueBy(options.workloads, workloadKey);
     const areThere = await Promise.all(named.map((workload) => isThere(cluster, workload, options)));
     return named.filter((_, index) => areThere[index]);
   }
-  const listings = await Promise.all(
-    WORKLOAD_KINDS.map((kind) => cluster.list(kind, { namespace, labelSelector: selector })),
-  );
-  const found = listings.flatMap(({ items }) => items.map(({ kind, name }) => ({ kind, namespace, name })));
   if (found.length > MAX_WORKLOADS) {
     throw new Failure(`${found.length} workloads match ${selector}, and one upgrade takes at most ${MAX_WORKLOADS}`);
   }

@@ -1,6 +1,6 @@
 /** From a workload or a namespace to its details and its locks, which may be in any namespace. */
 
-import { type Cluster, FORBIDDEN, fetchWorkload, ifAllowed } from "../kube/cluster.ts";
+import { type Cluster, FORBIDDEN, fetchWorkload, ifAllowed, WORKLOAD_KINDS } from "../kube/cluster.ts";
 import { hostToFind } from "../lock/holder.ts";
 import { fitsWorkload, looksLikePodName } from "../lock/identity.ts";
 import { holderOf, type Lock } from "../lock/lock.ts";
@@ -22,6 +22,17 @@ export async function requireWorkload(cluster: Cluster, workload: Workload): Pro
   if (details) return details === FORBIDDEN ? undefined : details;
   await requireNamespace(cluster, workload.namespace);
   throw new Failure(`no ${nameOf(workload)} in namespace ${workload.namespace}`);
+}
+
+/** Those with these labels, in a namespace or the cluster. Undefined if there is no selector. */
+export async function selectWorkloads(
+  cluster: Cluster,
+  namespace: string | undefined,
+  labelSelector: string | undefined,
+): Promise<Workload[] | undefined> {
+  if (labelSelector === undefined) return undefined;
+  const listings = await Promise.all(WORKLOAD_KINDS.map((kind) => cluster.list(kind, { namespace, labelSelector })));
+  return listings.flatMap(({ items }) => items.map(({ kind, namespace, name }) => ({ kind, namespace, name })));
 }
 
 /** The locks of a namespace, and those elsewhere that its Pods, or `workloads`, may hold or may have held. */

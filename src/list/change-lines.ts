@@ -2,16 +2,17 @@
 
 import { nameOf } from "../lock/object.ts";
 import { formatTime } from "../lock/time.ts";
-import { withStateColour } from "../output/colour.ts";
+import { fitTable } from "../output/fit.ts";
 import { holderJson, type Layout, lockHeader, lockJson, lockRow } from "../output/locks.ts";
 import { Columns } from "../output/table.ts";
 import { asJson, asYaml, printable } from "../output/text.ts";
+import { FITTING, widthFor } from "./lock-table.ts";
 import { type LockChange, tellChange } from "./rules/changes.ts";
 
 /** Ages would be out of date a moment after they were printed. */
 const AGES = ["OWNERS", "HELD", "RENEWED", "AGE"];
-/** Room for the states that later rows may have. */
-const STATE_WIDTH = "Abandoned".length;
+/** Room for what later rows may say. */
+const LONGEST = { STATE: "Abandoned", CHANGE: "failover from pod orders-595865d676-z8g79" };
 
 export function changePrinter(
   format: string | undefined,
@@ -22,22 +23,26 @@ export function changePrinter(
   if (format === "yaml") return (changes) => changes.map((change) => `---\n${asYaml(changeJson(change))}`).join("\n");
   if (format === "name") return (changes) => changes.map(({ report }) => printable(nameOf(report.lock))).join("\n");
 
-  const header = lockHeader(layout);
-  const timeless = (cells: string[]) =>
-    cells.flatMap((cell, index) =>
-      AGES.includes(header[index] ?? "") ? [] : header[index] === "STATE" ? cell.padEnd(STATE_WIDTH) : cell,
-    );
-  const columns = new Columns();
-  const pending = headers ? [["TIME", ...timeless(header), "CHANGE"]] : [];
+  const titles = lockHeader(layout);
+  const timeless = (cells: string[]) => cells.filter((_, index) => !AGES.includes(titles[index] ?? ""));
+  const header = ["TIME", ...timeless(titles), "CHANGE"];
+  const fitting = { ...FITTING, usual: { ...FITTING.usual, CHANGE: "" } };
+  const [columns, longest] = [new Columns(), { ...LONGEST }];
+  columns.layOut([header.map((title) => (title === "STATE" ? LONGEST.STATE : ""))]);
+  let lastTop: string | undefined;
   return (changes) => {
     const rows = changes.map((change) => [
       formatTime(change.serverNowMs).slice(11),
       ...timeless(lockRow(change.report, change.serverNowMs, layout)),
       tellChange(change),
     ]);
-    const lines = columns.layOut([...pending.splice(0), ...rows]).split("\n");
-    const offset = columns.offsetOf(1 + timeless(header).findIndex((title) => title.startsWith("STATE")));
-    return lines.map((line) => withStateColour(line, offset)).join("\n");
+    const width = widthFor(layout);
+    const fitted = width ? fitTable(header, rows, width, fitting, longest) : undefined;
+    // On a terminal the heading comes again whenever the columns have moved.
+    const hasHeader = headers && lastTop !== (fitted?.top ?? "");
+    lastTop = fitted?.top ?? "";
+    if (!fitted) return columns.layOut(hasHeader ? [header, ...rows] : rows);
+    return [...(hasHeader ? [fitted.top] : []), ...fitted.body].join("\n");
   };
 }
 

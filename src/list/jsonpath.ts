@@ -3,7 +3,7 @@
 import { asJson, printable } from "../output/text.ts";
 import { Failure } from "../output/words/outcome.ts";
 
-const MAX_TEMPLATE_LENGTH = 4096;
+export const MAX_TEMPLATE_LENGTH = 4096;
 const PIECE = /\{((?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^{}"'])*)\}|[^{]+/gy;
 const ESCAPES: Record<string, string> = { n: "\n", t: "\t", r: "\r" };
 

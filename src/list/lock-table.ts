@@ -1,18 +1,30 @@
 import type { LockReport } from "../lock/report.ts";
-import { fitTable } from "../output/fit.ts";
+import { type Fitting, fitTable } from "../output/fit.ts";
 import { isProbable, type Layout, lockHeader, lockRow } from "../output/locks.ts";
 import { terminalWidth } from "../output/streams.ts";
 import { Columns } from "../output/table.ts";
 
-const FITTING = { name: "NAME", holder: "HOLDER", usual: { STYLE: "lease", OWNERS: "<none>", TYPE: "election" } };
+export const FITTING: Fitting = {
+  name: "NAME",
+  holder: "HOLDER",
+  usual: { STYLE: "lease", OWNERS: "<none>", TYPE: "election" },
+  optional: ["WORKLOAD", "NODE"],
+};
 
-/** A pipe gets every column, and one line for each lock. So does `-o wide`. */
-export function lockTable(reports: LockReport[], serverNowMs: number, layout: Layout, hasHeader: boolean): string {
+/** The width that a table must fit. Undefined for a pipe, which gets one line for each lock. So does `-o wide`. */
+export function widthFor({ wide }: Layout): number | undefined {
+  return terminalWidth() && (wide ? Number.MAX_SAFE_INTEGER : terminalWidth());
+}
+
+export function lockTable(reports: LockReport[], serverNowMs: number, asked: Layout, hasHeader: boolean): string {
+  const width = widthFor(asked);
+  const layout = { ...asked, places: width !== undefined };
   const header = lockHeader(layout);
   const rows = reports.map((report) => lockRow(report, serverNowMs, layout));
-  const width = terminalWidth();
   if (!width) return new Columns().layOut(hasHeader ? [header, ...rows] : rows);
-  const table = fitTable(header, rows, layout.wide ? Number.MAX_SAFE_INTEGER : width, FITTING, hasHeader);
-  const hasLegend = hasHeader && reports.some(({ holder }) => isProbable(holder));
-  return hasLegend ? `${table}\n\nA holder with ? is probable, and not certain.` : table;
+  const { top, body } = fitTable(header, rows, width, FITTING);
+  const legend = reports.some(({ holder }) => isProbable(holder))
+    ? ["", "A holder with ? is probable, and not certain."]
+    : [];
+  return (hasHeader ? [top, ...body, ...legend] : body).join("\n");
 }

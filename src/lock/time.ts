@@ -5,6 +5,24 @@ export const DAY_MS = 24 * HOUR_MS;
 
 const TIMESTAMP = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d(?:\.\d{1,9})?)(Z|[+-]\d\d:\d\d)?$/;
 
+const UNITS_MS: Record<string, number> = {
+  ns: 1e-6,
+  us: 1e-3,
+  µs: 1e-3,
+  ms: 1,
+  s: SECOND_MS,
+  m: MINUTE_MS,
+  h: HOUR_MS,
+  d: DAY_MS,
+};
+
+/** Reads Go's durations, which kubectl takes, and days. */
+export function durationMsOf(text: string): number | undefined {
+  const terms = text.length <= 64 ? [...text.matchAll(/(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h|d)/gy)] : [];
+  if (text !== "0" && (text === "" || terms.map(([whole]) => whole).join("") !== text)) return undefined;
+  return terms.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (UNITS_MS[unit] ?? 0), 0);
+}
+
 /** Reads RFC 3339. A time without a zone, as Python writes it, is taken for UTC and never for this machine's zone. */
 export function parseTime(text: unknown): number | undefined {
   const match = typeof text === "string" ? TIMESTAMP.exec(text) : null;

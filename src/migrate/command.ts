@@ -25,7 +25,14 @@ import { migrate } from "./run.ts";
 import type { MigrateOptions } from "./steps/options.ts";
 import { WrappedCommand } from "./wrapped-command.ts";
 
-const USAGES = ["WORKLOAD...", "-l SELECTOR", "SOURCE TARGET", "SOURCE=TARGET...", "WORKLOAD --undo"];
+const USAGES = [
+  "WORKLOAD... [options] [-- COMMAND...]",
+  "-l SELECTOR [options] [-- COMMAND...]",
+  "--watch [WORKLOAD...] [options]",
+  "SOURCE TARGET [options] [-- COMMAND...]",
+  "SOURCE=TARGET... [options] [-- COMMAND...]",
+  "WORKLOAD --undo [options] [-- COMMAND...]",
+];
 const MAX_MOVES = 16;
 export const TARGET_STYLES = STYLE_NAMES.filter((style) => STYLES[style].format.write);
 
@@ -48,38 +55,8 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
         "With two locks, TARGET is kept closed (reserved) until the leader under SOURCE has stopped. " +
         "SOURCE then stays closed (sealed), so that no old Pod can lead again.",
     )
-    .usage(
-      USAGES.map((usage) => `${usage} [options] [-- COMMAND...]`)
-        .concat("--watch [WORKLOAD...] [options]")
-        .join("\n       kubectl leader migrate "),
-    )
+    .usage(USAGES.join("\n       kubectl leader migrate "))
     .argument("[workload|lock...]", "the workloads; or the old version's lock, then the new version's")
-    .addOption(new Option("-l, --selector <selector>", "the workloads with these labels").conflicts("undo"))
-    .addOption(
-      new Option("--same-locks", "you know that no lock changes: set no gate, and only shorten the failover").conflicts(
-        ["undo", "reserveOnly", "abort"],
-      ),
-    )
-    .addOption(
-      new Option("--reserve-only", "only set the gate or reserve the target; run it again after the upgrade").conflicts(
-        ["now", "abort", "unseal"],
-      ),
-    )
-    .addOption(lapseOption())
-    .addOption(new Option("--now", "hand over without waiting for a rollout").conflicts("abort"))
-    .option("--abort", "remove a gate, or undo an unfinished migration")
-    .addOption(
-      new Option("--undo", "roll back every lock that WORKLOAD's last migration moved").conflicts([
-        "abort",
-        "unseal",
-        "toNamespace",
-        "toStyle",
-      ]),
-    )
-    .option("--assume-stopped", "UNSAFE: do not wait for proof that the old leader has stopped")
-    .option("--unseal", "open the source again, once no Pod that would use it is left")
-    .option("--ignore-not-found", "succeed if there is no such workload or source, as on a first install")
-    .option("-y, --yes", "do not ask on a terminal")
     .addHelpText(
       "after",
       examples({
@@ -92,8 +69,8 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
         "Move two locks in one rollout": "migrate attacher=attacher-v2 resizer=resizer-v2",
       }),
     );
-  for (const option of [...watchOptions(), ...moveOptions(), ...handoverOptions(), ...writingOptions("10m")])
-    command.addOption(option);
+  for (const [title, options] of Object.entries(optionGroups()))
+    for (const option of options) command.addOption(option.helpGroup(title));
 
   return command.action(() => {
     if (isWatch(command, upgradeArgv)) return runWatch(command);
@@ -109,6 +86,48 @@ export function migrateCommand(upgradeArgv: string[] | undefined): Command {
       },
     });
   });
+}
+
+/** The usual form comes first. */
+function optionGroups(): Record<string, Option[]> {
+  const [shared, byName] = [moveOptions().filter(isShared), moveOptions().filter((it) => !isShared(it))];
+  return {
+    "Options:": [
+      new Option("-l, --selector <selector>", "the workloads with these labels").conflicts("undo"),
+      new Option("--abort", "remove a gate, or undo an unfinished migration"),
+      new Option("-y, --yes", "do not ask on a terminal"),
+      ...writingOptions("10m"),
+    ],
+    "For an unusual upgrade:": [
+      new Option("--reserve-only", "only set the gate or reserve the target; run it again after the upgrade").conflicts(
+        ["now", "abort", "unseal"],
+      ),
+      new Option("--ignore-not-found", "succeed if there is no such workload or source, as on a first install"),
+      new Option("--same-locks", "you know that no lock changes: set no gate, and only shorten the failover").conflicts(
+        ["undo", "reserveOnly", "abort"],
+      ),
+      lapseOption(),
+      ...shared,
+      ...handoverOptions(),
+      new Option("--assume-stopped", "UNSAFE: do not wait for proof that the old leader has stopped"),
+    ],
+    "To watch:": watchOptions(),
+    "With locks by name:": [
+      new Option("--now", "hand over without waiting for a rollout").conflicts("abort"),
+      new Option("--undo", "roll back every lock that WORKLOAD's last migration moved").conflicts([
+        "abort",
+        "unseal",
+        "toNamespace",
+        "toStyle",
+      ]),
+      new Option("--unseal", "open the source again, once no Pod that would use it is left"),
+      ...byName,
+    ],
+  };
+}
+
+function isShared(option: Option): boolean {
+  return ["to-workload", "evict"].includes(option.name());
 }
 
 type Request = (env: EnvWithProgress, namespace: string, upgrade?: UpgradeCommand) => Promise<Outcome>;

@@ -1,6 +1,6 @@
 /**
- * A table for a terminal's width. No fact is dropped: a column that says the usual thing in every row is left out, a
- * rare exception moves to a line below its row, and a name that is too long gets a line of its own.
+ * A table for a terminal's width. Only its optional columns lose facts: one that says the usual thing in every row is
+ * left out, a rare exception moves to a line below its row, and a name that is too long gets a line of its own.
  */
 
 import { withStateColour } from "./colour.ts";
@@ -18,44 +18,48 @@ export interface Fitting {
   holder: string;
   /** What these columns say in most rows. */
   usual: Record<string, string>;
+  /** These are shown only where they cost no other column anything. The last is the first to go. */
+  optional?: string[];
 }
 
 type Row = Record<string, string>;
 
+/** `earlier` has the longest cell of each column in the rows that are printed already, and is brought up to date. */
 export function fitTable(
-  header: string[],
+  all: string[],
   cells: string[][],
   width: number,
   fitting: Fitting,
-  hasHeader = true,
-): string {
-  const { name, holder, usual } = fitting;
-  const rows = cells.map(
-    (row): Row => Object.fromEntries(header.map((title, at) => [title, printable(row[at] ?? "")])),
-  );
-  const widths = new Map(
-    header.map((title) => [title, rows.reduce((most, row) => Math.max(most, room(row[title] ?? "")), title.length)]),
-  );
-  const widthOf = (title: string) => widths.get(title) ?? 0;
+  earlier: Row = {},
+): { top: string; body: string[] } {
+  const { name, holder, usual, optional = [] } = fitting;
+  const rows = cells.map((row): Row => Object.fromEntries(all.map((title, at) => [title, printable(row[at] ?? "")])));
+  for (const [title, cell] of rows.flatMap((row) => Object.entries(row)))
+    if (cell !== usual[title] && room(cell) >= room(earlier[title] ?? "")) earlier[title] = cell;
+  const widthOf = (title: string) => Math.max(title.length, room(earlier[title] ?? ""), usual[title]?.length ?? 0);
   const total = (titles: string[], gap = GAP) => titles.reduce((sum, title) => sum + widthOf(title) + gap, -gap);
   const roomFor = (titles: string[]) => width - (total(titles) - widthOf(name) - widthOf(holder));
 
-  const telling = header.filter((title) => rows.some((row) => row[title] !== usual[title]));
+  const isTelling = (title: string) => title in earlier || !(title in usual);
+  let header = all;
+  for (const spare of optional.toReversed())
+    if (total(header.filter(isTelling)) > width) header = header.filter((title) => title !== spare);
   const plain = header.filter((title) => !(title in usual));
-  const layouts = [telling, plain, plain.filter((title) => title !== "NAMESPACE")];
+  const layouts = [header.filter(isTelling), plain, plain.filter((title) => title !== "NAMESPACE" || title === holder)];
   const isRoomy = (titles: string[]) => roomFor(titles) >= Math.min(ROOMY, widthOf(name) + widthOf(holder));
   const isAmple = total(header, GAP + 1) <= width;
   const titles = isAmple ? header : (layouts.find(isRoomy) ?? (layouts.at(-1) as string[]));
 
   const left = Math.max(roomFor(titles), 2 * LEAST_WIDTH);
   const holderWidth = Math.min(widthOf(holder), Math.max(Math.floor(left / 2), left - widthOf(name)));
-  const nameWidth = left - holderWidth;
+  const nameWidth = Math.min(widthOf(name), left - holderWidth);
   const cellOf = (row: Row, title: string) => {
     const text = row[title] ?? "";
     if (title === name && room(text) > nameWidth) return "";
     return title === holder ? shortened(text, holderWidth) : text;
   };
-  const table = [titles, ...rows.map((row) => titles.map((title) => cellOf(row, title)))];
+  const heading = titles.map((it) => it.padEnd({ [name]: nameWidth, [holder]: holderWidth }[it] ?? widthOf(it)));
+  const table = [heading, ...rows.map((row) => titles.map((title) => cellOf(row, title)))];
   const columns = new Columns(true, isAmple ? GAP + 1 : GAP);
   const [top = "", ...lines] = columns.layOut(table).split("\n");
   const offsetOf = (title: string) => columns.offsetOf(titles.indexOf(title));
@@ -64,7 +68,7 @@ export function fitTable(
     const hasHeading =
       "NAMESPACE" in row && !titles.includes("NAMESPACE") && row.NAMESPACE !== rows[index - 1]?.NAMESPACE;
     const notes = Object.keys(usual).filter(
-      (title) => !titles.includes(title) && (row[title] ?? usual[title]) !== usual[title],
+      (title) => header.includes(title) && !titles.includes(title) && row[title] !== usual[title],
     );
     const note = notes.map((title) => `${title.toLowerCase()}: ${row[title]}`).join(", ");
     const line = withStateColour(lines[index] ?? "", offsetOf("STATE"));
@@ -77,7 +81,7 @@ export function fitTable(
       ...broken(note && " ".repeat(indent + GAP) + note, width),
     ];
   });
-  return [...(hasHeader ? [top] : []), ...body].join("\n");
+  return { top, body };
 }
 
 /** A Pod's name tells most at its two ends. */
@@ -90,4 +94,11 @@ function shortened(text: string, width: number): string {
 
 function broken(line: string, width: number): string[] {
   return line.length <= width ? [line].filter(Boolean) : (line.match(new RegExp(`.{1,${width}}`, "g")) ?? []);
+}
+
+/** A pipe gets every column, and one line for each row. */
+export function tableFor(width: number | undefined, header: string[], rows: string[][], fitting: Fitting): string {
+  if (!width) return new Columns().layOut([header, ...rows]);
+  const { top, body } = fitTable(header, rows, width, fitting);
+  return [top, ...body].join("\n");
 }

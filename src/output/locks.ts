@@ -66,16 +66,19 @@ export function lockJson({ lock, holder, state, reason }: LockReport) {
 export interface Layout {
   namespaces: boolean;
   wide: boolean;
+  /** Of the wide columns, only the holder's Node and workload. */
+  places?: boolean;
   /** Some of the rows may be no elections. */
   types?: boolean;
 }
 
-export function lockHeader({ namespaces, wide, types }: Layout): string[] {
+export function lockHeader({ namespaces, wide, places, types }: Layout): string[] {
   return [
     ...(namespaces ? ["NAMESPACE"] : []),
     ...["NAME", "STYLE", "STATE", "HOLDER", "OWNERS", "HELD", "RENEWED", "AGE"],
     ...(types ? ["TYPE"] : []),
-    ...(wide ? ["NODE", "WORKLOAD", "IDENTITY", "DURATION", "TRANSITIONS"] : []),
+    ...(wide || places ? ["NODE", "WORKLOAD"] : []),
+    ...(wide ? ["IDENTITY", "DURATION", "TRANSITIONS"] : []),
   ];
 }
 
@@ -86,8 +89,6 @@ export function lockRow({ lock, holder, state }: LockReport, serverNowMs: number
   const renewedMs = renewalAgeMs(lock, serverNowMs);
   const details = holderJson(holder);
   const wide = [
-    details?.node ?? NONE,
-    details?.workload ?? NONE,
     details?.identity ?? NONE,
     holder && record.durationS !== undefined ? `${record.durationS}s` : "-",
     `${record.transitions ?? "-"}`,
@@ -103,6 +104,7 @@ export function lockRow({ lock, holder, state }: LockReport, serverNowMs: number
     renewedMs === undefined ? "-" : formatSpan(renewedMs),
     since(createdMs),
     ...(layout.types ? [typeOf(lock)] : []),
+    ...(layout.wide || layout.places ? [details?.node ?? NONE, details?.workload ?? NONE] : []),
     ...(layout.wide ? wide : []),
   ];
 }

@@ -34,7 +34,7 @@ export function pruneCommand(): Command {
         "Delete in a pipeline": "prune -n shop --older-than 30d --yes",
       }),
     );
-  for (const option of writingOptions("10m", "time to wait between the preview and the deletes"))
+  for (const option of writingOptions("10m", "time to wait between the preview and the deletes", "each delete"))
     command.addOption(option);
 
   return command.action((flags: Flags) =>

@@ -54,7 +54,7 @@ test("describe puts the troubled workload first, and sums up thirty buckets", as
   }
   await setContainer(bed, broken.pods[0], "main", crashLooping());
   const overview = exits(0, await bed.run("describe"));
-  expect(overview).toMatch(/\ndeployment\/webhook +Expired +<none> +30 +no-leader\ndeployment\/autoscaler +Held /);
+  expect(overview).toMatch(/\ndeployment\/webhook +Expired +<none> +30 +no-leader .*\ndeployment\/autoscaler +Held /);
   expect(overview).toMatch(/kubectl leader describe deployment\/webhook .*\n$/);
   expect(exits(0, await bed.run(`describe ${fine.name}`))).toMatch(
     /^.* leads\.\n\n.* has 30 locks:\n +30 locks Held by .*\n.*leader ls .*\n$/,

@@ -84,13 +84,13 @@ test("heartbeats, memberships and mutexes show only with --show-all, as what the
 test("describe with no argument has a line for each workload that takes part in an election", async () => {
   const text = exits(0, await bed.run("describe -n cert-manager"));
   expect(text).toMatch(
-    /^WORKLOAD .*\ndeployment\/cert-manager +Held .*\ndeployment\/cert-manager-cainjector +Held .*\n\nNo problems/,
+    /^WORKLOAD .*\ndeployment\/cert-manager +Held .*\ndeployment\/cert-manager-cainjector +Held .*\n\n(?:.*\n)*No problems/,
   );
   expect(text).toContain("kubectl leader describe deployment/cert-manager -n cert-manager");
 });
 
 test.for([80, 100, 160])("ls -A and describe fit a terminal of %d columns", async (columns) => {
-  for (const command of ["ls -A", "describe"]) {
+  for (const command of ["ls -A", "describe", "describe -A"]) {
     const lines = exits(0, await bed.run(command, { terminal: true, columns })).split("\r\n");
     expect(lines.filter((line) => line.length > columns && !/^ +kubectl /.test(line))).toEqual([]);
   }

@@ -145,7 +145,9 @@ describe.concurrent("a Table's row agrees with the whole object", () => {
     const place = placeOf(await bed.locks.annotated(kind, "op", { holderIdentity: "a" }, { content }));
     const whole = await cluster.get(kind.toLowerCase(), place);
     expect(whole.holdsData).toBe(holdsData);
-    expect((await cluster.list(kind.toLowerCase(), place)).items).toEqual([{ ...whole, data: undefined }]);
+    expect((await cluster.list(kind.toLowerCase(), place)).items).toEqual([
+      { ...whole, data: undefined, addresses: undefined },
+    ]);
   });
 
   test("of a Pod and a Node", async ({ bed, cluster }) => {
@@ -161,7 +163,7 @@ describe.concurrent("a Table's row agrees with the whole object", () => {
     const outline = { ...whole, containers: [], programs: ["main"], readinessDelayS: undefined, isOutline: true };
     expect(pods.filter(({ phase }) => phase === "Running")).toEqual([outline]);
     expect(pods.filter(isMeantToRun)).toEqual([outline]);
-    expect(nodes).toContainEqual({ name: node.metadata.name, ready: true, isCordoned: false });
+    expect(nodes).toContainEqual({ name: node.metadata.name, ready: true, isCordoned: true });
     expect(nodes).toContainEqual({ name: lost.metadata.name, ready: false, isCordoned: false });
   });
 });

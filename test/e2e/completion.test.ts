@@ -33,6 +33,9 @@ describe.concurrent.skipIf(minorOf(inject("cluster").version) < 26)("kubectl lea
     ["release ", ["lease/orders", "deployment/app"]],
     ["release or", ["orders"]],
     ["describe ", ["lease/orders", "deployment/app"]],
+    ["migrate deploy/", ["deploy/app"]],
+    ["release Leases/o", ["Leases/orders"]],
+    ["describe sts/", []],
     ["release --context nowhere ", []],
   ])("after '%s'", async ([line, offers], { bed }) => {
     await bed.locks.lease("orders", { holder: "" });

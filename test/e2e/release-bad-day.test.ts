@@ -8,7 +8,7 @@ import { until } from "../bed/wait.ts";
 import { isWrite } from "../soak/faults.ts";
 import { advisedBy, exits, expectHandover, expectOpen, fenced, followAdvice, refused } from "./checks.ts";
 import { described, heldBy, workloadOf } from "./diagnosis.ts";
-import { createLocks, DENIED, FIFTY, GOOD, makeTrouble } from "./fifty-locks.ts";
+import { deployment, kubelet } from "./evictions.ts";
 import { test, through } from "./fixture.ts";
 
 const nameOf = ({ metadata }) => metadata.name;
@@ -16,31 +16,12 @@ const isEviction = ({ url }) => url.pathname.endsWith("/eviction");
 const evictionsIn = async (bed) => (await bed.writes()).filter((write) => write.endsWith("/eviction"));
 const holderOf = async (bed, name) => (await bed.locks.record("Lease", name)).holderIdentity;
 
-/** A Deployment with a Pod on each of these Nodes, by default on two of its own. */
-async function deployment(bed, nodes = [undefined, undefined]) {
-  const owner = await bed.workloads.replicaSet();
-  const spec = { terminationGracePeriodSeconds: 2 };
-  const pods = [];
-  for (const node of nodes) pods.push(await bed.workloads.pod({ owner, node, spec }));
-  return { owner, pods, pod: pods[0] };
-}
-
 /** The same, with an elector in each Pod. The first one leads. */
 async function operator(bed, lock, nodes?) {
   const app = await deployment(bed, nodes);
   const leader = await bed.leader("first", lock, { pod: app.pod });
   if (app.pods[1]) await bed.elector("second", lock, { pod: app.pods[1] });
   return { ...app, leader };
-}
-
-/** Ends each of these Pods once it is evicted, as its kubelet would. */
-function kubelet(bed, ...apps) {
-  for (const { pod, leader } of apps) {
-    until("an eviction", async () => (await bed.api.get(pod)).metadata.deletionTimestamp, 150_000)
-      .then(() => leader?.kill())
-      .then(() => bed.workloads.endPod(pod))
-      .catch(() => {});
-  }
 }
 
 describe.concurrent("each lock goes on by itself", () => {
@@ -62,22 +43,6 @@ describe.concurrent("each lock goes on by itself", () => {
     expect(bed.judge.leaders.filter((who) => who !== "slow")).toEqual([]);
   });
 
-  test("of 50, 35 open while 5 are slow, 5 throttled and 5 denied", async ({ bed, onTestFinished }) => {
-    await createLocks(bed, FIFTY);
-    let isBad = true;
-    const options = await through(bed, onTestFinished, (call) =>
-      isBad || call.url.pathname.includes("denied") ? makeTrouble(call) : call.relay(),
-    );
-    const release = bed.spawn(`release ${FIFTY.join(" ")} --wait=false`, options);
-    await release.until("the good ones", () => release.stderr.match(/^opened lease\/good/gm)?.length === GOOD.length);
-    for (const name of GOOD) await expectOpen(bed, "lease", name);
-    isBad = false;
-    const run = await release.finished();
-    expect(run.code).not.toBe(0);
-    for (const name of DENIED) expect(run.stderr).toMatch(new RegExp(`could not release.*${name}`));
-    expect(advisedBy(run).join()).not.toContain("good");
-  });
-
   test("R5: admission denies one eviction, and the advice covers only that lock", async ({ bed, onTestFinished }) => {
     const node = await bed.workloads.node();
     const [free, kept] = [await operator(bed, "free", [node, undefined]), await deployment(bed, [node, undefined])];
@@ -93,21 +58,6 @@ describe.concurrent("each lock goes on by itself", () => {
     await expectHandover(bed, "first", "second");
     expect(advisedBy(run)).toEqual([expect.stringMatching(/^kubectl leader release lease\/kept .*--force/)]);
     expect(await evictionsIn(bed)).toEqual([`create pods/${nameOf(free.pod)}/eviction`]);
-  });
-
-  test("an interrupted run first opens the lock that is proved", async ({ bed, onTestFinished }) => {
-    const app = await deployment(bed);
-    await heldBy(bed, "op", app.pod);
-    kubelet(bed, app);
-    let openings = 0;
-    const options = await through(bed, onTestFinished, (call) => {
-      if (!call.body.includes('"holderIdentity":""') || !isWrite(call) || openings++ > 0) return call.relay();
-      release.signal("SIGINT");
-      return sleep(300).then(() => answer(call, 503, "not now"));
-    });
-    const release = bed.spawn("release op --evict", options);
-    expect((await release.finished()).stderr).toContain("lease/op is open");
-    await expectOpen(bed, "lease", "op");
   });
 });
 

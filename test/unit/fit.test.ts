@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fitTable } from "../../src/output/fit.ts";
+import { tableFor } from "../../src/output/fit.ts";
 
 const HEADER = ["NAMESPACE", "NAME", "STYLE", "STATE", "HOLDER", "OWNERS", "HELD", "RENEWED", "AGE"];
 const FITTING = { name: "NAME", holder: "HOLDER", usual: { STYLE: "lease", OWNERS: "<none>" } };
@@ -18,7 +18,7 @@ const row = fc.tuple(
 test("a table fits any width from 80, and keeps every name, style and owner whole", () => {
   fc.assert(
     fc.property(fc.array(row, { minLength: 1, maxLength: 6 }), fc.integer({ min: 80, max: 200 }), (rows, width) => {
-      const table = fitTable(HEADER, rows, width, FITTING);
+      const table = tableFor(width, HEADER, rows, FITTING);
       for (const line of table.split("\n")) expect(line.replace(/[領導]/g, "..").length).toBeLessThanOrEqual(width);
       const facts = rows.flatMap(([namespace, name, style, , , owners]) => [namespace, name, style, owners]);
       for (const fact of facts.filter((it) => it !== "lease" && it !== "<none>"))

@@ -1,4 +1,4 @@
-/** A namespace at one glance: each workload that takes part in an election. */
+/** A namespace or a cluster at one glance: each workload that takes part in an election. */
 
 import { groupBy } from "../../lock/groups.ts";
 import type { Subject } from "../../lock/object.ts";
@@ -6,21 +6,23 @@ import { type Workload, workloadKey } from "../../lock/pod.ts";
 import type { LockReport } from "../../lock/report.ts";
 import { type Observations, usersOf } from "./observations.ts";
 import type { Problem } from "./problem.ts";
+import type { Readiness } from "./readiness.ts";
 
 export interface Participant {
   /** A workload, or a lock that we can tie to none. */
   subject: Subject;
   locks: LockReport[];
   problems: Problem[];
+  /** Undefined unless we know a Pod of it that leads. */
+  readiness?: Readiness;
 }
 
 export interface Overview {
-  namespace: string;
+  namespace: string | undefined;
   /** The troubled ones first. */
   participants: Participant[];
   /** The workloads that a watcher attends to. */
   watched: Workload[];
-  serverNowMs: number;
   unseen: string[];
 }
 
@@ -40,7 +42,8 @@ export function participantsOf(scene: Observations, problems: Problem[]): Partic
   );
   const urgency = ({ problems: its }: Participant) =>
     Number(its.length > 0) + Number(its.some(({ mayBeNormal }) => !mayBeNormal));
+  const placeOf = ({ subject }: Participant) => `${subject.namespace} ${subject.name}`;
   return [...subjects]
     .map(([key, subject]) => ({ subject, locks: locks.get(key) ?? [], problems: found.get(key) ?? [] }))
-    .sort((a, b) => urgency(b) - urgency(a) || a.subject.name.localeCompare(b.subject.name, "en"));
+    .sort((a, b) => urgency(b) - urgency(a) || (placeOf(a) < placeOf(b) ? -1 : 1));
 }

@@ -10,6 +10,7 @@ import { renewalAgeMs } from "../../lock/verdict.ts";
 import { podCommand } from "../../output/words/commands.ts";
 import type { Observations } from "./observations.ts";
 import { type Problem, type ProblemCode, problem } from "./problem.ts";
+import { usualRetryMs } from "./readiness.ts";
 import { remedyFor } from "./remedy.ts";
 
 /** Every rollout leaves a dead holder's lease to run out. Up to this duration, that is an ordinary failover. */
@@ -30,13 +31,13 @@ export function lockProblem(report: LockReport): Problem | undefined {
   return !holder && !lock.timed ? { ...found("no-owner"), isGuess: true } : undefined;
 }
 
-/** A usual elector renews five times or more in each lease, and a standby looks as often, with a jitter of 120%. */
+/** A standby looks once in each retry period, with a jitter of 120%. */
 export function lateHolder({ lock, state, holder }: LockReport, { serverNowMs }: Observations): Problem | undefined {
   const [ageMs = 0, durationMs] = [renewalAgeMs(lock, serverNowMs), (durationOf(lock) ?? 0) * SECOND_MS];
   const pod = podOf(holder);
   const isLong = durationMs > ORDINARY_LEASE_S * SECOND_MS;
   if (state !== "Held" || !isLong || purposeOfLock(lock) || ageMs <= durationMs / 2) return undefined;
-  const [leftMs, retryMs] = [Math.max(0, durationMs - ageMs), (2.2 * durationMs) / 5];
+  const [leftMs, retryMs] = [Math.max(0, durationMs - ageMs), 2.2 * usualRetryMs(durationMs)];
   const message =
     `its holder is late: it last renewed ${formatSpan(ageMs)} ago, of a lease of ${formatSpan(durationMs)}. If it has ` +
     `stopped, a standby takes over in ${formatSpan(leftMs)} to ${formatSpan(leftMs + 2 * retryMs)}`;

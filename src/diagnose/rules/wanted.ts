@@ -6,6 +6,7 @@ import { type Named, type ObjectKind, type ObjectRef, sameName } from "../../loc
 import type { Pod, Workload, WorkloadDetails } from "../../lock/pod.ts";
 import type { LockReport } from "../../lock/report.ts";
 import type { Right } from "../../lock/rights.ts";
+import { durationMsOf } from "../../lock/time.ts";
 
 export interface Wanted extends Named {
   kind?: ObjectKind;
@@ -56,6 +57,7 @@ export interface Inquiry extends Hearing {
 const NAME = /^[a-z0-9][a-z0-9.-]{0,252}$/;
 const NAMES_LOCK =
   /^-*(?:[\w-]*[-_])?(?:elect(?:ion)?|lock|lease)[-_](?:resource[-_]|lock[-_]|lease[-_])?(id|name|namespace)$/i;
+const NAMES_RETRY = /(?:leader|elect(?:ion)?|lease)[-_]retry[-_](?:period|duration|interval)$/i;
 const SWITCH = /^-*(?:[\w-]*[-_])?leader[-_]?elect(?:ion)?(?:[-_](?:en|dis)abled?)?$/i;
 
 function settingsOf({ words }: Pick<WorkloadDetails, "words">): { key: string; value?: string; next?: string }[] {
@@ -69,6 +71,12 @@ function settingsOf({ words }: Pick<WorkloadDetails, "words">): { key: string; v
 export function electionSwitch(details: Pick<WorkloadDetails, "words"> | undefined): boolean | undefined {
   const flag = details && settingsOf(details).findLast(({ key }) => SWITCH.test(key));
   return flag && /^(?:1|t|true)$/i.test(flag.value ?? "true") !== /disable/i.test(flag.key);
+}
+
+/** What a flag such as `--leader-elect-retry-period=26s` says, in milliseconds. */
+export function retrySetting(details: Pick<WorkloadDetails, "words"> | undefined): number | undefined {
+  const flag = details && settingsOf(details).findLast(({ key }) => NAMES_RETRY.test(key));
+  return durationMsOf(flag?.value ?? flag?.next ?? "");
 }
 
 /** Such as `--leader-elect-resource-name=op`, `--election-id op` or `LEADER_ELECTION_NAMESPACE=shop`. */
