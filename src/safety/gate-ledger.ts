@@ -7,7 +7,7 @@ import { placeOf, podOf } from "../lock/holder.ts";
 import { isGeneratedName } from "../lock/identity.ts";
 import type { Lock, LockId } from "../lock/lock.ts";
 import { holderOf } from "../lock/lock.ts";
-import type { ObjectRef } from "../lock/object.ts";
+import { type ObjectRef, sameRef } from "../lock/object.ts";
 import type { Pod, WorkloadDetails } from "../lock/pod.ts";
 import type { LockReport } from "../lock/report.ts";
 import { SECOND_MS } from "../lock/time.ts";
@@ -67,6 +67,8 @@ export interface GateReadings {
   survey: LockSurvey;
   /** Those that other workloads of the upgrade hold, and that this one may compete for too. */
   peerLocks?: LockId[];
+  /** The gates of those workloads. */
+  peerGates?: Gate[];
   /** By the Pod's UID. */
   logs: ReadonlyMap<string, PodLog>;
 }
@@ -118,8 +120,12 @@ export function gateSilenceMs(ledger: GateLedger): number {
   return fullSilenceMs(leaseMsAt(ledger) / SECOND_MS);
 }
 
-/** Whether the holder of a lock is in this Pod. One that we cannot place may be, if the lock is the workload's. */
-export function lastWriter({ facts }: GateLedger, lock: GatedLock, { tracked }: GatePod): "it" | "maybe" | "another" {
+/** Whether the holder of a lock is in this Pod. One that we cannot place may be, if only this workload may write the lock. */
+export function lastWriter(
+  { facts, view }: GateLedger,
+  lock: GatedLock,
+  { tracked }: GatePod,
+): "it" | "maybe" | "another" {
   const history = facts.history(lock);
   const leader = currentLeader(history);
   if (!leader) return "another";
@@ -127,7 +133,14 @@ export function lastWriter({ facts }: GateLedger, lock: GatedLock, { tracked }: 
   if (leader.pods.length > 0) return "another";
   const name = placeOf(facts.pods.holder(history.lock, leader.identity))?.name;
   if (name === tracked.name) return isGeneratedName(name) ? "it" : "maybe";
-  return name === undefined && lock.traced ? "maybe" : "another";
+  const isOpenToPeer = view.peerGates?.some(
+    (peer) => letsSomeoneWrite(peer) && peer.locks.some((it) => sameRef(it, lock)),
+  );
+  return name === undefined && lock.traced && !isOpenToPeer ? "maybe" : "another";
+}
+
+export function letsSomeoneWrite({ pods }: Gate): boolean {
+  return pods.some(({ mayLead, shut }) => mayLead && !shut);
 }
 
 /** Such a lock is deleted with its owner, so a Pod that has gone may have held any. */

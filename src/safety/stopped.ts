@@ -11,7 +11,15 @@ import { hasFinalPhase, runningContainers } from "../lock/pod.ts";
 import { parseTime, SECOND_MS } from "../lock/time.ts";
 import type { Evidence, PodLookup } from "./evidence.ts";
 import type { GateLedger, GatePod } from "./gate-ledger.ts";
-import { gateSilenceMs, historiesAt, isKilled, lastWriter, locksInDoubt, mayHoldForLife } from "./gate-ledger.ts";
+import {
+  gateSilenceMs,
+  historiesAt,
+  isKilled,
+  lastWriter,
+  letsSomeoneWrite,
+  locksInDoubt,
+  mayHoldForLife,
+} from "./gate-ledger.ts";
 import { livePodOf } from "./leader.ts";
 import type { Proof } from "./ledger.ts";
 import {
@@ -77,7 +85,7 @@ function hasFallenSilent(ledger: GateLedger, pod: GatePod, { nowMs }: Evidence):
   if (hasExited && histories.every((history) => unproved(history, nowMs).length === 0)) return true;
 
   // The gate says that it cannot write. Its locks say whether it has.
-  const isAnotherLetIn = ledger.gate.pods.some(({ mayLead, shut }) => mayLead && !shut);
+  const isAnotherLetIn = letsSomeoneWrite(ledger.gate);
   const written = ledger.locks
     .filter((lock) => ["it", !isAnotherLetIn && "maybe"].includes(lastWriter(ledger, lock, pod)))
     .map((lock) => ledger.facts.history(lock))

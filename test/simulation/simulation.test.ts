@@ -28,6 +28,7 @@ test(`${SEEDS} seeds of a watcher have one leader, and come to rest`, { timeout:
 test.for([
   [3092, "a released lock's one second is not taken for the lease"],
   [29326, "a second lock that was let go a moment ago keeps the first from being shared"],
+  [30213, "a write that may be another workload's is no leak"],
   [40174, "a gate does not turn while one that shares its lock goes back"],
 ])("seed %i of gates: %s", { timeout: 60_000 }, async ([seed]) => {
   expect(await simulate(seed, new Map(), true)).toBeUndefined();

@@ -50,16 +50,20 @@ export function stepGates(
 ): Step<GateRun, GateRunEnd, IndexedAct> {
   const { options } = before;
   const goal = goalOf(before, facts);
-  const withPeerLocks = (own: GateView) => {
-    const reports = views.filter((view) => arePeers(view, own)).flatMap(({ survey }) => survey.traced);
-    return { ...own, peerLocks: [...(own.peerLocks ?? []), ...reports.map(({ lock }) => lock)] };
-  };
   const stepOne = (view: GateView, index: number, turnsWith?: Workload) =>
-    stepGate(before.gates[index] ?? UNCLAIMED, withPeerLocks(view), facts, {
-      ...goal,
-      turnsWith,
-      gateId: `${options.runId}-${index}`,
-    });
+    stepGate(
+      before.gates[index] ?? UNCLAIMED,
+      withPeers(
+        view,
+        views.filter((other) => arePeers(other, view)),
+      ),
+      facts,
+      {
+        ...goal,
+        turnsWith,
+        gateId: `${options.runId}-${index}`,
+      },
+    );
   const alone = views.map((view, index) => stepOne(view, index));
   const turns = alone.map(({ turn }) => turn);
   const all = [...views.map((view, index) => ({ view, turn: turns[index] })), ...outside];
@@ -98,6 +102,15 @@ export function arePeers(one: GateView, other: GateView): boolean {
       it ? [...it.images, ...(it.serviceAccount === "default" ? [] : [it.serviceAccount])] : [],
     );
   return one !== other && traitsOf(one).some((trait) => traitsOf(other).includes(trait));
+}
+
+export function withPeers(own: GateView, peers: GateView[]): GateView {
+  const { peerLocks = [], peerGates = [] } = own;
+  return {
+    ...own,
+    peerLocks: [...peerLocks, ...peers.flatMap(({ survey }) => survey.traced.map(({ lock }) => lock))],
+    peerGates: [...peerGates, ...peers.flatMap(({ stored }) => stored?.gate ?? [])],
+  };
 }
 
 /** No new Pod of a workload or its peer may lead before both can. */

@@ -8,7 +8,7 @@ import type { Machine } from "../../runtime/driver.ts";
 import type { Halted } from "../../runtime/steps/ends.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
 import type { Dependencies, GateKeeper } from "../keeper.ts";
-import { beginGateRun, type GateRun, type GateRunEnd, type IndexedAct, stepGates } from "../steps/gates.ts";
+import { beginGateRun, type GateRun, type GateRunEnd, type IndexedAct, stepGates, withPeers } from "../steps/gates.ts";
 import { type GateState, UNCLAIMED } from "../steps/state.ts";
 import type { GateFacts } from "../steps/view.ts";
 import { isChanged } from "../steps/wanted.ts";
@@ -141,11 +141,15 @@ export class Shift {
     const peers = [...this.place.gates].flatMap(([other, peer]) =>
       other !== key && mayShareLocks(own, peer.view) ? peer : [],
     );
-    const peerLocks = peers.flatMap(({ view }) => view.survey.traced.map(({ lock }) => lock));
     const changing = peers.filter(({ isChanging }) => isChanging);
     const step = stepGates(
       { ...before, isRetiring: this.duties.isRetiring() },
-      [{ ...own, peerLocks }],
+      [
+        withPeers(
+          own,
+          peers.map(({ view }) => view),
+        ),
+      ],
       facts,
       changing,
     );
