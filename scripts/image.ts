@@ -1,5 +1,5 @@
 // Builds the Containerfile for this machine's processor, and runs the image once.
-import { execFileSync } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import { Command } from "commander";
 import { PLATFORMS, thisPlatform } from "./package/platforms.ts";
 import { writeUnpacked } from "./package/unpacked.ts";
@@ -10,7 +10,10 @@ const program = new Command("npm run image --")
   .parse();
 const [tag] = program.processedArgs;
 const { engine } = program.opts<{ engine: string }>();
-const run = (...args: string[]) => execFileSync(engine, args, { stdio: "inherit" });
+const run = (...args: string[]) => {
+  const { status, error } = spawnSync(engine, args, { stdio: "inherit", timeout: 30 * 60_000 });
+  if (status !== 0) program.error(`error: ${engine} ${args[0]} failed: ${error?.message ?? `exit code ${status}`}`);
+};
 
 const { arch } = thisPlatform();
 writeUnpacked(

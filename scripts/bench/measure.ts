@@ -46,15 +46,19 @@ export async function inTurn(trials: Trial[], runs: number, delayMs = 0): Promis
 
 async function enter(trial: Trial, delayMs: number) {
   const traffic = { requests: 0, bytes: 0 };
-  const proxy = await startProxy(trial.cluster, async ({ forward, relay }) => {
-    traffic.requests++;
-    await sleep(delayMs);
-    const reply = await forward();
-    await relay(reply);
-    reply.on("data", (chunk) => {
-      traffic.bytes += chunk.length;
-    });
-  });
+  const proxy = await startProxy(
+    trial.cluster,
+    async ({ forward, relay }) => {
+      traffic.requests++;
+      await sleep(delayMs);
+      const reply = await forward();
+      await relay(reply);
+      reply.on("data", (chunk) => {
+        traffic.bytes += chunk.length;
+      });
+    },
+    { hasHttp2: true },
+  );
   const counted = runner(trial, proxy.cluster);
   const timed = delayMs > 0 ? counted : runner(trial, trial.cluster);
   const samples: Awaited<ReturnType<typeof timed>>[] = [];

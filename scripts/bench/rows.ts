@@ -54,7 +54,7 @@ const ALL = "leases,configmaps,endpoints,pods";
 const small = (delayMs: number): Row => ({
   work: `\`kubectl-leader ls -A\`, small${delayMs ? `, +${delayMs} ms` : ""}`,
   beside: "`get leases`",
-  goal: { ratio: 1 },
+  goal: { ratio: delayMs ? 1.25 : 1 },
   async measure(clusters, runs) {
     const cluster = await clusters.of(SMALL);
     return inTurn([listing(cluster, "kubectl-leader ls -A", SMALL.locks), getting(cluster, "leases")], runs, delayMs);

@@ -20,8 +20,8 @@ import { completionCommand } from "./completion.ts";
 import { optionsCommand } from "./options.ts";
 import { VERSION, versionCommand } from "./version.ts";
 
-/** `wrapped` is what came after `--`. */
-export function buildProgram(wrapped?: string[]): Command {
+/** `wrapped` is what came after `--`. If `first` names a command, the others are not built, which takes a tenth of an `ls`. */
+export function buildProgram(wrapped?: string[], first = ""): Command {
   const program = new Command("kubectl leader")
     .description(
       "Replicas of a controller elect their leader with a lock, usually a Lease. This plugin shows who holds each lock, frees one that is stuck, and upgrades a controller without two leaders.",
@@ -52,14 +52,26 @@ export function buildProgram(wrapped?: string[]): Command {
       if (wrapped && command.name() !== "migrate") throw new Failure("only migrate takes a command after --");
     });
   for (const option of connectionOptions()) program.addOption(option);
-  const groups = {
-    "Commands that only look:": [lsCommand(), describeCommand(), whoCommand(), checkCommand()],
-    "Commands that change the cluster:": [releaseCommand(), migrateCommand(wrapped), pruneCommand()],
-    "Other Commands:": [manifestsCommand(), completionCommand(), optionsCommand(program), versionCommand()],
+  const groups: Record<string, Record<string, () => Command>> = {
+    "Commands that only look:": { ls: lsCommand, describe: describeCommand, who: whoCommand, check: checkCommand },
+    "Commands that change the cluster:": {
+      release: releaseCommand,
+      migrate: () => migrateCommand(wrapped),
+      prune: pruneCommand,
+    },
+    "Other Commands:": {
+      manifests: manifestsCommand,
+      completion: completionCommand,
+      options: () => optionsCommand(program),
+      version: versionCommand,
+    },
   };
-  for (const [title, commands] of Object.entries(groups)) {
-    for (const command of commands) program.addCommand(inherit(command.helpGroup(title), program));
-  }
+  const all = Object.entries(groups).flatMap(([title, group]) =>
+    Object.entries(group).map(([name, build]) => ({ title, name, build })),
+  );
+  const named = all.filter(({ name }) => name === first);
+  for (const { title, build } of named.length > 0 ? named : all)
+    program.addCommand(inherit(build().helpGroup(title), program));
   return program;
 }
 
@@ -77,7 +89,7 @@ function withoutValues(message: string): string {
 /** Runs one command line, and leaves its result in `process.exitCode`. */
 export async function runProgram(args: string[]): Promise<void> {
   const dashes = args.indexOf("--");
-  const program = buildProgram(dashes < 0 ? undefined : args.slice(dashes + 1));
+  const program = buildProgram(dashes < 0 ? undefined : args.slice(dashes + 1), args[0]);
   try {
     if (args[0] === "__complete")
       return await complete(

@@ -51,9 +51,10 @@ export function connectionOptions(): Option[] {
   ];
 }
 
-export async function openSession(command: Command): Promise<Session> {
+/** A run that writes keeps a connection for each request, so that no lock waits for another. */
+export async function openSession(command: Command, { writes = false } = {}): Promise<Session> {
   const { v = 0, ...flags } = command.optsWithGlobals<ConnectionFlags & { v?: number }>();
-  const { transport, namespace } = await connect(flags, v >= REQUEST_LOG_LEVEL ? note : undefined);
+  const { transport, namespace } = await connect(flags, v >= REQUEST_LOG_LEVEL ? note : undefined, !writes);
   return { cluster: clusterOver(ridingOutRestarts(transport)), namespace, disconnect: () => transport.close() };
 }
 

@@ -98,7 +98,7 @@ export async function perform(command: Command, job: Job): Promise<void> {
     maySpin: !job.sharesTerminal,
     mayAsk: !yes,
   });
-  const { extra, ...outcome }: Awaited<ReturnType<Job["run"]>> = await openSession(command)
+  const { extra, ...outcome }: Awaited<ReturnType<Job["run"]>> = await openSession(command, { writes: true })
     .then(async ({ cluster, namespace, disconnect }) => {
       interrupt.addEventListener("abort", () => setTimeout(disconnect, LAST_REPLIES_MS));
       const result = await job.run({ cluster, clock, progress, interrupt }, namespace);

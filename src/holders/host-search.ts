@@ -86,6 +86,7 @@ class HostSearch implements HostSurvey {
   private workloads = new Map<string, Workload[]>();
   /** Those whose names are so long that a Pod's name has only their start. */
   private longNamed: Workload[] = [];
+  private allWorkloads: Promise<Workload[]> | undefined;
   private hasAllNodes = false;
   private wanted = new Set<string>();
   private readonly cluster: Cluster;
@@ -126,6 +127,7 @@ class HostSearch implements HostSurvey {
   async run(hosts: Host[], { prefetch, isThorough }: SurveyOptions): Promise<void> {
     this.wanted = new Set(hosts.map(({ name }) => name));
     if (prefetch?.nodes) this.keepNodes(prefetch.nodes, true);
+    this.allWorkloads = prefetch?.workloads && Promise.resolve(prefetch.workloads);
     if (prefetch?.pods) await this.pickPods(hosts, prefetch.pods, prefetch);
     else if (hosts.length > FEW) await this.listPods(hosts);
     else await Promise.all(hosts.map((host) => this.findPod(host)));
@@ -164,7 +166,9 @@ class HostSearch implements HostSurvey {
    * An outline will do for a running Pod whose locks are all Held. Any other is read again, whole. The prefetch can be
    * older than the locks, so a Pod that it lacks is asked for by name before anything rests on its absence.
    */
-  private async pickPods(hosts: Host[], outlines: Pod[], { namespace, serverNowMs }: TimedPrefetch) {
+  private async pickPods(hosts: Host[], outlines: Pod[], { namespace, failed = [], serverNowMs }: TimedPrefetch) {
+    // A Pod that has failed stays so, and no other can have taken a generated name since.
+    const ended = new Map(failed.filter((pod) => pod.hasGeneratedName).map((pod) => [pod.uid, pod]));
     const namesakes = groupBy(outlines, ({ name }) => (this.wanted.has(name) ? name : undefined));
     const doubtful = new Map<string, Named>();
     const trusted: Pod[] = [];
@@ -172,16 +176,21 @@ class HostSearch implements HostSurvey {
       const all = (namesakes.get(host.name) ?? []).filter((pod) => host.roams || pod.namespace === host.namespace);
       const pod =
         all.find((outline) => outline.namespace === host.namespace) ?? (all.length === 1 ? all[0] : undefined);
-      if (pod?.phase === "Running" && isHeldBy(pod, host, serverNowMs)) trusted.push(pod);
+      const known = pod?.phase === "Running" && isHeldBy(pod, host, serverNowMs) ? pod : ended.get(pod?.uid ?? "");
+      if (known) trusted.push(known);
       else for (const place of host.roams ? all : [host]) doubtful.set(keyOf(place), place);
     }
     if (doubtful.size > MOST_REREAD) return this.listPods(hosts);
 
     this.keep(trusted.filter((pod) => !doubtful.has(keyOf(pod))));
+    const isGone = ({ name }: Host) => !namesakes.has(name) && !this.nodes.has(name) && looksLikePodName(name);
     // A list by name needs no right beyond the one that the prefetch had.
-    await inLanes([...doubtful.values()], async ({ namespace, name }) =>
-      this.keep((await this.cluster.list("pod", { namespace, name })).items),
-    );
+    const reread = async ({ namespace, name }: Named) =>
+      this.keep((await this.cluster.list("pod", { namespace, name })).items);
+    await Promise.all([
+      inLanes([...doubtful.values()], reread),
+      !namespace && hosts.some(isGone) && this.workloadsIn(undefined),
+    ]);
     if (namespace) await this.findStrays(hosts);
   }
 
@@ -235,13 +244,20 @@ class HostSearch implements HostSurvey {
     const namespaces = [...new Set(hosts.map(({ namespace }) => namespace))];
     const scopes = this.sawEverywhere ? [undefined] : namespaces.filter((namespace) => this.searched(namespace));
     let found: Workload[] = [];
-    for (const namespace of hosts.length > 0 ? scopes : []) {
-      const lists = await Promise.all(WORKLOAD_KINDS.map((kind) => this.list(kind, { namespace })));
-      if (lists.includes(undefined)) this.unseen.add("workloads");
-      found = found.concat(...lists.map((list) => list ?? []));
-    }
+    for (const namespace of hosts.length > 0 ? scopes : []) found = found.concat(await this.workloadsIn(namespace));
     this.workloads = groupBy(found, ({ name }) => name);
     this.longNamed = found.filter(({ name }) => mayBeCutShort(name));
+  }
+
+  private workloadsIn(namespace: string | undefined): Promise<Workload[]> {
+    const find = async () => {
+      const lists = await Promise.all(WORKLOAD_KINDS.map((kind) => this.list(kind, { namespace })));
+      if (lists.includes(undefined)) this.unseen.add("workloads");
+      return lists.flatMap((list) => list ?? []);
+    };
+    if (namespace) return find();
+    this.allWorkloads ??= find();
+    return this.allWorkloads;
   }
 
   private async list<Kind extends keyof Listed>(kind: Kind, query: Query, keep?: Sieve<Listed[Kind]>) {

@@ -35,6 +35,7 @@ export interface Query {
   /** Of Pods. */
   node?: string;
   address?: string;
+  phase?: string;
 }
 
 export interface Listing<Item> {
@@ -70,6 +71,10 @@ export interface Prefetch {
   /** Outlines. */
   pods: Pod[] | undefined;
   nodes: Node[] | undefined;
+  /** Whole Pods. */
+  failed?: Pod[];
+  /** Those of the whole cluster. */
+  workloads?: Workload[];
 }
 
 export interface Webhook {

@@ -24,6 +24,7 @@ import { fieldSelector, pathOf } from "./resources.ts";
 const PAGE_SIZE = 500;
 /** A row is far smaller than its object. The first page of rows with metadata stays small, as it may be all we need. */
 const ROWS_PER_PAGE = 2000;
+const FEW_FAILED = 50;
 const MAX_PAGES = 2000;
 const LIST_ATTEMPTS = 3;
 const WATCH_SECONDS = 120;
@@ -54,6 +55,7 @@ interface Form<Item> {
   keep?: Sieve<Item>;
   /** The rows' cells are enough. */
   isBare?: boolean;
+  limit?: number;
 }
 
 const POD_OUTLINES = { accept: AS_TABLE, item: decode.decodePodRow };
@@ -124,17 +126,22 @@ export async function strayLeases(api: Api, { labelSelector }: Query): Promise<s
 }
 
 export async function prefetch(api: Api, namespace: string | undefined, enough: AbortSignal): Promise<Prefetch> {
-  const attempt = <Item>(kind: keyof Listed, query: Query, form: Form<Item>) =>
-    listPages(api, kind, query, form, enough).then(
+  const attempt = <Item>(kind: keyof Listed, query: Query, form: Form<Item>, until = enough) =>
+    listPages(api, kind, query, form, until).then(
       ({ items }) => items,
       // Whoever needs the objects asks again, and reports what goes wrong.
       () => undefined,
     );
-  const [pods, nodes] = await Promise.all([
+  // Only an untidy holder needs these, so they are worth one page each.
+  const onePage = AbortSignal.abort();
+  const [pods, nodes, failed, ...lists] = await Promise.all([
     attempt("pod", { namespace }, POD_OUTLINES),
     attempt("node", {}, LISTS.node),
+    attempt("pod", { namespace, phase: "Failed" }, { ...LISTS.pod, limit: FEW_FAILED }, onePage),
+    ...(namespace ? [] : WORKLOAD_KINDS).map((kind) => attempt(kind, {}, LISTS[kind], onePage)),
   ]);
-  return { namespace, pods, nodes };
+  const workloads = namespace || lists.includes(undefined) ? undefined : lists.flatMap((list) => list ?? []);
+  return { namespace, pods, nodes, failed, workloads };
 }
 
 async function listPages<Item>(api: Api, kind: keyof Listed, query: Query, form: Form<Item>, enough?: AbortSignal) {
@@ -144,7 +151,7 @@ async function listPages<Item>(api: Api, kind: keyof Listed, query: Query, form:
   const common = { ...selectors(kind, query), includeObject: isBare ? "None" : undefined };
   const ask = (next?: string) => {
     const isRoomy = isBare || (next !== undefined && accept === AS_TABLE);
-    const limit = `${isRoomy ? ROWS_PER_PAGE : PAGE_SIZE}`;
+    const limit = `${form.limit ?? (isRoomy ? ROWS_PER_PAGE : PAGE_SIZE)}`;
     return api.send({ method: "GET", path, accept, query: { ...common, limit, continue: next } });
   };
   let listing: Listing<Item> | undefined;
@@ -186,13 +193,14 @@ export async function watch<Kind extends WatchedKind>(api: Api, kind: Kind, quer
   return resourceVersion;
 }
 
-function selectors(kind: keyof Listed, { namespace, name, labelSelector, node, address }: Query) {
+function selectors(kind: keyof Listed, { namespace, name, labelSelector, node, address, phase }: Query) {
   const heartbeats = kind === "lease" && !namespace ? NODE_LEASE_NAMESPACE : undefined;
   const fields = fieldSelector([
     ["metadata.name", "=", name],
     ["metadata.namespace", "!=", heartbeats],
     ["spec.nodeName", "=", node],
     ["status.podIP", "=", address],
+    ["status.phase", "=", phase],
   ]);
   return { fieldSelector: fields, labelSelector };
 }

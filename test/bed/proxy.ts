@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import type { IncomingMessage, ServerResponse } from "node:http";
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http";
+import { createSecureServer } from "node:http2";
 import { Agent, createServer, request } from "node:https";
-import type { AddressInfo } from "node:net";
+import type { AddressInfo, Socket } from "node:net";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import type { Cluster } from "./control-plane.ts";
@@ -22,16 +23,23 @@ export interface Call {
 export interface Proxy {
   /** The same control plane, reached through the proxy. */
   cluster: Cluster;
+  /** How many connections clients have opened. */
+  connections(): number;
   close(): void;
 }
 
 /** Stands between a client and the real API server, on loopback and under the server's own certificate. */
-export async function startProxy(cluster: Cluster, handle: (call: Call) => unknown): Promise<Proxy> {
+export async function startProxy(
+  cluster: Cluster,
+  handle: (call: Call) => unknown,
+  { hasHttp2 = false } = {},
+): Promise<Proxy> {
   const agent = new Agent({ ca: cluster.ca, keepAlive: true });
   const key = readFileSync(join(cluster.dir, "apiserver.key"));
 
   async function serve(incoming: IncomingMessage, response: ServerResponse) {
-    const { method = "GET", headers } = incoming;
+    const { method = "GET" } = incoming;
+    const headers = without(incoming.headers, /^:/);
     const url = new URL(cluster.server + incoming.url);
     const body = await buffer(incoming);
     const forward = () =>
@@ -40,24 +48,42 @@ export async function startProxy(cluster: Cluster, handle: (call: Call) => unkno
       });
     const relay = async (given?: IncomingMessage) => {
       const reply = given ?? (await forward());
-      response.on("close", () => reply.destroy()).writeHead(reply.statusCode ?? 502, reply.headers);
-      response.flushHeaders();
+      response
+        .on("close", () => reply.destroy())
+        .writeHead(
+          reply.statusCode ?? 502,
+          hasHttp2 ? without(reply.headers, /^(connection|keep-alive|transfer-encoding)$/) : reply.headers,
+        );
+      if (!hasHttp2) response.flushHeaders();
       reply.on("error", () => response.destroy()).pipe(response);
     };
     await handle({ method, url, body: body.toString(), forward, relay, response });
   }
 
-  const server = createServer({ key, cert: cluster.ca }, (incoming, response) => {
+  const create = hasHttp2 ? createSecureServer : createServer;
+  const server = create({ key, cert: cluster.ca, allowHTTP1: true }, (incoming, response) => {
     serve(incoming, response).catch(() => response.destroy());
+  });
+  const sockets = new Set<Socket>();
+  let opened = 0;
+  server.on("connection", (socket: Socket) => {
+    opened++;
+    sockets.add(socket.on("close", () => sockets.delete(socket)));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   return {
     cluster: { ...cluster, server: `https://127.0.0.1:${(server.address() as AddressInfo).port}` },
+    connections: () => opened,
     close() {
-      server.close().closeAllConnections();
+      server.close();
+      for (const socket of sockets) socket.destroy();
       agent.destroy();
     },
   };
+}
+
+function without(headers: IncomingHttpHeaders, names: RegExp): IncomingHttpHeaders {
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => !names.test(name)));
 }
 
 /** Answers a call in the server's place. */

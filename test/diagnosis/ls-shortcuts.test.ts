@@ -96,7 +96,7 @@ describe.concurrent("a listing's shortcuts", () => {
     await bed.locks.lease("op", { holder: identityOf(pod), durationSeconds: DAY });
     const forms: boolean[] = [];
     const counted = await through(bed, onTestFinished, (call) => {
-      if (call.url.pathname.includes("/pods")) forms.push(isPodTable(call));
+      if (call.url.pathname.includes("/pods") && !call.url.search.includes("Failed")) forms.push(isPodTable(call));
       return call.relay();
     });
     expect(await ls(bed, "", counted)).toMatchObject([{ state: "Held", holder: { node: pod.spec.nodeName } }]);

@@ -1,14 +1,48 @@
-/** These run after all others, one at a time. The first floods the API server, and the second has only 2 s for its replies. */
+/** These run after all others, one at a time. They list the whole cluster, flood the API server, or have 2 s for a reply. */
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect } from "vitest";
+import { identityOf } from "../bed/locks.ts";
+import { unique } from "../bed/names.ts";
 import { answer } from "../bed/proxy.ts";
 import { isWrite } from "../soak/faults.ts";
-import { advisedBy, expectOpen } from "./checks.ts";
+import { advisedBy, expectOpen, ls, namesOf } from "./checks.ts";
 import { heldBy } from "./diagnosis.ts";
 import { deployment, kubelet } from "./evictions.ts";
 import { createLocks, DENIED, FIFTY, GOOD, makeTrouble } from "./fifty-locks.ts";
 import { test, through } from "./fixture.ts";
+
+test("ls -A takes one round of requests, and two if a holder's Pod must be read again", async ({
+  bed,
+  onTestFinished,
+}) => {
+  const [healthy, evicted, leaving] = [await deployment(bed), await deployment(bed), await deployment(bed)];
+  const stale = { renewedSecondsAgo: 600 };
+  await bed.workloads.endPod(evicted.pod, { reason: "Evicted" });
+  await heldBy(bed, "healthy", healthy.pod);
+  await heldBy(bed, "leaving", leaving.pod);
+  await bed.locks.lease("evicted", { holder: identityOf(evicted.pod), ...stale });
+  await bed.locks.lease("gone", { holder: unique(healthy.owner.metadata.name), ...stale });
+  await bed.locks.lease("machine", { holder: "build-7" });
+
+  let [rounds, round] = [0, undefined];
+  const handle = async (call) => {
+    round ??= sleep(1500).then(() => {
+      round = undefined;
+      rounds++;
+    });
+    await round;
+    await call.relay();
+  };
+  const proxy = await through(bed, onTestFinished, handle, { hasHttp2: true });
+  expect(namesOf(await ls(bed, "-A", proxy))).toEqual(
+    expect.arrayContaining(["evicted", "gone", "healthy", "machine"]),
+  );
+  expect([rounds, proxy.connections()]).toEqual([1, 1]);
+  await bed.api.delete(leaving.pod, 3600);
+  await ls(bed, "-A", proxy);
+  expect(rounds).toBe(1 + 2);
+});
 
 describe("each lock goes on by itself", () => {
   test("of 50, 35 open while 5 are slow, 5 throttled and 5 denied", async ({ bed, onTestFinished }) => {

@@ -14,8 +14,8 @@ async function freshSandbox({}, use: (sandbox: Sandbox) => Promise<void>) {
 export const test = base.extend<{ bed: Sandbox; elsewhere: Sandbox }>({ bed: freshSandbox, elsewhere: freshSandbox });
 
 /** The options that send a run through a proxy, which lasts as long as the test. */
-export async function through(bed, onTestFinished, handle) {
-  const proxy = await startProxy(bed.cluster, handle);
+export async function through(bed, onTestFinished, handle, settings = {}) {
+  const proxy = await startProxy(bed.cluster, handle, settings);
   onTestFinished(() => proxy.close());
-  return { kubeconfig: writeKubeconfig(proxy.cluster, { namespace: bed.namespace }) };
+  return { kubeconfig: writeKubeconfig(proxy.cluster, { namespace: bed.namespace }), connections: proxy.connections };
 }

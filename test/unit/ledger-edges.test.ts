@@ -105,6 +105,19 @@ describe("the last holder of a lock at a gate", () => {
   });
 
   test.for([
+    ["lets a Pod write it", { mayLead: true }, "old", "another"],
+    ["has shut that Pod", { mayLead: true, shut: true }, "old", "maybe"],
+    ["has other locks", { mayLead: true }, "other", "maybe"],
+  ] as const)("names no Pod, and a second workload's gate %s", ([, pod, name, writer]) => {
+    const ledger = ledgerOf({ holder: "uuid" });
+    const peerGates = [
+      { pods: [], locks: [] },
+      { pods: [{}, pod], locks: [{ name: "third" }, { name }] },
+    ];
+    expect(lastWriter({ ...ledger, view: { peerGates } }, { name: "old", traced: true }, OLD)).toBe(writer);
+  });
+
+  test.for([
     ["is in no Pod of the gate", {}, [OTHER], false],
     ["is in one of them", {}, [OTHER, OLD], true],
     ["has renewed since the gate closed", { changedAfterMs: 1000 }, [], true],

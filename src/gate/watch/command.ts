@@ -71,7 +71,7 @@ export async function runWatch(command: Command): Promise<void> {
   const { allNamespaces, healthPort, output } = command.opts<Flags>();
   const askedIn = gateRequest(command, undefined);
   const interrupt = interruption();
-  const { cluster, namespace, disconnect } = await openSession(command);
+  const { cluster, namespace, disconnect } = await openSession(command, { writes: true });
   interrupt.addEventListener("abort", () => setTimeout(disconnect, LAST_REPLIES_MS));
   const { workloads: named, selector, lapseMs } = askedIn(namespace);
   const selection = { namespace: allNamespaces ? undefined : namespace, named, selector };

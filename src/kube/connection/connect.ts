@@ -19,11 +19,15 @@ export interface Connection {
  * Prepares to reach the cluster that kubectl would reach, as the same user, or fails with a one-line message.
  * It may run an exec plugin, but sends nothing to the server. `log` gets a line for each request.
  */
-export async function connect(flags: ConnectionFlags, log?: (line: string) => void): Promise<Connection> {
+export async function connect(
+  flags: ConnectionFlags,
+  log?: (line: string) => void,
+  mayShare = false,
+): Promise<Connection> {
   const choice = choose(loadKubeconfig(flags.kubeconfig), flags, inClusterAccount());
   // Node would warn that this turns verification off, which here it does not. Programs that we start may need it.
   if (process.env.NODE_TLS_REJECT_UNAUTHORIZED === "0") process.removeAllListeners("warning");
   const limits = flags.requestTimeout ? { replyMs: Math.min(flags.requestTimeout, LONGEST_REPLY_MS) } : {};
-  const transport = await HttpTransport.open(choice, limits, log);
+  const transport = await HttpTransport.open(choice, { ...limits, mayShare }, log);
   return { transport, namespace: choice.namespace };
 }

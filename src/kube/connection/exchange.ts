@@ -1,4 +1,5 @@
 import http from "node:http";
+import type http2 from "node:http2";
 import https from "node:https";
 import { pipeline, type Readable } from "node:stream";
 import zlib from "node:zlib";
@@ -13,6 +14,8 @@ export interface Exchange {
   server: URL;
   route: Route;
   request: Request;
+  /** The request may go over the route's shared connection. */
+  mayShare: boolean;
   headers: Headers;
   /** For the whole reply, or for the start of a watch. */
   timeoutMs: number;
@@ -31,10 +34,16 @@ export interface Answer {
 /** The connection broke before anything was handed to the caller, so a read can be repeated. */
 export class ConnectionReset extends ConnectionError {}
 
+/** We ended the request ourselves. */
+class Overdue extends Error {}
+
+type OnReply = (status: number, headers: http.IncomingHttpHeaders, body: Readable) => void;
+
 /** Sends one request, once. */
 export function exchange(parts: Exchange): Promise<Answer> {
   const { route, signals, watch } = parts;
-  const outgoing = send(parts);
+  let outgoing: { destroy(): void } | undefined;
+  let isShared = false;
   const startMs = performance.now();
   const log = (result: string) => {
     const ms = Math.round(performance.now() - startMs);
@@ -51,28 +60,31 @@ export function exchange(parts: Exchange): Promise<Answer> {
     const abandon = (error: unknown) => {
       isOver = true;
       reject(error);
-      outgoing.destroy();
+      outgoing?.destroy();
     };
     const fail = (error: unknown) => {
-      if (!isOver) log(`ended (${describe(error)})`);
-      const isReset = !isWatching && ["ECONNRESET", "EPIPE"].includes(codeOf(error));
+      if (isOver) return;
+      log(`ended (${describe(error)})`);
+      if (isShared) route.shared?.giveUp();
+      const isReset =
+        !isWatching && (["ECONNRESET", "EPIPE"].includes(codeOf(error)) || (isShared && !(error instanceof Overdue)));
       const Failure = isReset ? ConnectionReset : ConnectionError;
       abandon(new Failure(`the request to the server at ${route.description} failed: ${describe(error)}`));
     };
     const allow = (ms: number, what: string) => {
       const span = ms < 1000 ? `${ms}ms` : `${Math.round(ms / 1000)}s`;
       clearTimeout(timer);
-      timer = setTimeout(() => fail(new Error(`timed out after ${span} ${what}`)), ms);
+      timer = setTimeout(() => fail(new Overdue(`timed out after ${span} ${what}`)), ms);
     };
-    const read = async (incoming: http.IncomingMessage): Promise<Answer> => {
-      const status = incoming.statusCode ?? 0;
+    const read = async (status: number, headers: http.IncomingHttpHeaders, raw: Readable): Promise<Answer> => {
+      const incoming = decompressed(raw, headers);
       log(`${status}`);
-      const serverTimeMs = Date.parse(incoming.headers.date ?? "") || undefined;
+      const serverTimeMs = Date.parse(headers.date ?? "") || undefined;
       let body: unknown;
       if (watch && status === 200) {
         isWatching = true;
         allow(watch.timeoutMs, "in a watch that the server should have ended");
-        for await (const event of readEvents(decompressed(incoming))) {
+        for await (const event of readEvents(incoming)) {
           if (isOver) break;
           try {
             watch.onEvent(event);
@@ -81,16 +93,24 @@ export function exchange(parts: Exchange): Promise<Answer> {
           }
         }
       } else {
-        body = await readBody(decompressed(incoming), status, parts.request.asText);
+        body = await readBody(incoming, status, parts.request.asText);
       }
-      return { reply: { status, body, serverTimeMs }, retryAfter: incoming.headers["retry-after"] };
+      isOver = true;
+      return { reply: { status, body, serverTimeMs }, retryAfter: headers["retry-after"] };
     };
 
-    drop = () => fail(new Error("it was cancelled"));
+    drop = () => fail(new Overdue("it was cancelled"));
     for (const signal of signals) signal.addEventListener("abort", drop);
     allow(parts.timeoutMs, "waiting for the reply");
-    outgoing.on("error", fail);
-    outgoing.on("response", (incoming) => void read(incoming).then(resolve, fail));
+    const start = async () => {
+      isShared = parts.mayShare && route.shared !== undefined;
+      const session = isShared ? await route.shared?.sessionFor(parts.request, parts.headers) : undefined;
+      isShared = session !== undefined;
+      if (isOver) return;
+      const onReply = (...reply: Parameters<typeof read>) => void read(...reply).then(resolve, fail);
+      outgoing = session ? sendOver(session, parts, onReply, fail) : send(parts, onReply, fail);
+    };
+    start().catch((error) => (isShared ? fail(error) : abandon(error)));
   }).finally(() => {
     clearTimeout(timer);
     for (const signal of signals) signal.removeEventListener("abort", drop);
@@ -103,7 +123,25 @@ function pathOf({ server, request }: Exchange): string {
   return `${server.pathname.replace(/\/$/, "")}${request.path}${query.size > 0 ? `?${query}` : ""}`;
 }
 
-function send(parts: Exchange): http.ClientRequest {
+function sendOver(
+  session: http2.ClientHttp2Session,
+  parts: Exchange,
+  onReply: OnReply,
+  fail: (error: unknown) => void,
+) {
+  const accept = parts.request.accept ?? "application/json";
+  const stream = session.request({ ...parts.headers, accept, ":path": pathOf(parts) });
+  const onEarlyClose = () => fail(new Error("the connection was closed"));
+  return stream
+    .on("error", fail)
+    .on("close", onEarlyClose)
+    .on("response", (headers) => {
+      stream.off("close", onEarlyClose);
+      onReply(headers[":status"] ?? 0, headers, stream);
+    });
+}
+
+function send(parts: Exchange, onReply: OnReply, fail: (error: unknown) => void): http.ClientRequest {
   const { server, route, request, headers } = parts;
   const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
   return (server.protocol === "https:" ? https : http)
@@ -118,11 +156,13 @@ function send(parts: Exchange): http.ClientRequest {
         ...(body && { "content-type": request.contentType ?? "application/json", "content-length": body.length }),
       },
     })
+    .on("error", fail)
+    .on("response", (incoming) => onReply(incoming.statusCode ?? 0, incoming.headers, incoming))
     .end(body);
 }
 
-function decompressed(incoming: http.IncomingMessage): Readable {
-  if (incoming.headers["content-encoding"] !== "gzip") return incoming;
+function decompressed(incoming: Readable, headers: http.IncomingHttpHeaders): Readable {
+  if (headers["content-encoding"] !== "gzip") return incoming;
   // A failure of either stream reaches whoever reads the last one.
   return pipeline(incoming, zlib.createGunzip({ chunkSize: 256 * 1024 }), () => {});
 }

@@ -13,9 +13,11 @@ export interface Limits {
   retriesMs: number;
   /** How long a watch may outlast its `timeoutSeconds`. */
   watchMarginMs: number;
+  /** Reads may share one connection, on which each can then hold up the others. */
+  mayShare: boolean;
 }
 
-const DEFAULT_LIMITS: Limits = { replyMs: 15_000, retriesMs: 3_000, watchMarginMs: 5_000 };
+const DEFAULT_LIMITS: Limits = { replyMs: 15_000, retriesMs: 3_000, watchMarginMs: 5_000, mayShare: false };
 /** With less time than this left, a retry would only replace the server's answer by a timeout. */
 const SHORTEST_ATTEMPT_MS = 1_000;
 
@@ -28,7 +30,7 @@ export class HttpTransport implements Transport {
   readonly #closing = new AbortController();
   /** A connection is bound to the client certificate that opened it, so each certificate has its own route. */
   readonly #routes = new Map<string | undefined, Promise<Route>>();
-  readonly #agents: Route["agent"][] = [];
+  readonly #opened: Route[] = [];
 
   /** Obtains the credential now, so that a login prompt or a broken certificate comes before any work. */
   static async open(choice: Choice, limits: Partial<Limits> = {}, log?: Exchange["log"]): Promise<Transport> {
@@ -65,7 +67,10 @@ export class HttpTransport implements Transport {
 
   close(): void {
     this.#closing.abort();
-    for (const agent of this.#agents) agent.destroy();
+    for (const { agent, shared } of this.#opened) {
+      agent.destroy();
+      shared?.giveUp();
+    }
   }
 
   async #sendWithRetries(request: Request, signals: AbortSignal[], watch?: Exchange["watch"]): Promise<Reply> {
@@ -81,7 +86,7 @@ export class HttpTransport implements Transport {
       const timeoutMs = Math.min(this.#limits.replyMs, Math.max(deadlineMs - performance.now(), SHORTEST_ATTEMPT_MS));
       const headers = commonHeaders(this.#choice, credential);
       const parts = { server: this.#server, route, request, headers, timeoutMs, signals, watch, log: this.#log };
-      const result = await exchange(parts).catch(keepReset);
+      const result = await exchange({ ...parts, mayShare: this.#limits.mayShare }).catch(keepReset);
       const isReset = result instanceof ConnectionReset;
       if (!isReset && result.reply.status === 401) this.#credentials.reject(credential);
 
@@ -100,7 +105,7 @@ export class HttpTransport implements Transport {
     const route =
       this.#routes.get(keyPair?.certData) ??
       openRoute(this.#choice, keyPair, this.#closing.signal).then((opened) => {
-        this.#agents.push(opened.agent);
+        this.#opened.push(opened);
         return opened;
       });
     this.#routes.set(keyPair?.certData, route);

@@ -7,6 +7,7 @@ import type { Choice } from "./choose.ts";
 import type { Credential } from "./credentials.ts";
 import { causeOf, quoted } from "./messages.ts";
 import { bareHost, proxyFromEnvironment } from "./proxy.ts";
+import { SharedConnection } from "./shared-connection.ts";
 
 /** Load balancers drop idle connections without a word, and a write sent into one has an unknown outcome. */
 const IDLE_CONNECTION_MS = 30_000;
@@ -14,6 +15,8 @@ const IDLE_CONNECTION_MS = 30_000;
 /** The way to the server: TLS, the proxy if any, and the connections that are kept. */
 export interface Route {
   agent: http.Agent;
+  /** For a server that is reached directly, over TLS. */
+  shared?: SharedConnection;
   /** The server, and the proxy without its password, for messages. */
   description: string;
 }
@@ -39,17 +42,27 @@ export async function openRoute(choice: Choice, keyPair: Credential["keyPair"], 
     Object.assign(agent, { keepAlive: true, proxyRequestOptions: { ...trust, cert, key, signal: closed } });
     // Set only now, because the SOCKS agent would apply its own copy to a quiet watch as well.
     agent.options.timeout = IDLE_CONNECTION_MS;
+    let shared: SharedConnection | undefined;
     if (server.startsWith("https:")) {
       if (ca && !ca.includes("-----BEGIN CERTIFICATE-----")) throw new Error("the certificate authority is not PEM");
-      const name = cluster.tlsServerName || bareHost(new URL(server).hostname);
-      Object.assign(agent.options, trust, {
+      const url = new URL(server);
+      const name = cluster.tlsServerName || bareHost(url.hostname);
+      const security = {
+        ...trust,
         secureContext: secureContext({ ...trust, cert, key }),
         // TLS has no way to ask for an IP address by name, though the certificate must still be valid for it.
         servername: net.isIP(name) ? "" : name,
         checkServerIdentity: (_: string, certificate: tls.PeerCertificate) => checkName(name, certificate),
-      });
+      };
+      Object.assign(agent.options, security);
+      const place = { host: bareHost(url.hostname), port: Number(url.port || 443) };
+      shared = proxy ? undefined : new SharedConnection(url, { ...place, cert, key, ...security });
     }
-    return { agent, description: proxy ? `${server} through the proxy ${proxy.protocol}//${proxy.host}` : server };
+    return {
+      agent,
+      shared,
+      description: proxy ? `${server} through the proxy ${proxy.protocol}//${proxy.host}` : server,
+    };
   } catch (error) {
     const file = error instanceof Error && "path" in error ? `${quoted(String(error.path))}: ` : "";
     throw new Error(`cannot load the certificates for ${server}: ${file}${causeOf(error)}`);
