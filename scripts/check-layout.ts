@@ -1,4 +1,4 @@
-/** The part of the linter that holds `src` to its layout. docs/architecture.md gives the reasons. */
+/** The part of the linter that holds `src` to its layout. docs/dev/architecture.md gives the reasons. */
 
 import { readdirSync, readFileSync } from "node:fs";
 import { posix } from "node:path";

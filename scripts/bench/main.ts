@@ -1,4 +1,4 @@
-// Times the executable beside the real kubectl, and ends with the tables of docs/performance.md.
+// Times the executable beside the real kubectl, and ends with the tables of docs/dev/performance.md.
 
 import { availableParallelism, cpus, loadavg } from "node:os";
 import { Argument, Command, InvalidArgumentError } from "commander";

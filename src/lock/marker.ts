@@ -52,13 +52,16 @@ const rollout = v.object({
 
 const schema = v.object({
   version: v.literal(MARKER_VERSION),
+  /** Of the run that wrote it. */
   id: v.string(),
   role: v.picklist(["releasing", "reserved", "fenced", "sealed"]),
+  /** The lock's own, and the largest duration seen on it. A fence would hide both. */
   style: v.picklist(STYLE_NAMES),
   durationSeconds: seconds,
   displaced: v.array(displaced),
   /** The id of the library that its electors use, if the lock showed it. A fence would hide that. */
   library: v.optional(v.string()),
+  /** The other lock of a migration. */
   partner: v.optional(
     v.object({
       kind: v.picklist(OBJECT_KINDS),

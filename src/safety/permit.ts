@@ -2,7 +2,7 @@
  * Whether a barrier may be opened: the fence on a lock, or the gate on a workload. Start here to check the safety.
  *
  * Not guaranteed: that a frozen process has stopped, that a program stops when it loses its lock, or anything about a
- * lock or a Pod that we cannot see. docs/limits.md lists what is assumed. The promise is that a barrier opens only
+ * lock or a Pod that we cannot see. docs/dev/safety.md lists what is assumed. The promise is that a barrier opens only
  * once everyone in the ledger who may lead behind it is proved stopped.
  *
  * `mayOpen` is the only source of a permit, and every write that lets someone in takes one. That write is conditional

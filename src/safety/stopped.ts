@@ -2,7 +2,7 @@
  * Whether someone who may lead has stopped. `hasStopped` is the only source of a `Proof`.
  *
  * Not guaranteed: silence says that a well-behaved elector has given up. One that is frozen, or that ignores the
- * loss of its lock, is stopped only by its termination. docs/limits.md lists everything else that is assumed.
+ * loss of its lock, is stopped only by its termination. docs/dev/safety.md lists everything else that is assumed.
  */
 
 import { DEFAULT_DURATION_S } from "../lock/fence.ts";

@@ -1,4 +1,4 @@
-/** What `src/kube/` takes for granted about the API server, each tried through that layer. See docs/api.md. */
+/** What `src/kube/` takes for granted about the API server, each tried through that layer. See docs/dev/safety.md. */
 
 import { describe, expect } from "vitest";
 import { connect } from "../../src/kube/connection/connect.ts";

@@ -7,7 +7,7 @@ import { NodeSandbox } from "../bed/nodes/sandbox.ts";
 import { staticSchedulers } from "../bed/nodes/static-pods.ts";
 import { setPolicy } from "../bed/policy.ts";
 import { until } from "../bed/wait.ts";
-import { codesOf } from "../e2e/diagnosis.ts";
+import { codesOf, follow, found } from "../e2e/diagnosis.ts";
 import { expectVersions } from "../e2e/rollout-fixture.ts";
 import { untilOthersHaveGone } from "./fixture.ts";
 import { gatesIn } from "./gate-fixture.ts";
@@ -90,8 +90,10 @@ describe.concurrent("the worked case", () => {
     await bed.grant("ledger", { verbs: ["list", "watch"], resources: ["nodes"], clusterWide: true });
     await bed.apply(app);
     await untilCheckFinds(bed, "missing-rights");
-    const healed = () => bed.judge.term(1).then(() => untilCheckFinds(bed));
-    await walkThrough(bed, { page, heading: task.name, exitCodes: [0, 5, 0, 0, 0, 0], before: { 5: healed } });
+    await walkThrough(bed, { page, heading: task.name, exitCodes: [0, 5] });
+    for (const step of (await found(bed, "missing-rights")).advice) await follow(bed, step);
+    await bed.judge.term(1);
+    await untilCheckFinds(bed);
   });
 });
 

@@ -39,12 +39,10 @@ export interface Walk {
   exitCodes: number[];
   /** What `./chart` is. */
   chart?: string;
-  /** The time that passes while a person reads, before the command with that index. */
-  before?: Record<number, () => Promise<unknown>>;
 }
 
 /** With KUBECTL_LEADER_TEST_REWRITE set, it writes the output into the page instead. */
-export async function walkThrough(bed, { page, heading, exitCodes, chart, before = {} }: Walk): Promise<void> {
+export async function walkThrough(bed, { page, heading, exitCodes, chart }: Walk): Promise<void> {
   const home = mkdtempSync(join(bed.cluster.dir, "reader-"));
   symlinkSync(resolve(process.env.KUBECTL_LEADER_TEST_PLUGIN), join(home, "kubectl-leader"));
   symlinkSync(helm, join(home, "helm"));
@@ -58,12 +56,11 @@ export async function walkThrough(bed, { page, heading, exitCodes, chart, before
   const printed: string[] = [];
   for (const [index, step] of steps.entries()) {
     const [command, ...shown] = step.split("\n");
-    await before[index]?.();
     const shell = bed.adopt(new Process(["/bin/sh", "-c", `exec 2>&1; ${command}`], options));
     shell.closeInput();
     const { code, stdout } = await shell.finished(240_000);
     expect(code, `${command}\n${stdout}`).toBe(exitCodes[index]);
-    printed.push(`$ ${command}\n${stdout}`);
+    printed.push(`$ ${command}\n${stdout.replace(/^waiting for .*\n/gm, "")}`);
     if (process.env.KUBECTL_LEADER_TEST_REWRITE) continue;
     const actual = shapesOf(stdout);
     const missing = shapesOf(shown.join("\n")).filter((line) => !actual.includes(line));

@@ -1,7 +1,7 @@
 /** Holds the docs to what `--help` prints. */
 
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { buildProgram } from "../../src/cli/program.ts";
 import { EXIT } from "../../src/command/exit-codes.ts";
@@ -95,9 +95,11 @@ test.for([
   expect(new Set(listed)).toEqual(new Set(values));
 });
 
-const PAGES = readdirSync("docs").map((name) => `docs/${name}`);
+const PAGES = readdirSync("docs", { recursive: true })
+  .filter((name) => name.endsWith(".md"))
+  .map((name) => `docs/${name}`);
 
-test.for(["README.md", ...PAGES])("every link in %s leads somewhere", (page) => {
+test.for(["README.md", "CHANGELOG.md", ...PAGES])("every link in %s leads somewhere", (page) => {
   const anchorOf = (title) =>
     title
       .toLowerCase()
@@ -111,6 +113,16 @@ test.for(["README.md", ...PAGES])("every link in %s leads somewhere", (page) => 
   expect(broken.map(([link]) => link)).toEqual([]);
 });
 
-test("the README links to every page", () => {
-  expect(PAGES.filter((page) => !read("README.md").includes(`(${page})`))).toEqual([]);
+const isForMaintainers = (page) => page.startsWith("docs/dev/");
+
+test("the README links to each of a user's pages, and the architecture to the others", () => {
+  const isLinked = (page) =>
+    read("README.md").includes(`(${page})`) ||
+    (isForMaintainers(page) && read("docs/dev/architecture.md").includes(`(${basename(page)})`));
+  expect(PAGES.filter((page) => !isLinked(page))).toEqual([]);
+});
+
+test("a user's pages hold at most 10,000 words, counted as wc does", () => {
+  const text = ["README.md", ...PAGES.filter((page) => !isForMaintainers(page))].map(read).join("\n");
+  expect(text.match(/\S+/g).length).toBeLessThanOrEqual(10_000);
 });

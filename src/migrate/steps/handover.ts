@@ -1,6 +1,6 @@
 /**
  * One move of a migration, as a state machine. `advance` says which phase it is in, and `effectsOf` what that phase
- * does. docs/handover.md has the diagram.
+ * does. docs/dev/safety.md has the steps.
  */
 
 import { podOf } from "../../lock/holder.ts";
