@@ -29,7 +29,7 @@ const slimClientNode: Plugin = {
 };
 
 /** Slow to load, and of no use to most runs. */
-const SELDOM = /^(node:(child_process|crypto|readline\/promises)|cli-table3)$/;
+const SELDOM = /^(node:(child_process|crypto|https?|readline\/promises|zlib)|cli-table3|hpagent)$/;
 
 /** Puts a stand-in before each, which loads the module when one of its exports is first used. */
 const loadOnUse: Plugin = {

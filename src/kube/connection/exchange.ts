@@ -106,9 +106,10 @@ export function exchange(parts: Exchange): Promise<Answer> {
       isShared = parts.mayShare && route.shared !== undefined;
       const session = isShared ? await route.shared?.sessionFor(parts.request, parts.headers) : undefined;
       isShared = session !== undefined;
+      const agent = isShared ? undefined : await route.agent();
       if (isOver) return;
       const onReply = (...reply: Parameters<typeof read>) => void read(...reply).then(resolve, fail);
-      outgoing = session ? sendOver(session, parts, onReply, fail) : send(parts, onReply, fail);
+      outgoing = session ? sendOver(session, parts, onReply, fail) : send(agent, parts, onReply, fail);
     };
     start().catch((error) => (isShared ? fail(error) : abandon(error)));
   }).finally(() => {
@@ -141,12 +142,17 @@ function sendOver(
     });
 }
 
-function send(parts: Exchange, onReply: OnReply, fail: (error: unknown) => void): http.ClientRequest {
-  const { server, route, request, headers } = parts;
+function send(
+  agent: http.Agent | undefined,
+  parts: Exchange,
+  onReply: OnReply,
+  fail: (error: unknown) => void,
+): http.ClientRequest {
+  const { server, request, headers } = parts;
   const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
   return (server.protocol === "https:" ? https : http)
     .request(server, {
-      agent: route.agent,
+      agent,
       method: request.method,
       path: pathOf(parts),
       headers: {

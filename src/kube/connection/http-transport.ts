@@ -67,10 +67,7 @@ export class HttpTransport implements Transport {
 
   close(): void {
     this.#closing.abort();
-    for (const { agent, shared } of this.#opened) {
-      agent.destroy();
-      shared?.giveUp();
-    }
+    for (const route of this.#opened) route.close();
   }
 
   async #sendWithRetries(request: Request, signals: AbortSignal[], watch?: Exchange["watch"]): Promise<Reply> {
