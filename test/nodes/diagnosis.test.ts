@@ -2,6 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect } from "vitest";
+import { PROGRAMS } from "../bed/nodes/layout.ts";
 import { ACCOUNT } from "../bed/nodes/manifests.ts";
 import { staticSchedulers } from "../bed/nodes/static-pods.ts";
 import { crashLeader } from "../bed/nodes/watcher.ts";
@@ -30,8 +31,9 @@ describe.concurrent("who names the Pod", () => {
   });
 });
 
-describe.concurrent("check finds", () => {
-  test("22: the deleted binding of a lock in kube-system, before and after the restart", async ({ bed }) => {
+// Apart from the rest: their silent webhook would slow `check -A`, which must answer before the elector exits.
+describe("check finds", () => {
+  test.concurrent("22: the deleted binding of a lock in kube-system, before and after the restart", async ({ bed }) => {
     const metadata = { namespace: "kube-system", name: bed.namespace };
     await bed.api.create({
       kind: "Role",
@@ -69,7 +71,7 @@ describe.concurrent("check finds", () => {
     await bed.judge.term(2);
   });
 
-  test("25: that a new revision renames the provisioner's lock alone", async ({ bed }) => {
+  test.concurrent("25: that a new revision renames the provisioner's lock alone", async ({ bed }) => {
     const provisioner = (lock) => [{ name: "csi-provisioner", lock, identity: `$(date +%s)999-382-${lock}` }];
     const app = { ...OLD, replicas: 1, sidecars: provisioner("old-example-com") };
     await bed.deploy(app);
@@ -105,6 +107,29 @@ describe.concurrent("check quotes", () => {
       const { findings } = await described(bed, "deploy/op");
       return findings.some(({ code, quote }) => code === "lost-lock" && quote.previous);
     });
+  });
+
+  test("37: an operator that exits without the Lease that its chart should have brought", async ({ bed }) => {
+    await bed.grant("reader", { verbs: ["get", "update"], resources: ["leases"] });
+    const pod = { serviceAccountName: "reader" };
+    await bed.apply({ ...OLD, replicas: 1, pod, precondition: `${PROGRAMS}/kubectl get lease old` });
+    const { quote, advice } = await quoted(bed, "the missing Lease", /its lock old does not exist/);
+    expect(quote.text).toContain('"old" not found');
+    expect(advice[0].purpose).toContain("create the lock old");
+    exits(5, await bed.run("check deploy/op"));
+
+    await bed.api.create({ kind: "Lease", metadata: { namespace: bed.namespace, name: "old" } });
+    await bed.judge.term(1, 120_000);
+  });
+
+  test("43: the last words of Pods that all crash, behind a stale Lease", async ({ bed }) => {
+    const app = { ...OLD, strategy: { type: "Recreate" } };
+    await bed.deploy(app);
+    await bed.apply({ ...app, version: "v2", precondition: "{ echo 'panic: no such driver'; false; }" });
+    const { code, quote } = await quoted(bed, "the outage", /nobody/);
+    expect([code, quote.text]).toEqual(["no-leader", "panic: no such driver"]);
+    expect(bed.judge.leaders).toEqual([]);
+    exits(5, await bed.run("check deploy/op"));
   });
 
   test("47: the exit of an elector whose timings cannot work", async ({ bed }) => {

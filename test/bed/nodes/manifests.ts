@@ -25,6 +25,8 @@ export interface NodeApp {
   /** The main container runs this instead of an elector, or has an image that does not exist. */
   script?: string;
   hasBadImage?: boolean;
+  /** The main container runs this first, and exits if it fails. */
+  precondition?: string;
   /** The name of its lock is the key `lock` of this ConfigMap. */
   lockFrom?: string;
   /** An init container takes this Lease, and ends. */
@@ -82,6 +84,7 @@ export function podSpecOf(app: NodeApp): Json {
     ? [{ name: "LOCK", valueFrom: { configMapKeyRef: { name: app.lockFrom, key: "lock" } } }]
     : [];
   const idles = app.idlesAfterRestart ? "test -e /state/ran && exec sleep 999999; >/state/ran;" : "";
+  const checks = app.precondition ? `${app.precondition} || exit 1;` : "";
   const fromField = (name: string, fieldPath: string) => ({ name, valueFrom: { fieldRef: { fieldPath } } });
   const environment = (value: string) => [
     { name: "CONTAINER", value },
@@ -95,7 +98,7 @@ export function podSpecOf(app: NodeApp): Json {
     securityContext: RESTRICTED,
   });
   const main = {
-    ...shell("main", `echo version ${version}; ${idles} ${start}`),
+    ...shell("main", `echo version ${version}; ${idles} ${checks} ${start}`),
     ...(app.hasBadImage && { image: "bed.invalid/missing:1", imagePullPolicy: "Never" }),
     volumeMounts,
     env: [...environment("main"), ...lockName],

@@ -38,7 +38,7 @@ export async function startNodePlane(): Promise<ControlPlane> {
   const [runtime, programs] = ["runtime", "programs"].map((name) => join(dir, "nodes", name));
   mkdirSync(programs, { recursive: true });
   cpSync(runtimeFolder(), runtime, { recursive: true });
-  for (const name of ["kubelet", "kube-controller-manager", "kube-scheduler"])
+  for (const name of ["kubelet", "kube-controller-manager", "kube-scheduler", "kubectl"])
     cpSync(join(bin, name), join(programs, name));
   cpSync(join(BUILT, "go"), programs, { recursive: true });
   cpSync(kubeconfig, join(programs, "kubeconfig"));
