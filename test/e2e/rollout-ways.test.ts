@@ -1,4 +1,5 @@
 import { describe, expect } from "vitest";
+import { identityOf } from "../bed/locks.ts";
 import { exits, fenced, row, statesOf } from "./checks.ts";
 import { expectVersions, test } from "./rollout-fixture.ts";
 
@@ -35,6 +36,21 @@ describe.concurrent("migrate follows", () => {
     await bed.deploy(OLD);
     const run = await bed.run(wrapping(bed, { ...OLD, version: "v2" }, "--successor-timeout=10s"));
     expect(exits(1, run)).toContain("went back");
+    await expectVersions(bed.judge, "v1", "v2");
+  });
+
+  test("R11: a rename, with no gap from a lock that an earlier one left behind", async ({ bed }) => {
+    await bed.deploy(OLD);
+    const [owner] = await bed.api.list("ReplicaSet", bed.namespace);
+    const holder = identityOf({ metadata: { name: `${owner.metadata.name}-b2c4d` } });
+    await bed.locks.lease("former", { holder, renewedSecondsAgo: 3000, writtenSecondsAgo: 3000 });
+    const startMs = performance.now();
+    const run = await bed.run(["migrate", "deploy/op", "-o", "json", "--", ...bed.applying(NEW)]);
+    exits(0, run);
+    const { locks } = JSON.parse(run.stdout).workloads[0];
+    expect(locks.map(({ name, change }) => `${name} ${change}`).sort()).toEqual(["new new", "old left-behind"]);
+    const { leaderlessSeconds } = locks.find(({ name }) => name === "new");
+    expect(leaderlessSeconds).toBeLessThan((performance.now() - startMs) / 1000);
     await expectVersions(bed.judge, "v1", "v2");
   });
 
