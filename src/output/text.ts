@@ -32,9 +32,9 @@ export function asCommandLine(words: string[]): string {
   return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
 }
 
-/** Breaks prose between words, under its own indent or label. A command stays whole, so that it can be pasted. */
+/** Breaks prose between words, under its own indent, label or number. A command stays whole, so that it can be pasted. */
 export function wrapped(line: string, columns: number): string {
-  const [lead = ""] = /^(\w+: {2,}| *)/.exec(line) ?? [];
+  const [lead = ""] = /^(\w+: {2,}| +\d+\. | *)/.exec(line) ?? [];
   const room = columns - Math.max(lead.length, 2);
   if (line.length <= columns || room < 20 || /(^ +|: {2})kubectl /.test(line)) return line;
   const pieces = line.slice(lead.length).match(new RegExp(`\\S.{0,${room - 1}}(?= |$)|\\S+`, "g")) ?? [];

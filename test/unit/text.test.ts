@@ -19,6 +19,9 @@ test("prose is wrapped under its label, and a command is not", () => {
   expect(wrapped("Verdict:  Stuck: its holder has ended and standbys wait", 40)).toBe(
     "Verdict:  Stuck: its holder has ended\n          and standbys wait",
   );
+  expect(wrapped("  12. open lease/orders, lease/mailer and lease/backup", 40)).toBe(
+    "  12. open lease/orders, lease/mailer\n      and lease/backup",
+  );
   const command = "    kubectl leader release lease/orders -n shop --force";
   expect(wrapped(command, 40)).toBe(command);
 });
