@@ -11,13 +11,8 @@ import { until } from "../bed/wait.ts";
 import { exits, expectHandover, ls, namesOf, row } from "../e2e/checks.ts";
 import { codesOf, DAY_SECONDS, described, follow, found, healthy, heldBy, nextSecond } from "../e2e/diagnosis.ts";
 import { test } from "../e2e/fixture.ts";
+import { ELECTS, electorAccount, silentFor } from "./scenes.ts";
 
-const silentFor = (seconds, holder, more = {}) => ({
-  holder,
-  renewedSecondsAgo: seconds,
-  writtenSecondsAgo: seconds,
-  ...more,
-});
 const sidecars = (...names) => names.map((name) => ({ name }));
 const asks = (bed, lock) => `attempting to acquire leader lease ${bed.namespace}/${lock}...\n`;
 
@@ -134,7 +129,7 @@ describe.concurrent("nobody leads", () => {
     await elector.printed(/forbidden/);
     const { message, advice } = await found(bed, "missing-rights", name);
     expect(message).toContain("may not get, update, create configmaps");
-    expect(exits(0, await bed.run("describe"))).toMatch(/deployment\/op .* missing-rights\n/);
+    expect(exits(0, await bed.run("describe"))).toMatch(/deployment\/op .* missing-rights /);
     for (const step of advice) await follow(bed, step);
     await expectHandover(bed, "op");
   });
@@ -191,7 +186,7 @@ describe.concurrent("nobody leads", () => {
     await app(bed, { name: "web" });
     await bed.locks.lease("jobs", silentFor(600, randomUUID()));
     await healthy(bed);
-    await app(bed, { containers: [{ name: "main", args: ["--leader-elect"] }] });
+    await app(bed, { ...ELECTS, account: await electorAccount(bed) });
     expect((await found(bed, "no-leader")).message).toContain("nobody leads deployment/op");
   });
 

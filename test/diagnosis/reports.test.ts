@@ -117,12 +117,13 @@ const REPORTS = {
     says: [/NoClassDefFoundError/],
     never: RESTART,
   },
-  // A miss. A lock that a running Pod has let go may as well be one that it takes only now and then.
   "fabric8io/kubernetes-client 6020": {
+    // A lock that a running Pod has let go may as well be one that it takes only now and then.
+    isMissed: true,
     log: () => "INFO started\n",
     scene: (bed) =>
       bed.locks.lease("op", silentFor(1800, "", { durationSeconds: 1, manager: "fabric8-kubernetes-client" })),
-    exit: 0,
+    exit: 5,
     says: [/^.*nobody leads/],
   },
   "kubernetes-client/csharp 1593": {
@@ -233,7 +234,7 @@ const REPORTS = {
 
 describe.concurrent("the report", () => {
   test.for(Object.keys(REPORTS))("%s", async (name, { bed, onTestFinished }) => {
-    const { shape, log, scene, exit, says, never = /^$/ } = REPORTS[name];
+    const { shape, log, scene, exit, says, never = /^$/, isMissed } = REPORTS[name];
     const logging = (index, isPrevious) => log(bed.namespace, index, isPrevious);
     const app = await appLogging({ bed, onTestFinished }, logging, {
       name: unique("op"),
@@ -242,6 +243,7 @@ describe.concurrent("the report", () => {
     });
     await scene?.(bed, app);
     const [check, { stdout }] = await Promise.all([bed.run("check"), bed.run(`describe ${app.name}`)]);
+    if (isMissed) return expect(check.code, "it is no longer missed, so unmark it").not.toBe(exit);
     expect(check.code, stdout).toBe(exit);
     for (const pattern of says) expect(stdout).toMatch(pattern);
     expect(stdout).not.toMatch(never);
