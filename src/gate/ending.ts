@@ -2,7 +2,7 @@
 
 import { leaderChangeJson } from "../command/outcome.ts";
 import { describeHolder } from "../lock/holder.ts";
-import { nameOf } from "../lock/object.ts";
+import { nameOf, sameRef } from "../lock/object.ts";
 import type { Workload } from "../lock/pod.ts";
 import { lockIdJson } from "../output/locks.ts";
 import { describeCommand } from "../output/words/commands.ts";
@@ -73,15 +73,14 @@ function haltedEnding(halt: Halt, result: GateResult, asked: GateOptions): Endin
 
 /** Workloads that compete for one lock have one leader between them, which may be the other's Pod. */
 function withPeersLeaders(reports: Report[]): Report[] {
-  const changes = reports.flatMap(({ end }) =>
-    end?.how === "lifted" ? [end.outcomes.map(({ change }) => change)] : [],
-  );
-  const hasTakenOver = changes.some((some) => some.length > 0 && some.every((change) => change === "new"));
-  return reports.map((report) =>
-    hasTakenOver && report.end?.how === "lifted"
-      ? { ...report, end: { ...report.end, noSuccessor: undefined } }
-      : report,
-  );
+  const all = reports.flatMap(({ end }) => (end?.how === "lifted" ? [end.outcomes] : []));
+  const takesOver = (theirs: LockOutcome[], own: LockOutcome[]) =>
+    theirs.some(({ successor }) => successor) &&
+    theirs.every(({ change, lock }) => change === "new" || own.some((it) => sameRef(it.lock, lock)));
+  return reports.map(({ end, ...report }) => {
+    const isLed = end?.how === "lifted" && all.some((theirs) => takesOver(theirs, end.outcomes));
+    return { ...report, end: isLed ? { ...end, noSuccessor: undefined } : end };
+  });
 }
 
 function endingOf(result: GateResult, asked: GateOptions): Ending {

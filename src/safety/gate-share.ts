@@ -71,7 +71,10 @@ function isHeldByOneOf(admitted: GatePod[], history: LockHistory): boolean {
   );
 }
 
-/** By the time of the survey, the revision had been let in and at work for a lease duration: enough to take any other. */
+/**
+ * By the time of the survey, and of a log that we could read, the revision had been let in and at work for a lease
+ * duration: enough to take or ask for any other lock.
+ */
 function hasHadItsTime(lock: Lock, admitted: GatePod[], ledger: GateLedger): boolean {
   const { gate, view, facts } = ledger;
   const leaseMs = leaseMsAt(ledger);
@@ -80,6 +83,11 @@ function hasHadItsTime(lock: Lock, admitted: GatePod[], ledger: GateLedger): boo
 
   const { acquireMs = Number.NaN, renewMs = Number.NaN } = lock.parts[0].record;
   const ledMs = lock.timed ? renewMs - acquireMs : surveyedMs - createdMsOf(lock);
+  const ripeLogs = samplesOf(gate.revision, admitted).flatMap(({ tracked, runningSinceMs = facts.nowMs }) => {
+    const log = view.logs.get(tracked.uid);
+    return log?.main ? log.atMs >= runningSinceMs + leaseMs || ledMs - (view.survey.atMs - log.atMs) >= leaseMs : [];
+  });
+  if (ripeLogs.length > 0 && !ripeLogs.includes(true)) return false;
   // One that was in use before the gate shows the revision at work since. Some libraries store no time of acquisition.
   const wasAtWork = (!gate.opened && gate.locks.some((it) => it.holder && sameRef(it, lock))) || !(ledMs > 0);
   const ranMs = Math.max(...admitted.map(({ runningSinceMs = facts.nowMs }) => view.survey.atMs - runningSinceMs));

@@ -27,9 +27,12 @@ test(`${SEEDS} seeds of a watcher have one leader, and come to rest`, { timeout:
 
 test.for([
   [3092, "a released lock's one second is not taken for the lease"],
+  [23377, "a workload that shares its lock may be led by the other's Pod"],
   [29326, "a second lock that was let go a moment ago keeps the first from being shared"],
   [30213, "a write that may be another workload's is no leak"],
+  [39098, "a Pod that a gate let through is not cleared by letting its lock go"],
   [40174, "a gate does not turn while one that shares its lock goes back"],
+  [41243, "a log that was read too early does not show that there is only one lock"],
 ])("seed %i of gates: %s", { timeout: 60_000 }, async ([seed]) => {
   expect(await simulate(seed, new Map(), true)).toBeUndefined();
 });

@@ -39,16 +39,14 @@ export function stepGate(before: GateState, view: GateView, facts: Facts, goal: 
   const locks = noteLocks(before.gate ? before.locks : gate.locks, gate, turned.turnedAtMs, view, facts);
   const now = { gate, view, facts, options, locks };
   const pods = followPods(turned.pods, now);
-  // The gate may have let that Pod in since we last read it, so a leak counts only after one more read.
-  const leak = findLeak(pods, now);
-  const leakSeenAtMs = leak && (before.leakSeenAtMs ?? facts.nowMs);
+  const suspicion = noteSuspicion(before.suspicion, findLeak(pods, now), now);
   const uids = alive(pods)
     .map(({ tracked }) => tracked.uid)
     .join();
   const state = {
     ...turned,
-    ...{ gate, locks, pods, leakSeenAtMs },
-    leak: before.leak ?? (leakSeenAtMs !== undefined && leakSeenAtMs <= view.readAtMs ? leak : undefined),
+    ...{ gate, locks, pods, suspicion },
+    leak: before.leak ?? (suspicion && suspicion.atMs <= view.readAtMs ? suspicion.leak : undefined),
     terms: noteTerms(before.terms, now),
     claimedAtMs: before.claimedAtMs ?? facts.nowMs,
     commandEndedAtMs: before.commandEndedAtMs ?? (hasUpgradeEnded(facts.upgrade) ? facts.nowMs : undefined),
@@ -58,6 +56,15 @@ export function stepGate(before: GateState, view: GateView, facts: Facts, goal: 
   const { phase } = state;
   const step = phase.at === "confirm" ? confirm(state, phase, now, isOurs) : attend(state, now, goal);
   return endOf(step.state) ? step : { ...step, acts: [...step.acts, ...freeing(now)] };
+}
+
+/**
+ * The gate may have let that Pod in since we last read it, so a leak counts only after one more read. A Pod that was named
+ * is not cleared by letting the lock go meanwhile.
+ */
+function noteSuspicion(before: GateState["suspicion"], leak: GateState["leak"], { gate, facts }: GateFacts) {
+  if (leak) return { leak, step: gate.step, atMs: before?.atMs ?? facts.nowMs };
+  return before?.leak.pod && before.step === gate.step ? before : undefined;
 }
 
 export function stampedWorkloads({ workloads: [first, ...rest], details }: GateView): Gate["workloads"] {

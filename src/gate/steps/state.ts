@@ -77,7 +77,8 @@ export interface GateState {
   readonly unenforced?: { objection: string | undefined };
   /** A Pod has written this lock although the gate denies it. */
   readonly leak?: ReturnType<typeof findLeak>;
-  readonly leakSeenAtMs?: number;
+  /** A leak that we saw at `atMs`, behind this step of the gate. */
+  readonly suspicion?: { leak: NonNullable<GateState["leak"]>; step: number; atMs: number };
 }
 
 export type GateEnd = { how: "no-gate" | "not-in-force" | "replaced" | "stalled" | "partitioned" | VoidCause } | Lifted;

@@ -123,9 +123,9 @@ export class GatedCluster extends SimulatedCluster {
     (world.judge as GateJudge).straggledAtMs = time.nowMs;
     workload.pauseUntil(time.nowMs + 2100);
     time.after(random.between(0, before.revision === after.revision ? 2000 : 200), () => {
-      // Once the gate is lifted it is a rollback without the plugin.
+      // Once the gate is lifted, or if it was never open, that is a rollback without the plugin.
       const { gate } = this.admission.stored ?? {};
-      if (!gate || gate.stage === "lifted" || gate.deadline) return;
+      if (!gate || gate.stage === "lifted" || gate.deadline || before.stage === "setting") return;
       if (random.chance(0.6)) process.deafUntilMs = time.nowMs + 3000;
       workload.straggle(version);
     });
