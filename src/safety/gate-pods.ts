@@ -81,6 +81,8 @@ export function findLeak(pods: readonly GatePod[], ledger: GateLedger): { lock: 
   for (const lock of ledger.locks) {
     const { changedAfterMs = Number.NEGATIVE_INFINITY, lock: now } = ledger.facts.history(lock);
     if (now.parts[0].format.offLimits || purposeOfLock(now)) continue;
+    // Anyone may let a lock go, and a pair may be read between the two writes of that.
+    if (now.parts.some(({ object, holder }) => object && !holder)) continue;
     const named = pods.filter((pod) => lastWriter(ledger, lock, pod) === "it");
     const writers = named.length > 0 ? named : pods.filter((pod) => lastWriter(ledger, lock, pod) === "maybe");
     const isDenied = (pod: GatePod) =>

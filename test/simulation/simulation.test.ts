@@ -33,6 +33,7 @@ test.for([
   [39098, "a Pod that a gate let through is not cleared by letting its lock go"],
   [40174, "a gate does not turn while one that shares its lock goes back"],
   [41243, "a log that was read too early does not show that there is only one lock"],
+  [48971, "a pair that is half let go is no leak"],
 ])("seed %i of gates: %s", { timeout: 60_000 }, async ([seed]) => {
   expect(await simulate(seed, new Map(), true)).toBeUndefined();
 });
