@@ -5,14 +5,14 @@ import { flag } from "../command/flags.ts";
 import { isWorkloadName, parseDurationMs, parseWorkload } from "../command/values.ts";
 import { handoverSettings } from "../command/writing.ts";
 import { sameRef } from "../lock/object.ts";
-import { formatSpan, SECOND_MS } from "../lock/time.ts";
+import { formatSpan } from "../lock/time.ts";
 import { Failure } from "../output/words/outcome.ts";
 import type { EnvWithProgress, UpgradeCommand } from "../runtime/env.ts";
 import type { ShownCommand } from "../runtime/steps/options.ts";
 import { gateOutcome } from "./ending.ts";
 import { runGates } from "./run.ts";
 import type { GateOptions } from "./steps/options.ts";
-import { DEFAULT_LAPSE_MS } from "./steps/options.ts";
+import { DEFAULT_LAPSE_MS, SHORTEST_LAPSE_MS } from "./steps/options.ts";
 import { MAX_WORKLOADS } from "./workloads.ts";
 
 /** Each says something of a lock. */
@@ -21,9 +21,6 @@ const ONLY_FOR_LOCKS = ["now", "unseal", "toNamespace", "toStyle", "workload", "
 type Flags = Partial<
   Pick<GateOptions, "selector" | "toWorkload" | "reserveOnly" | "abort" | "ignoreNotFound" | "sameLocks">
 > & { lapse?: number };
-
-/** A run needs a few seconds to move the deadline, and does so five times within it. */
-const SHORTEST_LAPSE_MS = 20 * SECOND_MS;
 
 export function lapseOption(): Option {
   const parse = (text: string) => {

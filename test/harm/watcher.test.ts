@@ -42,7 +42,9 @@ describe.concurrent("a kept lock goes no worse than plain, with a watcher that d
     onTestFinished(proxy.close);
     const { token } = await accountFor(bed, "watch");
     const kubeconfig = writeKubeconfig(proxy.cluster, { token, namespace: bed.namespace });
-    const watcher = bed.spawn("migrate --watch --lapse 30s --tls-server-name=kubernetes", { kubeconfig });
+    // A gate that does not share its lock yet must not wait for the usual lapse.
+    const lapse = step.startsWith("before") && !step.includes("shares") ? "" : "--lapse 30s";
+    const watcher = bed.spawn(`migrate --watch ${lapse} --tls-server-name=kubernetes`, { kubeconfig });
     await (step.startsWith("before") ? watcher.finished() : untilAtRest(bed, "old"));
 
     await both(beds, (it) => it.apply(KEPT));

@@ -20,7 +20,7 @@ import type { GateState, VoidCause } from "./state.ts";
 import { become, endOf, UNCLAIMED } from "./state.ts";
 import type { GateGoal, GateStep } from "./step.ts";
 import { ended } from "./step.ts";
-import { deadlineFrom } from "./upkeep.ts";
+import { deadlineFrom, lapseMsOf } from "./upkeep.ts";
 import type { GateFacts, GateView } from "./view.ts";
 import { templatesOf } from "./wanted.ts";
 
@@ -104,7 +104,7 @@ function claim(state: GateState, view: GateView, facts: Facts, { options, aim, g
     ...{ step: 1, tightened: 1, closed: 1 },
     revision,
     mutexes: [],
-    deadline: deadlineFrom(facts, options),
+    deadline: deadlineFrom(facts, lapseMsOf(options, true)),
     pods: pods.map((pod) => ({
       name: pod.name,
       uid: pod.uid,

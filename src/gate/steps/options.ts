@@ -8,6 +8,8 @@ import { type Again, sharedFlags, switches } from "../../runtime/steps/again.ts"
 import type { RunOptions } from "../../runtime/steps/options.ts";
 
 export const DEFAULT_LAPSE_MS = 5 * MINUTE_MS;
+/** A run needs a few seconds to move the deadline, and does so five times within it. */
+export const SHORTEST_LAPSE_MS = 20 * SECOND_MS;
 
 export interface GateOptions extends RunOptions {
   namespace: string;

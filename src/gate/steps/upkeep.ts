@@ -4,11 +4,12 @@ import { attendMsOf, quietMsOf } from "../../lock/gate.ts";
 import { formatTime, parseTime } from "../../lock/time.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
 import { leaseMsAt } from "../../safety/gate-ledger.ts";
+import { SETTLING_MS } from "../../safety/gate-share.ts";
 import { isPermit, mayOpen } from "../../safety/permit.ts";
 import type { GateAct, GateUpdate } from "./acts.ts";
 import { isNews } from "./acts.ts";
 import { isUpToDate } from "./looks.ts";
-import type { GateOptions } from "./options.ts";
+import { type GateOptions, SHORTEST_LAPSE_MS } from "./options.ts";
 import type { GateState } from "./state.ts";
 import { updateFor } from "./update.ts";
 import type { GateFacts } from "./view.ts";
@@ -17,7 +18,15 @@ import { mayBeChanging } from "./wanted.ts";
 /** We move the deadline this many times within `--lapse`. */
 export const MOVES = 5;
 
-export function deadlineFrom({ serverNowMs }: Facts, { lapseMs }: GateOptions): string | undefined {
+/**
+ * A watcher cannot put an upgrade off until the lock is shared. So until then its gate lapses soon, and a kept lock waits
+ * for a dead watcher little longer than for its own expiry.
+ */
+export function lapseMsOf({ watcher, lapseMs }: GateOptions, isAboutToShare: boolean): number {
+  return watcher && isAboutToShare && Number.isFinite(lapseMs) ? SHORTEST_LAPSE_MS : lapseMs;
+}
+
+export function deadlineFrom({ serverNowMs }: Facts, lapseMs: number): string | undefined {
   return Number.isFinite(lapseMs) ? formatTime(serverNowMs + lapseMs) : undefined;
 }
 
@@ -43,7 +52,9 @@ export function upkeepOf(
   const awaitsShare =
     isBeforeUpgrade(ledger) && isShareDue && !state.isReady && !state.sawOther && nowMs < setAtMs + patienceMs;
 
-  const deadline = deadlineFrom(facts, options);
+  const sharedByMs = (state.turnedAtMs ?? setAtMs) + 2 * leaseMsAt(ledger) + SETTLING_MS;
+  const lapseMs = lapseMsOf(options, isShareDue && nowMs < sharedByMs);
+  const deadline = deadlineFrom(facts, lapseMs);
   const mayLapse = deadline !== undefined && (!isBeforeUpgrade(ledger) || awaitsShare || rights.stage === "setting");
   const isCommandRunning = mayBeChanging(state, ledger);
   const lapse = mayLapse ? mayOpen({ ledger, pods, to: "withdraw", isCommandRunning, deadline }, nowMs) : [];
@@ -54,7 +65,7 @@ export function upkeepOf(
   };
 
   const leftMs = (parseTime(gate.deadline) ?? 0) - serverNowMs;
-  const moved = isPermit(lapse) && leftMs <= options.lapseMs * (1 - 1 / MOVES) ? lapse : undefined;
+  const moved = isPermit(lapse) && leftMs <= lapseMs * (1 - 1 / MOVES) ? lapse : undefined;
   const permit = isNews(gate, update) ? undefined : isPermit(share) ? share : moved;
   const isDue = isNews(gate, update) || quietMsOf(gate, serverNowMs) >= attendMsOf(options);
   return {

@@ -38,6 +38,10 @@ export function paceOf(state: GateState, now: GateFacts, calmMs: number): Pace {
   const isUnled = unsharedLocks(now).some(({ ageMs, lock }) => ageMs >= leaseMs || !lock.parts[0].holder);
   if (!hasOneRevision(pods) && (isUnled || !isStill(state, now))) return { is: "awake" };
 
+  const backByMs = now.facts.serverNowMs + 1.5 * attendMsOf(now.options);
+  if ([gate.deadline, gate.formerDeadline].some((it) => (parseTime(it) ?? backByMs) < backByMs))
+    return { is: "napping", ms: SHORTEST_NAP_MS };
+
   const hasPast = isChanged(state, now) || pods.some(({ isPresent }) => !isPresent);
   const mayYetShare = !view.hasNoGate && !gate.shared && calmMs < 4 * leaseMs;
   const isQuiet = hasOneRevision(pods) && pods.every((pod) => pod.isStaying || isOver(pod, now));
@@ -81,7 +85,7 @@ export function mustProbe({ gate, view, facts, options }: GateFacts): boolean {
 export function attendance({ pods }: GateState, now: GateFacts): GateAct {
   const { facts, options } = now;
   const gate = isUpToDate(now) ? { ...now.gate, formerDeadline: undefined } : now.gate;
-  const deadline = deadlineFrom(facts, options);
+  const deadline = deadlineFrom(facts, options.lapseMs);
   const barrier = { ledger: { ...now, gate }, pods, to: "withdraw", isCommandRunning: false, deadline } as const;
   const lapse = deadline ? mayOpen(barrier, facts.nowMs) : [];
   if (isPermit(lapse)) return { do: "let-in", permit: lapse };
