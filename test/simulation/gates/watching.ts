@@ -108,7 +108,8 @@ export class WatchStory {
       }
       await time.sleep(random.between(leaseMs, 8 * leaseMs));
     });
-    if (judge.isByHand || !isGated()) return world.count("watched: the gate lapsed or vanished");
+    if (judge.isByHand || !isGated() || world.flaws.hasVanished)
+      return world.count("watched: the gate lapsed or vanished");
     if (!this.needsNobody(world.workload.wanted)) return world.count("watched: it needs a person");
 
     await time.sleep(90_000 + 8 * leaseMs);
@@ -119,7 +120,7 @@ export class WatchStory {
     world.count("watched: at rest again");
   }
 
-  /** The limits of a watcher: it never evicts or takes anyone's word, and hands over only on a log's evidence. */
+  /** The limits of a watcher: it never evicts or takes anyone's word, and hands over only on a log's evidence, for a Pod that has not restarted. */
   private needsNobody(wanted: Version): boolean {
     const { scenario, hasLostMachine } = this.world;
     const { old, next, hostNetwork, showsLogs, hasToken, deception } = scenario;
@@ -128,11 +129,14 @@ export class WatchStory {
       !mayRead(scenario, scenario.lockNamespace) ||
       deception === "unknown container state" ||
       [...old.roles, ...next.roles].some(({ identity }) => identity === "opaque");
+    const hasRestarted = this.world.replicas.some(
+      ({ version, isLeaving, containers }) => version === wanted && !isLeaving && containers.some((it) => it.restarts),
+    );
     return (
       wanted.roles.every(({ competes }) => competes) &&
       ![old, next].some(hasForLifeLock) &&
       !(hasLostMachine && !hasToken) &&
-      !(wanted.readyOnlyAsLeader && (isUntraceable || !showsLogs))
+      !(wanted.readyOnlyAsLeader && (isUntraceable || !showsLogs || hasRestarted))
     );
   }
 }
