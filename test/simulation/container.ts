@@ -21,7 +21,7 @@ export class Container {
   private outlivesElector = false;
   private readonly baseName: string;
   private elector: Elector | undefined;
-  private starts = 0;
+  starts = 0;
   private state: ContainerState = { waiting: { reason: "ContainerCreating" } };
   private lastState: ContainerState = {};
   /** An ephemeral container never restarts: someone adds another, and the Pod lists them all. */

@@ -31,7 +31,8 @@ export class GateJudge extends Judge {
     const hasWaited = this.world.time.nowMs >= author.startedAtMs + 30_000;
     const isAborted = this.aborts.has(author.id) && isAhead && hasWaited;
     const why = isAborted ? "afterAbort" : lookedAtMs <= this.straggledAtMs ? "lateRollout" : undefined;
-    this.tooSoon = after.stage === "lifted" ? why : undefined;
+    // A gate that is not in force yet cannot make up for that.
+    if (after.stage !== "setting") this.tooSoon = after.stage === "lifted" ? why : undefined;
     for (const { name } of before?.locks ?? []) this.found.add(name);
     for (const replica of this.world.replicas) {
       const isRemembered = before?.pods.some(({ uid, vanished }) => uid === replica.uid && vanished);

@@ -130,7 +130,8 @@ export class WatchStory {
       deception === "unknown container state" ||
       [...old.roles, ...next.roles].some(({ identity }) => identity === "opaque");
     const hasRestarted = this.world.replicas.some(
-      ({ version, isLeaving, containers }) => version === wanted && !isLeaving && containers.some((it) => it.restarts),
+      ({ version, isLeaving, containers }) =>
+        version === wanted && !isLeaving && containers.some((it) => it.starts > 1),
     );
     return (
       wanted.roles.every(({ competes }) => competes) &&
