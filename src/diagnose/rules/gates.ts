@@ -19,7 +19,8 @@ import { removalAdvice } from "../../output/words/commands.ts";
 import { type Problem, problem } from "./problem.ts";
 
 export function isWatched(found: StoredGate | UnreadableGate, serverNowMs: number): boolean {
-  return "gate" in found && found.gate.watcher !== undefined && isAttended(found.gate, serverNowMs);
+  if (!("gate" in found) || !found.gate.watcher) return false;
+  return isAttended(found.gate, serverNowMs) && !hasLapsed(found.gate, serverNowMs);
 }
 
 export function gateProblem(found: StoredGate | UnreadableGate, serverNowMs: number): Problem {
