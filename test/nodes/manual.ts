@@ -20,9 +20,11 @@ const VARIABLE: [RegExp, string][] = [
   [/\s+/g, " "],
 ];
 
-/** A short wait is not printed, so those lines are left out. */
+/** A short wait is not printed, and a gate may be lifted without a turn. So those lines are left out. */
+const PASSING = /^(waiting for|admitted revision) .*\n/gm;
+
 function shapesOf(output: string): string[] {
-  const lines = output.split("\n").filter((line) => line && !line.startsWith("waiting for "));
+  const lines = output.replace(PASSING, "").split("\n").filter(Boolean);
   return lines.map((line) => VARIABLE.reduce((text, [pattern, word]) => text.replace(pattern, word), line).trim());
 }
 
@@ -60,7 +62,7 @@ export async function walkThrough(bed, { page, heading, exitCodes, chart }: Walk
     shell.closeInput();
     const { code, stdout } = await shell.finished(240_000);
     expect(code, `${command}\n${stdout}`).toBe(exitCodes[index]);
-    printed.push(`$ ${command}\n${stdout.replace(/^waiting for .*\n/gm, "")}`);
+    printed.push(`$ ${command}\n${stdout.replace(PASSING, "")}`);
     if (process.env.KUBECTL_LEADER_TEST_REWRITE) continue;
     const actual = shapesOf(stdout);
     const missing = shapesOf(shown.join("\n")).filter((line) => !actual.includes(line));
