@@ -46,10 +46,9 @@ export async function release(
 ): Promise<ReleaseResult> {
   const { cluster } = env;
   const { node, timeoutMs, isDefaultTimeout } = options;
-  const [swept] = await Promise.all([
-    retrying(env, () => sweep(cluster, request, node)),
-    node && requireNode(cluster, node),
-  ]);
+  const swept = await retrying(env, () => sweep(cluster, request, node));
+  // A fence that an earlier run left may outlive its Node.
+  if (node && swept.chosen.length === 0) await requireNode(cluster, node);
   const { choices, finder, doubts } = new Selection(env, request, options, swept);
   const driver = new Driver(env, timeoutMs, isDefaultTimeout ? LONGEST_DEFAULT_TIMEOUT_MS : timeoutMs);
   const review = new ReleaseReview(env, driver, options);

@@ -139,7 +139,9 @@ function whyNoProofWillCome(state: Release, history: LockHistory, facts: Facts):
   if (!lock.timed) return pending.map((owner) => ownerMayRun(history, owner, options.evict, facts)).find(Boolean);
   const isLeftFenced = lock.parts.some((part) => part.fenced);
   const needsSilence = isLeftFenced && pending.some(({ pods }) => pods.length === 0);
-  const ambiguous = options.evict && evicted === undefined && !unevictable ? ambiguousPod(history, facts) : undefined;
+  // Under a fence that stands already, `--force` goes on by silence.
+  const mustEvict = options.evict && evicted === undefined && !unevictable && !(isLeftFenced && options.force);
+  const ambiguous = mustEvict ? ambiguousPod(history, facts) : undefined;
   return ambiguous ?? (needsSilence ? noTimeForSilence(history, facts) : undefined);
 }
 
