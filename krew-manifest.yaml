@@ -16,33 +16,33 @@ spec:
           os: linux
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_linux_amd64.tar.gz
-      sha256: 806d0c7021340f376936438a343652684b4816811659054ba6d36a115f13dab9
+      sha256: c3707a6ef9aecbb7acf98b00d91dc7997f1004180aaef165d2f59fa2e88cb258
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: linux
           arch: arm64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_linux_arm64.tar.gz
-      sha256: 58d78f221ec9a6e870a63af2ad828f9134d088056021d8b78067a74539aaf4a8
+      sha256: 42572bd78eafa90ae6a9b8796a1201ca70f39216a281ce9c2aa8593fb84d32cd
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: darwin
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_darwin_amd64.tar.gz
-      sha256: d8086dfb196b7d223d291244c85fd1665a2a834f6d68677dd8c57cd9819fc7db
+      sha256: 5d13bd6fb1581ae8be10faf57d1960de3227ba89b419baca33f5d85eab94ba31
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: darwin
           arch: arm64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_darwin_arm64.tar.gz
-      sha256: 451bc40ddc0443aa618b85d8de7c15cd2a19ee828053c4966591e3d09de78d44
+      sha256: 88c508a7055e6f5055fbe8d17903943bb055c3602642b0303b95370f96873fc0
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: windows
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_windows_amd64.tar.gz
-      sha256: 614c5ede7b7e2e439dfeaa7e6a2f7c3e3eeb423ed822a59b35b9334abdaf5d6e
+      sha256: 2677fd16ffa165cdc51c7ddaca63f538ab8d54801f5757ada44c3f74eb6dfed8
       bin: kubectl-leader.exe
