@@ -3,35 +3,30 @@
 import { requireNode } from "../holders/find.ts";
 import { allEnded } from "../holders/lanes.ts";
 import { reportOn } from "../holders/list.ts";
-import type { Cluster } from "../kube/cluster.ts";
-import { ifAble, isTrouble } from "../kube/cluster.ts";
+import { type Cluster, ifAble, isTrouble } from "../kube/cluster.ts";
 import type { Env } from "../kube/env.ts";
 import { type Holder, podOf } from "../lock/holder.ts";
 import { sameRef } from "../lock/object.ts";
 import { SECOND_MS } from "../lock/time.ts";
-import type { Succession } from "../output/words/outcome.ts";
-import { Failure } from "../output/words/outcome.ts";
+import { Failure, type Succession } from "../output/words/outcome.ts";
 import { Driver } from "../runtime/driver.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";
 import type { Halted } from "../runtime/steps/ends.ts";
 import { LONGEST_DEFAULT_TIMEOUT_MS, proofRules } from "../runtime/steps/options.ts";
 import { successionOf } from "../runtime/steps/successor.ts";
 import { Wakeup } from "../runtime/wakeup.ts";
-import type { LockHistory } from "../safety/ledger.ts";
-import { blankHistory, unproved } from "../safety/ledger.ts";
-import type { Assignment } from "./members.ts";
-import { assign, plainAssignment, wishOf } from "./members.ts";
+import { blankHistory, type LockHistory, unproved } from "../safety/ledger.ts";
+import { type Assignment, assign, plainAssignment, wishOf } from "./members.ts";
 import { adviceForUnled } from "./outlook.ts";
 import type { LockRelease, ReleaseResult } from "./result.ts";
 import { ReleaseReview } from "./review.ts";
-import { checkLimit, Selection } from "./select.ts";
+import { checkLimit, Selection, type Target } from "./select.ts";
 import type { Member, MemberEnd } from "./steps/member.ts";
 import type { ReleaseOptions } from "./steps/options.ts";
 import { isAskedWish, placementOf } from "./steps/placement.ts";
 import { stepRelease } from "./steps/release.ts";
 import type { Release } from "./steps/state.ts";
-import type { ReleaseRequest } from "./sweep.ts";
-import { sweep } from "./sweep.ts";
+import { type ReleaseRequest, sweep } from "./sweep.ts";
 
 /** A lookup that the server does not answer is made again for this long. */
 const RETRY_FOR_MS = 5 * SECOND_MS;
@@ -53,10 +48,15 @@ export async function release(
   const driver = new Driver(env, timeoutMs, isDefaultTimeout ? LONGEST_DEFAULT_TIMEOUT_MS : timeoutMs);
   const review = new ReleaseReview(env, driver, options);
   const errors: unknown[] = [];
+  const takeOn = async (target: Target) => {
+    // A for-life owner that no run saw counts as stopped once it has gone, so this sight of it must not be lost.
+    if (target.pod && !target.lock.timed) await driver.observer.pods.follow(target.pod, target.pod);
+    return assign(cluster, finder, target, options);
+  };
   try {
     const lookups = choices.map(async ({ lock, find }, index) => {
       const assigned = await retrying(env, find)
-        .then((targets) => Promise.all(targets.map((it) => retrying(env, () => assign(cluster, finder, it, options)))))
+        .then((targets) => Promise.all(targets.map((it) => retrying(env, () => takeOn(it)))))
         .catch((error) => {
           errors.push(error);
           const failed = plainAssignment({ lock, chosenBy: "name" }, options);

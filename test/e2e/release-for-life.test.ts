@@ -1,6 +1,6 @@
 import { describe, expect } from "vitest";
 import { competeForLife, evicted, exits, fenced, refused, row } from "./checks.ts";
-import { test } from "./fixture.ts";
+import { test, through } from "./fixture.ts";
 
 const lockOf = (bed) => bed.locks.get("ConfigMap", "op-lock");
 
@@ -35,6 +35,25 @@ describe.concurrent("releasing a for-life lock", () => {
       "delete configmaps/op-lock",
     ]);
   });
+
+  test.for(["op-lock", "--node NODE"])(
+    "keeps it closed if its owner is deleted by force just after release %s has looked",
+    async (subject, { bed, onTestFinished }) => {
+      const { pod } = await ownedLock(bed);
+      let deletion: Promise<unknown> | undefined;
+      const options = await through(bed, onTestFinished, async ({ url, forward, relay }) => {
+        const reply = await forward();
+        if (url.pathname.includes("/pods") && !url.search.includes("Failed")) deletion ??= bed.api.delete(pod);
+        await deletion;
+        await relay(reply);
+      });
+      const command = `release ${subject.replace("NODE", pod.spec.nodeName)} --wait=false --timeout=8s`;
+      const run = await bed.run(command, options);
+      expect(deletion).toBeDefined();
+      expect(exits(4, run)).toContain(`no proof yet that pod ${pod.metadata.name} stopped`);
+      expect(await lockOf(bed)).toBeDefined();
+    },
+  );
 
   test.for(["", "--force"])("whose owner runs is refused with flags '%s'", async (flags, { bed }) => {
     const { pod } = await ownedLock(bed);
