@@ -163,6 +163,35 @@ describe.concurrent("R3: a killed run goes on from its own fences", () => {
   });
 });
 
+describe.concurrent("--node goes on from a killed run's fence", () => {
+  async function killedAtFence(bed, pod) {
+    const leader = await bed.leader("first", "op", { pod });
+    const killed = bed.spawn(`release --node ${pod.spec.nodeName} --force --grace=60s`);
+    await fenced(bed, killed, "Lease", "op");
+    await killed.kill();
+    await leader.kill();
+  }
+
+  test("although the Node has been deleted", async ({ bed }) => {
+    const node = await bed.workloads.node();
+    await killedAtFence(bed, await bed.workloads.pod({ node }));
+    await bed.api.delete(node);
+    exits(0, await bed.run(`release --node ${nameOf(node)} --force --wait=false`));
+    await expectOpen(bed, "lease", "op");
+  });
+
+  test("with --evict too, although its holder now has a namesake", async ({ bed, elsewhere }) => {
+    const name = `${bed.namespace}-0`;
+    const pod = await bed.workloads.pod({ name });
+    await killedAtFence(bed, pod);
+    await bed.api.delete(pod);
+    await Promise.all([bed.workloads.pod({ name }), elsewhere.workloads.pod({ name })]);
+    exits(0, await bed.run(`release --node ${pod.spec.nodeName} --evict --force --wait=false`));
+    await expectOpen(bed, "lease", "op");
+    expect([...(await evictionsIn(bed)), ...(await evictionsIn(elsewhere))]).toEqual([]);
+  });
+});
+
 describe.concurrent("who could take over", () => {
   async function withLostStandby(bed) {
     const app = await deployment(bed, [undefined, await bed.workloads.node({ ready: false })]);

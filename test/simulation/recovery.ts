@@ -64,7 +64,9 @@ export class Recovery {
     const isNamed = ({ elector: { host } }) => deception === "no deception" && host.role.identity !== "opaque";
     for (let attempt = 1; attempt === 1 || (attempt <= ATTEMPTS && fenced().length > 0); attempt++) {
       if (fenced().length > 0) world.count("--node went on from a fence");
-      const there = world.judge.leaders.filter((it) => it.elector.host.replica.machine.name === node && isNamed(it));
+      // One whose lock a standby has taken holds nothing that could be released.
+      const holders = world.judge.leaders.filter(({ excuse }) => excuse !== "failover");
+      const there = holders.filter((it) => it.elector.host.replica.machine.name === node && isNamed(it));
       const result = await command();
       if (isSuccess(result) && there.some((leader) => world.judge.leaders.includes(leader)))
         throw new Violation(`false success: a leader is left on ${node}`);

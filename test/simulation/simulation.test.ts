@@ -26,13 +26,6 @@ test(`${SEEDS} seeds of a watcher have one leader, and come to rest`, { timeout:
 });
 
 test.for([
-  [2738, "--node --evict --force goes on from its fence, although the holder now has a namesake"],
-  [9556, "--node goes on from its fence, although the Node has gone"],
-])("seed %i: %s", { timeout: 60_000 }, async ([seed]) => {
-  expect(await simulate(seed, new Map(), false)).toBeUndefined();
-});
-
-test.for([
   [3092, "a released lock's one second is not taken for the lease"],
   [23377, "a workload that shares its lock may be led by the other's Pod"],
   [29326, "a second lock that was let go a moment ago keeps the first from being shared"],
