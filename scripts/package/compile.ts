@@ -11,6 +11,8 @@ export function compile(platform: Platform, folder: string): string {
     "--compile",
     "--bytecode",
     "--minify",
+    // Most code runs too briefly to repay its compilation, which would take a fifth of a small `ls`.
+    "--compile-jit-policy=16",
     // Otherwise files in the user's working folder could set KUBECONFIG, or run code beside their credentials.
     "--no-compile-autoload-dotenv",
     "--no-compile-autoload-bunfig",
