@@ -1,4 +1,4 @@
-import { Option } from "commander";
+import { type Command, Option } from "commander";
 import { Failure } from "../output/words/outcome.ts";
 import { oneOf, parseDurationMs } from "./values.ts";
 
@@ -42,4 +42,12 @@ export function workloadSelectorFlag(description: string): Option {
     if (text.trim() === "") throw new Failure("it is empty, and would match every workload");
     return text;
   });
+}
+
+/** A name goes with neither `-A` nor a selector. */
+export function checkScope(command: Command): void {
+  const { allNamespaces, selector, workloadSelector } = command.opts();
+  if (command.args.length === 0) return;
+  if (allNamespaces) throw new Failure("a name is in one namespace: use -n instead of -A");
+  if (selector || workloadSelector) throw new Failure("give either names or a selector");
 }

@@ -14,6 +14,8 @@ import { parseDurationMs, parseNamespace } from "./values.ts";
 
 /** The level from which kubectl logs its requests. */
 const REQUEST_LOG_LEVEL = 6;
+/** How long an interrupted run may wait for the replies that would tell it how things stand. */
+const LAST_REPLIES_MS = 2000;
 /** Advice keeps these flags without their values. Without them, a pasted command would act as another user. */
 const SECRETS = ["token", "password"];
 /** These choose neither cluster nor user, and advice names its own namespace. */
@@ -22,8 +24,6 @@ const NOT_IN_ADVICE = ["namespace", "request-timeout", "disable-compression", "v
 export interface Session {
   cluster: Cluster;
   namespace: string;
-  /** Fails every request under way. */
-  disconnect(): void;
 }
 
 export function connectionOptions(): Option[] {
@@ -51,11 +51,12 @@ export function connectionOptions(): Option[] {
   ];
 }
 
-/** A run that writes keeps a connection for each request, so that no lock waits for another. */
-export async function openSession(command: Command, { writes = false } = {}): Promise<Session> {
+/** A run that writes gives its `interrupt`, and keeps a connection for each request, so that no lock waits for another. */
+export async function openSession(command: Command, interrupt?: AbortSignal): Promise<Session> {
   const { v = 0, ...flags } = command.optsWithGlobals<ConnectionFlags & { v?: number }>();
-  const { transport, namespace } = await connect(flags, v >= REQUEST_LOG_LEVEL ? note : undefined, !writes);
-  return { cluster: clusterOver(ridingOutRestarts(transport)), namespace, disconnect: () => transport.close() };
+  const { transport, namespace } = await connect(flags, v >= REQUEST_LOG_LEVEL ? note : undefined, !interrupt);
+  interrupt?.addEventListener("abort", () => setTimeout(() => transport.close(), LAST_REPLIES_MS));
+  return { cluster: clusterOver(ridingOutRestarts(transport)), namespace };
 }
 
 export function adviserFor(command: Command): Adviser {

@@ -18,9 +18,6 @@ import { adviserFor, openSession } from "./session.ts";
 import { deniedRights } from "./unseen.ts";
 import { oneOf, parseBoolean, parseDurationMs } from "./values.ts";
 
-/** How long an interrupted run may wait for the replies that would tell it how things stand. */
-const LAST_REPLIES_MS = 2000;
-
 export interface WritingFlags {
   dryRun?: DryRun;
   timeout: number;
@@ -98,9 +95,8 @@ export async function perform(command: Command, job: Job): Promise<void> {
     maySpin: !job.sharesTerminal,
     mayAsk: !yes,
   });
-  const { extra, ...outcome }: Awaited<ReturnType<Job["run"]>> = await openSession(command, { writes: true })
-    .then(async ({ cluster, namespace, disconnect }) => {
-      interrupt.addEventListener("abort", () => setTimeout(disconnect, LAST_REPLIES_MS));
+  const { extra, ...outcome }: Awaited<ReturnType<Job["run"]>> = await openSession(command, interrupt)
+    .then(async ({ cluster, namespace }) => {
       const result = await job.run({ cluster, clock, progress, interrupt }, namespace);
       const denied = deniedRights(cluster);
       if (denied) progress.warn(denied);

@@ -2,7 +2,7 @@ import { Command } from "commander";
 import { scopeName } from "../command/adviser.ts";
 import { clock } from "../command/clock.ts";
 import { EXIT } from "../command/exit-codes.ts";
-import { flag, workloadSelectorFlag } from "../command/flags.ts";
+import { checkScope, flag, workloadSelectorFlag } from "../command/flags.ts";
 import { examples } from "../command/help.ts";
 import { adviserFor, openSession } from "../command/session.ts";
 import { warnUnseen } from "../command/unseen.ts";
@@ -10,7 +10,6 @@ import { oneOf, parseWorkload } from "../command/values.ts";
 import { print, printLines } from "../output/streams.ts";
 import { asJson } from "../output/text.ts";
 import { counted } from "../output/words/grammar.ts";
-import { Failure } from "../output/words/outcome.ts";
 import { check } from "./check.ts";
 import { problemBlocks, problemJson } from "./problem-text.ts";
 import { metricsText } from "./prometheus.ts";
@@ -45,8 +44,7 @@ export function checkCommand(): Command {
     .action(async (text: string | undefined, flags: Flags, command: Command) => {
       const { allNamespaces, workloadSelector: selector, strict, quote, output } = flags;
       const workload = text === undefined ? undefined : parseWorkload(text);
-      if (workload && allNamespaces) throw new Failure("a workload is in one namespace: use -n instead of -A");
-      if (workload && selector) throw new Failure("give either a workload or a selector");
+      checkScope(command);
       const { cluster, namespace } = await openSession(command);
       const scope = allNamespaces ? {} : { namespace, workload: workload && { ...workload, namespace } };
       const found = await check(

@@ -1,6 +1,6 @@
 import { Command } from "commander";
 import type { Adviser } from "../command/adviser.ts";
-import { jsonFlag, workloadSelectorFlag } from "../command/flags.ts";
+import { checkScope, jsonFlag, workloadSelectorFlag } from "../command/flags.ts";
 import { examples } from "../command/help.ts";
 import { adviserFor, openSession } from "../command/session.ts";
 import { warnUnseen } from "../command/unseen.ts";
@@ -9,7 +9,6 @@ import { findLocks } from "../holders/find.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { note, print, printLines } from "../output/streams.ts";
 import { asJson } from "../output/text.ts";
-import { Failure } from "../output/words/outcome.ts";
 import { describeLocks, describePod, describeScope, describeWorkload } from "./describe.ts";
 import { descriptionJson, descriptionLines } from "./description-text.ts";
 import type { Scope } from "./examine.ts";
@@ -40,8 +39,7 @@ export function describeCommand(): Command {
     .action(async (text: string | undefined, flags: Flags, command: Command) => {
       const { allNamespaces, workloadSelector: selector, output } = flags;
       const given = text === undefined ? undefined : parseDescribed(text);
-      if (given && allNamespaces) throw new Failure("a name is in one namespace: use -n instead of -A");
-      if (given && selector) throw new Failure("give either a name or a selector");
+      checkScope(command);
       const { cluster, namespace } = await openSession(command);
       const scope = { namespace: allNamespaces ? undefined : namespace, selector };
       if (!given) return showOverview(cluster, scope, output, adviserFor(command));

@@ -3,7 +3,7 @@
 import { lookUp } from "../holders/find.ts";
 import { type Inventory, reportOn } from "../holders/list.ts";
 import { holderWorkload, isUser } from "../holders/rules/attribution.ts";
-import { type Cluster, FORBIDDEN, fetchWorkload, WORKLOAD_KINDS } from "../kube/cluster.ts";
+import { type Cluster, FORBIDDEN, fetchWorkload, WORKLOAD_KINDS, workloadIfSeen } from "../kube/cluster.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { podOf } from "../lock/holder.ts";
 import { exists, readLock } from "../lock/lock.ts";
@@ -131,8 +131,8 @@ async function neighbours(cluster: Cluster, workload: WorkloadDetails, { reports
   const led = reports.filter((report) => isLed(report) && report.lock.namespace === workload.namespace);
   const lookups = uniqueBy(led, (report) => keyOf(holderWorkload(report) ?? report.lock)).map(async (report) => {
     const other = holderWorkload(report);
-    const details = other && (await fetchWorkload(cluster, other));
-    const isAlike = details && details !== FORBIDDEN && shapeOf(details) === shapeOf(workload);
+    const details = other && (await workloadIfSeen(cluster, other));
+    const isAlike = details && shapeOf(details) === shapeOf(workload);
     return isAlike ? [{ report, from: "image" } as const] : [];
   });
   return (await Promise.all(lookups)).flat().slice(0, MAX_CANDIDATES);

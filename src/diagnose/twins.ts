@@ -2,7 +2,7 @@
 
 import { reportOn, snapshotLocks } from "../holders/list.ts";
 import { holderWorkload } from "../holders/rules/attribution.ts";
-import { type Cluster, FORBIDDEN, fetchWorkload, ifAble } from "../kube/cluster.ts";
+import { type Cluster, ifAble, workloadIfSeen } from "../kube/cluster.ts";
 import { nameOf } from "../lock/object.ts";
 import type { WorkloadDetails } from "../lock/pod.ts";
 import { isLed, type LockReport } from "../lock/report.ts";
@@ -21,8 +21,8 @@ export async function findTwins(cluster: Cluster, own: WorkloadDetails, [held]: 
   const { reports } = await reportOn(cluster, namesakes.slice(0, MAX_NAMESAKES), cluster.serverNowMs());
   const found = reports.filter(isLed).map(async (report) => {
     const workload = holderWorkload(report);
-    const other = workload && (await fetchWorkload(cluster, workload));
-    if (!other || other === FORBIDDEN || `${repositoriesOf(other)}` !== `${repositoriesOf(own)}`) return [];
+    const other = workload && (await workloadIfSeen(cluster, workload));
+    if (!other || `${repositoriesOf(other)}` !== `${repositoriesOf(own)}`) return [];
     const role = (await rolesOf(other)).find((it) => roles.includes(it));
     const message =
       `${nameOf(other)} in ${other.namespace} has the same image, lock name and ClusterRole ${role}, and leads too. ` +

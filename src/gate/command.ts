@@ -1,7 +1,7 @@
 /** The form of `migrate` that takes workloads, and no lock names. */
 
 import type { Command, Option } from "commander";
-import { flag } from "../command/flags.ts";
+import { checkScope, flag } from "../command/flags.ts";
 import { isWorkloadName, parseDurationMs, parseWorkload } from "../command/values.ts";
 import { handoverSettings } from "../command/writing.ts";
 import { sameRef } from "../lock/object.ts";
@@ -11,8 +11,7 @@ import type { EnvWithProgress, UpgradeCommand } from "../runtime/env.ts";
 import type { ShownCommand } from "../runtime/steps/options.ts";
 import { gateOutcome } from "./ending.ts";
 import { runGates } from "./run.ts";
-import type { GateOptions } from "./steps/options.ts";
-import { DEFAULT_LAPSE_MS, SHORTEST_LAPSE_MS } from "./steps/options.ts";
+import { DEFAULT_LAPSE_MS, type GateOptions, SHORTEST_LAPSE_MS } from "./steps/options.ts";
 import { MAX_WORKLOADS } from "./workloads.ts";
 
 /** Each says something of a lock. */
@@ -44,7 +43,7 @@ export function parseWorkloads(command: Command) {
     ONLY_FOR_LOCKS.some((name) => option.attributeName() === name && command.getOptionValue(name) !== undefined),
   );
   if (misplaced) throw new Failure(`${misplaced.long} needs the locks by name, as SOURCE TARGET`);
-  if (selector !== undefined && args.length > 0) throw new Failure("give either workloads or a selector");
+  checkScope(command);
   if (selector?.trim() === "") throw new Failure("the selector is empty, and would match every workload");
   if (!args.every(isWorkloadName))
     throw new Failure("give either workloads or locks; --to-workload names a replacement");

@@ -2,4 +2,4 @@
 
 export { gateRequest, lapseOption, namesWorkloads, parseWorkloads, runGateCommand } from "./command.ts";
 export { lapseFlag } from "./steps/options.ts";
-export { checkScope, isWatch, runWatch, watchOptions } from "./watch/command.ts";
+export { isWatch, runWatch, watchOptions } from "./watch/command.ts";

@@ -5,8 +5,7 @@ import { ClusterError, FORBIDDEN, fetchWorkload, isTrouble } from "../kube/clust
 import { type Gate, type StoredGate, stands, stepOf } from "../lock/gate.ts";
 import { type Lock, type LockId, readLock } from "../lock/lock.ts";
 import { nameOf } from "../lock/object.ts";
-import type { Pod } from "../lock/pod.ts";
-import { hasTerminated, isMeantToRun, isPodOf, type Workload, workloadKey } from "../lock/pod.ts";
+import { hasTerminated, isMeantToRun, isPodOf, type Pod, type Workload, workloadKey } from "../lock/pod.ts";
 import { formatTime } from "../lock/time.ts";
 import { Failure, remark } from "../output/words/outcome.ts";
 import type { Driver } from "../runtime/driver.ts";
@@ -18,8 +17,7 @@ import type { Permit } from "../safety/permit.ts";
 import { logsOf, UNREAD } from "./logs.ts";
 import type { GateStore } from "./no-gate.ts";
 import { removeOrphans } from "./orphans.ts";
-import type { GateAct } from "./steps/acts.ts";
-import { following } from "./steps/acts.ts";
+import { following, type GateAct } from "./steps/acts.ts";
 import type { GateOptions } from "./steps/options.ts";
 import type { GateView } from "./steps/view.ts";
 import { templatesIn } from "./steps/wanted.ts";
@@ -282,4 +280,15 @@ export class GateKeeper {
       env.progress.warn(remark(`we could not open ${nameOf(lock)}, ${harm}`));
     }
   }
+}
+
+/** Has the observer wake for the Pods of these gates, and know the names of those that have gone. */
+export function observeGates({ observer }: Driver, keepers: GateKeeper[], onPod?: () => void): void {
+  observer.concerns = (pod) => {
+    const isOwn = keepers.some(({ view }) => view.workloads.some((workload) => isPodOf(workload, pod)));
+    if (isOwn) onPod?.();
+    return isOwn;
+  };
+  observer.gatedPods = () =>
+    keepers.flatMap(({ view }) => view.stored?.gate.pods.map(({ name }) => ({ ...view.workloads[0], name })) ?? []);
 }

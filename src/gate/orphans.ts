@@ -7,8 +7,7 @@ import { nameOf } from "../lock/object.ts";
 import type { Workload } from "../lock/pod.ts";
 import { type Failure, RefusalError } from "../output/words/outcome.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";
-import type { GateOptions } from "./steps/options.ts";
-import { gateAgain } from "./steps/options.ts";
+import { type GateOptions, gateAgain } from "./steps/options.ts";
 
 /** Resolves to how many there were. Whoever may not list policies has made none. With `keep`, that is thrown instead. */
 export async function removeOrphans(

@@ -4,7 +4,7 @@ import { allEnded } from "../holders/lanes.ts";
 import { FORBIDDEN, ifAble, unlessForbidden } from "../kube/cluster.ts";
 import { type Gate, gateCommand, gateNameOf, revisionOf, stands, workloadsOf } from "../lock/gate.ts";
 import { nameOf, sameRef } from "../lock/object.ts";
-import { isMeantToRun, isPodOf, type Workload } from "../lock/pod.ts";
+import { isMeantToRun, type Workload } from "../lock/pod.ts";
 import { describeRights } from "../lock/rights.ts";
 import { removalAdvice } from "../output/words/commands.ts";
 import { Failure, remark } from "../output/words/outcome.ts";
@@ -15,7 +15,7 @@ import type { EarlyEnd, Halted } from "../runtime/steps/ends.ts";
 import type { Upgrade } from "../runtime/steps/facts.ts";
 import { type Refused, refusal } from "../runtime/steps/refusals.ts";
 import { followPods } from "../safety/gate-pods.ts";
-import { type Dependencies, GateKeeper } from "./keeper.ts";
+import { type Dependencies, GateKeeper, observeGates } from "./keeper.ts";
 import { gateInMemory } from "./no-gate.ts";
 import { reliedOn, removeOrphans } from "./orphans.ts";
 import { removalOf } from "./steps/attend.ts";
@@ -133,11 +133,8 @@ async function prepare(
 }
 
 async function carryOut({ env, driver, options }: Dependencies, keepers: GateKeeper[], hasCommand: boolean) {
-  const { observer } = driver;
   const views = () => keepers.map((keeper) => keeper.currentView);
-  observer.concerns = (pod) => keepers.some(({ view }) => view.workloads.some((workload) => isPodOf(workload, pod)));
-  observer.gatedPods = () =>
-    keepers.flatMap(({ view }) => view.stored?.gate.pods.map(({ name }) => ({ ...view.workloads[0], name })) ?? []);
+  observeGates(driver, keepers);
   const steps = describePlan(views(), options, hasCommand);
 
   let isCleared = false;

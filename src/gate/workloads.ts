@@ -3,16 +3,13 @@
 import { requireNamespace } from "../holders/find.ts";
 import { inLanes } from "../holders/lanes.ts";
 import { requireWorkload, selectWorkloads } from "../holders/workloads.ts";
-import { type Cluster, FORBIDDEN, fetchWorkload, ifAllowed } from "../kube/cluster.ts";
+import { type Cluster, fetchWorkload, ifAllowed, workloadIfSeen } from "../kube/cluster.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { workloadNamesFor } from "../lock/identity.ts";
 import { nameOf } from "../lock/object.ts";
-import type { WorkloadDetails } from "../lock/pod.ts";
-import { isMeantToRun, type Workload, workloadKey } from "../lock/pod.ts";
-import type { Remark } from "../output/words/outcome.ts";
-import { Failure, RefusalError, remark } from "../output/words/outcome.ts";
-import type { GateOptions } from "./steps/options.ts";
-import { gateAgain } from "./steps/options.ts";
+import { isMeantToRun, type Workload, type WorkloadDetails, workloadKey } from "../lock/pod.ts";
+import { Failure, RefusalError, type Remark, remark } from "../output/words/outcome.ts";
+import { type GateOptions, gateAgain } from "./steps/options.ts";
 
 export const MAX_WORKLOADS = 32;
 
@@ -76,10 +73,8 @@ export async function ungatedWarning(
   const releaseOf = ({ labels, annotations }: WorkloadDetails) => (label ? labels?.[label] : annotations[HELM_RELEASE]);
   if (!first || !releaseOf(first)) return undefined;
 
-  const found = await inLanes(others.slice(0, MAX_WORKLOADS), (it) => fetchWorkload(cluster.quiet(), it));
-  const siblings = found
-    .filter((it) => it !== undefined && it !== FORBIDDEN)
-    .filter((it) => releaseOf(it) === releaseOf(first));
+  const found = await inLanes(others.slice(0, MAX_WORKLOADS), (it) => workloadIfSeen(cluster.quiet(), it));
+  const siblings = found.filter((it) => it !== undefined).filter((it) => releaseOf(it) === releaseOf(first));
   if (siblings.length === 0) return undefined;
   const all = label
     ? { selector: `${label}=${releaseOf(first)}` }

@@ -2,7 +2,7 @@
 
 import { distance } from "fastest-levenshtein";
 import { type Cluster, isTrouble } from "../kube/cluster.ts";
-import type { Env } from "../kube/env.ts";
+import { askUntil, type Env } from "../kube/env.ts";
 import { assembleLocks, mayBeChangingHands } from "../lock/assemble.ts";
 import { type Lock, type LockId, objectRefsOf, readLock } from "../lock/lock.ts";
 import { type LockObject, type Named, nameOf, OBJECT_KINDS, type ObjectKind } from "../lock/object.ts";
@@ -12,7 +12,7 @@ import { snapshotLocks } from "./list.ts";
 
 const MAX_SUGGESTIONS = 3;
 /** Halves that still differ after this long are two locks. */
-const SETTLE_MS = 4000;
+const SETTLING = { withinMs: 4000, everyMs: 400 };
 
 /** A bare name has no kind. */
 export interface Reference extends Named {
@@ -51,13 +51,9 @@ export async function lookUp(cluster: Cluster, reference: Reference): Promise<Lo
 }
 
 /** For a run that will write, and keeps the style that it finds first. */
-export async function lookUpSettled({ cluster, clock, interrupt }: Env, reference: Reference): Promise<Lookup> {
-  const endMs = clock.nowMs() + SETTLE_MS;
-  for (;;) {
-    const lookup = await lookUp(cluster, reference);
-    if (!lookup.isUnsettled || clock.nowMs() >= endMs || interrupt.aborted) return lookup;
-    await clock.sleep(SETTLE_MS / 10, interrupt);
-  }
+export function lookUpSettled(env: Env, reference: Reference): Promise<Lookup> {
+  const isSettled = ({ isUnsettled }: Lookup) => !isUnsettled;
+  return askUntil(env, SETTLING, () => lookUp(env.cluster, reference), isSettled);
 }
 
 export function onlyLock({ locks }: Lookup): Lock | undefined {

@@ -1,6 +1,6 @@
 /** Gathers what `traceHolder` needs. A generated name costs no request; one that can recur, a search of the cluster. */
 
-import { type Cluster, FORBIDDEN, fetchWorkload, ifAllowed } from "../kube/cluster.ts";
+import { type Cluster, ifAllowed, workloadIfSeen } from "../kube/cluster.ts";
 import { type Holder, type HostLookup, hostToFind, placeOf, workloadOf } from "../lock/holder.ts";
 import { hostnamesOf, isGeneratedName, looksLikePodName } from "../lock/identity.ts";
 import type { Lock } from "../lock/lock.ts";
@@ -52,8 +52,8 @@ async function killedPod(cluster: Cluster, { namespace, name }: Named, workload?
     .toSorted((a, b) => (b.createdMs ?? 0) - (a.createdMs ?? 0));
   if (!last) return undefined;
   // The Pod's own grace period has gone with it, and its workload's may be that of a later revision.
-  const details = workload && (await fetchWorkload(cluster.quiet(), workload));
-  const graceSeconds = Math.max(DEFAULT_GRACE_S, (details !== FORBIDDEN && details?.graceS) || 0);
+  const details = workload && (await workloadIfSeen(cluster.quiet(), workload));
+  const graceSeconds = Math.max(DEFAULT_GRACE_S, details?.graceS ?? 0);
   const { createdMs: killedMs, node } = last;
   return { namespace, name, hasGeneratedName: isGeneratedName(name), killedMs, node, graceSeconds };
 }

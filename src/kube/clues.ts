@@ -10,7 +10,7 @@ import { type Clues, ClusterError, FORBIDDEN, ifAllowed, type LockEvent, unlessF
 import { controllerOf, type Wire, type WireObject } from "./decode.ts";
 import { all, find } from "./objects.ts";
 import { outlines, specs, strayLeases } from "./reads.ts";
-import { fieldSelector, pathOf, type ResourceKind, resourceOf } from "./resources.ts";
+import { covers, fieldSelector, pathOf, type ResourceKind, resourceOf } from "./resources.ts";
 import { webhooksOn } from "./webhooks.ts";
 
 /** An elector says which lock it wants as it starts. */
@@ -127,10 +127,11 @@ async function leaseWriters(api: Api, namespace: string | undefined): Promise<Na
     list<V1RoleBinding>("rolebinding", namespace),
     list<V1RoleBinding>("clusterrolebinding"),
   ]);
-  const has = (words: string[] | undefined, word: string) => words?.some((it) => it === word || it === "*");
   const writing = new Set(
     [...roles, ...clusterRoles]
-      .filter(({ rules }) => rules?.some(({ verbs, resources }) => has(verbs, "update") && has(resources, "leases")))
+      .filter(({ rules }) =>
+        rules?.some(({ verbs, resources }) => covers(verbs, "update") && covers(resources, "leases")),
+      )
       .map(({ metadata }) => `${metadata?.namespace ?? ""}/${metadata?.name}`),
   );
   return [...bindings, ...clusterBindings]
@@ -148,9 +149,7 @@ async function writableOnly(api: Api, namespace: string | undefined): Promise<Ob
   const mayOnAny = ({ rules }: V1Role, wanted: string, kind: ObjectKind) =>
     rules?.some(
       ({ verbs, resources = [], resourceNames = [] }) =>
-        resourceNames.length === 0 &&
-        verbs.some((verb) => [wanted, "*"].includes(verb)) &&
-        resources.some((resource) => [resourceOf(kind).resource, "*"].includes(resource)),
+        resourceNames.length === 0 && covers(verbs, wanted) && covers(resources, resourceOf(kind).resource),
     );
   return (await all<V1Role>(api, "role", namespace)).flatMap((role) => {
     const place = role.metadata?.namespace ?? "";
@@ -162,7 +161,7 @@ async function writableOnly(api: Api, namespace: string | undefined): Promise<Ob
 
 function namedIn({ rules }: V1Role, namespace: string): ObjectRef[] {
   return (rules ?? [])
-    .filter(({ verbs }) => verbs.some((verb) => ["update", "patch", "*"].includes(verb)))
+    .filter(({ verbs }) => covers(verbs, "update", "patch"))
     .flatMap(({ resources = [], resourceNames = [] }) =>
       OBJECT_KINDS.filter((kind) => resources.includes(resourceOf(kind).resource)).flatMap((kind) =>
         resourceNames.map((name) => ({ kind, namespace, name })),

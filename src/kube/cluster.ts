@@ -220,3 +220,9 @@ export async function fetchWorkload(
   const kind = WORKLOAD_KINDS.find((known) => known === workload.kind);
   return kind ? unlessForbidden(cluster.get(kind, workload)) : FORBIDDEN;
 }
+
+/** The same, where it makes no difference whether it is hidden or missing. */
+export async function workloadIfSeen(cluster: Cluster, workload: Workload): Promise<WorkloadDetails | undefined> {
+  const details = await fetchWorkload(cluster, workload);
+  return details === FORBIDDEN ? undefined : details;
+}

@@ -15,3 +15,18 @@ export interface Env {
   /** Aborted when the user interrupts the command. */
   interrupt: AbortSignal;
 }
+
+/** Resolves to the first answer that is good enough, or else to the last one in time. */
+export async function askUntil<Answer>(
+  { clock, interrupt }: Env,
+  { withinMs, everyMs }: { withinMs: number; everyMs: number },
+  ask: () => Promise<Answer>,
+  isGood: (answer: Answer) => boolean = Boolean,
+): Promise<Answer> {
+  const endMs = clock.nowMs() + withinMs;
+  for (;;) {
+    const answer = await ask();
+    if (isGood(answer) || clock.nowMs() >= endMs || interrupt.aborted) return answer;
+    await clock.sleep(everyMs, interrupt);
+  }
+}

@@ -2,12 +2,10 @@
 
 import type { V1APIService, V1Service } from "@kubernetes/client-node";
 import { uniqueBy } from "../lock/groups.ts";
-import type { Named } from "../lock/object.ts";
-import { keyOf } from "../lock/object.ts";
+import { keyOf, type Named } from "../lock/object.ts";
 import { can } from "./access.ts";
 import type { Api } from "./api.ts";
-import type { Gates } from "./cluster.ts";
-import { ClusterError } from "./cluster.ts";
+import { ClusterError, type Gates } from "./cluster.ts";
 import { all, find } from "./objects.ts";
 import { list } from "./reads.ts";
 import type { ResourceKind } from "./resources.ts";

@@ -1,7 +1,6 @@
 /** The policies that enforce gates. */
 
-import type { Gate } from "../lock/gate.ts";
-import { GATE_KEY, stepOf } from "../lock/gate.ts";
+import { GATE_KEY, type Gate, stepOf } from "../lock/gate.ts";
 import {
   IN_FORCE,
   INSTALLED_POLICY,
@@ -12,8 +11,7 @@ import {
   RECORD_KEY,
   STEP_KEY,
 } from "../lock/gate-policy.ts";
-import type { Named } from "../lock/object.ts";
-import { FIELD_MANAGER } from "../lock/object.ts";
+import { FIELD_MANAGER, type Named } from "../lock/object.ts";
 import { can } from "./access.ts";
 import { type Api, bodyOf, errorOf, isNotFound } from "./api.ts";
 import type { Gates } from "./cluster.ts";

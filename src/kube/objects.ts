@@ -2,8 +2,7 @@
 
 import type { Named } from "../lock/object.ts";
 import { type Api, bodyOf, errorOf, isNotFound } from "./api.ts";
-import type { ResourceKind } from "./resources.ts";
-import { pathOf } from "./resources.ts";
+import { pathOf, type ResourceKind } from "./resources.ts";
 import type { Request } from "./transport.ts";
 
 export async function find<Body>(api: Api, kind: ResourceKind, { namespace, name }: Named): Promise<Body | undefined> {

@@ -64,3 +64,8 @@ export function fieldSelector(terms: [field: string, operator: "=" | "!=", value
   );
   return given.join(",") || undefined;
 }
+
+/** Whether one list of a role's or a webhook's rule covers any of `wanted`. */
+export function covers(words: string[] | undefined, ...wanted: string[]): boolean {
+  return words?.some((word) => word === "*" || wanted.includes(word)) ?? false;
+}

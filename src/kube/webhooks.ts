@@ -6,7 +6,7 @@ import type { Api } from "./api.ts";
 import type { Webhook } from "./cluster.ts";
 import type { WireObject } from "./decode.ts";
 import { all, find } from "./objects.ts";
-import { resourceOf } from "./resources.ts";
+import { covers, resourceOf } from "./resources.ts";
 
 export async function webhooksOn(
   api: Api,
@@ -14,7 +14,6 @@ export async function webhooksOn(
 ) {
   const { group, resource } = resourceOf(kind);
   const home = await find<WireObject>(api, "namespace", { namespace: "", name: namespace });
-  const has = (words: string[] | undefined, ...wanted: string[]) => words?.some((it) => ["*", ...wanted].includes(it));
   const found = (["mutatingwebhookconfiguration", "validatingwebhookconfiguration"] as const).map(async (type) =>
     (await all<V1ValidatingWebhookConfiguration>(api, type)).flatMap(({ metadata, webhooks = [] }) =>
       webhooks
@@ -22,7 +21,9 @@ export async function webhooksOn(
         .filter(({ rules }) =>
           rules?.some(
             (it) =>
-              has(it.apiGroups, group) && has(it.resources, resource, "*/*") && has(it.operations, "UPDATE", "CREATE"),
+              covers(it.apiGroups, group) &&
+              covers(it.resources, resource, "*/*") &&
+              covers(it.operations, "UPDATE", "CREATE"),
           ),
         )
         .map(({ name }): Webhook => ({ name, configuration: `${type}/${metadata?.name}` })),

@@ -6,8 +6,7 @@ import { applyChange, type Change, FIELD_MANAGER, type LockObject, type Rehearsa
 import type { Pod } from "../lock/pod.ts";
 import { formatTime } from "../lock/time.ts";
 import { type Api, bodyOf, DENIAL, errorOf, isNotFound } from "./api.ts";
-import type { Cluster } from "./cluster.ts";
-import { ClusterError, type EventNote } from "./cluster.ts";
+import { type Cluster, ClusterError, type EventNote } from "./cluster.ts";
 import { decodeLock, type WireObject } from "./decode.ts";
 import { pathOf, typeOf } from "./resources.ts";
 import type { Reply, Request } from "./transport.ts";

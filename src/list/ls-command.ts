@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import { scopeName } from "../command/adviser.ts";
 import { clock } from "../command/clock.ts";
-import { flag, workloadSelectorFlag } from "../command/flags.ts";
+import { checkScope, flag, workloadSelectorFlag } from "../command/flags.ts";
 import { examples } from "../command/help.ts";
 import { adviserFor, openSession } from "../command/session.ts";
 import { warnUnseen } from "../command/unseen.ts";
@@ -22,7 +22,7 @@ import { note, print, printLines, stdoutBroken } from "../output/streams.ts";
 import { unplacedWords, watchedLines } from "../output/summary.ts";
 import { Columns } from "../output/table.ts";
 import { asJson, asYaml } from "../output/text.ts";
-import { Failure, type Remark } from "../output/words/outcome.ts";
+import type { Remark } from "../output/words/outcome.ts";
 import { changeJson, changePrinter } from "./change-lines.ts";
 import { type CustomColumns, cellsOf, parseColumns } from "./custom-columns.ts";
 import { applyTemplate, evaluator, parsePath, parseTemplate, sortedBy, type Template } from "./jsonpath.ts";
@@ -76,10 +76,7 @@ export function lsCommand(): Command {
     )
     .action(async (texts: string[], flags: Flags, command: Command) => {
       const given = parseSubjects(texts);
-      if (texts.length > 0 && flags.allNamespaces)
-        throw new Failure("a name is in one namespace: use -n instead of -A");
-      if (texts.length > 0 && (flags.selector || flags.workloadSelector))
-        throw new Failure("give either names or a selector");
+      checkScope(command);
       const { cluster, namespace } = await openSession(command);
       const query = {
         namespace: flags.allNamespaces ? undefined : namespace,

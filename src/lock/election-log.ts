@@ -3,8 +3,7 @@
 import { type Complaint, Complaints } from "./complaint.ts";
 import { KEPT_OUT } from "./gate-policy.ts";
 import { uniqueBy } from "./groups.ts";
-import type { Named, ObjectKind, ObjectRef } from "./object.ts";
-import { nameOf } from "./object.ts";
+import { type Named, nameOf, type ObjectKind, type ObjectRef } from "./object.ts";
 
 export interface Mention extends Named {
   kind: ObjectKind | undefined;

@@ -14,8 +14,7 @@ import { GATE_KEY, type Gate, type GatedPod, gateCommand, gateNameOf, stepOf } f
 import { HASH_DIGIT, MAX_GENERATED_PREFIX, RANDOM_SUFFIX } from "./identity.ts";
 import { pluralOf } from "./object.ts";
 import type { Workload } from "./pod.ts";
-import type { Policy } from "./policy.ts";
-import { annotationOf, bindingOf, electionOf, IS_LEASE, policyOf, textIn, tokenField } from "./policy.ts";
+import { annotationOf, bindingOf, electionOf, IS_LEASE, type Policy, policyOf, textIn, tokenField } from "./policy.ts";
 import { NODE_LEASE_NAMESPACE } from "./purpose.ts";
 
 /** The policy that an administrator installs once. */

@@ -5,8 +5,7 @@
 
 import * as v from "valibot";
 import { parseJsonObject } from "./json.ts";
-import type { ObjectRef } from "./object.ts";
-import { keyOf, type Named, nameOf, OBJECT_KINDS, sameRef } from "./object.ts";
+import { keyOf, type Named, nameOf, OBJECT_KINDS, type ObjectRef, sameRef } from "./object.ts";
 import type { Pod, Workload } from "./pod.ts";
 import { STYLE_NAMES } from "./style.ts";
 import { parseTime, SECOND_MS } from "./time.ts";

@@ -4,7 +4,7 @@ import { flag, timeLimit } from "../command/flags.ts";
 import { examples } from "../command/help.ts";
 import { openSession } from "../command/session.ts";
 import { oneOf, parseLockKind, parseLockOrWorkload, parseName, parseNamespace } from "../command/values.ts";
-import { checkScope, lapseFlag, lapseOption, namesWorkloads, parseWorkloads } from "../gate/exports.ts";
+import { lapseFlag, lapseOption, namesWorkloads, parseWorkloads } from "../gate/exports.ts";
 import { gatePolicyManifests } from "../lock/gate-policy.ts";
 import { policyManifests } from "../lock/lock-policy.ts";
 import { keyOf, OBJECT_KINDS, type ObjectKind } from "../lock/object.ts";
@@ -226,7 +226,6 @@ function watcherCommand(): Command {
       const { allNamespaces, lapse } = flags;
       const namespace = namespaceOf(command);
       if (allNamespaces && !namespace) throw new Failure("name the watcher's own namespace with -n");
-      checkScope(command);
       const needs = needsOf(["watch"], flags, { workloads: parseWorkloads(command) });
       const settings = present([
         selectorFlag(flags.selector),

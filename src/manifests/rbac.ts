@@ -3,8 +3,7 @@
 import { gateNameOf } from "../lock/gate.ts";
 import { INSTALLED_POLICY } from "../lock/gate-policy.ts";
 import { groupBy } from "../lock/groups.ts";
-import type { Named } from "../lock/object.ts";
-import { OBJECT_KINDS, type ObjectKind, pluralOf } from "../lock/object.ts";
+import { type Named, OBJECT_KINDS, type ObjectKind, pluralOf } from "../lock/object.ts";
 import type { Workload } from "../lock/pod.ts";
 
 export const PURPOSES = ["read", "diagnose", "release", "migrate", "gate", "watch", "prune"] as const;

@@ -1,6 +1,6 @@
 /** The part of the preflight that has to ask the server. */
 
-import { type Cluster, FORBIDDEN, fetchWorkload, unlessForbidden } from "../kube/cluster.ts";
+import { type Cluster, FORBIDDEN, unlessForbidden, workloadIfSeen } from "../kube/cluster.ts";
 import { nameOf } from "../lock/object.ts";
 import { describeLack, describeRights, type Right, rightsToLead, rightsToWrite, rightToEvict } from "../lock/rights.ts";
 import { type Remark, remark } from "../output/words/outcome.ts";
@@ -86,8 +86,7 @@ async function checkAccount(
 ): Promise<Remark | undefined> {
   if (!rollout) return undefined;
   const [pod] = podsOn("new", rollout, facts.pods);
-  const workload = pod || rollout.toWorkload ? undefined : await fetchWorkload(cluster, rollout.workload);
-  const user = pod ?? (workload === FORBIDDEN ? undefined : workload);
+  const user = pod ?? (rollout.toWorkload ? undefined : await workloadIfSeen(cluster, rollout.workload));
   if (!user) return undefined;
   const account = { namespace: user.namespace, name: user.serviceAccount };
   const missing = await missingRights(cluster, rightsToLead(facts.history(target).lock), account);

@@ -1,7 +1,7 @@
 /** Sees to it that the admission policy guards a migration's fences, where it can. */
 
 import type { Cluster } from "../kube/cluster.ts";
-import type { Env } from "../kube/env.ts";
+import { askUntil, type Env } from "../kube/env.ts";
 import { FENCE_POLICY } from "../lock/lock-policy.ts";
 import { SECOND_MS } from "../lock/time.ts";
 import { Failure } from "../output/words/outcome.ts";
@@ -35,13 +35,8 @@ export async function installPolicy(env: EnvWithProgress, locks: LockHistory[]):
   env.progress.step(`installed the admission policy ${FENCE_POLICY}`);
 }
 
-async function comesIntoForce({ cluster, clock, interrupt }: Env, locks: LockHistory[], withinMs: number) {
-  const endMs = clock.nowMs() + withinMs;
-  while (!(await probe(cluster, locks))) {
-    if (clock.nowMs() >= endMs || interrupt.aborted) return false;
-    await clock.sleep(PROBE_MS, interrupt);
-  }
-  return true;
+function comesIntoForce(env: Env, locks: LockHistory[], withinMs: number): Promise<boolean | undefined> {
+  return askUntil(env, { withinMs, everyMs: PROBE_MS }, () => probe(env.cluster, locks));
 }
 
 /** Only an object that exists can be tried. */

@@ -1,13 +1,12 @@
 import { Command } from "commander";
-import { flag } from "../command/flags.ts";
+import { checkScope, flag } from "../command/flags.ts";
 import { examples } from "../command/help.ts";
 import { LOCK_OR_WORKLOAD, parseName, parsePod, parseSubjects } from "../command/values.ts";
 import { handoverOptions, handoverSettings, perform, writingOptions } from "../command/writing.ts";
 import { inLanes } from "../holders/lanes.ts";
 import { describeHolder } from "../lock/holder.ts";
 import { present } from "../output/words/grammar.ts";
-import type { Remark, Succession } from "../output/words/outcome.ts";
-import { Failure, type Outcome, remark } from "../output/words/outcome.ts";
+import { Failure, type Outcome, type Remark, remark, type Succession } from "../output/words/outcome.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";
 import { recordOutcome } from "../runtime/events.ts";
 import { switches } from "../runtime/steps/again.ts";
@@ -61,7 +60,7 @@ export function releaseRequest(command: Command, overrides: Partial<ReleaseOptio
   const words = command.args;
   const subjects = parseSubjects(words, MAX_LOCKS);
   if (words.length === 0 && !node) throw new Failure("name a lock or a workload, or give --node");
-  if (words.length > 0 && allNamespaces) throw new Failure("a name is in one namespace: use -n instead of -A");
+  checkScope(command);
   if (to && words.length === 0)
     throw new Failure("--to names one Pod, so name the lock or the workload that it should lead");
 

@@ -3,12 +3,10 @@
 import type { PodFinder } from "../holders/pod-finder.ts";
 import { isLeftBy } from "../holders/rules/leftover.ts";
 import { ownerOf } from "../holders/rules/pod-index.ts";
-import type { Peer } from "../holders/rules/standbys.ts";
-import { mayTakeOver, whyNoReplacement } from "../holders/rules/standbys.ts";
+import { mayTakeOver, type Peer, whyNoReplacement } from "../holders/rules/standbys.ts";
 import { peersAmong } from "../holders/standbys.ts";
 import { locksAround } from "../holders/workloads.ts";
-import type { Cluster } from "../kube/cluster.ts";
-import { FORBIDDEN, fetchWorkload, ifAble } from "../kube/cluster.ts";
+import { type Cluster, ifAble, workloadIfSeen } from "../kube/cluster.ts";
 import { podOf } from "../lock/holder.ts";
 import { nameOf, sameName } from "../lock/object.ts";
 import type { Pod } from "../lock/pod.ts";
@@ -16,8 +14,7 @@ import type { LockReport } from "../lock/report.ts";
 import { describeCommand, releaseCommand, replacementAdvice } from "../output/words/commands.ts";
 import { present } from "../output/words/grammar.ts";
 import { MAX_PODS_NAMED } from "../output/words/names.ts";
-import type { Advice } from "../output/words/outcome.ts";
-import { remark } from "../output/words/outcome.ts";
+import { type Advice, remark } from "../output/words/outcome.ts";
 import { refusal } from "../runtime/steps/refusals.ts";
 import type { Target } from "./select.ts";
 import type { ReleaseOptions } from "./steps/options.ts";
@@ -41,11 +38,10 @@ export async function outlookOf(
   { node, evict, force, to }: ReleaseOptions,
 ): Promise<Outlook> {
   if (!workload || (workload.kind === "pod" && !pod?.isStatic)) return { isWanted: false };
-  const [isListed, found] = await Promise.all([
+  const [isListed, details] = await Promise.all([
     ifAble(finder.load({ namespace: workload.namespace })),
-    ifAble(fetchWorkload(cluster, workload)),
+    ifAble(workloadIfSeen(cluster, workload)),
   ]);
-  const details = found === FORBIDDEN ? undefined : found;
   const pods = isListed ? (finder.index.app(workload)?.pods ?? []) : undefined;
   const isWanted = details ? details.replicas !== 0 : !!pods?.length;
   if (!pod || !pods || !(evict || force || node || to)) return { isWanted };

@@ -1,7 +1,6 @@
 /** From what the user named to the locks of one release, each with our guess at its holder. */
 
-import type { Reference } from "../holders/find.ts";
-import { findSettledLock, lookUpSettled } from "../holders/find.ts";
+import { findSettledLock, lookUpSettled, type Reference } from "../holders/find.ts";
 import { reportOn } from "../holders/list.ts";
 import { once, PodFinder } from "../holders/pod-finder.ts";
 import { holderApp } from "../holders/rules/attribution.ts";
@@ -10,18 +9,24 @@ import { ifAllowed, WORKLOAD_KINDS } from "../kube/cluster.ts";
 import { uniqueBy } from "../lock/groups.ts";
 import { type Holder, isCertain, podOf } from "../lock/holder.ts";
 import { type Lock, readLock } from "../lock/lock.ts";
-import type { Named, Subject } from "../lock/object.ts";
-import { nameOf, refOf, sameName, sameRef } from "../lock/object.ts";
+import { type Named, nameOf, refOf, type Subject, sameName, sameRef } from "../lock/object.ts";
 import { hasFinalPhase, type Pod, type Workload, workloadKey } from "../lock/pod.ts";
 import { isLed, type LockReport } from "../lock/report.ts";
 import { unplacedWords } from "../output/summary.ts";
-import type { Remark } from "../output/words/outcome.ts";
-import { Failure, remark } from "../output/words/outcome.ts";
+import { Failure, type Remark, remark } from "../output/words/outcome.ts";
 import type { EnvWithProgress } from "../runtime/env.ts";
 import type { Doubts } from "./result.ts";
 import type { ReleaseOptions } from "./steps/options.ts";
-import type { ReleaseRequest, Sweep } from "./sweep.ts";
-import { deposedFrom, doubtsAbout, fencedFor, isNowhere, isOn, nodeSubject } from "./sweep.ts";
+import {
+  deposedFrom,
+  doubtsAbout,
+  fencedFor,
+  isNowhere,
+  isOn,
+  nodeSubject,
+  type ReleaseRequest,
+  type Sweep,
+} from "./sweep.ts";
 
 /** Each has a watch of its own, and its fence a write every second. */
 export const MAX_LOCKS = 200;

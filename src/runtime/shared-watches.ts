@@ -1,7 +1,15 @@
 /** Serves many narrow watches from one wide one, as the API server's own cache does. */
 
-import type { Cluster, Listed, Query, Watch, WatchEvent, WatchedKind } from "../kube/cluster.ts";
-import { ClusterError, isTrouble } from "../kube/cluster.ts";
+import {
+  type Cluster,
+  ClusterError,
+  isTrouble,
+  type Listed,
+  type Query,
+  type Watch,
+  type WatchEvent,
+  type WatchedKind,
+} from "../kube/cluster.ts";
 import type { Env } from "../kube/env.ts";
 import { NODE_LEASE_NAMESPACE } from "../lock/purpose.ts";
 import { betweenWatches } from "./follow.ts";

@@ -5,11 +5,9 @@
  * and a holder can run in another cluster.
  */
 
-import type { Holder } from "../lock/holder.ts";
-import { podOf } from "../lock/holder.ts";
+import { type Holder, podOf } from "../lock/holder.ts";
 import { hostOf } from "../lock/identity.ts";
-import type { Lock, Part } from "../lock/lock.ts";
-import { mainPart } from "../lock/lock.ts";
+import { type Lock, mainPart, type Part } from "../lock/lock.ts";
 import type { Displaced, TrackedPod } from "../lock/marker.ts";
 import { type Named, sameName } from "../lock/object.ts";
 import {

@@ -1,9 +1,7 @@
 /** Whether a gate holds nobody back. Only such a gate may lapse, or be removed before its rollout has ended. */
 
-import type { Named } from "../lock/object.ts";
-import { sameName } from "../lock/object.ts";
-import type { GateLedger, GatePod } from "./gate-ledger.ts";
-import { leaseMsAt } from "./gate-ledger.ts";
+import { type Named, sameName } from "../lock/object.ts";
+import { type GateLedger, type GatePod, leaseMsAt } from "./gate-ledger.ts";
 import { couldCompete, couldHaveLed, isProved } from "./gate-pods.ts";
 import { mentionedBy, samplesOf } from "./gate-share.ts";
 

@@ -5,8 +5,7 @@ import { DEFAULT_DURATION_S } from "../lock/fence.ts";
 import type { Gate, GatedLock } from "../lock/gate.ts";
 import { placeOf, podOf } from "../lock/holder.ts";
 import { isGeneratedName } from "../lock/identity.ts";
-import type { Lock, LockId } from "../lock/lock.ts";
-import { holderOf } from "../lock/lock.ts";
+import { holderOf, type Lock, type LockId } from "../lock/lock.ts";
 import { type ObjectRef, sameRef } from "../lock/object.ts";
 import type { Pod, WorkloadDetails } from "../lock/pod.ts";
 import type { LockReport } from "../lock/report.ts";
@@ -14,8 +13,7 @@ import { SECOND_MS } from "../lock/time.ts";
 import type { CertainPod } from "./certainty.ts";
 import type { Evidence } from "./evidence.ts";
 import { guessHolder } from "./leader.ts";
-import type { LockHistory, Proof, ProofRules } from "./ledger.ts";
-import { currentLeader } from "./ledger.ts";
+import { currentLeader, type LockHistory, type Proof, type ProofRules } from "./ledger.ts";
 import { fullSilenceMs, proveByPods } from "./proof.ts";
 
 /** A change to a gate is assumed to be in force on every API server this long after it is on one. */

@@ -6,8 +6,7 @@ import { containerKey, isMeantToRun, isRunning, type Pod, runningContainers } fr
 import { SECOND_MS } from "../lock/time.ts";
 import { podAtGate } from "./certainty.ts";
 import type { Evidence } from "./evidence.ts";
-import type { GateLedger, GatePod } from "./gate-ledger.ts";
-import { isKilled, lastWriter, settledAtMs } from "./gate-ledger.ts";
+import { type GateLedger, type GatePod, isKilled, lastWriter, settledAtMs } from "./gate-ledger.ts";
 import { followPod, TOKEN_CACHE_MS } from "./proof.ts";
 import { hasStopped } from "./stopped.ts";
 

@@ -6,19 +6,15 @@
  */
 
 import type { Mention } from "../lock/election-log.ts";
-import type { Gate } from "../lock/gate.ts";
-import { isMutex } from "../lock/gate.ts";
+import { type Gate, isMutex } from "../lock/gate.ts";
 import { hostOf } from "../lock/identity.ts";
-import type { Lock, LockId } from "../lock/lock.ts";
-import { createdMsOf, idOf } from "../lock/lock.ts";
+import { createdMsOf, idOf, type Lock, type LockId } from "../lock/lock.ts";
 import { keyOf, sameName, sameRef } from "../lock/object.ts";
 import type { Pod } from "../lock/pod.ts";
 import { parseTime, SECOND_MS } from "../lock/time.ts";
-import type { GateLedger, GatePod } from "./gate-ledger.ts";
-import { leaseMsAt } from "./gate-ledger.ts";
+import { type GateLedger, type GatePod, leaseMsAt } from "./gate-ledger.ts";
 import { alive } from "./gate-pods.ts";
-import type { LockHistory } from "./ledger.ts";
-import { currentLeader } from "./ledger.ts";
+import { currentLeader, type LockHistory } from "./ledger.ts";
 
 /** How many Pods of one revision we read the logs of. */
 const MAX_LOGS = 5;

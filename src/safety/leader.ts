@@ -1,13 +1,10 @@
 /** A possible leader's Pods: looked up after each of its writes, and carried from run to run in the marker. */
 
-import type { Holder } from "../lock/holder.ts";
-import { holderAt, podOf } from "../lock/holder.ts";
+import { type Holder, holderAt, podOf } from "../lock/holder.ts";
 import { isPerProcess } from "../lock/identity.ts";
 import { holderOf, type Lock } from "../lock/lock.ts";
-import type { Displaced, TrackedPod } from "../lock/marker.ts";
-import { podNameOf } from "../lock/marker.ts";
-import type { Pod } from "../lock/pod.ts";
-import { hasTerminated } from "../lock/pod.ts";
+import { type Displaced, podNameOf, type TrackedPod } from "../lock/marker.ts";
+import { hasTerminated, type Pod } from "../lock/pod.ts";
 import { formatTime } from "../lock/time.ts";
 import {
   type CertainPod,

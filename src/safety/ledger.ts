@@ -11,8 +11,7 @@ import type { Displaced } from "../lock/marker.ts";
 import type { Workload } from "../lock/pod.ts";
 import type { CertainPod, Renewal } from "./certainty.ts";
 import { NO_WRITES, type OwnWrites } from "./own-writes.ts";
-import type { ProofKind } from "./proof.ts";
-import { fencedSilenceMs, fullSilenceMs, lingerMs, watchedSilenceMs } from "./proof.ts";
+import { fencedSilenceMs, fullSilenceMs, lingerMs, type ProofKind, watchedSilenceMs } from "./proof.ts";
 
 declare const PROVED: unique symbol;
 

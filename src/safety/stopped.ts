@@ -10,8 +10,9 @@ import { isPerProcess } from "../lock/identity.ts";
 import { hasFinalPhase, runningContainers } from "../lock/pod.ts";
 import { parseTime, SECOND_MS } from "../lock/time.ts";
 import type { Evidence, PodLookup } from "./evidence.ts";
-import type { GateLedger, GatePod } from "./gate-ledger.ts";
 import {
+  type GateLedger,
+  type GatePod,
   gateSilenceMs,
   historiesAt,
   isKilled,
@@ -21,18 +22,17 @@ import {
   mayHoldForLife,
 } from "./gate-ledger.ts";
 import { livePodOf } from "./leader.ts";
-import type { Proof } from "./ledger.ts";
 import {
   currentLeader,
   isFenced,
   type LockHistory,
   lingerAfterFenceMs,
   type PossibleLeader,
+  type Proof,
   silenceNeededMs,
   unproved,
 } from "./ledger.ts";
-import type { ProofKind } from "./proof.ts";
-import { fullSilenceMs, lingerMs, proveByPods } from "./proof.ts";
+import { fullSilenceMs, lingerMs, type ProofKind, proveByPods } from "./proof.ts";
 
 /** A status can be wrong. Before we act on a Pod that we never saw running, a usual holder has time to renew. */
 const SETTLE_MS = 2.5 * SECOND_MS;

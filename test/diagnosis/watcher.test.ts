@@ -256,7 +256,7 @@ describe.concurrent("a watcher", () => {
     ["--watch -- true", "runs no command"],
     ["--watch --evict", "--evict does not go with --watch"],
     ["--watch --dry-run", "--dry-run does not go with --watch"],
-    ["--watch -A deploy/op", "a name is of one namespace"],
+    ["--watch -A deploy/op", "a name is in one namespace"],
     ["--watch old new", "give either workloads or locks"],
     ["--watch -n nowhere", "there is no namespace nowhere"],
     ["--watch --health-port 99999", "it must be a port"],

@@ -12,8 +12,7 @@ import {
   workloadsOf,
 } from "../../lock/gate.ts";
 import { INSTALLED_POLICY, ownPolicyOf } from "../../lock/gate-policy.ts";
-import type { Named } from "../../lock/object.ts";
-import { nameOf } from "../../lock/object.ts";
+import { type Named, nameOf } from "../../lock/object.ts";
 import { formatSpan } from "../../lock/time.ts";
 import { removalAdvice } from "../../output/words/commands.ts";
 import { type Problem, problem } from "./problem.ts";

@@ -1,8 +1,7 @@
 /** A lock that nobody leads: whether something should, and why it does not. */
 
 import type { LockUser } from "../../holders/rules/attribution.ts";
-import type { Elector } from "../../holders/rules/leftover.ts";
-import { electorsOf, isFailing, stillRuns } from "../../holders/rules/leftover.ts";
+import { type Elector, electorsOf, isFailing, stillRuns } from "../../holders/rules/leftover.ts";
 import { podOf } from "../../lock/holder.ts";
 import { durationOf } from "../../lock/lock.ts";
 import { nameOf } from "../../lock/object.ts";

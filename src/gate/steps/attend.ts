@@ -4,16 +4,12 @@ import { hasLapsed } from "../../lock/gate.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import { closedAtMs, settledAtMs } from "../../safety/gate-ledger.ts";
 import { alive } from "../../safety/gate-pods.ts";
-import type { GateBlocker, GatePermit } from "../../safety/permit.ts";
-import { isPermit, mayOpen } from "../../safety/permit.ts";
-import type { GateAct } from "./acts.ts";
-import { NO_REVISION } from "./acts.ts";
+import { type GateBlocker, type GatePermit, isPermit, mayOpen } from "../../safety/permit.ts";
+import { type GateAct, NO_REVISION } from "./acts.ts";
 import { chooseHandover, forLifeOwners } from "./hand-over.ts";
 import { logsToRead, MAX_MISSES, mustList, mustSurvey, nextProbeAtMs } from "./looks.ts";
-import type { GateState } from "./state.ts";
-import { become, handOverTo } from "./state.ts";
-import type { GateGoal, GateStep } from "./step.ts";
-import { ended } from "./step.ts";
+import { become, type GateState, handOverTo } from "./state.ts";
+import { ended, type GateGoal, type GateStep } from "./step.ts";
 import { isBeforeUpgrade, upkeepOf } from "./upkeep.ts";
 import type { GateFacts } from "./view.ts";
 import {
@@ -30,8 +26,7 @@ import {
   rolloutsOf,
   templatesOf,
 } from "./wanted.ts";
-import type { GateWait, Restraint } from "./words.ts";
-import { rolloutWait } from "./words.ts";
+import { type GateWait, type Restraint, rolloutWait } from "./words.ts";
 
 /** How long a hook waits for a change that may have been no change. */
 const CHANGE_WAIT_MS = 10 * SECOND_MS;

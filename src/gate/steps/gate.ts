@@ -4,22 +4,18 @@
  *   setting ──► open ◄──► closing ──(permit: the next revision)──► open ──(permit)──► lifted ──► removed
  */
 
-import type { Gate } from "../../lock/gate.ts";
-import { GATE_VERSION, hasLapsed, revisionOf } from "../../lock/gate.ts";
+import { GATE_VERSION, type Gate, hasLapsed, revisionOf } from "../../lock/gate.ts";
 import { hasTerminated, isMeantToRun } from "../../lock/pod.ts";
 import { formatTime } from "../../lock/time.ts";
-import type { Facts } from "../../runtime/steps/facts.ts";
-import { hasUpgradeEnded } from "../../runtime/steps/facts.ts";
+import { type Facts, hasUpgradeEnded } from "../../runtime/steps/facts.ts";
 import { alive, findLeak, followPods, hasEndedForGood } from "../../safety/gate-pods.ts";
 import { NO_REVISION } from "./acts.ts";
 import { attend } from "./attend.ts";
 import { confirm } from "./confirm.ts";
 import { firstLocks, freeing, noteLocks } from "./locks.ts";
 import { noteTerms } from "./outcomes.ts";
-import type { GateState, VoidCause } from "./state.ts";
-import { become, endOf, UNCLAIMED } from "./state.ts";
-import type { GateGoal, GateStep } from "./step.ts";
-import { ended } from "./step.ts";
+import { become, endOf, type GateState, UNCLAIMED, type VoidCause } from "./state.ts";
+import { ended, type GateGoal, type GateStep } from "./step.ts";
 import { deadlineFrom, lapseMsOf } from "./upkeep.ts";
 import type { GateFacts, GateView } from "./view.ts";
 import { templatesOf } from "./wanted.ts";

@@ -4,25 +4,20 @@
  */
 
 import { obstacleOf } from "../../holders/rules/standbys.ts";
-import type { GatedLock } from "../../lock/gate.ts";
-import { isMutex, isShared } from "../../lock/gate.ts";
-import type { LockId } from "../../lock/lock.ts";
-import { holderOf } from "../../lock/lock.ts";
+import { type GatedLock, isMutex, isShared } from "../../lock/gate.ts";
+import { holderOf, type LockId } from "../../lock/lock.ts";
 import { sameRef } from "../../lock/object.ts";
-import type { Pod } from "../../lock/pod.ts";
-import { allContainers, isRunning, isUp } from "../../lock/pod.ts";
+import { allContainers, isRunning, isUp, type Pod } from "../../lock/pod.ts";
 import { STALL_MS } from "../../lock/rollout.ts";
 import { parseTime, SECOND_MS } from "../../lock/time.ts";
 import { podsToEvict } from "../../runtime/steps/facts.ts";
 import type { EvictablePod } from "../../safety/eviction.ts";
-import type { GatePod } from "../../safety/gate-ledger.ts";
-import { gateSilenceMs, lastWriter, leaseMsAt, mayHoldForLife } from "../../safety/gate-ledger.ts";
+import { type GatePod, gateSilenceMs, lastWriter, leaseMsAt, mayHoldForLife } from "../../safety/gate-ledger.ts";
 import { alive, couldHaveLed } from "../../safety/gate-pods.ts";
 import { SETTLING_MS } from "../../safety/gate-share.ts";
 import { currentLeader } from "../../safety/ledger.ts";
 import { successorWaitMs } from "./outcomes.ts";
-import type { GateState, Handover } from "./state.ts";
-import { become } from "./state.ts";
+import { become, type GateState, type Handover } from "./state.ts";
 import type { GateFacts } from "./view.ts";
 import { isMoving, isSteady, newestRevision, podsOf, unsharedLocks } from "./wanted.ts";
 import type { Restraint } from "./words.ts";

@@ -1,13 +1,11 @@
 /** The locks of an upgrade: which are the workload's, and which to open. */
 
-import type { Gate, GatedLock } from "../../lock/gate.ts";
-import { isMutex } from "../../lock/gate.ts";
+import { type Gate, type GatedLock, isMutex } from "../../lock/gate.ts";
 import { uniqueBy } from "../../lock/groups.ts";
 import { durationOf, holderOf, idOf } from "../../lock/lock.ts";
 import { sameRef } from "../../lock/object.ts";
 import { workloadKey } from "../../lock/pod.ts";
-import type { LockReport } from "../../lock/report.ts";
-import { isLed } from "../../lock/report.ts";
+import { isLed, type LockReport } from "../../lock/report.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
 import type { LockSurvey } from "../../safety/gate-ledger.ts";
 import { currentLeader } from "../../safety/ledger.ts";

@@ -1,8 +1,7 @@
 /** When an upgrade looks again at the policy, the Pods, their logs and the locks. */
 
 import { SECOND_MS } from "../../lock/time.ts";
-import type { GatePod } from "../../safety/gate-ledger.ts";
-import { closedAtMs, leaseMsAt, settledAtMs } from "../../safety/gate-ledger.ts";
+import { closedAtMs, type GatePod, leaseMsAt, settledAtMs } from "../../safety/gate-ledger.ts";
 import { alive } from "../../safety/gate-pods.ts";
 import { samplesOf } from "../../safety/gate-share.ts";
 import type { GateBlocker } from "../../safety/permit.ts";

@@ -2,18 +2,15 @@
 
 import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
 import type { GatedLock } from "../../lock/gate.ts";
-import type { Holder } from "../../lock/holder.ts";
-import { podOf } from "../../lock/holder.ts";
-import type { LockId } from "../../lock/lock.ts";
-import { idOf, lastEntryOwning } from "../../lock/lock.ts";
+import { type Holder, podOf } from "../../lock/holder.ts";
+import { idOf, type LockId, lastEntryOwning } from "../../lock/lock.ts";
 import { FIELD_MANAGER, sameRef } from "../../lock/object.ts";
 import { workloadKey } from "../../lock/pod.ts";
 import type { LockReport } from "../../lock/report.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import type { LeaderChange } from "../../output/words/outcome.ts";
 import { withTimeForStandby } from "../../runtime/steps/options.ts";
-import type { LockSurvey } from "../../safety/gate-ledger.ts";
-import { leaseMsAt } from "../../safety/gate-ledger.ts";
+import { type LockSurvey, leaseMsAt } from "../../safety/gate-ledger.ts";
 import type { GateFacts } from "./view.ts";
 
 /** A usual standby looks at its lock within this time. */

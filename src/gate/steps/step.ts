@@ -4,8 +4,7 @@ import type { Workload } from "../../lock/pod.ts";
 import type { EvictablePod } from "../../safety/eviction.ts";
 import type { GateAct } from "./acts.ts";
 import type { GateOptions } from "./options.ts";
-import type { GateEnd, GateState } from "./state.ts";
-import { become } from "./state.ts";
+import { become, type GateEnd, type GateState } from "./state.ts";
 import type { GateWait } from "./words.ts";
 
 /** What the run as a whole asks of each gate. */

@@ -1,18 +1,14 @@
 /** Guesses about a rollout: which revision should lead, and when it is over. They decide when to ask for a permit. */
 
 import { DEFAULT_DURATION_S } from "../../lock/fence.ts";
-import type { Gate } from "../../lock/gate.ts";
-import { isShared } from "../../lock/gate.ts";
-import type { Pod, WorkloadDetails } from "../../lock/pod.ts";
-import { isMeantToRun } from "../../lock/pod.ts";
+import { type Gate, isShared } from "../../lock/gate.ts";
+import { isMeantToRun, type Pod, type WorkloadDetails } from "../../lock/pod.ts";
 import { STALL_MS } from "../../lock/rollout.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import { hasUpgradeEnded } from "../../runtime/steps/facts.ts";
-import type { GatePod } from "../../safety/gate-ledger.ts";
-import { lastWriter } from "../../safety/gate-ledger.ts";
+import { type GatePod, lastWriter } from "../../safety/gate-ledger.ts";
 import { alive } from "../../safety/gate-pods.ts";
-import type { LockHistory } from "../../safety/ledger.ts";
-import { currentLeader } from "../../safety/ledger.ts";
+import { currentLeader, type LockHistory } from "../../safety/ledger.ts";
 import type { GateState } from "./state.ts";
 import type { GateFacts } from "./view.ts";
 

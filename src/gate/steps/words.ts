@@ -2,8 +2,7 @@
 
 import type { LockId } from "../../lock/lock.ts";
 import { nameOf } from "../../lock/object.ts";
-import type { Pod, Workload } from "../../lock/pod.ts";
-import { allContainers } from "../../lock/pod.ts";
+import { allContainers, type Pod, type Workload } from "../../lock/pod.ts";
 import { STALL_MS } from "../../lock/rollout.ts";
 import { formatSpan, SECOND_MS } from "../../lock/time.ts";
 import { present } from "../../output/words/grammar.ts";

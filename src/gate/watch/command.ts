@@ -21,8 +21,6 @@ import { type Selection, WorkloadWatcher } from "./watcher.ts";
 
 /** How many workloads it takes up at once. */
 const STARTS = 8;
-/** How long a watcher that is told to stop waits for its last replies. */
-const LAST_REPLIES_MS = 2 * SECOND_MS;
 const MAX_GARBAGE_BYTES = 8 * 2 ** 20;
 const WATCH_FLAGS = ["watch", "selector", "allNamespaces", "healthPort", "lapse", "grace", "output", "yes"];
 
@@ -58,21 +56,14 @@ export function isWatch(command: Command, upgradeArgv: string[] | undefined): bo
   const isGiven = (option: Option) => command.getOptionValueSource(option.attributeName()) === "cli";
   const misplaced = command.options.find((option) => isGiven(option) && !WATCH_FLAGS.includes(option.attributeName()));
   if (misplaced) throw new Failure(`${misplaced.long} does not go with --watch`);
-  checkScope(command);
   return true;
-}
-
-export function checkScope(command: Command): void {
-  if (command.opts<Flags>().allNamespaces && command.args.length > 0)
-    throw new Failure("a name is of one namespace: give -n with names, or -A with -l or alone");
 }
 
 export async function runWatch(command: Command): Promise<void> {
   const { allNamespaces, healthPort, output } = command.opts<Flags>();
   const askedIn = gateRequest(command, undefined);
   const interrupt = interruption();
-  const { cluster, namespace, disconnect } = await openSession(command, { writes: true });
-  interrupt.addEventListener("abort", () => setTimeout(disconnect, LAST_REPLIES_MS));
+  const { cluster, namespace } = await openSession(command, interrupt);
   const { workloads: named, selector, lapseMs } = askedIn(namespace);
   const selection = { namespace: allNamespaces ? undefined : namespace, named, selector };
   if (!allNamespaces) await requireNamespace(cluster, namespace);

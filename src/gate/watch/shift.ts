@@ -2,12 +2,12 @@
 
 import { ifAble } from "../../kube/cluster.ts";
 import { attendMsOf, stands } from "../../lock/gate.ts";
-import { isPodOf, workloadKey } from "../../lock/pod.ts";
+import { workloadKey } from "../../lock/pod.ts";
 import { MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
 import type { Machine } from "../../runtime/driver.ts";
 import type { Halted } from "../../runtime/steps/ends.ts";
 import type { Facts } from "../../runtime/steps/facts.ts";
-import type { Dependencies, GateKeeper } from "../keeper.ts";
+import { type Dependencies, type GateKeeper, observeGates } from "../keeper.ts";
 import { beginGateRun, type GateRun, type GateRunEnd, type IndexedAct, stepGates, withPeers } from "../steps/gates.ts";
 import { type GateState, UNCLAIMED } from "../steps/state.ts";
 import type { GateFacts } from "../steps/view.ts";
@@ -59,14 +59,7 @@ export class Shift {
     this.stirredAtMs = dependencies.env.clock.nowMs();
     this.reconsideredAtMs = this.stirredAtMs;
     this.endsAtMs = this.stirredAtMs + LONGEST_SHIFT_MS;
-    const { observer } = dependencies.driver;
-    observer.concerns = (pod) => {
-      const isOwn = keeper.view.workloads.some((workload) => isPodOf(workload, pod));
-      if (isOwn) this.stir();
-      return isOwn;
-    };
-    observer.gatedPods = () =>
-      keeper.view.stored?.gate.pods.map(({ name }) => ({ ...keeper.view.workloads[0], name })) ?? [];
+    observeGates(dependencies.driver, [keeper], () => this.stir());
   }
 
   get state(): GateState {

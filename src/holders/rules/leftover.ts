@@ -3,8 +3,7 @@
 import { podOf } from "../../lock/holder.ts";
 import type { Lock } from "../../lock/lock.ts";
 import { sameName, sameRef } from "../../lock/object.ts";
-import type { Container, Pod, Workload } from "../../lock/pod.ts";
-import { isMeantToRun, isPodOf, runningForMs } from "../../lock/pod.ts";
+import { type Container, isMeantToRun, isPodOf, type Pod, runningForMs, type Workload } from "../../lock/pod.ts";
 import type { LockReport } from "../../lock/report.ts";
 import { DAY_MS, MINUTE_MS } from "../../lock/time.ts";
 import { renewalAgeMs } from "../../lock/verdict.ts";

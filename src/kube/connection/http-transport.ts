@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { ConnectionError, type Reply, type Request, type Transport } from "../transport.ts";
 import type { Choice } from "./choose.ts";
 import { type Credential, Credentials } from "./credentials.ts";
@@ -94,7 +95,7 @@ export class HttpTransport implements Transport {
         if (isReset) throw result;
         return result.reply;
       }
-      await pause(delayMs, signals);
+      await sleep(delayMs, undefined, { signal: AbortSignal.any(signals) }).catch(() => {});
     }
   }
 
@@ -124,17 +125,4 @@ function asPassing(error: Error): never {
 function keepReset(error: unknown): ConnectionReset {
   if (error instanceof ConnectionReset) return error;
   throw error;
-}
-
-/** Ends early when any of the signals aborts. */
-function pause(ms: number, signals: AbortSignal[]): Promise<void> {
-  return new Promise((resolve) => {
-    const end = () => {
-      clearTimeout(timer);
-      for (const signal of signals) signal.removeEventListener("abort", end);
-      resolve();
-    };
-    const timer = setTimeout(end, ms);
-    for (const signal of signals) signal.addEventListener("abort", end);
-  });
 }

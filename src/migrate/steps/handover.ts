@@ -9,14 +9,12 @@ import { nameOf } from "../../lock/object.ts";
 import { SECOND_MS } from "../../lock/time.ts";
 import { MAX_PODS_NAMED } from "../../output/words/names.ts";
 import { type Effect, UPGRADE_WAIT, waitFor } from "../../runtime/steps/effects.ts";
-import { hasUpgradeEnded, type Locks, locksOf } from "../../runtime/steps/facts.ts";
+import { hasUpgradeEnded, type Locks, locksOf, podsToEvict } from "../../runtime/steps/facts.ts";
 import { proofWait, renewalWait, type Upkeep } from "../../runtime/steps/fences.ts";
 import { notePrevious, noteSuccessor, type SuccessorTracker } from "../../runtime/steps/successor.ts";
-import { podToEvict } from "../../safety/eviction.ts";
 import { isFenced, type LockHistory, provedByMs, unproved } from "../../safety/ledger.ts";
 import { type Blocker, isPermit, isSealed, mayOpen, type Permit } from "../../safety/permit.ts";
 import { isWorthWatching } from "../../safety/stopped.ts";
-import type { MigrationFacts } from "./move.ts";
 import {
   isClosed,
   isOnlyReserved,
@@ -24,6 +22,7 @@ import {
   keepReserved,
   keepSource,
   keepsReadable,
+  type MigrationFacts,
   type Move,
   sealHolds,
 } from "./move.ts";
@@ -249,12 +248,9 @@ function proving(history: LockHistory, situation: Situation): Effect {
 }
 
 function evicting(history: LockHistory, { options, facts }: Situation): Effect | undefined {
-  for (const leader of options.evict ? history.leaders : []) {
-    const choice = podToEvict(history, leader, facts.pods);
-    if (choice.kind !== "pod" || choice.pod.terminating) continue;
-    const { pod } = choice;
+  for (const pod of options.evict ? podsToEvict(history, facts) : []) {
     const attempt = facts.evictions.get(pod.uid);
-    if (attempt && !attempt.blocked) continue;
+    if (pod.terminating || (attempt && !attempt.blocked)) continue;
     const untilMs = (attempt?.atMs ?? Number.NEGATIVE_INFINITY) + EVICTION_RETRY_MS;
     if (!attempt?.blocked || facts.nowMs >= untilMs) return { kind: "evict", pod };
     return { ...waitFor("eviction", `permission to evict pod ${pod.name}: ${attempt.blocked}`), untilMs };

@@ -5,8 +5,7 @@ import { exists, holderOf, type Lock, migrationMarker } from "../../lock/lock.ts
 import { nameOf } from "../../lock/object.ts";
 import { MINUTE_MS, SECOND_MS } from "../../lock/time.ts";
 import type { Effect } from "../../runtime/steps/effects.ts";
-import type { Facts } from "../../runtime/steps/facts.ts";
-import { podsToEvict } from "../../runtime/steps/facts.ts";
+import { type Facts, podsToEvict } from "../../runtime/steps/facts.ts";
 import { markerFor, proofWait, renewalWait, upkeep } from "../../runtime/steps/fences.ts";
 import {
   ambiguousPod,
@@ -20,16 +19,30 @@ import {
 import { notePrevious } from "../../runtime/steps/successor.ts";
 import { podToEvict } from "../../safety/eviction.ts";
 import { ownPods } from "../../safety/leader.ts";
-import type { PossibleLeader } from "../../safety/ledger.ts";
-import { currentLeader, type LockHistory, provedByMs, silenceNeededMs, unproved } from "../../safety/ledger.ts";
+import {
+  currentLeader,
+  type LockHistory,
+  type PossibleLeader,
+  provedByMs,
+  silenceNeededMs,
+  unproved,
+} from "../../safety/ledger.ts";
 import { isPermit, mayOpen, type Permit } from "../../safety/permit.ts";
 import { lingerMs } from "../../safety/proof.ts";
 import { isWorthWatching } from "../../safety/stopped.ts";
 import { confirm } from "./confirm.ts";
 import type { ReleaseOptions } from "./options.ts";
 import { isAskedFor, isPreferring, keepPreferring, stopPreferring, timed } from "./placement.ts";
-import type { ReleaseRefusal } from "./refusals.ts";
-import { beyondEviction, deposeMs, evictionBlocked, inMigration, noChoice, renewing, staticPod } from "./refusals.ts";
+import {
+  beyondEviction,
+  deposeMs,
+  evictionBlocked,
+  inMigration,
+  noChoice,
+  type ReleaseRefusal,
+  renewing,
+  staticPod,
+} from "./refusals.ts";
 import type { Release, ReleaseEnd, ReleasePhase, ReleaseStep } from "./state.ts";
 
 /** What a release takes besides the silence and the wait for a successor. */

@@ -2,8 +2,7 @@
 
 import type { Rollout } from "../../lock/marker.ts";
 import type { ObjectRef } from "../../lock/object.ts";
-import type { EvictablePod } from "../../safety/eviction.ts";
-import { podToEvict } from "../../safety/eviction.ts";
+import { type EvictablePod, podToEvict } from "../../safety/eviction.ts";
 import type { Evidence } from "../../safety/evidence.ts";
 import type { LockHistory } from "../../safety/ledger.ts";
 
