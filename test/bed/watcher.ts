@@ -14,9 +14,13 @@ export function untilGate(bed: Sandbox, what: string, holds: (gate: Json) => unk
   return until(`a gate that ${what}`, async () => (await gatesIn(bed)).find(holds), timeoutMs);
 }
 
-/** It is idle, and shares its lock. */
-export const untilAtRest = (bed: Sandbox, lock: string) =>
-  untilGate(bed, `shares ${lock}`, ({ shared, deadline, watcher }) => watcher && deadline && shared?.name === lock);
+/** It is idle and shares its lock, and the short deadline that it had until then no longer counts. */
+export function untilAtRest(bed: Sandbox, lock: string) {
+  return untilGate(bed, `shares ${lock}`, ({ shared, deadline, formerDeadline = deadline, attended, watcher }) => {
+    const leftS = (Date.parse(formerDeadline) - Date.parse(attended)) / 1000;
+    return deadline && shared?.name === lock && leftS > 3.5 * watcher?.everySeconds;
+  });
+}
 
 export async function applyAll(bed: Sandbox, items: Json[], verb = "apply"): Promise<void> {
   const { code, stderr } = await bed.kubectl(`${verb} -f -`, JSON.stringify({ apiVersion: "v1", kind: "List", items }));

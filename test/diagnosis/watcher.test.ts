@@ -120,13 +120,7 @@ describe.concurrent("a watcher", () => {
     const second = await startWatcher(bed, "--lapse 20s");
     await second.printed(/another watcher attends/);
     await rename(bed, first);
-    // Just after a turn it would lapse in 20s, before its watcher counts as quiet.
-    const { id } = await untilGate(
-      bed,
-      "has all of its time to lapse",
-      ({ shared, deadline, formerDeadline = deadline }) =>
-        shared?.name === "new" && Date.parse(formerDeadline) > Date.now() + 42_000,
-    );
+    const { id } = await untilAtRest(bed, "new");
     await first.kill();
     await second.printed(/took over its gate/);
     await bed.apply({ ...OLD, version: "v3" });
