@@ -16,33 +16,33 @@ spec:
           os: linux
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_linux_amd64.tar.gz
-      sha256: c3707a6ef9aecbb7acf98b00d91dc7997f1004180aaef165d2f59fa2e88cb258
+      sha256: 800222c4449f3708b08c5e0b594902fdce6b57300f1bd632b6ce4a04e3e8b8a9
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: linux
           arch: arm64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_linux_arm64.tar.gz
-      sha256: 42572bd78eafa90ae6a9b8796a1201ca70f39216a281ce9c2aa8593fb84d32cd
+      sha256: bb9106f2bdc987ce31f42b3986ec68c74fc3e9c46f559c3b1a22da51dfd3abb6
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: darwin
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_darwin_amd64.tar.gz
-      sha256: 5d13bd6fb1581ae8be10faf57d1960de3227ba89b419baca33f5d85eab94ba31
+      sha256: 76efcc7db6afb9dc5aa9d5cc039921eb3498d216b5e2b79654e8ed8409ce41e1
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: darwin
           arch: arm64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_darwin_arm64.tar.gz
-      sha256: 88c508a7055e6f5055fbe8d17903943bb055c3602642b0303b95370f96873fc0
+      sha256: 8d002249bd4be0b7ef90838156bd32c5134d3737952ea6ea2b792465cba8900e
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: windows
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_windows_amd64.tar.gz
-      sha256: 2677fd16ffa165cdc51c7ddaca63f538ab8d54801f5757ada44c3f74eb6dfed8
+      sha256: 25b2d7e64a4e73ec4790253e59333a0aeac67ff29cfaeddf56dc0dd6cd21afb5
       bin: kubectl-leader.exe
