@@ -44,9 +44,11 @@ export function workloadSelectorFlag(description: string): Option {
   });
 }
 
+type ScopeFlags = { allNamespaces?: boolean; selector?: string; workloadSelector?: string };
+
 /** A name goes with neither `-A` nor a selector. */
 export function checkScope(command: Command): void {
-  const { allNamespaces, selector, workloadSelector } = command.opts();
+  const { allNamespaces, selector, workloadSelector } = command.opts<ScopeFlags>();
   if (command.args.length === 0) return;
   if (allNamespaces) throw new Failure("a name is in one namespace: use -n instead of -A");
   if (selector || workloadSelector) throw new Failure("give either names or a selector");

@@ -129,6 +129,15 @@ describe.concurrent("a passing failure", () => {
   });
 });
 
+/** Leaves the fence of a killed `--node` on `op`, whose leader has stopped. */
+async function killedAtFence(bed, pod) {
+  const leader = await bed.leader("first", "op", { pod });
+  const killed = bed.spawn(`release --node ${pod.spec.nodeName} --force --wait=false --grace=60s`);
+  await fenced(bed, killed, "Lease", "op");
+  await killed.kill();
+  await leader.kill();
+}
+
 describe.concurrent("R3: a killed run goes on from its own fences", () => {
   test.for(["release op", "release --node NODE"])(
     "%s, where the Pod has a for-life lock too",
@@ -150,12 +159,8 @@ describe.concurrent("R3: a killed run goes on from its own fences", () => {
 
   test("--node, where a StatefulSet's Pod is back under its name on another Node", async ({ bed }) => {
     const pod = await bed.workloads.pod({ name: "db-0" });
-    const leader = await bed.leader("first", "op", { pod });
     const command = `release --node ${pod.spec.nodeName} --force --wait=false`;
-    const killed = bed.spawn(`${command} --grace=60s`);
-    await fenced(bed, killed, "Lease", "op");
-    await killed.kill();
-    await leader.kill();
+    await killedAtFence(bed, pod);
     await bed.api.delete(await bed.workloads.endPod(pod));
     await bed.workloads.pod({ name: "db-0" });
     expect(exits(0, await bed.run(command))).toContain("lease/op released");
@@ -164,14 +169,6 @@ describe.concurrent("R3: a killed run goes on from its own fences", () => {
 });
 
 describe.concurrent("--node goes on from a killed run's fence", () => {
-  async function killedAtFence(bed, pod) {
-    const leader = await bed.leader("first", "op", { pod });
-    const killed = bed.spawn(`release --node ${pod.spec.nodeName} --force --grace=60s`);
-    await fenced(bed, killed, "Lease", "op");
-    await killed.kill();
-    await leader.kill();
-  }
-
   test("although the Node has been deleted", async ({ bed }) => {
     const node = await bed.workloads.node();
     await killedAtFence(bed, await bed.workloads.pod({ node }));
