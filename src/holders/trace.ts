@@ -51,11 +51,15 @@ async function killedPod(cluster: Cluster, { namespace, name }: Named, workload?
     .filter(({ message, createdMs }) => message.startsWith("Stopping container") && createdMs !== undefined)
     .toSorted((a, b) => (b.createdMs ?? 0) - (a.createdMs ?? 0));
   if (!last) return undefined;
-  // The Pod's own grace period has gone with it, and its workload's may be that of a later revision.
-  const details = workload && (await workloadIfSeen(cluster.quiet(), workload));
-  const graceSeconds = Math.max(DEFAULT_GRACE_S, details?.graceS ?? 0);
+  const graceSeconds = await unseenGraceS(cluster, workload);
   const { createdMs: killedMs, node } = last;
   return { namespace, name, hasGeneratedName: isGeneratedName(name), killedMs, node, graceSeconds };
+}
+
+/** A Pod's own grace period goes with it, and its workload's may be that of a later revision. */
+export async function unseenGraceS(cluster: Cluster, workload: Workload | undefined): Promise<number> {
+  const details = workload && (await workloadIfSeen(cluster.quiet(), workload));
+  return Math.max(DEFAULT_GRACE_S, details?.graceS ?? 0);
 }
 
 function namesakes(nodes: Node[], host: string): string[] {

@@ -4,6 +4,7 @@ import { findSettledLock, lookUpSettled, type Reference } from "../holders/find.
 import { reportOn } from "../holders/list.ts";
 import { once, PodFinder } from "../holders/pod-finder.ts";
 import { holderApp } from "../holders/rules/attribution.ts";
+import { unseenGraceS } from "../holders/trace.ts";
 import { locksAround } from "../holders/workloads.ts";
 import { ifAllowed, WORKLOAD_KINDS } from "../kube/cluster.ts";
 import { uniqueBy } from "../lock/groups.ts";
@@ -113,7 +114,7 @@ export class Selection {
     const { lock, holder } = report;
     const { node, evict } = this.options;
     const seen = podOf(holder);
-    const whole = seen && ((await this.finder.whole(seen)) ?? seen);
+    const whole = seen && (await this.wholeOf(seen));
     const pod = whole && !hasFinalPhase(whole) ? whole : undefined;
     const earlier = fencedFor(lock);
     const workload = holderApp(report) ?? earlier.find(({ kind }) => WORKLOAD_KINDS.some((it) => it === kind));
@@ -121,6 +122,11 @@ export class Selection {
     const target = { lock, holder, pod, workload, chosenBy, chosenFor: uniqueBy(reasons, workloadKey) };
     const others = evict && !pod?.isStatic ? await this.othersOf(target) : [];
     return this.take(lock) ? [target, ...others.filter((other) => this.take(other.lock))] : [];
+  }
+
+  /** If it has gone since, all we have is its outline, which shows no grace period. */
+  private async wholeOf(pod: Pod): Promise<Pod> {
+    return (await this.finder.whole(pod)) ?? { ...pod, graceS: await unseenGraceS(this.env.cluster, pod.workload) };
   }
 
   /** The other locks of its Pod, as far as our rights show them. */

@@ -77,14 +77,14 @@ export class Workloads {
     return this.api.setStatus(node, { conditions: [{ type: "Ready", ...condition, ...times }] });
   }
 
-  deployment(name = unique("app")): Promise<Json> {
+  deployment(name = unique("app"), podSpec: Json = {}): Promise<Json> {
     const labels = { app: name };
     return this.api.create({
       kind: "Deployment",
       metadata: { namespace: this.namespace, name, annotations: { "deployment.kubernetes.io/revision": "1" } },
       spec: {
         selector: { matchLabels: labels },
-        template: { metadata: { labels }, spec: { containers: containersNamed(["main"]) } },
+        template: { metadata: { labels }, spec: { containers: containersNamed(["main"]), ...podSpec } },
       },
     });
   }

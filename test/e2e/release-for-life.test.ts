@@ -1,11 +1,12 @@
 import { describe, expect } from "vitest";
+import type { PodOptions } from "../bed/workloads.ts";
 import { competeForLife, evicted, exits, fenced, refused, row } from "./checks.ts";
 import { test, through } from "./fixture.ts";
 
 const lockOf = (bed) => bed.locks.get("ConfigMap", "op-lock");
 
-async function ownedLock(bed, podOptions = {}) {
-  const owner = await bed.workloads.replicaSet();
+async function ownedLock(bed, podOptions: PodOptions = {}) {
+  const owner = await bed.workloads.replicaSet(await bed.workloads.deployment(undefined, podOptions.spec));
   const pod = await bed.workloads.pod({ owner, ...podOptions });
   await bed.locks.forLife("op-lock", pod);
   return { owner, pod };
@@ -39,7 +40,7 @@ describe.concurrent("releasing a for-life lock", () => {
   test.for(["op-lock", "--node NODE"])(
     "keeps it closed if its owner is deleted by force just after release %s has looked",
     async (subject, { bed, onTestFinished }) => {
-      const { pod } = await ownedLock(bed);
+      const { pod } = await ownedLock(bed, { spec: { terminationGracePeriodSeconds: 300 } });
       let deletion: Promise<unknown> | undefined;
       const options = await through(bed, onTestFinished, async ({ url, forward, relay }) => {
         const reply = await forward();
@@ -51,7 +52,9 @@ describe.concurrent("releasing a for-life lock", () => {
       const run = await bed.run(command, options);
       expect(deletion).toBeDefined();
       expect(exits(4, run)).toContain(`no proof yet that pod ${pod.metadata.name} stopped`);
-      expect(await lockOf(bed)).toBeDefined();
+      // A rerun goes by this.
+      const { displaced } = JSON.parse(await bed.locks.marker("ConfigMap", "op-lock"));
+      expect(displaced).toMatchObject([{ pods: [{ vanished: true, graceSeconds: 300 }] }]);
     },
   );
 
