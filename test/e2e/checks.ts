@@ -5,12 +5,15 @@ import { until } from "../bed/wait.ts";
 export const STYLES = Object.keys(KINDS);
 const STACK_TRACE = /^\s+at .*:\d+:\d+/m;
 
-/** Checks the exit code, showing the whole run if it is wrong, and returns all that the run printed. */
+/** A short wait is not printed, so those lines come and go with the machine's speed. */
+export const withoutWaits = (output: string) => output.replace(/^waiting for .*\n/gm, "");
+
+/** Checks the exit code, showing the whole run if it is wrong, and returns what the run printed, but for its waits. */
 export function exits(code, run): string {
   const output = run.stdout + run.stderr;
   expect(run.code, output).toBe(code);
   expect(output).not.toMatch(STACK_TRACE);
-  return output;
+  return withoutWaits(output);
 }
 
 /** What a successful run with `-o json` took for proof that the holder had stopped. */

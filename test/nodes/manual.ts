@@ -5,6 +5,7 @@ import { delimiter, join, resolve } from "node:path";
 import { expect } from "vitest";
 import { helmBinary } from "../bed/binaries.ts";
 import { GO_SETTINGS, Process } from "../bed/process.ts";
+import { withoutWaits } from "../e2e/checks.ts";
 
 const BLOCK = /^```console\n(.*?)^```$/gms;
 const helm = await helmBinary();
@@ -20,11 +21,11 @@ const VARIABLE: [RegExp, string][] = [
   [/\s+/g, " "],
 ];
 
-/** A short wait is not printed, and a gate may be lifted without a turn. So those lines are left out. */
-const PASSING = /^(waiting for|admitted revision) .*\n/gm;
+/** A gate may be lifted without a turn, so that line is left out too. */
+const steadyPartOf = (output: string) => withoutWaits(output).replace(/^admitted revision .*\n/gm, "");
 
 function shapesOf(output: string): string[] {
-  const lines = output.replace(PASSING, "").split("\n").filter(Boolean);
+  const lines = steadyPartOf(output).split("\n").filter(Boolean);
   return lines.map((line) => VARIABLE.reduce((text, [pattern, word]) => text.replace(pattern, word), line).trim());
 }
 
@@ -62,7 +63,7 @@ export async function walkThrough(bed, { page, heading, exitCodes, chart }: Walk
     shell.closeInput();
     const { code, stdout } = await shell.finished(240_000);
     expect(code, `${command}\n${stdout}`).toBe(exitCodes[index]);
-    printed.push(`$ ${command}\n${stdout.replace(PASSING, "")}`);
+    printed.push(`$ ${command}\n${steadyPartOf(stdout)}`);
     if (process.env.KUBECTL_LEADER_TEST_REWRITE) continue;
     const actual = shapesOf(stdout);
     const missing = shapesOf(shown.join("\n")).filter((line) => !actual.includes(line));
