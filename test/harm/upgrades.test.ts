@@ -211,7 +211,8 @@ describe.concurrent("an upgrade", () => {
       asAdmin(bed, { ...KEPT, strategy, script: "exit 1" }),
       await team(bed),
     );
-    expect(exits(4, run)).toMatch(/waiting for the rollout of deployment\/op: pod op-\S+ is in CrashLoopBackOff/);
+    exits(4, run);
+    expect(run.stderr).toMatch(/^waiting for the rollout of deployment\/op: pod op-\S+ is in CrashLoopBackOff/m);
     await expectNoGate(bed);
   });
 
