@@ -17,12 +17,16 @@ export function isIdle(pods: readonly GatePod[], ledger: GateLedger, isCommandRu
   if (others.length === 0) return gate.stage === "open" && !isCommandRunning && updated.every((it) => it === "all");
   return (
     updated.every((it) => it === "all" || it === "some") &&
-    others.every(({ revision }) => samplesOf(revision, pods).some((pod) => keepsTheLocks(pod, pods, ledger)))
+    others.every(({ revision }) => keepsTheLocks(revision, pods, ledger))
   );
 }
 
+export function keepsTheLocks(revision: string, pods: readonly GatePod[], ledger: GateLedger): boolean {
+  return samplesOf(revision, pods).some((pod) => asksForThem(pod, pods, ledger));
+}
+
 /** It has had the time to ask for all its locks, and asks for exactly the Leases that are in use. */
-function keepsTheLocks({ tracked, runningSinceMs }: GatePod, pods: readonly GatePod[], ledger: GateLedger): boolean {
+function asksForThem({ tracked, runningSinceMs }: GatePod, pods: readonly GatePod[], ledger: GateLedger): boolean {
   const { gate, view, locks } = ledger;
   const { atMs = Number.NEGATIVE_INFINITY, main: log } = view.logs.get(tracked.uid) ?? {};
   if (!log || log.waitsForLife || runningSinceMs === undefined || atMs < runningSinceMs + leaseMsAt(ledger))

@@ -72,9 +72,10 @@ describe.concurrent("an upgrade", () => {
     const run = await upgradeBoth(beds, { ...KEPT, crashAfterSeconds: 5 }, { words: "deploy/op --timeout=150s" });
     expect(exits(1, run).match(/deposing/g)).toHaveLength(1);
     expect(JSON.parse(run.stdout).outcome).toBe("went-back");
-    expect(versionsOf(bed.judge)).toEqual(["v1", "v2", "v1"]);
+    expect(run.stderr).not.toContain("admitted revision");
+    expect(bed.judge.terms.map(({ who }) => who.split("/")[0])).toEqual(["v1", "v2", "v1"]);
     expect(bed.judge.leaders).toHaveLength(1);
-    await expectNoWorse(beds, annotate, { extraSeconds: 2 * LEASE_SECONDS });
+    await expectNoWorse(beds, annotate, { extraSeconds: LEASE_SECONDS });
   });
 
   test.for([

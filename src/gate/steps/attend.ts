@@ -6,7 +6,7 @@ import { closedAtMs, settledAtMs } from "../../safety/gate-ledger.ts";
 import { alive } from "../../safety/gate-pods.ts";
 import { type GateBlocker, type GatePermit, isPermit, mayOpen } from "../../safety/permit.ts";
 import { type GateAct, NO_REVISION } from "./acts.ts";
-import { chooseHandover, forLifeOwners } from "./hand-over.ts";
+import { chooseHandover, forLifeOwners, needsNoTurn } from "./hand-over.ts";
 import { logsToRead, MAX_MISSES, mustList, mustSurvey, nextProbeAtMs } from "./looks.ts";
 import { become, type GateState, handOverTo } from "./state.ts";
 import { ended, type GateGoal, type GateStep } from "./step.ts";
@@ -128,7 +128,7 @@ function openingFor(wanted: string | undefined, state: GateState, ledger: GateFa
   const resting = { revision: newestRevision(pods), isChanged: isChanged(state, ledger) };
   const lift =
     sinceMs === undefined ? [] : mayOpen({ ledger, pods, setAtMs, ...resting, to: "lift", sinceMs }, facts.nowMs);
-  const isTurn = wanted !== undefined && wanted !== gate.revision;
+  const isTurn = wanted !== undefined && wanted !== gate.revision && !needsNoTurn(state, ledger);
   const admit = isTurn ? mayOpen({ ledger, pods, setAtMs, to: "admit", revision: wanted }, facts.nowMs) : [];
   if (isPermit(lift)) return { permit: lift, blockers: [], isTurn };
   return isPermit(admit) ? { permit: admit, blockers: [], isTurn } : { blockers: [...admit, ...lift], isTurn };

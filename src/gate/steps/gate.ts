@@ -12,6 +12,7 @@ import { alive, findLeak, followPods, hasEndedForGood } from "../../safety/gate-
 import { NO_REVISION } from "./acts.ts";
 import { attend } from "./attend.ts";
 import { confirm } from "./confirm.ts";
+import { isShutting } from "./hand-over.ts";
 import { firstLocks, freeing, noteLocks } from "./locks.ts";
 import { noteTerms } from "./outcomes.ts";
 import { become, endOf, type GateState, UNCLAIMED, type VoidCause } from "./state.ts";
@@ -51,7 +52,7 @@ export function stepGate(before: GateState, view: GateView, facts: Facts, goal: 
   };
   const { phase } = state;
   const step = phase.at === "confirm" ? confirm(state, phase, now, isOurs) : attend(state, now, goal);
-  return endOf(step.state) ? step : { ...step, acts: [...step.acts, ...freeing(now)] };
+  return endOf(step.state) || isShutting(step.state) ? step : { ...step, acts: [...step.acts, ...freeing(now)] };
 }
 
 /**

@@ -12,8 +12,9 @@ import { STALL_MS } from "../../lock/rollout.ts";
 import { parseTime, SECOND_MS } from "../../lock/time.ts";
 import { podsToEvict } from "../../runtime/steps/facts.ts";
 import type { EvictablePod } from "../../safety/eviction.ts";
+import { keepsTheLocks } from "../../safety/gate-idle.ts";
 import { type GatePod, gateSilenceMs, lastWriter, leaseMsAt, mayHoldForLife } from "../../safety/gate-ledger.ts";
-import { alive, couldHaveLed } from "../../safety/gate-pods.ts";
+import { alive, couldHaveLed, isProved } from "../../safety/gate-pods.ts";
 import { SETTLING_MS } from "../../safety/gate-share.ts";
 import { currentLeader } from "../../safety/ledger.ts";
 import { successorWaitMs } from "./outcomes.ts";
@@ -55,7 +56,10 @@ function goOn(before: GateState, phase: Handover, now: GateFacts): Choice {
 
   const shutAtMs = Math.max(...podsOf(from, pods).map(({ shutSinceMs = Number.POSITIVE_INFINITY }) => shutSinceMs));
   const leads = now.locks.some((lock) => isLedSince(shutAtMs, lock, to, pods, now));
-  const { freeAtMs = gate.stage === "open" && gate.revision === to ? facts.nowMs : undefined } = phase;
+  const isFree = needsNoTurn(before, now)
+    ? podsOf(from, pods).every((pod) => isProved(pod, now))
+    : gate.stage === "open" && gate.revision === to;
+  const { freeAtMs = isFree ? facts.nowMs : undefined } = phase;
   const { ledAtMs = leads ? facts.nowMs : undefined } = phase;
   const waitMs = successorWaitMs(now);
   const hasWaited = waitMs > 0 && freeAtMs !== undefined && facts.nowMs >= freeAtMs + waitMs;
@@ -66,6 +70,19 @@ function goOn(before: GateState, phase: Handover, now: GateFacts): Choice {
   if (isBack || !hasFailed) return { state: become(before, { ...phase, freeAtMs, ledAtMs }) };
   const back = { at: "hand-over", to: from, from: to, isBack: true, restarts: 0 } as const;
   return { state: become({ ...before, wentBack: true }, back) };
+}
+
+/** The new Pods ask only for the shared lock, which a closing gate gives them. After a turn, the way back would need a proof. */
+export function needsNoTurn({ phase, pods }: GateState, now: GateFacts): boolean {
+  const { shared, stage } = now.gate;
+  return (
+    phase.at === "hand-over" && !phase.isBack && stage === "closing" && !!shared && keepsTheLocks(phase.to, pods, now)
+  );
+}
+
+/** A Pod that we depose could still take a lock that we open. */
+export function isShutting({ phase, pods }: GateState): boolean {
+  return phase.at === "hand-over" && podsOf(phase.from, pods).some(({ shutSinceMs }) => shutSinceMs === undefined);
 }
 
 /** The others have been shut out since then, so whoever has written it is of this revision. */
