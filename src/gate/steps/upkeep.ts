@@ -65,8 +65,9 @@ export function upkeepOf(
 
   const leftMs = (parseTime(gate.deadline) ?? 0) - serverNowMs;
   const moved = isPermit(lapse) && leftMs <= lapseMs * (1 - 1 / MOVES) ? lapse : undefined;
-  const permit = isNews(gate, update) ? undefined : isPermit(share) ? share : moved;
-  const isDue = isNews(gate, update) || quietMsOf(gate, serverNowMs) >= attendMsOf(options);
+  const hasNews = isNews(gate, update);
+  const permit = hasNews ? undefined : isPermit(share) ? share : moved;
+  const isDue = hasNews || quietMsOf(gate, serverNowMs) >= attendMsOf(options);
   return {
     write: permit ? { do: "let-in", permit } : isDue ? { do: "update", update } : undefined,
     isShareDue,
