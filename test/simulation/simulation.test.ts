@@ -26,6 +26,7 @@ test(`${SEEDS} seeds of a watcher have one leader, and come to rest`, { timeout:
 });
 
 test.for([
+  [530, "a fresh list shows an old Pod that the watch has yet to"],
   [3092, "a released lock's one second is not taken for the lease"],
   [23377, "a workload that shares its lock may be led by the other's Pod"],
   [29326, "a second lock that was let go a moment ago keeps the first from being shared"],

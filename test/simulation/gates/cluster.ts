@@ -11,6 +11,9 @@ import { Violation } from "../timeline.ts";
 import type { Admission } from "./admission.ts";
 import type { GateJudge } from "./judge.ts";
 
+/** By then most Pods that were told to stop have let their lock go, and are reported as ended. */
+const REPORTED_MS = 400;
+
 export class GatedCluster extends SimulatedCluster {
   private readonly admission = this.world.admission as Admission;
 
@@ -116,17 +119,22 @@ export class GatedCluster extends SimulatedCluster {
     const { world, process } = this;
     const { time, random, scenario, workload } = world;
     const version = [scenario.old, scenario.next].find(({ revision }) => before.revision.endsWith(revision));
-    const isCritical = before.revision !== after.revision || (after.stage === "closing" && before.stage !== "closing");
-    if (!version || !isCritical || scenario.hasTwin || !world.strikes(0.15, "workload", "straggler")) return;
+    const closes = after.stage === "closing" && before.stage !== "closing";
+    if (!version || !(closes || before.revision !== after.revision) || scenario.hasTwin) return;
+    // It takes the lock that the old Pods let go before the closing is in force, and only a list can tell of it.
+    const isStealthy = closes && version.roles.every((it) => it.identity === "opaque" && it.onCancel !== "nothing");
+    if (!world.strikes(isStealthy ? 0.6 : 0.15, "workload", "straggler")) return;
+    for (const { isLeaving, machine, containers } of isStealthy ? workload.replicas : [])
+      if (isLeaving && !machine.isCut && !machine.isLost) for (const container of containers) container.shutDown();
     // Its controller has yet to report on the change that makes it.
     workload.generation++;
     (world.judge as GateJudge).straggledAtMs = time.nowMs;
     workload.pauseUntil(time.nowMs + 2100);
-    time.after(random.between(0, before.revision === after.revision ? 2000 : 200), () => {
+    time.after(isStealthy ? REPORTED_MS : random.between(0, before.revision === after.revision ? 2000 : 200), () => {
       // Once the gate is lifted, or if it was never open, that is a rollback without the plugin.
       const { gate } = this.admission.stored ?? {};
       if (!gate || gate.stage === "lifted" || gate.deadline || before.stage === "setting") return;
-      if (random.chance(0.6)) process.deafUntilMs = time.nowMs + 3000;
+      if (isStealthy || random.chance(0.6)) process.deafUntilMs = time.nowMs + 3000;
       workload.straggle(version);
     });
   }
