@@ -16,33 +16,33 @@ spec:
           os: linux
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_linux_amd64.tar.gz
-      sha256: 800222c4449f3708b08c5e0b594902fdce6b57300f1bd632b6ce4a04e3e8b8a9
+      sha256: 2bda0cb3cf865368fb3a2c2cf3f914515e445f7032150553c16e5449dda27504
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: linux
           arch: arm64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_linux_arm64.tar.gz
-      sha256: bb9106f2bdc987ce31f42b3986ec68c74fc3e9c46f559c3b1a22da51dfd3abb6
+      sha256: 6d8ab2f915ec0ff04dd52657139bad8239a92c8f2c6216b1a666f4f5070aa13d
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: darwin
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_darwin_amd64.tar.gz
-      sha256: 76efcc7db6afb9dc5aa9d5cc039921eb3498d216b5e2b79654e8ed8409ce41e1
+      sha256: 398b26f8bb50dd9ca90b65d2fe52b65a4d52ccfede79ce34492976c500e4c972
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: darwin
           arch: arm64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_darwin_arm64.tar.gz
-      sha256: 8d002249bd4be0b7ef90838156bd32c5134d3737952ea6ea2b792465cba8900e
+      sha256: a3ffbe307d0c5b1aebc8efeab8dd0eb53068e1e76ac6f78418cc772cb62b759c
       bin: kubectl-leader
     - selector:
         matchLabels:
           os: windows
           arch: amd64
       uri: https://example.com/kubectl-leader/releases/download/v0.1.0/kubectl-leader_v0.1.0_windows_amd64.tar.gz
-      sha256: 25b2d7e64a4e73ec4790253e59333a0aeac67ff29cfaeddf56dc0dd6cd21afb5
+      sha256: a6e6b95e40210eaa28fea0b605afca9c2ec20760ab4f8299d33aa27f726a709c
       bin: kubectl-leader.exe
