@@ -8,12 +8,12 @@ const STACK_TRACE = /^\s+at .*:\d+:\d+/m;
 /** A short wait is not printed, so those lines come and go with the machine's speed. */
 export const withoutWaits = (output: string) => output.replace(/^waiting for .*\n/gm, "");
 
-/** Checks the exit code, showing the whole run if it is wrong, and returns what the run printed, but for its waits. */
+/** Checks the exit code, showing the whole run if it is wrong, and returns all that the run printed. */
 export function exits(code, run): string {
   const output = run.stdout + run.stderr;
   expect(run.code, output).toBe(code);
   expect(output).not.toMatch(STACK_TRACE);
-  return withoutWaits(output);
+  return output;
 }
 
 /** What a successful run with `-o json` took for proof that the holder had stopped. */

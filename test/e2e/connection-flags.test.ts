@@ -45,8 +45,7 @@ describe.concurrent("a connection", () => {
     await bed.locks.forLife("op-lock", await bed.workloads.pod());
     const flags = ["-s", proxy.cluster.server, "--disable-compression", "-v=9"];
     const run = await bed.run(["ls", "-o", "json", ...flags]);
-    exits(0, run);
-    expect(run.stdout + run.stderr).not.toContain(bed.cluster.token);
+    expect(exits(0, run)).not.toContain(bed.cluster.token);
     expect(JSON.parse(run.stdout).items).toMatchObject([{ name: "op-lock" }]);
     expect(run.stderr.match(/^GET https:\S+ 200 in \d+ ms$/gm)).toHaveLength(headers.length);
     expect(headers.filter((sent) => sent["accept-encoding"])).toEqual([]);

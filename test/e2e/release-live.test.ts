@@ -60,8 +60,7 @@ describe.concurrent("deposing a live leader", () => {
   test("reports the outcome as JSON, with progress kept off stdout", async ({ bed }) => {
     const { leaderPod, standbyPod } = await twoReplicas(bed);
     const run = await bed.run("release op --force -o json");
-    exits(0, run);
-    expect(run.stdout + run.stderr).not.toContain("\u001b");
+    expect(exits(0, run)).not.toContain("\u001b");
     const result = JSON.stringify(JSON.parse(run.stdout));
     expect(result).toContain(leaderPod.metadata.name);
     expect(result).toContain(standbyPod.metadata.name);

@@ -5,7 +5,7 @@ import { NODES } from "../bed/nodes/layout.ts";
 import { staticSchedulers } from "../bed/nodes/static-pods.ts";
 import { PREFERENCE, setPolicy } from "../bed/policy.ts";
 import { until } from "../bed/wait.ts";
-import { exits } from "../e2e/checks.ts";
+import { exits, withoutWaits } from "../e2e/checks.ts";
 import { OLD, test, untilOthersHaveGone } from "./fixture.ts";
 
 const SIDECARS = [
@@ -62,7 +62,7 @@ describe.concurrent("release", () => {
     for (const judge of judges) await judge.term(1);
     await bed.deploy(app);
     const run = await bed.run("release old --evict -o json");
-    expect(exits(0, run)).toMatch(/also holds lease\/attacher and lease\/resizer.*\nevicted pod/);
+    expect(withoutWaits(exits(0, run))).toMatch(/also holds lease\/attacher and lease\/resizer.*\nevicted pod/);
     const { locks, handovers } = JSON.parse(run.stdout);
     expect(locks.map(({ outcome }) => outcome)).toEqual(["released", "released", "released"]);
     // Not one of them was left to expire.
