@@ -87,10 +87,11 @@ describe.concurrent("a workload that holds no lock", () => {
 
   test("names the one that it wants in its log, which is no guess", async ({ bed, elsewhere, onTestFinished }) => {
     await heldBy(elsewhere, "op", await elsewhere.workloads.pod());
-    const { node, close } = await nodeWithLog(bed, () => elector.stderr);
+    let elector;
+    const { node, close } = await nodeWithLog(bed, () => elector?.stderr ?? "");
     onTestFinished(close);
     const { pod, workload } = await app(bed, { node, container: { args: ["--election-id=misleading"] } });
-    const elector = await bed.elector("waiting", "op", { pod, namespace: elsewhere.namespace });
+    elector = await bed.elector("waiting", "op", { pod, namespace: elsewhere.namespace });
     const message = expect.stringContaining(`its log asks for lease/op in ${elsewhere.namespace}`);
     expect(await found(bed, "shared-lock", workload)).toMatchObject({ guess: false, message });
   });

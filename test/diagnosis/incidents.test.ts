@@ -88,7 +88,7 @@ describe.concurrent("nobody leads", () => {
     onTestFinished,
   }) => {
     let elector;
-    const node = await logging(bed, onTestFinished, () => elector.stderr);
+    const node = await logging(bed, onTestFinished, () => elector?.stderr ?? "");
     const account = await bed.account({ verbs: ["list", "watch"], resources: ["nodes"], clusterWide: true });
     const metadata = { namespace: elsewhere.namespace, name: "election" };
     await bed.api.create({ kind: "Role", metadata, rules: [{ apiGroups: ["*"], resources: ["*"], verbs: ["*"] }] });
@@ -122,10 +122,11 @@ describe.concurrent("nobody leads", () => {
   });
 
   test("23: for want of rights to the ConfigMap that its log names", async ({ bed, onTestFinished }) => {
-    const node = await logging(bed, onTestFinished, () => elector.stderr);
+    let elector;
+    const node = await logging(bed, onTestFinished, () => elector?.stderr ?? "");
     const account = await bed.account({ verbs: ["get", "create", "update"], resources: ["leases"] });
     const { pod, name } = await app(bed, { node, account: account.name });
-    const elector = await bed.elector("op", "op", { pod, style: "configmap", kubeconfig: account.kubeconfig });
+    elector = await bed.elector("op", "op", { pod, style: "configmap", kubeconfig: account.kubeconfig });
     await elector.printed(/forbidden/);
     const { message, advice } = await found(bed, "missing-rights", name);
     expect(message).toContain("may not get, update, create configmaps");
